@@ -1,0 +1,17 @@
+/* libaw: async and await for C.
+ *
+ * Unless a function says otherwise, it is called on its loop's thread, borrows its arguments until
+ * it returns, and writes its outputs only on success. Destructors accept NULL. */
+#pragma once
+
+#include <aw/db.h>
+#include <aw/error.h>
+#include <aw/fetch.h>
+#include <aw/list.h>
+#include <aw/loop.h>
+#include <aw/map.h>
+#include <aw/memory.h>
+#include <aw/offload.h>
+#include <aw/promise.h>
+#include <aw/server.h>
+#include <aw/task.h>

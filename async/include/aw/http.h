@@ -1,0 +1,28 @@
+/* What the HTTP server and the client share. Any thread. */
+#pragma once
+
+#include <aw/memory.h>
+
+typedef struct aw_header {
+    const char *name, *value;
+} aw_header;
+
+typedef struct aw_headers {
+    const aw_header *items;
+    size_t count;
+} aw_headers;
+
+/* The first value under `name`, in any case, or NULL. */
+const char *aw_headers_get(aw_headers headers, const char *name);
+
+/* Whether `text` may be a method or a header's name. */
+bool aw_http_is_token(aw_str text);
+
+/* Whether the pair can be sent as one header, and no more than one. */
+bool aw_header_is_valid(aw_str name, aw_str value);
+
+/* Whether the header describes the connection or the framing, which only the library may do. */
+bool aw_header_is_transport(const char *name);
+
+/* "Not Found" for 404. Empty for a status that has no phrase. */
+const char *aw_http_reason(int status);

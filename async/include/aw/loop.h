@@ -1,0 +1,59 @@
+/* The event loop: one thread that runs timers and I/O, and all microtasks after each of them. */
+#pragma once
+
+#include <aw/list.h>
+#include <aw/memory.h>
+
+#define AW_FOREVER INT64_MAX
+
+typedef struct aw_loop aw_loop;
+
+typedef struct aw_loop_options {
+    size_t stack_bytes; /* Address space for each task. Default 1 MiB. */
+    size_t max_tasks;   /* Default 20,000: each stack takes two of the kernel's mappings. */
+    bool virtual_clock; /* Time stands still, and jumps to the next timer when all work waits. */
+} aw_loop_options;
+
+/* `options` may be NULL, and a zero member means its default. Ignores SIGPIPE for the process.
+ * Any thread; the loop then belongs to the thread that runs it. */
+aw_loop *aw_loop_new(const aw_loop_options *options);
+
+/* All that was made on the loop must have been closed. */
+void aw_loop_free(aw_loop *loop);
+
+/* Runs `main` as a task, until it and every other task has ended. Returns what `main` did. */
+int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg);
+
+/* The loop that is running on this thread. */
+aw_loop *aw_loop_current(void);
+
+int64_t aw_now_ns(void);  /* Monotonic. */
+int64_t aw_wall_ms(void); /* Since 1970. It may step in either direction. */
+
+/* A callback in a queue. Its owner keeps it alive until it has run. */
+typedef struct aw_job {
+    aw_link link;
+    void (*run)(struct aw_job *job);
+} aw_job;
+
+/* Runs `job` before the next timer or I/O callback. */
+void aw_microtask(aw_job *job);
+
+/* Runs `job` on `loop`, soon. Any thread. */
+void aw_loop_post(aw_loop *loop, aw_job *job);
+
+/* A one-shot timer, owned by the caller, and stopped when zeroed. Its members are private. */
+typedef struct aw_timer {
+    void (*fire)(struct aw_timer *timer);
+    int64_t due_ns;
+    uint64_t order;
+    size_t position;
+} aw_timer;
+
+/* Starts or restarts it. It never fires early, timers due together fire in the order of starting,
+ * and a delay of zero fires after the next look at I/O. AW_FOREVER leaves it stopped. */
+void aw_timer_start(aw_timer *timer, int64_t delay_ms, void (*fire)(aw_timer *timer));
+void aw_timer_stop(aw_timer *timer);
+
+/* Suspends the task until the process gets one of `signals`. Cancellable. */
+int aw_signal_wait(const int *signals, size_t count);

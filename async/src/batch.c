@@ -1,0 +1,43 @@
+#include "batch.h"
+
+aw_batch *aw_batch_new(void)
+{
+    return aw_alloc(sizeof(aw_batch));
+}
+
+void aw_batch_free(aw_batch *batch)
+{
+    if (!batch)
+        return;
+    aw_arena_free(&batch->arena);
+    free(batch->statements);
+    free(batch);
+}
+
+void aw_batch_add(aw_batch *batch, const char *sql, aw_params params)
+{
+    aw_value *copy = aw_arena_alloc(&batch->arena, params.count * sizeof *copy);
+    for (size_t i = 0; i < params.count; i++)
+        copy[i] = params.items[i];
+    *AW_PUSH(batch->statements, batch->count) =
+        (aw_statement){sql, {copy, params.count}, .guard = batch->guard_next};
+    batch->guard_next = false;
+}
+
+size_t aw_batch_guard(aw_batch *batch)
+{
+    batch->guard_next = true;
+    return batch->count;
+}
+
+bool aw_batch_passed(const aw_batch *batch, size_t guard)
+{
+    return batch->statements[guard].passed;
+}
+
+void aw_rows_free(aw_rows *rows)
+{
+    aw_arena_free(&rows->arena);
+    free(rows->values);
+    *rows = (aw_rows){0};
+}

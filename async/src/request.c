@@ -1,0 +1,157 @@
+#include "request.h"
+
+enum { MAX_HEADERS = 100 };
+
+static int on_begin(llhttp_t *llhttp)
+{
+    aw_parser *parser = llhttp->data;
+    parser->incoming = aw_alloc(sizeof *parser->incoming);
+    return 0;
+}
+
+static int on_head_bytes(llhttp_t *llhttp, const char *at, size_t size)
+{
+    aw_parser *parser = llhttp->data;
+    aw_buf *head = &parser->incoming->head;
+    if (parser->incoming->has_head)
+        return 0; /* A trailer. */
+    if (head->size + size > parser->limits->max_header_bytes) {
+        aw_error_set(parser->refusal, 431, "the request's headers exceed the limit of %zu bytes",
+                     parser->limits->max_header_bytes);
+        return HPE_USER;
+    }
+    aw_buf_add(head, (aw_str){at, size});
+    return 0;
+}
+
+static int on_head_part_end(llhttp_t *llhttp)
+{
+    return on_head_bytes(llhttp, "", 1);
+}
+
+static int on_header_end(llhttp_t *llhttp)
+{
+    aw_parser *parser = llhttp->data;
+    if (++parser->incoming->header_count > MAX_HEADERS) {
+        aw_error_set(parser->refusal, 431, "the request has more than the limit of %d headers",
+                     MAX_HEADERS);
+        return HPE_USER;
+    }
+    return on_head_part_end(llhttp);
+}
+
+static void index_headers(aw_incoming *incoming)
+{
+    incoming->headers = aw_alloc(incoming->header_count * sizeof *incoming->headers);
+    char *at = incoming->head.data + strlen(incoming->head.data) + 1;
+    for (size_t i = 0; i < incoming->header_count; i++) {
+        incoming->headers[i].name = at;
+        for (; *at; at++)
+            *at = aw_lower(*at);
+        aw_str value = aw_str_of(++at);
+        incoming->headers[i].value = at;
+        at[aw_str_trim(value).size] = '\0'; /* llhttp has dropped the leading blanks. */
+        at += value.size + 1;
+    }
+    incoming->request.target = incoming->head.data;
+    incoming->request.headers = (aw_headers){incoming->headers, incoming->header_count};
+}
+
+static int refuse_body(aw_parser *parser)
+{
+    aw_error_set(parser->refusal, 413, "the request's body exceeds the limit of %zu bytes",
+                 parser->limits->max_body_bytes);
+    return HPE_USER;
+}
+
+static int on_head_end(llhttp_t *llhttp)
+{
+    aw_parser *parser = llhttp->data;
+    aw_incoming *incoming = parser->incoming;
+    incoming->has_head = true;
+    incoming->request.method = llhttp_method_name(llhttp_get_method(llhttp));
+    incoming->keep_alive = llhttp_should_keep_alive(llhttp) && llhttp_get_http_minor(llhttp) > 0;
+    index_headers(incoming);
+    incoming->wants_continue =
+        aw_str_is(aw_str_of(aw_headers_get(incoming->request.headers, "expect")), "100-continue");
+    llhttp->upgrade = 0; /* An offer to switch protocols is declined by ignoring it. */
+    return llhttp->content_length > parser->limits->max_body_bytes ? refuse_body(parser) : 0;
+}
+
+static int on_body(llhttp_t *llhttp, const char *at, size_t size)
+{
+    aw_parser *parser = llhttp->data;
+    aw_buf *body = &parser->incoming->body;
+    if (body->size + size > parser->limits->max_body_bytes)
+        return refuse_body(parser);
+    aw_buf_add(body, (aw_str){at, size});
+    return 0;
+}
+
+static int on_end(llhttp_t *llhttp)
+{
+    aw_parser *parser = llhttp->data;
+    parser->incoming->request.body = aw_buf_str(&parser->incoming->body);
+    return HPE_PAUSED;
+}
+
+void aw__parser_init(aw_parser *parser, const aw_server_options *limits)
+{
+    static const llhttp_settings_t settings = {
+        .on_message_begin = on_begin,
+        .on_url = on_head_bytes,
+        .on_url_complete = on_head_part_end,
+        .on_header_field = on_head_bytes,
+        .on_header_field_complete = on_head_part_end,
+        .on_header_value = on_head_bytes,
+        .on_header_value_complete = on_header_end,
+        .on_headers_complete = on_head_end,
+        .on_body = on_body,
+        .on_message_complete = on_end,
+    };
+    llhttp_init(&parser->llhttp, HTTP_REQUEST, &settings);
+    parser->llhttp.data = parser;
+    parser->limits = limits;
+}
+
+aw_parsed aw__parser_feed(aw_parser *parser, aw_str *bytes, aw_error *refusal)
+{
+    refusal->status = 0;
+    parser->refusal = refusal;
+    llhttp_errno_t rc = llhttp_execute(&parser->llhttp, bytes->data, bytes->size);
+    parser->refusal = NULL;
+    if (rc == HPE_OK) {
+        bytes->size = 0;
+        return AW_PARSED_PART;
+    }
+    if (rc == HPE_PAUSED) {
+        const char *end = llhttp_get_error_pos(&parser->llhttp);
+        *bytes = (aw_str){end, bytes->size - (size_t)(end - bytes->data)};
+        llhttp_resume(&parser->llhttp);
+        return AW_PARSED_REQUEST;
+    }
+    if (!refusal->status)
+        aw_error_set(refusal, 400, "the request is not valid HTTP: %s",
+                     llhttp_get_error_reason(&parser->llhttp));
+    return AW_PARSED_BADLY;
+}
+
+aw_incoming *aw__parser_abandon(aw_parser *parser)
+{
+    aw_incoming *incoming = parser->incoming ?: aw_alloc(sizeof *incoming);
+    parser->incoming = NULL;
+    incoming->keep_alive = false;
+    if (!incoming->has_head)
+        incoming->request = (aw_request){.method = "", .target = ""};
+    return incoming;
+}
+
+void aw__incoming_free(aw_incoming *incoming)
+{
+    if (!incoming)
+        return;
+    aw_buf_free(&incoming->head);
+    aw_buf_free(&incoming->body);
+    free(incoming->headers);
+    free(incoming);
+}

@@ -1,0 +1,127 @@
+# shellcheck shell=bash
+# Installs what a build needs. Sourced by ./dev, from the top of the checkout.
+
+DEPS=$PWD/.deps
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'dev: %s\n' "$*" >&2; exit 1; }
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "this step needs root, and sudo is not installed: $*"
+    fi
+}
+
+# Runs a command, and shows its output only when it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { printf '%s\n' "$output" >&2; return 1; }
+}
+
+apt_update() {
+    [[ -n ${APT_UPDATED:-} ]] || quietly as_root apt-get update
+    APT_UPDATED=1
+}
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+    local package missing=()
+    command -v apt-get >/dev/null || die "not a Debian system: see docs/development.md to build by hand"
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    apt_update
+    quietly as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# need_command COMMAND PACKAGE: a copy that is already on PATH will do, wherever it came from.
+need_command() { command -v "$1" >/dev/null || need_packages "$2"; }
+
+debian_mirror() {
+    apt_update
+    # shellcheck disable=SC2016 # The field is apt's to expand.
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | sed -n 1p
+}
+
+# apt-get on Debian 13's archive, with state of its own: the system's sources stay as they are,
+# and its keyring checks the signatures.
+newer_apt() {
+    local state=$DEPS/apt
+    local options=(-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null
+        -o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state/cache" -o Acquire::Languages=none)
+    if [[ -z ${NEWER_APT_UPDATED:-} ]]; then
+        local mirror=${AKIS_DEBIAN_MIRROR:-$(debian_mirror)}
+        [[ -n $mirror ]] || die "no Debian mirror is configured: set AKIS_DEBIAN_MIRROR to one"
+        mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+        printf '%s\n' "deb $mirror trixie main" "deb-src $mirror trixie main" \
+            "deb-src $mirror trixie-backports main" >"$state/sources.list"
+        quietly apt-get "${options[@]}" --error-on=any update
+        NEWER_APT_UPDATED=1
+    fi
+    quietly apt-get "${options[@]}" "$@"
+}
+
+# Unpacks a source package, with Debian's patches applied, and enters it.
+enter_source() {
+    newer_apt source --download-only --only-source "$1"
+    quietly dpkg-source -x "$1"_*.dsc "$1"
+    cd "$1" || return
+}
+
+# static_library NAME SOURCE...: compiles the sources side by side into .deps/lib/libNAME.a.
+static_library() {
+    local name=$1
+    shift
+    printf '%s\n' "$@" | xargs -P "$(nproc)" -n 1 \
+        cc -std=gnu11 -O2 -fPIC -funsigned-char -w -DNDEBUG -D_GNU_SOURCE -c
+    ar rcs "lib$name.a" ./*.o
+    mv "lib$name.a" "$DEPS/lib/"
+}
+
+fetch_llhttp() {
+    newer_apt download libllhttp-dev
+    dpkg-deb -x libllhttp-dev_*.deb llhttp
+    cp llhttp/usr/include/llhttp.h "$DEPS/include/"
+    cp llhttp/usr/lib/*/libllhttp.a "$DEPS/lib/"
+}
+
+fetch_yyjson() {
+    enter_source yyjson
+    cp src/yyjson.h "$DEPS/include/"
+    static_library yyjson src/yyjson.c
+}
+
+fetch_quickjs-ng() {
+    enter_source quickjs-ng
+    cp quickjs.h "$DEPS/include/"
+    static_library quickjs-ng quickjs.c dtoa.c libregexp.c libunicode.c
+}
+
+# need_library NAME PKG_CONFIG_REQUIREMENT: fetches it unless the system's copy is new enough.
+need_library() {
+    if [[ -f $DEPS/lib/lib$1.a ]] || pkg-config --exists "$2"; then return; fi
+    say "fetching and building $1 from Debian 13"
+    rm -rf "$DEPS/src"
+    mkdir -p "$DEPS/src" "$DEPS/include" "$DEPS/lib"
+    pushd "$DEPS/src" >/dev/null || return
+    "fetch_$1"
+    popd >/dev/null || return
+    rm -rf "$DEPS/src"
+}
+
+need_build_tools() {
+    need_packages gcc libc6-dev cmake ninja-build pkgconf dpkg-dev curl ca-certificates \
+        libuv1-dev libcurl4-openssl-dev libsqlite3-dev libssl-dev
+    need_library llhttp 'libllhttp >= 9.1'
+    need_library yyjson 'yyjson >= 0.10'
+    need_library quickjs-ng 'qjs >= 0.18'
+    rm -rf "$DEPS/apt"
+}
