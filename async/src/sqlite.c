@@ -303,9 +303,9 @@ int aw_db_transact(aw_db *db, aw_batch *batch, aw_error *err)
 static int run_alone(aw_db *db, aw_work_fn fn, aw_error *err)
 {
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-    aw_semaphore_acquire(&db->free_writer);
+    aw_semaphore_acquire_shielded(&db->free_writer);
     for (size_t i = 0; i < db->reader_count; i++)
-        aw_semaphore_acquire(&db->free_readers);
+        aw_semaphore_acquire_shielded(&db->free_readers);
     int rc = run(db->writer_thread, fn, &(job){db, .err = err});
     for (size_t i = 0; i < db->reader_count; i++)
         aw_semaphore_release(&db->free_readers);

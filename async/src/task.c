@@ -13,6 +13,7 @@ struct aw_task {
     aw_scope *scope; /* The innermost that it is in. */
     aw_link link;    /* In scope->members, or among the spares. */
     aw_job wake;
+    int64_t entered_ns;
     int wake_status;
     bool waiting, cancellable;
 };
@@ -80,6 +81,7 @@ static void enter(aw_loop *loop, aw_task *task)
 {
     aw_task *caller = loop->running;
     loop->running = task;
+    task->entered_ns = aw_now_ns();
     aw__fiber_enter(&task->fiber);
     loop->running = caller;
     if (task->fn)
@@ -170,6 +172,11 @@ void aw__interrupt_members(aw_scope *scope)
         if (task->cancellable)
             aw__resume(task, scope->status);
     }
+}
+
+int64_t aw_running_ns(void)
+{
+    return aw_now_ns() - aw__current_task()->entered_ns;
 }
 
 size_t aw_stack_left(void)

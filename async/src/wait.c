@@ -73,6 +73,14 @@ int aw_semaphore_acquire(aw_semaphore *semaphore)
     return AW_OK;
 }
 
+void aw_semaphore_acquire_shielded(aw_semaphore *semaphore)
+{
+    if (semaphore->permits)
+        semaphore->permits--;
+    else
+        aw_cond_wait_shielded(&semaphore->queue);
+}
+
 void aw_semaphore_release(aw_semaphore *semaphore)
 {
     /* The permit goes straight to the first waiter, so that a newcomer cannot overtake it. */

@@ -47,6 +47,9 @@ int aw_canceled(void);
 int aw_sleep(int64_t delay_ms);
 int aw_yield(void);
 
+/* For how long the task has run since it last suspended: a long job's cue to yield. */
+int64_t aw_running_ns(void);
+
 /* Bytes between the caller's frame and the end of the task's stack. */
 size_t aw_stack_left(void);
 
@@ -73,4 +76,8 @@ typedef struct aw_semaphore {
 
 /* Suspends while there is no permit. Cancellable, and then takes none. */
 int aw_semaphore_acquire(aw_semaphore *semaphore);
+
+/* The same, but not cancellable. */
+void aw_semaphore_acquire_shielded(aw_semaphore *semaphore);
+
 void aw_semaphore_release(aw_semaphore *semaphore);

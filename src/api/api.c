@@ -1,0 +1,194 @@
+/* Takes requests from the server to their routes. */
+#include "api/routes.h"
+#include "api/waiter.h"
+
+#define WORKFLOW "/api/v1/{domain}/workflows/{flow}"
+#define INSTANCE WORKFLOW "/instances/{instance}"
+
+enum { MAX_SEGMENTS = 10 };
+
+static const struct route {
+    const char *method, *pattern;
+    akis_route *answer;
+    bool works_alone; /* Needs no engine. */
+} routes[] = {
+    {"POST", WORKFLOW "/instances/start", akis_route_start, false},
+    {"PATCH", INSTANCE "/transitions/{transition}", akis_route_transition, false},
+    {"GET", INSTANCE "/functions/state", akis_route_state, false},
+    {"GET", INSTANCE "/functions/data", akis_route_data, false},
+    {"GET", INSTANCE "/functions/tasks", akis_route_tasks, false},
+    {"GET", INSTANCE, akis_route_instance, false},
+    {"POST", INSTANCE "/longpoll/ack", akis_route_acknowledge, false},
+    {"GET", INSTANCE "/transitions", akis_route_transitions, false},
+    {"GET", INSTANCE "/incidents", akis_route_incidents, false},
+    {"GET", INSTANCE "/incidents/active", akis_route_active_incident, false},
+    {"POST", "/api/v1/definitions/publish", akis_route_publish, false},
+    {"GET", "/health", akis_route_health, true},
+    {"GET", "/ready", akis_route_health, true},
+    {"GET", "/live", akis_route_live, true},
+    {"GET", "/version", akis_route_version, true},
+};
+
+typedef struct {
+    const char *items[MAX_SEGMENTS];
+    size_t count; /* Zero if there are too many. */
+} segments;
+
+/* Splits before decoding, so that a business key may hold an encoded slash. */
+static int split_path(akis_exchange *x, segments *path, aw_error *err)
+{
+    aw_str rest = x->path, part;
+    while (aw_str_next(&rest, '/', &part)) {
+        if (!part.size)
+            continue;
+        if (path->count == MAX_SEGMENTS) {
+            path->count = 0;
+            break;
+        }
+        path->items[path->count] = akis_unescape(x, part, false);
+        if (!path->items[path->count++])
+            return aw_fail(err, AKIS_BAD_REQUEST, "the path is not properly percent-encoded");
+    }
+    return AW_OK;
+}
+
+static const char **slot_for(akis_exchange *x, aw_str placeholder)
+{
+    if (aw_str_is(placeholder, "{domain}"))
+        return &x->address.domain;
+    if (aw_str_is(placeholder, "{flow}"))
+        return &x->address.flow;
+    return aw_str_is(placeholder, "{instance}") ? &x->address.instance : &x->transition;
+}
+
+static bool matches(akis_exchange *x, const char *pattern, const segments *path)
+{
+    aw_str rest = aw_str_of(pattern + 1), part;
+    size_t at = 0;
+    x->address = (akis_address){0};
+    x->transition = NULL;
+    for (; aw_str_next(&rest, '/', &part); at++) {
+        if (at == path->count || (*part.data != '{' && !aw_str_is(part, path->items[at])))
+            return false;
+        if (*part.data == '{')
+            *slot_for(x, part) = path->items[at];
+    }
+    return at == path->count;
+}
+
+static int find_route(akis_exchange *x, const struct route **found, aw_error *err)
+{
+    segments path = {0};
+    int rc = split_path(x, &path, err) ?: akis_parse_query(x, err);
+    if (rc != AW_OK)
+        return rc;
+
+    const char *method = strcmp(x->request->method, "HEAD") ? x->request->method : "GET";
+    const struct route *near = NULL;
+    for (const struct route *route = routes; route < routes + AW_COUNT(routes); route++) {
+        if (!matches(x, route->pattern, &path))
+            continue;
+        if (strcmp(route->method, method) == 0) {
+            *found = route;
+            return AW_OK;
+        }
+        near = near ?: route;
+    }
+    if (!near)
+        return aw_fail(err, AKIS_UNKNOWN_ROUTE, "there is no route %.*s", AW_STR_ARG(x->path));
+    akis_set_header(x, "Allow", near->method);
+    return aw_fail(err, AKIS_BAD_METHOD, "this route takes %s, not %s", near->method, method);
+}
+
+static int serve(void *arg)
+{
+    akis_exchange *x = arg;
+    const struct route *route = NULL;
+    aw_error err;
+    int rc = akis_check_access(x, &err);
+    if (rc == AW_OK && akis_answer_preflight(x))
+        return AW_OK;
+    if (rc == AW_OK)
+        rc = find_route(x, &route, &err);
+    if (rc == AW_OK && !route->works_alone && !x->api->engine)
+        rc = aw_fail(&err, AKIS_OVERLOADED, "the server is starting");
+    if (rc == AW_OK)
+        rc = route->answer(x, &err);
+    if (rc != AW_OK)
+        akis_send_problem(x, &err, NULL);
+    return AW_OK;
+}
+
+static void on_request(aw_request *request, void *arg)
+{
+    akis_api *api = arg;
+    akis_exchange *x = akis_exchange_new(api, request);
+    if (aw_spawn(api->scope, "request", serve, x, NULL) != AW_OK)
+        akis_send_overloaded(x);
+}
+
+static void on_refusal(aw_request *request, int status, const char *cause, void *arg)
+{
+    static const int ours[] = {AKIS_TOO_SLOW, AKIS_TOO_LARGE, AKIS_HEADERS_TOO_LARGE,
+                               AKIS_OVERLOADED};
+    aw_error err;
+    aw_error_set(&err, AKIS_BAD_REQUEST, "%s", cause);
+    for (size_t i = 0; i < AW_COUNT(ours); i++) {
+        if (akis_error_kind_of(ours[i]).http_status == status)
+            err.status = ours[i];
+    }
+    akis_send_problem(akis_exchange_new(arg, request), &err, NULL);
+}
+
+int akis_api_listen(const akis_api_options *options, akis_api **opened, aw_error *err)
+{
+    akis_api *api = aw_alloc(sizeof *api);
+    api->options = *options;
+    aw_server_options server = {
+        .handle = on_request,
+        .refuse = on_refusal,
+        .arg = api,
+        .max_header_bytes = (size_t)options->limits->header_bytes,
+        .max_body_bytes = (size_t)options->limits->body_bytes,
+        .max_connections = (size_t)options->limits->connections,
+        .header_timeout_ms = options->limits->header_ms,
+    };
+    int rc = aw_server_listen(options->ip, options->port, &server, &api->server, err);
+    if (rc != AW_OK) {
+        aw_error_wrap(err, "cannot listen on port %d of %s", options->port, options->ip);
+        free(api);
+        return rc;
+    }
+    api->scope = aw_scope_new();
+    *opened = api;
+    return AW_OK;
+}
+
+int akis_api_port(const akis_api *api)
+{
+    return aw_server_port(api->server);
+}
+
+void akis_api_serve(akis_api *api, akis_engine *engine, const char *domain)
+{
+    api->engine = engine;
+    api->domain = domain;
+}
+
+void akis_api_stop(akis_api *api)
+{
+    api->stopping = true;
+    aw_server_stop(api->server);
+    akis_waiters_stir(api);
+}
+
+void akis_api_close(akis_api *api)
+{
+    if (!api)
+        return;
+    api->closing = true;
+    akis_api_stop(api);
+    aw_server_close(api->server);
+    aw_scope_close(api->scope);
+    free(api);
+}

@@ -1,0 +1,32 @@
+/* vNext's HTTP API over the engine. */
+#pragma once
+
+#include "engine/engine.h"
+
+typedef struct akis_api akis_api;
+
+/* All of it is borrowed for the API's life. */
+typedef struct akis_api_options {
+    const char *ip;
+    int port;
+    bool trust_gateway;
+    const char *const *allowed_origins;
+    size_t allowed_origin_count;
+    const akis_limits *limits;
+} akis_api_options;
+
+/* Takes the port. Requests are answered with 503 until akis_api_serve is called. */
+int akis_api_listen(const akis_api_options *options, akis_api **api, aw_error *err);
+int akis_api_port(const akis_api *api);
+
+/* `domain` is the one that the health routes name, and may be NULL. */
+void akis_api_serve(akis_api *api, akis_engine *engine, const char *domain);
+
+/* Takes no more requests, and answers the held polls. */
+void akis_api_stop(akis_api *api);
+
+/* Answers those who still wait, and suspends until every request is over. */
+void akis_api_close(akis_api *api);
+
+/* Whether `host`, a name or an address without a port, can only mean this machine. */
+bool akis_is_loopback(aw_str host);

@@ -1,0 +1,105 @@
+/* The body of a start or a transition: an envelope {key, tags, stage, attributes}, or bare data. */
+#include "api/routes.h"
+#include "base/text.h"
+
+enum { MAX_KEY_CHARACTERS = 100, MAX_STAGE_CHARACTERS = 120 };
+
+int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
+{
+    aw_str text;
+    *doc = NULL;
+    int rc = akis_text_of_bytes(x->request->body, &text, err);
+    if (rc == AW_OK && aw_str_trim(text).size)
+        rc = akis_doc_parse(text, x->api->options.limits->nesting, doc, err);
+    if (rc == AW_OK)
+        return rc;
+
+    /* The type is only a hint, since curl labels any body as a form unless told otherwise. */
+    const char *type = akis_header(x, "content-type") ?: "";
+    aw_str start = aw_str_trim(x->request->body);
+    if (strcasestr(type, "multipart/") ||
+        (strcasestr(type, "x-www-form-urlencoded") && *start.data != '{' &&
+         memchr(start.data, '=', start.size)))
+        return aw_fail(err, AKIS_BAD_MEDIA_TYPE, "form bodies are not supported; send JSON");
+    return aw_fail(err, AKIS_BAD_REQUEST, "the request's body: %s", err->message);
+}
+
+static int is_envelope(const akis_exchange *x, akis_value *body, bool *envelope, aw_error *err)
+{
+    enum { RAW, STANDARD };
+    const char *mode = akis_header(x, "x-vnext-payload-mode");
+    if (mode) {
+        int index = akis_word_index("raw standard", aw_str_of(mode));
+        *envelope = index == STANDARD;
+        return index >= 0
+                   ? AW_OK
+                   : aw_fail(err, AKIS_BAD_REQUEST, "x-vnext-payload-mode must be raw or standard");
+    }
+    bool has_attributes = false, has_others = yyjson_obj_size(body) == 0;
+    AKIS_JSON_EACH_MEMBER(name, value, body) {
+        has_attributes |= aw_str_is(akis_value_str(name), "attributes");
+        has_others = has_others || akis_word_index("key tags stage", akis_value_str(name)) < 0;
+    }
+    *envelope = has_attributes || !has_others;
+    return AW_OK;
+}
+
+/* A blank one counts as absent. */
+static int read_line(akis_exchange *x, akis_value *body, const char *name, size_t most,
+                     const char **line, aw_error *err)
+{
+    akis_value *value = akis_get_loosely(body, name);
+    aw_str text = akis_value_str(value);
+    size_t characters = 0;
+    bool plain = !value || text.data;
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        characters += (c & 0xc0) != 0x80;
+        plain = plain && c >= ' ';
+    }
+    if (!plain || characters > most)
+        return aw_fail(err, AKIS_BAD_REQUEST,
+                       "\"%s\" must be one line of text, of at most %zu characters", name, most);
+    *line = aw_str_trim(text).size ? aw_arena_dup(&x->arena, text) : NULL;
+    return AW_OK;
+}
+
+static int open_envelope(akis_exchange *x, akis_value *body, akis_request *request, aw_error *err)
+{
+    akis_value *attributes = akis_get_loosely(body, "attributes"),
+               *tags = akis_get_loosely(body, "tags");
+    if (attributes && !yyjson_is_obj(attributes))
+        return aw_fail(err, AKIS_BAD_REQUEST, "\"attributes\" must be an object, not %s",
+                       akis_value_kind(attributes));
+    bool all_text = !tags || yyjson_is_arr(tags);
+    AKIS_JSON_EACH_ITEM(tag, tags) {
+        all_text = all_text && yyjson_is_str(tag);
+    }
+    if (!all_text)
+        return aw_fail(err, AKIS_BAD_REQUEST, "\"tags\" must be an array of strings");
+
+    request->payload = akis_doc_of_value(attributes);
+    request->tags = akis_doc_of_value(tags);
+    return read_line(x, body, "key", MAX_KEY_CHARACTERS, &request->key, err)
+               ?: read_line(x, body, "stage", MAX_STAGE_CHARACTERS, &request->stage, err);
+}
+
+int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err)
+{
+    akis_doc *doc;
+    int rc = akis_read_body(x, &doc, err);
+    akis_value *body = akis_doc_root(doc);
+    bool envelope = false;
+    if (yyjson_is_obj(body))
+        rc = is_envelope(x, body, &envelope, err);
+    else if (body && !yyjson_is_null(body))
+        rc = aw_fail(err, AKIS_BAD_REQUEST, "the request's body must be a JSON object, not %s",
+                     akis_value_kind(body));
+
+    if (rc == AW_OK && envelope)
+        rc = open_envelope(x, body, request, err);
+    else if (rc == AW_OK && yyjson_is_obj(body))
+        request->payload = akis_doc_ref(doc);
+    akis_doc_unref(doc);
+    return rc;
+}

@@ -1,0 +1,59 @@
+/* One request and its answer. */
+#pragma once
+
+#include "api/api.h"
+
+#include <aw/server.h>
+
+struct akis_api {
+    akis_api_options options;
+    aw_server *server;
+    akis_engine *engine; /* NULL until it serves. */
+    const char *domain;
+    aw_scope *scope;
+    aw_list waiters;
+    bool stopping, closing;
+};
+
+typedef struct akis_exchange {
+    akis_api *api;
+    aw_request *request;
+    aw_str path; /* As it was sent. */
+    aw_headers query;
+    akis_address address;
+    const char *transition;
+    const char *instance_path, *cors_origin;
+    aw_header *headers; /* For the answer. */
+    size_t header_count;
+    aw_arena arena;
+} akis_exchange;
+
+/* A route answers the exchange, now or later. If it fails instead, the error is the answer. */
+typedef int akis_route(akis_exchange *x, aw_error *err);
+
+akis_exchange *akis_exchange_new(akis_api *api, aw_request *request);
+int akis_parse_query(akis_exchange *x, aw_error *err);
+
+/* Undoes percent-encoding, into the arena. NULL if that is broken, or gives a NUL. */
+const char *akis_unescape(akis_exchange *x, aw_str text, bool plus_is_space);
+
+/* Both match the name in any case, and give NULL if there is none. */
+const char *akis_header(const akis_exchange *x, const char *name);
+const char *akis_query(const akis_exchange *x, const char *name);
+
+/* `*value` stays as it is if the parameter is absent. */
+int akis_query_int(const akis_exchange *x, const char *name, int64_t *value, aw_error *err);
+
+/* Copies both. The first value given for a name stands. */
+void akis_set_header(akis_exchange *x, const char *name, const char *value);
+
+/* Each of these sends the answer and frees the exchange. A body is JSON unless a Content-Type has
+ * been set; akis_send_json also frees it. */
+void akis_send(akis_exchange *x, int status, aw_str body);
+void akis_send_json(akis_exchange *x, int status, aw_buf *body);
+
+/* `report` may be NULL. */
+void akis_send_problem(akis_exchange *x, const aw_error *err, const akis_report *report);
+
+/* For when there is no stack to run a request on. */
+void akis_send_overloaded(akis_exchange *x);

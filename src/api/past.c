@@ -1,0 +1,107 @@
+/* An instance's transitions and tasks so far. */
+#include "api/routes.h"
+#include "api/shapes.h"
+#include "engine/history.h"
+#include "json/write.h"
+
+/* A record's id is made from its place in the instance's history, and so need not be stored. */
+static void put_record_id(aw_buf *out, const akis_instance *instance, aw_str kind, size_t index)
+{
+    aw_buf number = {0};
+    aw_buf_add_int(&number, (int64_t)index);
+    akis_id id = AKIS_DIGEST(akis_id_bytes(&instance->id), kind, aw_buf_str(&number));
+    akis_put_id(out, "id", &id);
+    aw_buf_free(&number);
+}
+
+static void put_route(aw_buf *out, const akis_past_hop *hop)
+{
+    akis_put_string(out, "fromState", hop->from);
+    akis_put_string(out, "toState", hop->to);
+    akis_put_string(out, "triggerType", hop->trigger);
+}
+
+static void put_hop(aw_buf *out, const akis_instance *instance, const akis_history *history,
+                    size_t index)
+{
+    const akis_past_hop *hop = &history->hops[index];
+    put_record_id(out, instance, AW_STR("hop"), index);
+    akis_put_string(out, "transitionId", hop->transition);
+    put_route(out, hop);
+    akis_put_time(out, "startedAt", hop->started_ms);
+    akis_put_time(out, "finishedAt", hop->ended_ms);
+    if (hop->ended_ms)
+        akis_put_seconds(out, "durationSeconds", hop->ended_ms - hop->started_ms);
+    akis_put_string(out, "overtakenBy", hop->overtaken_by);
+    akis_put_value(out, "body", hop->body);
+    akis_put_value(out, "header", hop->headers);
+    akis_put_time(out, "createdAt", hop->started_ms);
+    akis_put_string(out, "createdBy", hop->actor);
+    akis_put_string(out, "createdByBehalfOf", hop->subject);
+    akis_put_string(out, "effectiveState", hop->to);
+    const akis_state *state = hop->to ? akis_workflow_state(instance->workflow, hop->to) : NULL;
+    if (state)
+        akis_put_state_types(out, "effectiveStateType", "effectiveStateSubType", state);
+    akis_put_string(out, "stage", hop->stage);
+}
+
+static void put_task(aw_buf *out, const akis_instance *instance, const akis_history *history,
+                     size_t index)
+{
+    const akis_past_task *task = &history->tasks[index];
+    put_record_id(out, instance, AW_STR("task"), index);
+    akis_put_string(out, "taskKey", task->key);
+    akis_put_string(out, "transitionKey", history->hops[task->hop].transition);
+    put_route(out, &history->hops[task->hop]);
+    akis_put_string(out, "hook", task->list);
+    akis_put_int(out, "order", task->order);
+    akis_put_string(out, "status", strcmp(task->outcome, "success") == 0 ? "completed" : "faulted");
+    akis_put_string(out, "businessStatus", task->outcome);
+    akis_put_time(out, "startedAt", task->started_ms);
+    akis_put_time(out, "finishedAt", task->ended_ms);
+    akis_put_int(out, "durationMs", task->ended_ms - task->started_ms);
+    akis_put_string(out, "error", task->error);
+}
+
+static int send_history(akis_exchange *x, const akis_instance *instance, bool tasks, aw_error *err)
+{
+    akis_history history = {0};
+    int rc = akis_history_read(x->api->engine, instance, &history, err);
+    if (rc == AW_OK) {
+        aw_buf out = {0};
+        akis_begin_object(&out, NULL);
+        akis_begin_array(&out, tasks ? "items" : "transitions");
+        for (size_t i = 0; i < (tasks ? history.task_count : history.hop_count); i++) {
+            akis_begin_object(&out, NULL);
+            (tasks ? put_task : put_hop)(&out, instance, &history, i);
+            akis_end_object(&out);
+            if (aw_running_ns() > AKIS_SLICE_NS)
+                aw_yield();
+        }
+        akis_end_array(&out);
+        akis_end_object(&out);
+        akis_send_json(x, 200, &out);
+    }
+    akis_history_free(&history);
+    return rc;
+}
+
+static int send_transitions(akis_exchange *x, const akis_instance *instance, aw_error *err)
+{
+    return send_history(x, instance, false, err);
+}
+
+static int send_tasks(akis_exchange *x, const akis_instance *instance, aw_error *err)
+{
+    return send_history(x, instance, true, err);
+}
+
+int akis_route_transitions(akis_exchange *x, aw_error *err)
+{
+    return akis_with_instance(x, send_transitions, err);
+}
+
+int akis_route_tasks(akis_exchange *x, aw_error *err)
+{
+    return akis_with_instance(x, send_tasks, err);
+}

@@ -1,0 +1,115 @@
+#include "api/shapes.h"
+
+#include "base/text.h"
+#include "json/write.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+akis_tag akis_tag_of(aw_str content, int64_t salt)
+{
+    akis_tag tag;
+    snprintf(tag.chars, sizeof tag.chars, "\"%016" PRIx64 "\"", aw_hash(content, (uint64_t)salt));
+    return tag;
+}
+
+akis_tag akis_instance_tag(const akis_instance *instance)
+{
+    return akis_tag_of(akis_id_bytes(&instance->id), -instance->revision);
+}
+
+akis_tag akis_entity_tag(const akis_instance *instance, int64_t writes)
+{
+    return akis_tag_of(akis_id_bytes(&instance->id), writes);
+}
+
+static aw_str bare(aw_str tag)
+{
+    tag = aw_str_trim(tag);
+    if (tag.size >= 2 && aw_lower(tag.data[0]) == 'w' && tag.data[1] == '/')
+        tag = (aw_str){tag.data + 2, tag.size - 2};
+    return tag.size >= 2 && tag.data[0] == '"' ? (aw_str){tag.data + 1, tag.size - 2} : tag;
+}
+
+bool akis_tag_matches(const akis_exchange *x, const akis_tag *tag)
+{
+    aw_str rest = aw_str_of(akis_header(x, "if-none-match")), given;
+    while (aw_str_next(&rest, ',', &given)) {
+        if (aw_str_equal(bare(given), bare(aw_str_of(tag->chars))))
+            return true;
+    }
+    return false;
+}
+
+void akis_send_tagged(akis_exchange *x, aw_buf *body, const akis_tag *tag, const akis_tag *entity)
+{
+    akis_put_string(body, "eTag", tag->chars);
+    akis_put_string(body, "entityEtag", entity->chars);
+    akis_end_object(body);
+    akis_set_header(x, "ETag", tag->chars);
+    akis_set_header(x, "X-Entity-ETag", entity->chars);
+    if (akis_tag_matches(x, tag))
+        aw_buf_truncate(body, 0);
+    akis_send_json(x, body->size ? 200 : 304, body);
+}
+
+const char *akis_instance_path(akis_exchange *x, const akis_id *id)
+{
+    if (!x->instance_path)
+        x->instance_path =
+            aw_arena_printf(&x->arena, "/api/v1/%s/workflows/%s/instances/%s", x->address.domain,
+                            x->address.flow, akis_id_text(id).chars);
+    return x->instance_path;
+}
+
+void akis_put_link(aw_buf *out, const char *name, const char *path, const char *tail)
+{
+    if (name)
+        akis_begin_object(out, name);
+    char *href = aw_format("%s%s", path, tail);
+    akis_put_string(out, "href", href);
+    free(href);
+    if (name)
+        akis_end_object(out);
+}
+
+void akis_put_status(aw_buf *out, const char *name, akis_status status)
+{
+    const char *description = status == AKIS_ACTIVE      ? "Active"
+                              : status == AKIS_COMPLETED ? "Completed"
+                              : status == AKIS_FAULTED   ? "Faulted"
+                                                         : "Busy";
+    akis_begin_object(out, name);
+    akis_put_str(out, "code", (aw_str){description, 1});
+    akis_put_string(out, "description", description);
+    akis_end_object(out);
+}
+
+void akis_put_state_types(aw_buf *out, const char *type, const char *subtype,
+                          const akis_state *state)
+{
+    akis_put_str(out, type, akis_word_at(AKIS_STATE_TYPES, state->type));
+    akis_put_str(out, subtype, akis_word_at(AKIS_SUBTYPES, (size_t)state->subtype));
+}
+
+void akis_put_incident_links(aw_buf *out, const char *path, const akis_instance *instance)
+{
+    akis_begin_object(out, "incident");
+    akis_put_bool(out, "hasActiveIncident", instance->status == AKIS_FAULTED);
+    if (instance->status == AKIS_FAULTED)
+        akis_put_link(out, "active", path, "/incidents/active");
+    akis_put_link(out, "history", path, "/incidents");
+    akis_end_object(out);
+}
+
+void akis_put_seconds(aw_buf *out, const char *name, int64_t duration_ms)
+{
+    duration_ms = duration_ms > 0 ? duration_ms : 0;
+    akis_put_int(out, name, duration_ms / 1000);
+    aw_buf_printf(out, ".%03d", (int)(duration_ms % 1000));
+}
+
+void akis_put_data(aw_buf *out, const char *name, const akis_doc *data)
+{
+    akis_put_json(out, name, data ? akis_doc_text(data) : AW_STR("{}"));
+}

@@ -1,0 +1,123 @@
+#include "api/waiter.h"
+
+enum { MAX_WAIT_SECONDS = 3600 };
+
+int64_t akis_preferred_wait_ms(const akis_exchange *x, int64_t otherwise_ms)
+{
+    aw_str rest = aw_str_of(akis_header(x, "prefer")), preference, value, name;
+    while (aw_str_next(&rest, ',', &preference)) {
+        aw_str_next(&preference, ';', &value);
+        aw_str_next(&value, '=', &name);
+        int64_t seconds;
+        if (aw_str_is(aw_str_trim(name), "wait") && aw_str_to_int(aw_str_trim(value), &seconds))
+            return (seconds < MAX_WAIT_SECONDS ? seconds : MAX_WAIT_SECONDS) * 1000;
+    }
+    return otherwise_ms;
+}
+
+static void free_waiter(akis_waiter *waiter)
+{
+    akis_watch_stop(waiter->api->engine, &waiter->watch);
+    aw_timer_stop(&waiter->timer);
+    aw_list_remove(&waiter->api->waiters, &waiter->link);
+    akis_instance_unref(waiter->unseen);
+    free(waiter);
+}
+
+/* A caller who waits for a result is given the time that running calls get to end. */
+static bool must_answer(const akis_waiter *waiter)
+{
+    const akis_api *api = waiter->api;
+    return waiter->over || waiter->hung_up ||
+           (waiter->watch.rest_only ? api->closing : api->stopping);
+}
+
+static void end_window(aw_timer *timer);
+
+static int look(void *arg)
+{
+    akis_waiter *waiter = arg;
+    while (waiter->unseen || must_answer(waiter)) {
+        akis_instance *instance = waiter->unseen;
+        waiter->unseen = NULL;
+        bool answered = waiter->answer(waiter, instance, must_answer(waiter));
+        akis_instance_unref(instance);
+        if (answered) {
+            free_waiter(waiter);
+            return AW_OK;
+        }
+    }
+    if (!waiter->timed)
+        aw_timer_start(&waiter->timer, waiter->window_ms, end_window);
+    waiter->timed = true;
+    waiter->looking = false;
+    return AW_OK;
+}
+
+static void stir(akis_waiter *waiter)
+{
+    if (waiter->looking)
+        return;
+    waiter->looking = true;
+    if (aw_spawn(waiter->api->scope, "waiter", look, waiter, NULL) != AW_OK) {
+        akis_send_overloaded(waiter->x);
+        free_waiter(waiter);
+    }
+}
+
+static void end_window(aw_timer *timer)
+{
+    akis_waiter *waiter = AW_CONTAINER(timer, akis_waiter, timer);
+    waiter->over = true;
+    stir(waiter);
+}
+
+static void on_hangup(void *arg)
+{
+    akis_waiter *waiter = arg;
+    waiter->hung_up = true;
+    stir(waiter);
+}
+
+static void on_commit(akis_watch *watch, akis_instance *instance)
+{
+    akis_waiter *waiter = AW_CONTAINER(watch, akis_waiter, watch);
+    /* A call's outcome is the first rest after it, while a poll wants the latest. */
+    if (waiter->unseen && watch->rest_only)
+        return;
+    akis_instance_unref(waiter->unseen);
+    waiter->unseen = akis_instance_ref(instance);
+    waiter->id = instance->id;
+    stir(waiter);
+}
+
+akis_waiter *akis_waiter_new(akis_exchange *x, akis_answer_fn *answer, bool rest_only)
+{
+    akis_waiter *waiter = aw_alloc(sizeof *waiter);
+    *waiter = (akis_waiter){
+        .watch = {.notify = on_commit, .rest_only = rest_only},
+        .x = x,
+        .api = x->api,
+        .answer = answer,
+        .looking = true,
+    };
+    aw_list_append(&x->api->waiters, &waiter->link);
+    return waiter;
+}
+
+int akis_waiter_hold(akis_waiter *waiter, int rc)
+{
+    if (rc != AW_OK) {
+        free_waiter(waiter);
+        return rc;
+    }
+    aw_on_hangup(waiter->x->request, on_hangup, waiter);
+    return look(waiter);
+}
+
+void akis_waiters_stir(akis_api *api)
+{
+    AW_LIST_EACH(link, &api->waiters) {
+        stir(AW_CONTAINER(link, akis_waiter, link));
+    }
+}

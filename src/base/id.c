@@ -1,0 +1,99 @@
+#include "base/id.h"
+
+#include <endian.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <unistd.h>
+
+static void mark_version(akis_id *id, unsigned version)
+{
+    id->bytes[6] = (unsigned char)(version << 4 | (id->bytes[6] & 0x0fU));
+    id->bytes[8] = (unsigned char)(0x80U | (id->bytes[8] & 0x3fU));
+}
+
+akis_id akis_id_next(akis_id_source *source, int64_t now_ms)
+{
+    /* 48 bits of time and a 12-bit counter, as in RFC 9562. */
+    uint64_t tick = (uint64_t)now_ms << 12;
+    source->last_tick = tick = tick > source->last_tick ? tick : source->last_tick + 1;
+    uint64_t head = htobe64((tick >> 12) << 16 | (tick & 0xfff));
+
+    akis_id id;
+    memcpy(id.bytes, &head, sizeof head);
+    source->randomize(id.bytes + sizeof head, sizeof id.bytes - sizeof head);
+    mark_version(&id, 7);
+    return id;
+}
+
+void akis_randomize(void *bytes, size_t size)
+{
+    if (getentropy(bytes, size) != 0)
+        aw_panic("the system has no source of randomness");
+}
+
+akis_id akis_id_random(void)
+{
+    akis_id id;
+    akis_randomize(id.bytes, sizeof id.bytes);
+    mark_version(&id, 4);
+    return id;
+}
+
+akis_id akis_digest(const aw_str *parts, size_t count)
+{
+    unsigned char sum[EVP_MAX_MD_SIZE];
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool ok = context && EVP_DigestInit_ex(context, EVP_sha256(), NULL);
+    for (size_t i = 0; ok && i < count; i++) {
+        uint64_t size = htobe64(parts[i].size);
+        ok = EVP_DigestUpdate(context, &size, sizeof size) &&
+             EVP_DigestUpdate(context, parts[i].data, parts[i].size);
+    }
+    if (!ok || !EVP_DigestFinal_ex(context, sum, NULL))
+        aw_panic("OpenSSL could not compute a SHA-256");
+    EVP_MD_CTX_free(context);
+
+    akis_id id;
+    memcpy(id.bytes, sum, sizeof id.bytes);
+    mark_version(&id, 8);
+    return id;
+}
+
+static bool dash_before(size_t byte)
+{
+    return byte == 4 || byte == 6 || byte == 8 || byte == 10;
+}
+
+akis_id_chars akis_id_text(const akis_id *id)
+{
+    static const char hex[] = "0123456789abcdef";
+    akis_id_chars text;
+    char *at = text.chars;
+    for (size_t i = 0; i < sizeof id->bytes; i++) {
+        if (dash_before(i))
+            *at++ = '-';
+        *at++ = hex[id->bytes[i] >> 4];
+        *at++ = hex[id->bytes[i] & 0x0f];
+    }
+    *at = '\0';
+    return text;
+}
+
+bool akis_id_parse(aw_str text, akis_id *id)
+{
+    if (text.size != sizeof(akis_id_chars) - 1)
+        return false;
+    akis_id parsed;
+    const char *at = text.data;
+    for (size_t i = 0; i < sizeof parsed.bytes; i++) {
+        if (dash_before(i) && *at++ != '-')
+            return false;
+        int high = OPENSSL_hexchar2int((unsigned char)*at++);
+        int low = OPENSSL_hexchar2int((unsigned char)*at++);
+        if (high < 0 || low < 0)
+            return false;
+        parsed.bytes[i] = (unsigned char)(high << 4 | low);
+    }
+    *id = parsed;
+    return true;
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdint.h>
+
+/* Every limit that an operator can set. The defaults are with the flags, in cli/options.c. */
+typedef struct akis_limits {
+    int64_t body_bytes, data_bytes, response_bytes, header_bytes;
+    int64_t nesting;
+    int64_t chain;
+    int64_t header_ms;
+    int64_t script_compute_ms, script_total_ms, script_memory_bytes;
+    int64_t runs;
+    int64_t connections;
+} akis_limits;

@@ -1,0 +1,144 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+
+int akis_text_of_bytes(aw_str bytes, aw_str *text, aw_error *err)
+{
+    const unsigned char *at = (const unsigned char *)bytes.data;
+    if (bytes.size >= 2 && (!at[0] || !at[1] || (at[0] >= 0xfe && at[1] >= 0xfe)))
+        return aw_fail(err, AW_INVALID, "the text is UTF-16 or UTF-32; save it as UTF-8");
+    size_t mark = bytes.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    *text = mark ? (aw_str){bytes.data + mark, bytes.size - mark} : bytes;
+    return AW_OK;
+}
+
+bool akis_base64_decode(aw_str text, aw_buf *bytes)
+{
+    /* OpenSSL takes a dash for the end of the data. */
+    if (text.size > INT_MAX || memchr(text.data, '-', text.size))
+        return false;
+    aw_buf_reserve(bytes, text.size);
+    unsigned char *out = (unsigned char *)bytes->data + bytes->size;
+    int size = 0, last = 0;
+    EVP_ENCODE_CTX *context = EVP_ENCODE_CTX_new();
+    EVP_DecodeInit(context);
+    bool ok = EVP_DecodeUpdate(context, out, &size, (const void *)text.data, (int)text.size) >= 0 &&
+              EVP_DecodeFinal(context, out + size, &last) >= 0;
+    EVP_ENCODE_CTX_free(context);
+    aw_buf_truncate(bytes, bytes->size + (size_t)(ok ? size + last : 0));
+    return ok;
+}
+
+int akis_read_file(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return aw_fail(err, errno == ENOENT ? AW_NOT_FOUND : AW_IO, "%s", strerror(errno));
+    char block[BUFSIZ];
+    for (size_t size; bytes->size <= max_bytes && (size = fread(block, 1, sizeof block, file));)
+        aw_buf_add(bytes, (aw_str){block, size});
+
+    int rc = AW_OK;
+    if (ferror(file))
+        rc = aw_fail(err, AW_IO, "%s", strerror(errno));
+    else if (bytes->size > max_bytes)
+        rc = aw_fail(err, AW_TOO_LARGE, "the file exceeds the limit of %zu bytes", max_bytes);
+    fclose(file);
+    return rc;
+}
+
+bool akis_ends_with(const char *text, const char *suffix)
+{
+    size_t size = strlen(text), tail = strlen(suffix);
+    return size >= tail && aw_str_is((aw_str){text + size - tail, tail}, suffix);
+}
+
+static bool same_folded(aw_str a, aw_str b)
+{
+    size_t same = 0;
+    while (a.size == b.size && same < a.size && aw_lower(a.data[same]) == aw_lower(b.data[same]))
+        same++;
+    return same == a.size && same == b.size;
+}
+
+int akis_word_index(const char *words, aw_str word)
+{
+    aw_str rest = aw_str_of(words), candidate;
+    for (int index = 0; word.size && aw_str_next(&rest, ' ', &candidate); index++) {
+        if (same_folded(candidate, word))
+            return index;
+    }
+    return -1;
+}
+
+aw_str akis_word_at(const char *words, size_t index)
+{
+    aw_str rest = aw_str_of(words), word;
+    while (aw_str_next(&rest, ' ', &word)) {
+        if (index-- == 0)
+            return word;
+    }
+    return (aw_str){0};
+}
+
+enum { LONGEST_WORD = 40 };
+
+/* Levenshtein's, ignoring case. */
+static size_t distance(aw_str a, aw_str b)
+{
+    size_t row[LONGEST_WORD + 1];
+    for (size_t j = 0; j <= b.size; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a.size; i++) {
+        size_t diagonal = row[0];
+        row[0] = i;
+        for (size_t j = 1; j <= b.size; j++) {
+            size_t replaced = diagonal + (aw_lower(a.data[i - 1]) != aw_lower(b.data[j - 1]));
+            size_t moved = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = replaced < moved ? replaced : moved;
+        }
+    }
+    return row[b.size];
+}
+
+aw_str akis_nearest_word(const char *words, aw_str word)
+{
+    aw_str rest = aw_str_of(words), candidate, nearest = {0};
+    size_t limit = word.size < 4 ? 2 : word.size < 7 ? 3 : 4;
+    while (word.size <= LONGEST_WORD && aw_str_next(&rest, ' ', &candidate)) {
+        size_t apart = candidate.size ? distance(candidate, word) : limit;
+        if (apart < limit) {
+            limit = apart;
+            nearest = candidate;
+        }
+    }
+    return nearest;
+}
+
+char *akis_path_beside(const char *from, const char *relative)
+{
+    char *joined = aw_format("%s/../%s", from, relative);
+    for (char *at = joined; (at = strchr(at, '\\'));)
+        *at = '/';
+
+    aw_buf path = {0};
+    aw_str rest = aw_str_of(joined), part;
+    bool inside = *relative != '/';
+    while (inside && aw_str_next(&rest, '/', &part)) {
+        if (aw_str_equal(part, AW_STR(".."))) {
+            inside = path.size > 0;
+            const char *slash = inside ? strrchr(path.data, '/') : NULL;
+            aw_buf_truncate(&path, slash ? (size_t)(slash - path.data) : 0);
+        } else if (part.size && !aw_str_equal(part, AW_STR("."))) {
+            aw_buf_printf(&path, "%s%.*s", path.size ? "/" : "", AW_STR_ARG(part));
+        }
+    }
+    free(joined);
+    if (!inside || !path.size)
+        aw_buf_free(&path);
+    return path.data;
+}

@@ -1,0 +1,211 @@
+#include "cli/options.h"
+
+#include "api/api.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+typedef enum { TEXT, LIST, SWITCH, COUNT, SIZE, TIME } flag_type;
+
+#define AT(member) offsetof(akis_options, member)
+
+static const struct flag {
+    const char *name;
+    flag_type type;
+    size_t offset;
+    const char *argument, *fallback, *help;
+    int64_t most;
+} flags[] = {
+    {"data", TEXT, AT(data), "DIR", "./akis-data", "where instances are stored", 0},
+    {"listen", TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4201", "address to serve on", 0},
+    {"set", LIST, AT(settings), "KEY=VALUE", NULL, "a value for config; may be repeated", 0},
+    {"secrets", TEXT, AT(secrets), "DIR", NULL, "a folder with one file for each secret", 0},
+    {"allow-origin", LIST, AT(origins), "ORIGIN", NULL,
+     "a web origin that may call; may be repeated", 0},
+    {"trust-gateway", SWITCH, AT(trust_gateway), "", NULL, "a gateway in front vouches for callers",
+     0},
+    {"max-body", SIZE, AT(limits.body_bytes), "SIZE", "10MiB", "a request's body", 1 << 28},
+    {"max-data", SIZE, AT(limits.data_bytes), "SIZE", "10MiB", "an instance's data", 1 << 28},
+    {"max-response", SIZE, AT(limits.response_bytes), "SIZE", "10MiB", "a task's response",
+     1 << 26},
+    {"max-headers", SIZE, AT(limits.header_bytes), "SIZE", "32KiB", "a request's headers", 1 << 24},
+    {"max-nesting", COUNT, AT(limits.nesting), "N", "256", "levels of JSON", 512},
+    {"max-chain", COUNT, AT(limits.chain), "N", "50", "automatic transitions in a row", 100000},
+    {"max-runs", COUNT, AT(limits.runs), "N", "1024", "asynchronous work that runs at once", 4096},
+    {"max-connections", COUNT, AT(limits.connections), "N", "100000", "open connections",
+     INT32_MAX},
+    {"header-timeout", TIME, AT(limits.header_ms), "TIME", "10s", "to send a request's headers",
+     INT32_MAX},
+    {"script-compute", TIME, AT(limits.script_compute_ms), "TIME", "5s", "a script's computing",
+     INT32_MAX},
+    {"script-timeout", TIME, AT(limits.script_total_ms), "TIME", "60s", "a script's time in all",
+     INT32_MAX},
+    {"script-memory", SIZE, AT(limits.script_memory_bytes), "SIZE", "64MiB", "a script's memory",
+     INT64_C(1) << 36},
+};
+
+/* Named so that they are refused and not taken for slips, in the environment too. */
+static const char *const unsupported[] = {"store", "dialect", "jwt-key", "jwt-jwks"};
+
+void akis_options_print(FILE *out)
+{
+    for (const struct flag *flag = flags; flag < flags + AW_COUNT(flags); flag++) {
+        int width = fprintf(out, "  --%s %s", flag->name, flag->argument);
+        fprintf(out, "%*s%s", 28 - width, "", flag->help);
+        if (flag->fallback)
+            fprintf(out, " (%s)", flag->fallback);
+        fputc('\n', out);
+    }
+}
+
+static int parse_amount(const struct flag *flag, const char *text, int64_t *amount, aw_error *err)
+{
+    static const struct {
+        flag_type type;
+        const char *suffix;
+        int64_t factor;
+    } units[] = {
+        {COUNT, "", 1},         {SIZE, "", 1},   {SIZE, "KiB", 1 << 10}, {SIZE, "MiB", 1 << 20},
+        {SIZE, "GiB", 1 << 30}, {TIME, "ms", 1}, {TIME, "s", 1000},
+    };
+    aw_str digits = {text, strspn(text, "0123456789")};
+    int64_t number = 0;
+    aw_str_to_int(digits, &number);
+    for (size_t i = 0; number > 0 && i < AW_COUNT(units); i++) {
+        if (units[i].type != flag->type ||
+            !aw_str_is(aw_str_of(text + digits.size), units[i].suffix))
+            continue;
+        if (number > flag->most / units[i].factor)
+            return aw_fail(err, AW_INVALID, "--%s may be at most %" PRId64, flag->name, flag->most);
+        *amount = number * units[i].factor;
+        return AW_OK;
+    }
+    return aw_fail(err, AW_INVALID, "--%s takes a positive amount like %s, not \"%s\"", flag->name,
+                   flag->fallback, text);
+}
+
+static int set(akis_options *options, const struct flag *flag, const char *value, aw_error *err)
+{
+    void *place = (char *)options + flag->offset;
+    if (flag->type == TEXT) {
+        *(const char **)place = value;
+    } else if (flag->type == LIST) {
+        akis_strings *list = place;
+        *AW_PUSH(list->items, list->count) = value;
+    } else if (flag->type == SWITCH) {
+        int index = akis_word_index("false true 0 1", aw_str_of(value));
+        if (index < 0)
+            return aw_fail(err, AW_INVALID, "--%s is true or false, not \"%s\"", flag->name, value);
+        *(bool *)place = index % 2;
+    } else {
+        return parse_amount(flag, value, place, err);
+    }
+    return AW_OK;
+}
+
+static const char *variable_for(akis_options *options, const char *name)
+{
+    char *variable = aw_arena_printf(&options->arena, "AKIS_%s", name);
+    for (char *c = variable; *c; c++)
+        *c = (char)(*c == '-' ? '_' : *c >= 'a' ? *c - ('a' - 'A') : *c);
+    const char *value = getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+/* A variable holds the items of a list on separate lines. */
+static int set_from_environment(akis_options *options, const struct flag *flag, aw_error *err)
+{
+    const char *value = variable_for(options, flag->name) ?: flag->fallback;
+    if (flag->type != LIST)
+        return value ? set(options, flag, value, err) : AW_OK;
+    for (aw_str rest = aw_str_of(value), line; aw_str_next(&rest, '\n', &line);) {
+        if (aw_str_trim(line).size)
+            set(options, flag, aw_arena_dup(&options->arena, aw_str_trim(line)), err);
+    }
+    return AW_OK;
+}
+
+static int refuse_flag(aw_str name, aw_error *err)
+{
+    aw_buf names = {0};
+    for (size_t i = 0; i < AW_COUNT(flags); i++)
+        aw_buf_printf(&names, "%s ", flags[i].name);
+    aw_str nearest = akis_nearest_word(names.data, name);
+    aw_error_set(err, AW_INVALID, "there is no flag --%.*s; %s%.*s%s", AW_STR_ARG(name),
+                 nearest.data ? "did you mean --" : "see akis --help", (int)nearest.size,
+                 nearest.data ?: "", nearest.data ? "?" : "");
+    for (size_t i = 0; i < AW_COUNT(unsupported); i++) {
+        if (aw_str_is(name, unsupported[i]))
+            aw_error_set(err, AW_INVALID, "--%s is not supported", unsupported[i]);
+    }
+    aw_buf_free(&names);
+    return AW_INVALID;
+}
+
+/* Takes `--name value`, `--name=value` or a folder from `*args`, which ends in NULL. */
+static int take_argument(akis_options *options, char ***args, aw_error *err)
+{
+    const char *word = *(*args)++;
+    if (*word != '-') {
+        *AW_PUSH(options->folders.items, options->folders.count) = word;
+        return AW_OK;
+    }
+    aw_str value = aw_str_of(word + strspn(word, "-")), name;
+    aw_str_next(&value, '=', &name);
+    if (akis_word_index("help h", name) >= 0) {
+        options->help = true;
+        return AW_OK;
+    }
+    for (const struct flag *flag = flags; flag < flags + AW_COUNT(flags); flag++) {
+        if (!aw_str_is(name, flag->name))
+            continue;
+        if (!value.data && flag->type != SWITCH && !**args)
+            return aw_fail(err, AW_INVALID, "--%s needs %s", flag->name, flag->argument);
+        return set(options, flag, value.data ?: flag->type == SWITCH ? "true" : *(*args)++, err);
+    }
+    return refuse_flag(name, err);
+}
+
+static int read_address(akis_options *options, aw_error *err)
+{
+    const char *colon = strrchr(options->listen, ':');
+    int64_t port;
+    if (!colon || !aw_str_to_int(aw_str_of(colon + 1), &port) || port > UINT16_MAX)
+        return aw_fail(err, AW_INVALID, "--listen takes HOST:PORT, not \"%s\"", options->listen);
+    aw_str host = {options->listen, (size_t)(colon - options->listen)};
+    if (!akis_is_loopback(host) && !options->trust_gateway)
+        return aw_fail(
+            err, AW_INVALID,
+            "%s can be reached from other machines, and callers there could claim to be "
+            "anyone; put a gateway that authenticates them in front, and add --trust-gateway",
+            options->listen);
+    if (host.size > 2 && *host.data == '[')
+        host = (aw_str){host.data + 1, host.size - 2};
+    options->ip = aw_str_is(host, "localhost") ? "127.0.0.1" : aw_arena_dup(&options->arena, host);
+    options->port = (int)port;
+    return AW_OK;
+}
+
+int akis_options_parse(akis_options *options, char **args, aw_error *err)
+{
+    int rc = AW_OK;
+    for (size_t i = 0; rc == AW_OK && i < AW_COUNT(unsupported); i++) {
+        if (variable_for(options, unsupported[i]))
+            rc = refuse_flag(aw_str_of(unsupported[i]), err);
+    }
+    for (size_t i = 0; rc == AW_OK && i < AW_COUNT(flags); i++)
+        rc = set_from_environment(options, &flags[i], err);
+    while (rc == AW_OK && *args)
+        rc = take_argument(options, &args, err);
+    if (!options->folders.count)
+        *AW_PUSH(options->folders.items, options->folders.count) = ".";
+    return rc ?: read_address(options, err);
+}
+
+void akis_options_free(akis_options *options)
+{
+    free(options->folders.items);
+    free(options->settings.items);
+    free(options->origins.items);
+    aw_arena_free(&options->arena);
+}

@@ -1,0 +1,29 @@
+/* The flags of `akis serve`, and their AKIS_ variables. */
+#pragma once
+
+#include "base/limits.h"
+
+#include <aw/memory.h>
+
+#include <stdio.h>
+
+typedef struct akis_strings {
+    const char **items;
+    size_t count;
+} akis_strings;
+
+typedef struct akis_options {
+    akis_strings folders, settings, origins;
+    const char *data, *listen, *secrets;
+    bool trust_gateway, help;
+    akis_limits limits;
+
+    const char *ip; /* From `listen`. */
+    int port;
+    aw_arena arena;
+} akis_options;
+
+/* `args` ends in NULL. `options` starts zeroed, and is to be freed after a failure too. */
+int akis_options_parse(akis_options *options, char **args, aw_error *err);
+void akis_options_free(akis_options *options);
+void akis_options_print(FILE *out);

@@ -1,0 +1,154 @@
+#include "cli/serve.h"
+
+#include "api/api.h"
+#include "base/log.h"
+#include "cli/settings.h"
+#include "script/javascript.h"
+#include "store/sqlite.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+enum { GRACE_MS = 10000, WORKFLOWS_LISTED = 20 };
+
+typedef struct {
+    const akis_options *options;
+    aw_error *err;
+    akis_settings settings;
+    akis_scripts *scripts;
+    akis_catalog *catalog;
+    akis_task_env tasks;
+    akis_store *store;
+    akis_engine *engine;
+    akis_api *api;
+    char *url;
+} server;
+
+static int load_definitions(server *s)
+{
+    const akis_options *options = s->options;
+    s->scripts = akis_javascript_new(&options->limits);
+    s->catalog = akis_catalog_new(s->scripts, &s->settings, &options->limits);
+    int rc = akis_settings_load(options, &s->settings, s->err);
+    for (size_t i = 0; rc == AW_OK && i < options->folders.count; i++)
+        rc = akis_catalog_add_folder(s->catalog, options->folders.items[i], s->err);
+    return rc;
+}
+
+static int take_port(server *s)
+{
+    const akis_options *options = s->options;
+    akis_api_options api = {options->ip,
+                            options->port,
+                            options->trust_gateway,
+                            options->origins.items,
+                            options->origins.count,
+                            &options->limits};
+    int rc = akis_api_listen(&api, &s->api, s->err);
+    if (rc != AW_OK)
+        return rc;
+    bool v6 = strchr(options->ip, ':') != NULL;
+    bool anywhere = strcmp(options->ip, v6 ? "::" : "0.0.0.0") == 0;
+    s->url = aw_format("http://%s%s%s:%d", v6 ? "[" : "",
+                       !anywhere ? options->ip
+                       : v6      ? "::1"
+                                 : "127.0.0.1",
+                       v6 ? "]" : "", akis_api_port(s->api));
+    return AW_OK;
+}
+
+static int start_engine(server *s)
+{
+    s->tasks = (akis_task_env){aw_client_new(), &s->options->limits};
+    akis_engine_env env = {
+        .store = s->store,
+        .catalog = s->catalog,
+        .tasks = &s->tasks,
+        .settings = &s->settings,
+        .limits = &s->options->limits,
+        .url = s->url,
+        .randomize = akis_randomize,
+    };
+    return akis_engine_open(&env, &s->engine, s->err);
+}
+
+static void suggest_start(const server *s, const akis_workflow *workflow)
+{
+    akis_doc *example = akis_doc_of_value(workflow->example);
+    printf("Start one:\n  curl '%s/api/v1/%s/workflows/%s/instances/start?sync=true' -d '", s->url,
+           workflow->domain, workflow->key);
+    for (const char *c = akis_doc_text(example).data ?: "{}"; *c; c++)
+        fputs(*c == '\'' ? "\\u0027" : (char[]){*c, '\0'}, stdout);
+    puts("'");
+    akis_doc_unref(example);
+}
+
+static void announce(const server *s, const akis_workflow **workflows, size_t count)
+{
+    printf("Akis %s serves %zu workflow%s on %s, with its data in %s\n", AKIS_VERSION, count,
+           count == 1 ? "" : "s", s->url, s->options->data);
+    for (size_t i = 0; i < count && i < WORKFLOWS_LISTED; i++)
+        printf("  %s/%s %s\n", workflows[i]->domain, workflows[i]->key, workflows[i]->version);
+    if (count > WORKFLOWS_LISTED)
+        printf("  and %zu more\n", count - WORKFLOWS_LISTED);
+    if (count)
+        suggest_start(s, workflows[0]);
+    fflush(stdout);
+}
+
+static void serve_until_signal(server *s)
+{
+    size_t count;
+    const akis_workflow **workflows = akis_catalog_build_all(s->catalog, &count);
+    akis_api_serve(s->api, s->engine, akis_catalog_first_domain(s->catalog));
+    announce(s, workflows, count);
+    free(workflows);
+
+    aw_signal_wait((const int[]){SIGTERM, SIGINT}, 2);
+    akis_log("info", "stopping");
+    akis_api_stop(s->api);
+    akis_engine_stop(s->engine, GRACE_MS);
+}
+
+static int run(void *arg)
+{
+    /* The port is taken before the data folder is touched, so that failing on it changes nothing.
+     */
+    server *s = arg;
+    int rc = load_definitions(s) ?: take_port(s)
+                                 ?: akis_sqlite_store_open(s->options->data, &s->store, s->err)
+                                 ?: start_engine(s);
+    if (rc == AW_OK)
+        serve_until_signal(s);
+
+    akis_api_close(s->api);
+    akis_engine_close(s->engine);
+    if (s->store)
+        s->store->close(s->store);
+    aw_client_free(s->tasks.client);
+    akis_catalog_free(s->catalog);
+    s->scripts->free(s->scripts);
+    akis_settings_free(&s->settings);
+    free(s->url);
+    return rc;
+}
+
+/* Every held poll is a descriptor, and the usual soft limit is a mere 1024. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int akis_serve(const akis_options *options, aw_error *err)
+{
+    allow_many_files();
+    signal(SIGXFSZ, SIG_IGN); /* A limit on file size is then a full disk like any other. */
+    aw_loop *loop = aw_loop_new(NULL);
+    int rc = aw_loop_run(loop, run, &(server){.options = options, .err = err});
+    aw_loop_free(loop);
+    return rc;
+}

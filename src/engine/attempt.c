@@ -1,0 +1,184 @@
+/* One task: shape the request, commit it, make the call, and work out what to merge. */
+#include "engine/scene.h"
+#include "json/write.h"
+
+/* vNext's status for a task whose own script failed. */
+enum { SCRIPT_FAILURE_STATUS = 500 };
+
+static void set_failure(akis_attempt *attempt, const akis_entry *entry, const char *message,
+                        const char *detail)
+{
+    attempt->failure = aw_strdup(message);
+    attempt->failure_code =
+        aw_format("Task:%s:%s%s%s", entry->type->name, entry->key, detail ? ":" : "", detail ?: "");
+}
+
+static int shape(akis_scene *scene, akis_doc **request, aw_error *err)
+{
+    const akis_entry *entry = scene->entry;
+    akis_doc *config = NULL;
+    if (akis_settings_fill(scene->engine->env.settings, entry->config, &config, err) != AW_OK)
+        return AKIS_SCRIPT_FAILED;
+    if (!akis_exports(entry->mapping, AKIS_INPUT_HANDLER)) {
+        *request = config;
+        return AW_OK;
+    }
+    scene->task = config;
+    int rc = akis_scene_call(scene, entry->mapping, AKIS_INPUT_HANDLER, request, err);
+    scene->task = NULL;
+    akis_doc_unref(config);
+    return rc;
+}
+
+static int take_data(akis_value *result, akis_doc **output, aw_error *err)
+{
+    akis_value *data = akis_get_loosely(result, "data");
+    if (data && !yyjson_is_obj(data))
+        return aw_fail(err, AKIS_SCRIPT_FAILED, "the handler's data must be an object, not %s",
+                       akis_value_kind(data));
+    *output = akis_doc_of_value(data);
+    return AW_OK;
+}
+
+static int handle(const akis_scene *scene, akis_handler handler, akis_doc **output, aw_error *err)
+{
+    if (!akis_exports(scene->entry->mapping, handler))
+        return AW_OK;
+    akis_doc *result = NULL;
+    int rc = akis_scene_respond(scene, scene->entry->mapping, handler, &result, err)
+                 ?: take_data(akis_doc_root(result), output, err);
+    akis_doc_unref(result);
+    return rc;
+}
+
+static akis_doc *script_response(const akis_doc *output, const char *error)
+{
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_put_json(&out, "data", output ? akis_doc_text(output) : AW_STR("null"));
+    akis_put_verdict(&out, &akis_script_task, error ? SCRIPT_FAILURE_STATUS : 200, error);
+    akis_end_object(&out);
+    return akis_doc_take(&out);
+}
+
+static int conclude_failure(const akis_scene *scene, akis_attempt *result)
+{
+    akis_value *response = akis_doc_root(scene->response);
+    akis_value *status = akis_get(response, "statusCode");
+    aw_error err;
+    int rc = handle(scene, AKIS_ERROR_HANDLER, &result->output, &err);
+    if (rc != AW_OK && rc != AKIS_SCRIPT_FAILED)
+        return rc;
+    set_failure(result, scene->entry, akis_get_string(response, "errorMessage"),
+                yyjson_get_raw(status)
+                    ?: akis_get_string(akis_get(response, "metadata"), "ExceptionType"));
+    if (rc == AKIS_SCRIPT_FAILED) {
+        char *both =
+            aw_format("%s; then its errorHandler failed: %s", result->failure, err.message);
+        free(result->failure);
+        result->failure = both;
+    }
+    return AW_OK;
+}
+
+static int conclude_script(akis_scene *scene, akis_attempt *result)
+{
+    aw_error err;
+    int rc = handle(scene, AKIS_OUTPUT_HANDLER, &result->output, &err);
+    if (rc != AW_OK && rc != AKIS_SCRIPT_FAILED)
+        return rc;
+    scene->response = result->response = script_response(result->output, rc ? err.message : NULL);
+    return rc == AW_OK ? rc : conclude_failure(scene, result);
+}
+
+static int conclude_call(const akis_scene *scene, akis_attempt *result)
+{
+    akis_value *response = akis_doc_root(scene->response), *data = akis_get(response, "data");
+    if (!akis_get_bool(response, "isSuccess"))
+        return conclude_failure(scene, result);
+    if (!akis_exports(scene->entry->mapping, AKIS_OUTPUT_HANDLER)) {
+        result->output = yyjson_is_obj(data) ? akis_doc_of_value(data) : NULL;
+        return AW_OK;
+    }
+    aw_error err;
+    int rc = handle(scene, AKIS_OUTPUT_HANDLER, &result->output, &err);
+    if (rc == AKIS_SCRIPT_FAILED)
+        set_failure(result, scene->entry, err.message, NULL);
+    return rc == AKIS_SCRIPT_FAILED ? AW_OK : rc;
+}
+
+/* A server that is stopping may be the reason itself, as when a workflow calls its own. */
+static bool may_be_our_fault(const akis_scene *scene, akis_value *response)
+{
+    int64_t status = akis_get_int(response, "statusCode");
+    return scene->engine->stopping && !akis_get_bool(response, "isSuccess") &&
+           (status == 0 || status == 503);
+}
+
+static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
+{
+    if (scene->engine->stopping)
+        return AW_CANCELED;
+    akis_task_call task_call = {
+        .env = scene->engine->env.tasks,
+        .request = akis_doc_root(request),
+        .caller_headers = akis_get(akis_doc_root(scene->origin), "headers"),
+        .instance = scene->instance->id,
+        .idempotency_key = akis_scene_idempotency_key(scene),
+    };
+    int rc = scene->entry->type->perform(&task_call, &result->response);
+    if (rc != AW_OK || may_be_our_fault(scene, akis_doc_root(result->response)))
+        return rc ?: AW_CANCELED;
+
+    /* The call has happened, so a cancel must now wait for its result. */
+    scene->response = result->response;
+    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+    rc = conclude_call(scene, result);
+    aw_scope_close(shield);
+    return rc;
+}
+
+/* Fills `result`. `attempt` gets no more than the request, so it can be committed meanwhile. */
+static int perform(akis_scene *scene, akis_attempt *attempt, akis_attempt *result)
+{
+    const akis_entry *entry = scene->entry;
+    akis_doc *request = NULL;
+    aw_error err;
+    if (attempt->request)
+        return call(scene, attempt->request, result);
+
+    int rc = shape(scene, &request, &err);
+    if (rc == AKIS_SCRIPT_FAILED)
+        set_failure(result, entry, err.message, NULL);
+    if (rc != AW_OK)
+        return rc == AKIS_SCRIPT_FAILED ? AW_OK : rc;
+    if (!entry->type->perform) {
+        akis_doc_unref(request);
+        return conclude_script(scene, result);
+    }
+    attempt->request = request;
+    scene->run->pending.progressed = true;
+    return akis_commit(scene->run) ?: call(scene, request, result);
+}
+
+int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)
+{
+    akis_attempt *attempt = &hop->attempts[index];
+    akis_scene scene = akis_scene_of(run, hop);
+    scene.index = hop->group + index;
+    scene.entry = &akis_hop_tasks(run->instance, hop).entries[scene.index];
+    attempt->started_ms = attempt->started_ms ?: aw_wall_ms();
+
+    akis_attempt result = {.started_ms = attempt->started_ms};
+    int rc = perform(&scene, attempt, &result);
+    if (rc != AW_OK) {
+        akis_attempt_free(&result);
+        return rc;
+    }
+    result.ended_ms = aw_wall_ms();
+    run->pending.has_result |= attempt->request != NULL;
+    run->pending.progressed = true;
+    akis_attempt_free(attempt);
+    *attempt = result;
+    return AW_OK;
+}

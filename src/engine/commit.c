@@ -1,0 +1,99 @@
+#include "engine/codec.h"
+#include "engine/run.h"
+#include "json/write.h"
+
+enum { FIRST_RETRY_MS = 25, LAST_RETRY_MS = 800 };
+
+static int persist(akis_run *run, const akis_change *change, aw_error *err)
+{
+    akis_store *store = run->engine->env.store;
+    for (int64_t delay_ms = FIRST_RETRY_MS;; delay_ms *= delay_ms < LAST_RETRY_MS ? 2 : 1) {
+        int rc = store->commit(store, change, err);
+        if (rc != AKIS_STORE_FAILED || run->provisional || run->engine->halted)
+            return rc;
+        aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+        aw_sleep(delay_ms);
+        aw_scope_close(shield);
+    }
+}
+
+static akis_change describe(const akis_run *run, akis_pending *pending, const akis_record *record,
+                            aw_buf *outcome)
+{
+    const akis_instance *instance = run->instance;
+    if (pending->history.size)
+        akis_end_array(&pending->history);
+    akis_change change = {
+        .record = *record,
+        .claims_key = pending->claims_key,
+        .history = {pending->history.data, pending->history.size},
+        .incident = {pending->incident.data, pending->incident.size},
+        .inbox_taken = pending->inbox_taken,
+        .receipt = pending->has_receipt ? &pending->receipt : NULL,
+    };
+    if (!pending->data_changed)
+        change.record.data = (aw_str){0};
+    if (!instance->working && instance->receipt_count) {
+        akis_freeze(outcome, record);
+        change.answered = instance->receipts;
+        change.answered_count = instance->receipt_count;
+        change.outcome = aw_buf_str(outcome);
+    }
+    return change;
+}
+
+static void tell_watches(akis_run *run, const akis_record *record)
+{
+    if (!record->queued_ms) {
+        akis_notify(run->engine, run->instance);
+    } else if (akis_is_watched_at_work(run->engine, &run->id)) {
+        /* The instance in memory may have moved on, to where no commit has followed yet. */
+        akis_record shown = *record;
+        shown.work = (aw_str){0};
+        akis_instance *snapshot = akis_decode(&shown, run->instance->workflow);
+        akis_notify(run->engine, snapshot);
+        akis_instance_unref(snapshot);
+    }
+}
+
+static void commit_now(akis_run *run)
+{
+    akis_instance *instance = run->instance;
+    akis_pending pending = run->pending;
+    run->pending = (akis_pending){0};
+    uint64_t covered = run->commits_wanted;
+    instance->revision++;
+    instance->modified_ms = aw_wall_ms();
+    if (pending.progressed)
+        instance->recoveries = 0;
+
+    aw_error err;
+    aw_buf outcome = {0};
+    akis_encoded encoded = akis_encode(instance);
+    akis_change change = describe(run, &pending, &encoded.record, &outcome);
+    if (persist(run, &change, &err) == AW_OK) {
+        run->commits_made = covered;
+        if (pending.progressed)
+            akis_end_turn(run);
+        if (encoded.record.queued_ms)
+            akis_accept(run);
+        tell_watches(run, &encoded.record);
+    } else {
+        run->lost = memcpy(aw_alloc(sizeof err), &err, sizeof err);
+    }
+    akis_encoded_free(&encoded);
+    aw_buf_free(&outcome);
+    aw_buf_free(&pending.history);
+    aw_buf_free(&pending.incident);
+}
+
+int akis_commit(akis_run *run)
+{
+    /* Tasks that ask while a commit is under way share the next one. */
+    uint64_t wanted = ++run->commits_wanted;
+    aw_semaphore_acquire_shielded(&run->committing);
+    if (!run->lost && run->commits_made < wanted)
+        commit_now(run);
+    aw_semaphore_release(&run->committing);
+    return run->lost ? run->lost->status : AW_OK;
+}

@@ -1,0 +1,64 @@
+/* What the engine's files share. */
+#pragma once
+
+#include "engine/engine.h"
+
+#include <aw/promise.h>
+
+#define AKIS_NOWHERE ((akis_place){.time_ms = AW_FOREVER})
+
+struct akis_engine {
+    akis_engine_env env;
+    akis_id_source ids;
+    int64_t opened_ms;
+    bool stopping; /* No call may begin. */
+    bool halted;   /* Nothing more is waited for. */
+
+    aw_map runs, audiences, locks;
+    aw_map stored_revisions;
+    aw_semaphore publishing;
+
+    aw_scope *writers_scope, *chores_scope;
+    size_t writers;            /* All of them. */
+    size_t background_writers; /* Those that began with no caller waiting. */
+
+    /* In each line, nothing waits before this place that is not in memory. */
+    akis_place next[AKIS_LINE_COUNT];
+    bool backlog;    /* Accepted work waits on disk for a writer. */
+    bool wants_room; /* The sweep waits for a writer to end. */
+    aw_cond sweep_wanted;
+
+    /* For instances that may be what crashes the server. */
+    aw_semaphore suspects_turn;
+    size_t scripts_running, scripts_alone; /* The second counts those who wait to, too. */
+    aw_cond scripts_changed;
+};
+
+/* read.c. `locate` visits the instances that an address may mean, for as long as the visit gives
+ * AW_NOT_FOUND, and then fails with `if_unknown`. */
+typedef int akis_visit_fn(void *arg, const akis_id *id, aw_error *err);
+int akis_locate(akis_engine *engine, const akis_address *address, int if_unknown,
+                akis_visit_fn *visit, void *arg, aw_error *err);
+bool akis_lives_at(const akis_instance *instance, const akis_address *address);
+int akis_load(akis_engine *engine, const akis_id *id, akis_instance **instance, aw_error *err);
+int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **instance,
+                aw_error *err);
+int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err);
+
+/* watch.c */
+void akis_watch_start(akis_engine *engine, const akis_id *id, akis_watch *watch);
+int akis_follow(akis_engine *engine, const akis_id *id, akis_watch *watch, aw_error *err);
+bool akis_is_watched_at_work(const akis_engine *engine, const akis_id *id);
+void akis_notify(akis_engine *engine, akis_instance *instance);
+
+/* locks.c. Locks by name, which exist while they are wanted. */
+typedef struct akis_lock akis_lock;
+akis_lock *akis_lock_take(akis_engine *engine, aw_str name);
+void akis_lock_release(akis_engine *engine, akis_lock *lock);
+
+/* sweep.c */
+int akis_sweep(void *engine);
+int akis_expire_receipts(void *engine);
+
+/* Tells the sweep that an instance waits in the store, with no writer. */
+void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place);

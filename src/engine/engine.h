@@ -1,0 +1,107 @@
+/* The engine decides what happens next to an instance. It knows no SQL, HTTP or JavaScript, and it
+ * takes its time from the loop, so a loop with a virtual clock runs it unchanged.
+ *
+ * Functions that take an aw_error suspend, and are for tasks that nobody cancels.
+ * Whatever they tell of an instance has been committed. */
+#pragma once
+
+#include "base/error.h"
+#include "engine/instance.h"
+#include "model/catalog.h"
+
+typedef struct akis_engine akis_engine;
+
+/* All of it is borrowed for the engine's life. */
+typedef struct akis_engine_env {
+    akis_store *store;
+    akis_catalog *catalog;
+    const akis_task_env *tasks;
+    const akis_settings *settings;
+    const akis_limits *limits;
+    const char *url; /* Where this server can be reached from its own machine. */
+    void (*randomize)(void *bytes, size_t size);
+} akis_engine_env;
+
+/* Adds what has been published to the catalog, and takes up the work that the store holds. */
+int akis_engine_open(const akis_engine_env *env, akis_engine **engine, aw_error *err);
+
+/* Begins no more calls, and suspends until those under way have ended or `grace_ms` has passed.
+ * What is left is in the store, for the next start. */
+void akis_engine_stop(akis_engine *engine, int64_t grace_ms);
+
+/* Stops it, if need be. No watch may be left. */
+void akis_engine_close(akis_engine *engine);
+
+/* Hears of an instance's commits. It holds no stack, and is zeroed but for the first two members.
+ */
+typedef struct akis_watch {
+    /* May stop this watch but no other, and must not suspend. `instance` is borrowed. */
+    void (*notify)(struct akis_watch *watch, akis_instance *instance);
+    bool rest_only;
+    aw_link link;
+    struct akis_audience *audience;
+} akis_watch;
+
+/* An instance as a route names it: by id, or else by business key. */
+typedef struct akis_address {
+    const char *domain, *flow, *instance;
+} akis_address;
+
+/* Starts the watch and tells it how the instance stands, with no commit falling between the two. */
+int akis_engine_watch(akis_engine *engine, const akis_address *address, akis_watch *watch,
+                      aw_error *err);
+void akis_watch_stop(akis_engine *engine, akis_watch *watch);
+
+typedef struct akis_request {
+    akis_address address;
+    const char *version;    /* Of the workflow, for a start. */
+    const char *transition; /* As the caller named it. */
+    int64_t pause;          /* For an acknowledgement: which pause, or zero for the current one. */
+
+    const char *key, *stage;
+    akis_doc *payload, *tags;
+
+    /* {"headers": {}, "query": {}, "route": {}, "caller": {"id", "subject", "roles"}} */
+    akis_doc *origin;
+
+    /* With an Idempotency-Key: a digest of the key and its scope, and one of the request. */
+    const akis_id *idempotency_key, *fingerprint;
+
+    /* For a caller who waits for the outcome. It is started on acceptance, and may have been
+     * notified by the time the call returns. The caller stops it, after a failure too. */
+    akis_watch *watch;
+} akis_request;
+
+typedef struct akis_accepted {
+    akis_id id;
+    const char *version; /* Of the instance's workflow. NULL for a repeated request. */
+} akis_accepted;
+
+/* Each returns once the request is durably accepted. A failure has changed nothing. */
+typedef int akis_submit_fn(akis_engine *engine, const akis_request *request,
+                           akis_accepted *accepted, aw_error *err);
+akis_submit_fn akis_engine_start, akis_engine_transition, akis_engine_acknowledge;
+
+/* `report` gets the reasons for AKIS_BAD_DEFINITION, and the warnings. */
+int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *report,
+                        aw_error *err);
+
+/* The caller releases `*instance`. */
+int akis_engine_read(akis_engine *engine, const akis_address *address, akis_instance **instance,
+                     aw_error *err);
+
+/* Incidents as JSON in the API's shape, newest first. */
+int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
+                          int64_t limit, aw_arena *arena, akis_messages *page, aw_error *err);
+
+/* Runs the workflow's `output` script, which it must have. */
+int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_doc **result,
+                       aw_error *err);
+
+/* Whether the rule, if there is one, admits the request that `origin` describes. A rule that fails
+ * admits nobody. Suspends. */
+bool akis_engine_admits(akis_engine *engine, const akis_instance *instance, akis_program *rule,
+                        akis_doc *origin);
+
+/* AW_OK, or why the engine can accept nothing just now. Never suspends. */
+int akis_engine_health(const akis_engine *engine, aw_error *err);

@@ -1,0 +1,125 @@
+/* The tasks of one order. They run side by side, and their results are merged when all have ended,
+ * in the order of the definition, so the outcome does not depend on which was quicker. */
+#include "engine/history.h"
+#include "engine/run.h"
+
+typedef struct {
+    akis_run *run;
+    akis_hop *hop;
+    aw_scope *scope;
+    size_t starting; /* The index for the task that is being spawned. */
+    size_t running;
+    int stopped; /* Why a task ended without a result. */
+} group;
+
+static bool has_failed(const akis_hop *hop)
+{
+    for (size_t i = 0; i < hop->attempt_count; i++) {
+        if (hop->attempts[i].failure)
+            return true;
+    }
+    return false;
+}
+
+static int run_member(void *arg)
+{
+    group *g = arg;
+    akis_run *run = g->run;
+    size_t index = g->starting;
+    g->running++;
+    int rc = akis_attempt_task(run, g->hop, index);
+    if (g->hop->attempts[index].failure)
+        aw_scope_cancel(g->scope);
+    g->running--;
+
+    /* The last result can share the commit that comes before the next effect. */
+    if (rc == AW_OK && run->pending.has_result &&
+        (g->running || run->instance->side || run->instance->recoveries))
+        rc = akis_commit(run);
+    g->stopped = g->stopped ?: rc;
+    aw_cond_broadcast(&run->stirred);
+    return AW_OK;
+}
+
+static int run_side_by_side(akis_run *run, akis_hop *hop)
+{
+    group g = {run, hop, .scope = aw_scope_new()};
+    for (; g.starting < hop->attempt_count && !has_failed(hop); g.starting++) {
+        if (!hop->attempts[g.starting].ended_ms &&
+            aw_spawn(g.scope, "task", run_member, &g, NULL) != AW_OK)
+            run_member(&g); /* Out of stacks: it loses nothing but time. */
+    }
+
+    int rc = AW_OK;
+    while (rc == AW_OK && g.running) {
+        if (akis_needs_attention(run, hop))
+            rc = akis_attend(run, hop);
+        else if (aw_cond_wait(&run->stirred, akis_patience_ms(run)) != AW_OK)
+            rc = aw_canceled();
+    }
+    aw_scope_cancel(g.scope);
+    aw_scope_close(g.scope);
+    return rc ?: run->lost ? run->lost->status : has_failed(hop) ? AW_OK : g.stopped;
+}
+
+static int fault_for(akis_run *run, const akis_hop *hop, const akis_entry *entry,
+                     const akis_attempt *attempt)
+{
+    akis_value *response = akis_doc_root(attempt->response);
+    bool failed_itself = !akis_get_bool(response, "isSuccess");
+    akis_incident incident = {
+        .message = attempt->failure,
+        .code = attempt->failure_code,
+        .layer = akis_get(akis_get(response, "metadata"), "ExceptionType") ? "Transport" : "Task",
+        .task = entry->key,
+        .status_code = failed_itself ? akis_get_int(response, "statusCode") : 0,
+    };
+    return akis_fault_with(run, hop, &incident);
+}
+
+static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
+                         akis_attempt *attempt)
+{
+    aw_error err;
+    bool written;
+    if (akis_write_data(run, akis_doc_root(attempt->output), AKIS_BUMP_PATCH, &written, &err) !=
+            AW_OK &&
+        !attempt->failure) {
+        attempt->failure = aw_strdup(err.message);
+        attempt->failure_code = aw_strdup(akis_error_kind_of(err.status).code);
+    }
+    if (attempt->ended_ms || attempt->request)
+        akis_record_task(run, hop, entry, attempt, written);
+    if (attempt->response)
+        *AW_PUSH(hop->responses, hop->response_count) =
+            (akis_response){aw_strdup(entry->slot), akis_doc_ref(attempt->response)};
+}
+
+/* `rc` says how the waiting ended. A hop that is overtaken leaves its failures in history alone. */
+static int close_group(akis_run *run, akis_hop *hop, const akis_entry *entries, int rc)
+{
+    for (size_t i = 0; i < hop->attempt_count; i++) {
+        merge_result(run, hop, &entries[i], &hop->attempts[i]);
+        if (rc == AW_OK && hop->attempts[i].failure)
+            rc = fault_for(run, hop, &entries[i], &hop->attempts[i]);
+    }
+    if (rc == AW_OK)
+        hop->group += hop->attempt_count;
+    akis_hop_drop_attempts(hop);
+    return rc;
+}
+
+int akis_run_group(akis_run *run, akis_hop *hop)
+{
+    akis_task_list list = akis_hop_tasks(run->instance, hop);
+    const akis_entry *entries = list.entries + hop->group;
+    while (hop->group + hop->attempt_count < list.count &&
+           entries[hop->attempt_count].order == entries[0].order)
+        (void)AW_PUSH(hop->attempts, hop->attempt_count);
+
+    bool lone_script = hop->attempt_count == 1 && !entries[0].type->perform;
+    int rc = lone_script ? akis_attempt_task(run, hop, 0) : run_side_by_side(run, hop);
+    if (rc != AW_OK && rc != AKIS_HOP_FAILED && rc != AKIS_HOP_OVERTAKEN)
+        return rc;
+    return close_group(run, hop, entries, rc);
+}

@@ -1,0 +1,51 @@
+/* An instance's history. Each commit appends one JSON array of events: a hop begins, a task ends, a
+ * hop ends or is overtaken. They carry deltas, so no version of the data is stored twice. */
+#pragma once
+
+#include "engine/engine.h"
+
+typedef struct akis_run akis_run;
+
+/* `written` says that `delta`, or the task's output, has just made a new version of the data. */
+void akis_record_hop(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written);
+void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entry,
+                      const akis_attempt *attempt, bool written);
+void akis_record_end(akis_run *run, const akis_hop *hop);
+void akis_record_overtaken(akis_run *run, const akis_hop *hop, const char *by);
+
+/* What is not known, or has not happened, is NULL or zero. */
+typedef struct akis_past_hop {
+    int64_t number, started_ms, ended_ms;
+    const char *transition, *trigger, *from, *to, *stage, *actor, *subject, *overtaken_by;
+    akis_value *body, *headers;
+} akis_past_hop;
+
+typedef struct akis_past_task {
+    size_t hop; /* An index into the history's hops. */
+    int64_t order, started_ms, ended_ms;
+    const char *key, *list, *error;
+    const char *outcome; /* "success", "failed" or "unknown". */
+} akis_past_task;
+
+typedef struct akis_past_write {
+    const char *version;
+    akis_value *delta;
+} akis_past_write;
+
+/* Ready when zeroed. All lists are oldest first. */
+typedef struct akis_history {
+    akis_past_hop *hops;
+    akis_past_task *tasks;
+    akis_past_write *writes;
+    akis_doc **pages;
+    size_t hop_count, task_count, write_count, page_count;
+} akis_history;
+
+/* Up to the commit that `instance` shows. Free the history after a failure too. */
+int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_history *history,
+                      aw_error *err);
+void akis_history_free(akis_history *history);
+
+/* The data as it was at the last write that `version` (such as "1.2" or "1.2.0") admits. */
+int akis_history_data(akis_engine *engine, const akis_instance *instance, const char *version,
+                      akis_doc **data, int64_t *writes, aw_error *err);

@@ -1,0 +1,116 @@
+/* Finds instances in the store, and the definitions that they are tied to. */
+#include "engine/codec.h"
+#include "engine/core.h"
+
+int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err)
+{
+    aw_str name = akis_id_bytes(&workflow->revision);
+    if (aw_map_get(&engine->stored_revisions, name))
+        return AW_OK;
+    akis_definition definition = {workflow->revision, workflow->domain, workflow->key,
+                                  akis_doc_text(workflow->bundle)};
+    int rc = engine->env.store->put_definition(engine->env.store, &definition, err);
+    if (rc == AW_OK)
+        aw_map_put(&engine->stored_revisions, name, (void *)workflow);
+    return rc;
+}
+
+static int restore_revision(akis_engine *engine, const akis_id *revision,
+                            const akis_workflow **workflow, aw_error *err)
+{
+    aw_arena arena = {0};
+    aw_str text;
+    int rc = engine->env.store->definition(engine->env.store, revision, &arena, &text, err);
+    if (rc == AW_NOT_FOUND)
+        rc = aw_fail(err, AKIS_DAMAGED, "the instance's definition is missing from the store");
+
+    /* Another task may have built it while this one was reading. */
+    *workflow = akis_catalog_revision(engine->env.catalog, revision);
+    if (rc == AW_OK && !*workflow) {
+        akis_doc *bundle = akis_doc_of(text);
+        rc = akis_catalog_restore(engine->env.catalog, revision, bundle, workflow, err);
+        akis_doc_unref(bundle);
+    }
+    aw_arena_free(&arena);
+    return rc;
+}
+
+int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **instance,
+                aw_error *err)
+{
+    const akis_workflow *workflow = akis_catalog_revision(engine->env.catalog, &record->definition);
+    int rc = workflow ? AW_OK : restore_revision(engine, &record->definition, &workflow, err);
+    if (rc == AW_OK)
+        *instance = akis_decode(record, workflow);
+    return rc;
+}
+
+int akis_load(akis_engine *engine, const akis_id *id, akis_instance **instance, aw_error *err)
+{
+    aw_arena arena = {0};
+    akis_record record;
+    int rc = engine->env.store->load(engine->env.store, id, &arena, &record, err);
+    if (rc == AW_OK)
+        rc = akis_revive(engine, &record, instance, err);
+    aw_arena_free(&arena);
+    return rc;
+}
+
+int akis_locate(akis_engine *engine, const akis_address *address, int if_unknown,
+                akis_visit_fn *visit, void *arg, aw_error *err)
+{
+    int rc = akis_catalog_knows(engine->env.catalog, address->domain, address->flow, err);
+    if (rc != AW_OK)
+        return rc;
+    akis_id id;
+    rc = akis_id_parse(aw_str_of(address->instance), &id) ? visit(arg, &id, err) : AW_NOT_FOUND;
+    if (rc == AW_NOT_FOUND) {
+        akis_store *store = engine->env.store;
+        rc = store->find(store, address->domain, address->flow, address->instance, false, &id, err)
+                 ?: visit(arg, &id, err);
+    }
+    if (rc == AW_NOT_FOUND)
+        rc = aw_fail(err, if_unknown,
+                     "the workflow \"%s\" has no instance with the id or key \"%s\"", address->flow,
+                     address->instance);
+    return rc;
+}
+
+bool akis_lives_at(const akis_instance *instance, const akis_address *address)
+{
+    return strcmp(instance->workflow->key, address->flow) == 0 &&
+           strcmp(instance->workflow->domain, address->domain) == 0;
+}
+
+typedef struct {
+    akis_engine *engine;
+    const akis_address *address;
+    akis_instance **found;
+} reading;
+
+static int read_one(void *arg, const akis_id *id, aw_error *err)
+{
+    const reading *r = arg;
+    akis_instance *instance = NULL;
+    int rc = akis_load(r->engine, id, &instance, err);
+    if (rc == AW_OK && !akis_lives_at(instance, r->address))
+        rc = AW_NOT_FOUND;
+    if (rc == AW_OK)
+        *r->found = akis_instance_ref(instance);
+    akis_instance_unref(instance);
+    return rc;
+}
+
+int akis_engine_read(akis_engine *engine, const akis_address *address, akis_instance **instance,
+                     aw_error *err)
+{
+    return akis_locate(engine, address, AKIS_UNKNOWN_INSTANCE, read_one,
+                       &(reading){engine, address, instance}, err);
+}
+
+int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
+                          int64_t limit, aw_arena *arena, akis_messages *page, aw_error *err)
+{
+    akis_store *store = engine->env.store;
+    return store->incidents(store, &instance->id, skip, limit, arena, page, err);
+}

@@ -1,0 +1,140 @@
+/* A run is an instance while somebody is working on it: admitting a request, or writing.
+ *
+ * There is at most one run for an instance, and at most one writer in a run. The gate is held to
+ * admit a request and to come to rest, so nothing is accepted just as the writer leaves. */
+#pragma once
+
+#include "engine/core.h"
+
+/* Why a hop stopped short, beside the statuses that make a writer give up. */
+enum { AKIS_HOP_FAILED = 1000, AKIS_HOP_OVERTAKEN };
+
+typedef struct akis_arrival {
+    aw_link link;
+    int64_t number;
+    akis_command command;
+    akis_id receipt;
+    bool has_receipt;
+} akis_arrival;
+
+/* What has happened since the last commit, besides the changes in the instance itself. */
+typedef struct akis_pending {
+    aw_buf history, incident;
+    bool data_changed, claims_key;
+    bool progressed, has_result; /* The second: the result of a call. */
+    int64_t inbox_taken;
+    akis_receipt receipt;
+    bool has_receipt;
+} akis_pending;
+
+typedef struct akis_run {
+    akis_engine *engine;
+    akis_id id;
+    size_t holders;
+    aw_semaphore gate;
+    akis_instance *instance; /* Loaded under the gate. NULL again once it rests. */
+
+    aw_list inbox; /* As in the store. */
+    size_t inbox_count;
+    int64_t last_arrival;
+
+    bool writing, in_background;
+    bool recovering; /* Its work was under way, or due, when the server crashed. */
+    bool has_turn;
+    aw_cond stirred; /* By an arrival, or by the end of a task. */
+
+    /* Work is provisional until its first commit. Meanwhile the gate is held for it, and if that
+     * commit fails it is as if it had never begun. `acceptance`, if any, is told which it was. */
+    bool provisional;
+    aw_promise *acceptance;
+
+    akis_pending pending;
+    aw_semaphore committing;
+    uint64_t commits_wanted, commits_made;
+    aw_error *lost; /* Why no commit of this writer's will be made any more. */
+} akis_run;
+
+/* run.c. `enter` takes the gate and loads the instance; after a failure too, call `leave`. */
+akis_run *akis_run_hold(akis_engine *engine, const akis_id *id);
+void akis_run_release(akis_run *run);
+int akis_run_enter(akis_run *run, aw_error *err);
+void akis_run_leave(akis_run *run);
+void akis_run_forget(akis_run *run);
+
+/* Makes `command` the instance's work, provisionally. The gate is held, and there is no writer. */
+void akis_run_begin(akis_run *run, akis_command *command);
+
+/* inbox.c */
+int akis_inbox_load(akis_run *run, aw_error *err);
+int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
+                    aw_error *err);
+const akis_command *akis_inbox_peek(const akis_run *run);
+akis_command akis_inbox_take(akis_run *run);
+void akis_inbox_clear(akis_run *run);
+
+/* commit.c. Suspends until all that has happened so far is on disk, trying again for as long as it
+ * takes unless the work is provisional. Any of the run's tasks may call it. Not cancellable. */
+int akis_commit(akis_run *run);
+
+/* writer.c. `start` is false, and does nothing, when there is no room for another writer. It takes
+ * over the gate if the work is provisional. */
+bool akis_writer_start(akis_run *run, bool in_background);
+bool akis_has_room(const akis_engine *engine, bool in_background);
+
+/* Starts a task that writes for an instance found waiting in the store. False if it cannot. */
+bool akis_writer_wake(akis_engine *engine, const akis_id *id);
+
+/* For commit.c: provisional work has been committed; a suspect has made progress. */
+void akis_accept(akis_run *run);
+void akis_end_turn(akis_run *run);
+
+/* pipeline.c */
+
+/* Takes the hop in `*slot` to its end, and leaves the next of its chain, or NULL, in its place. */
+int akis_run_hop(akis_run *run, akis_hop **slot);
+
+/* The first step of a start, which unlike that of other hops may refuse the request. */
+int akis_prepare_start(akis_run *run, aw_error *err);
+
+/* Runs the updates that have arrived beside `hop`. AKIS_HOP_OVERTAKEN if it must give way. */
+int akis_attend(akis_run *run, const akis_hop *hop);
+bool akis_needs_attention(const akis_run *run, const akis_hop *hop);
+
+/* Whether the first of the inbox is a cancel or an exit that applies. */
+bool akis_arrival_overtakes(const akis_run *run);
+
+/* How long the hop may wait before the timeout overtakes it. */
+int64_t akis_patience_ms(const akis_run *run);
+
+/* Makes a hop of `command`, which it takes over. */
+akis_hop *akis_begin_hop(akis_run *run, akis_command *command);
+
+/* The data with `delta` merged in, or AKIS_TOO_LARGE. */
+int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_value *delta,
+                    akis_doc **merged, aw_error *err);
+
+/* Merges `delta`, which may be NULL, into the data. `*written` tells whether that made a new
+ * version. */
+int akis_write_data(akis_run *run, akis_value *delta, akis_bump bump, bool *written, aw_error *err);
+
+/* group.c. Runs the next group of the step's tasks, and merges their results. */
+int akis_run_group(akis_run *run, akis_hop *hop);
+
+/* attempt.c. Runs one task of the group to its end, or until it is cancelled. */
+int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index);
+
+/* incident.c */
+typedef struct akis_incident {
+    const char *message, *code, *layer;
+    const char *task;
+    int64_t status_code;
+} akis_incident;
+
+/* Has the instance end faulted. `hop` may be NULL. Returns AKIS_HOP_FAILED. */
+int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *incident);
+
+/* The same for a failure outside any task. A cancellation or a lost run is passed on instead. */
+int akis_fail_hop(akis_run *run, const akis_hop *hop, int status, const aw_error *cause);
+
+/* Faults an instance whose record cannot be read, and leaves the rest of the record as it is. */
+int akis_condemn(akis_run *run, const aw_error *cause);

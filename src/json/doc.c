@@ -1,0 +1,192 @@
+#include "json/doc.h"
+
+#include "base/text.h"
+#include "json/members.h"
+#include "json/write.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+struct akis_doc {
+    size_t references;
+    aw_buf text;
+    yyjson_doc *parsed;
+};
+
+static yyjson_doc *read_text(aw_str text, yyjson_read_err *fault)
+{
+    yyjson_doc *parsed =
+        yyjson_read_opts((char *)text.data, text.size, YYJSON_READ_NUMBER_AS_RAW, NULL, fault);
+    if (!parsed && fault->code == YYJSON_READ_ERROR_MEMORY_ALLOCATION)
+        aw_panic("out of memory while parsing %zu bytes of JSON", text.size);
+    return parsed;
+}
+
+/* Writes `value` with no name twice in an object. False if it is nested too deep. */
+static bool put_checked(aw_buf *out, akis_value *value, int64_t levels_left)
+{
+    if (!yyjson_is_ctn(value)) {
+        akis_put_value(out, NULL, value);
+        return true;
+    }
+    if (levels_left == 0)
+        return false;
+    if (yyjson_is_arr(value)) {
+        akis_begin_array(out, NULL);
+        AKIS_JSON_EACH_ITEM(item, value) {
+            if (!put_checked(out, item, levels_left - 1))
+                return false;
+        }
+        akis_end_array(out);
+        return true;
+    }
+
+    bool fits = true;
+    akis_members members = akis_members_of(value, yyjson_obj_size(value));
+    akis_begin_object(out, NULL);
+    AKIS_JSON_EACH_MEMBER(name, member, value) {
+        if (fits && akis_members_get(&members, name) == member) {
+            akis_put_name(out, akis_value_str(name));
+            fits = put_checked(out, member, levels_left - 1);
+        }
+    }
+    akis_end_object(out);
+    akis_members_free(&members);
+    return fits;
+}
+
+int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *err)
+{
+    int rc = akis_text_of_bytes(text, &text, err);
+    if (rc != AW_OK)
+        return rc;
+    yyjson_read_err fault;
+    yyjson_doc *parsed = read_text(text, &fault);
+    if (!parsed) {
+        size_t line = 1, column = 1, character;
+        yyjson_locate_pos(text.data, text.size, fault.pos, &line, &column, &character);
+        return aw_fail(err, AW_INVALID, "not valid JSON at line %zu, column %zu: %s", line, column,
+                       fault.msg);
+    }
+
+    aw_buf compact = {0};
+    if (put_checked(&compact, yyjson_doc_get_root(parsed), max_nesting))
+        *doc = akis_doc_take(&compact);
+    else
+        rc = aw_fail(err, AW_TOO_LARGE, "nested deeper than the limit of %" PRId64 " levels",
+                     max_nesting);
+    aw_buf_free(&compact);
+    yyjson_doc_free(parsed);
+    return rc;
+}
+
+akis_doc *akis_doc_take(aw_buf *json)
+{
+    akis_doc *doc = aw_alloc(sizeof *doc);
+    *doc = (akis_doc){.references = 1, .text = *json};
+    *json = (aw_buf){0};
+    return doc;
+}
+
+akis_doc *akis_doc_of(aw_str json)
+{
+    return json.data ? akis_doc_take(&(aw_buf){aw_str_dup(json), json.size, json.size + 1}) : NULL;
+}
+
+akis_doc *akis_doc_of_value(akis_value *value)
+{
+    aw_buf json = {0};
+    akis_put_value(&json, NULL, value);
+    return json.size ? akis_doc_take(&json) : NULL;
+}
+
+akis_doc *akis_doc_ref(akis_doc *doc)
+{
+    if (doc)
+        doc->references++;
+    return doc;
+}
+
+void akis_doc_unref(akis_doc *doc)
+{
+    if (!doc || --doc->references)
+        return;
+    yyjson_doc_free(doc->parsed);
+    aw_buf_free(&doc->text);
+    free(doc);
+}
+
+void akis_doc_replace(akis_doc **slot, akis_doc *doc)
+{
+    akis_doc_unref(*slot);
+    *slot = doc;
+}
+
+aw_str akis_doc_text(const akis_doc *doc)
+{
+    return doc ? aw_buf_str(&doc->text) : (aw_str){0};
+}
+
+akis_value *akis_doc_root(akis_doc *doc)
+{
+    if (doc && !doc->parsed)
+        doc->parsed = read_text(akis_doc_text(doc), &(yyjson_read_err){0});
+    return doc ? yyjson_doc_get_root(doc->parsed) : NULL;
+}
+
+int64_t akis_get_int(akis_value *object, const char *name)
+{
+    int64_t integer = 0;
+    akis_value_to_int(akis_get(object, name), &integer);
+    return integer;
+}
+
+aw_str akis_value_str(akis_value *value)
+{
+    return yyjson_is_str(value) ? (aw_str){yyjson_get_str(value), yyjson_get_len(value)}
+                                : (aw_str){0};
+}
+
+aw_str akis_value_text(akis_value *value)
+{
+    if (yyjson_is_bool(value))
+        return yyjson_is_true(value) ? AW_STR("true") : AW_STR("false");
+    return yyjson_is_raw(value) ? (aw_str){yyjson_get_raw(value), yyjson_get_len(value)}
+                                : akis_value_str(value);
+}
+
+akis_value *akis_get_loosely(akis_value *object, const char *name)
+{
+    AKIS_JSON_EACH_MEMBER(other, value, object) {
+        if (aw_str_is(akis_value_str(other), name) && !yyjson_is_null(value))
+            return value;
+    }
+    return NULL;
+}
+
+bool akis_value_to_double(akis_value *value, double *number)
+{
+    if (yyjson_is_raw(value))
+        *number = strtod(yyjson_get_raw(value), NULL);
+    return yyjson_is_raw(value);
+}
+
+bool akis_value_to_int(akis_value *value, int64_t *integer)
+{
+    double number;
+    if (!akis_value_to_double(value, &number) || number != floor(number) || fabs(number) > 0x1p53)
+        return false;
+    *integer = (int64_t)number;
+    return true;
+}
+
+const char *akis_value_kind(akis_value *value)
+{
+    static const char *const kinds[] = {
+        [YYJSON_TYPE_NONE] = "nothing", [YYJSON_TYPE_RAW] = "a number",
+        [YYJSON_TYPE_NULL] = "null",    [YYJSON_TYPE_BOOL] = "a boolean",
+        [YYJSON_TYPE_NUM] = "a number", [YYJSON_TYPE_STR] = "a string",
+        [YYJSON_TYPE_ARR] = "an array", [YYJSON_TYPE_OBJ] = "an object",
+    };
+    return kinds[yyjson_get_type(value)];
+}

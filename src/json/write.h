@@ -1,0 +1,38 @@
+/* Writes compact JSON straight into a buffer, so that documents can be spliced in without being
+ * parsed. Commas see to themselves.
+ *
+ * `name` is the member's name, or NULL in an array, at the top, and after akis_put_name. A value
+ * that is NULL or absent is left out, along with its name. */
+#pragma once
+
+#include "base/id.h"
+#include "json/doc.h"
+
+void akis_begin_object(aw_buf *out, const char *name);
+void akis_end_object(aw_buf *out);
+void akis_begin_array(aw_buf *out, const char *name);
+void akis_end_array(aw_buf *out);
+
+/* For a name that is not ours, and may need escaping. */
+void akis_put_name(aw_buf *out, aw_str name);
+
+/* Bytes that are not UTF-8 become U+FFFD. */
+void akis_put_str(aw_buf *out, const char *name, aw_str text);
+void akis_put_string(aw_buf *out, const char *name, const char *text);
+
+void akis_put_int(aw_buf *out, const char *name, int64_t integer);
+void akis_put_bool(aw_buf *out, const char *name, bool truth);
+void akis_put_id(aw_buf *out, const char *name, const akis_id *id);
+void akis_put_time(aw_buf *out, const char *name, int64_t instant_ms); /* Zero is absent. */
+void akis_put_json(aw_buf *out, const char *name, aw_str json);
+void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc);
+void akis_put_value(aw_buf *out, const char *name, akis_value *value);
+
+/* Writes `value` with each string and name passed through `change`, which adds to `changed`. */
+typedef void akis_string_fn(aw_buf *changed, aw_str text, void *arg);
+void akis_put_changed(aw_buf *out, const char *name, akis_value *value, akis_string_fn *change,
+                      void *arg);
+
+/* For what is kept for people to read: secrets are hidden. */
+void akis_put_redacted(aw_buf *out, const char *name, akis_value *value);
+void akis_put_redacted_string(aw_buf *out, const char *name, const char *text);

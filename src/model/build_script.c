@@ -1,0 +1,142 @@
+/* A script is the path of a file, or vNext's descriptor; a rule may also be an expression. */
+#include "base/text.h"
+#include "model/builder.h"
+
+static bool is_javascript(const char *path)
+{
+    return path && (akis_ends_with(path, ".js") || akis_ends_with(path, ".mjs"));
+}
+
+bool akis_is_script_path(akis_node node)
+{
+    return is_javascript(yyjson_get_str(node.value));
+}
+
+static akis_program *compile(akis_builder *b, akis_node node, akis_source source)
+{
+    source.read = akis_builder_read;
+    source.arg = b;
+    if (!source.path)
+        source.path = aw_arena_printf(&b->reader.scratch, "%s#%s", b->component->path, node.path);
+
+    akis_program *program = NULL;
+    aw_error err;
+    if (b->sources->scripts->compile(b->sources->scripts, &source, &program, &err) == AW_OK)
+        *AW_PUSH(b->workflow->programs, b->workflow->program_count) = program;
+    else if (memmem(source.text.data, source.text.size, "public class ", strlen("public class ")))
+        akis_fault(node, "C# scripts are not supported");
+    else
+        akis_fault(node, "%s", err.message);
+    return program;
+}
+
+/* False if there is no such file and `optional`. Else `*program` is set or a fault is reported. */
+static bool compile_file(akis_builder *b, akis_node node, const char *location, bool optional,
+                         akis_program **program)
+{
+    char *found = akis_path_beside(b->component->path, location);
+    const char *path = aw_arena_dup(&b->reader.scratch, aw_str_of(found));
+    free(found);
+    *program = aw_map_get(&b->compiled, aw_str_of(path));
+    if (*program)
+        return true;
+
+    aw_str text;
+    aw_error err;
+    int rc = *path ? akis_builder_read(b, path, &text, &err)
+                   : aw_fail(&err, AW_NOT_FOUND, "it is outside the project's folder");
+    if (rc == AW_NOT_FOUND && optional)
+        return false;
+    if (rc != AW_OK)
+        akis_fault(node, "cannot read \"%s\": %s", location, err.message);
+    else if ((*program = compile(b, node, (akis_source){.path = path, .text = text})))
+        aw_map_put(&b->compiled, aw_str_of(path), *program);
+    return true;
+}
+
+static akis_program *compile_code(akis_builder *b, akis_node descriptor, akis_node code)
+{
+    enum { B64, NAT, REF };
+    akis_node encoding = akis_member(descriptor, "encoding");
+    int how = akis_node_enum(encoding, "B64 NAT REF", B64);
+    if (how == REF) {
+        akis_fault(encoding, "references to sys-mappings (REF) are not supported");
+        return NULL;
+    }
+    if (!akis_node_string(code))
+        return NULL;
+
+    aw_str text = akis_value_str(code.value);
+    aw_buf decoded = {0};
+    akis_program *program = NULL;
+    if (how == B64 && !akis_base64_decode(text, &decoded))
+        akis_fault(code, "is not Base64; for plain text add \"encoding\": \"NAT\"");
+    else
+        program =
+            compile(b, descriptor, (akis_source){.text = how == B64 ? aw_buf_str(&decoded) : text});
+    aw_buf_free(&decoded);
+    return program;
+}
+
+static akis_program *build_descriptor(akis_builder *b, akis_node node)
+{
+    enum { LOCAL, GLOBAL };
+    akis_check_members(node, "location code encoding type", "scripts");
+    if (akis_node_word(akis_member(node, "type"), "L G", LOCAL) == GLOBAL)
+        return NULL;
+
+    const char *location = akis_node_string(akis_member(node, "location")) ?: "";
+    akis_node code = akis_member(node, "code");
+    bool has_code = code.value && (!yyjson_is_str(code.value) ||
+                                   aw_str_trim(akis_value_str(code.value)).size > 0);
+    akis_program *program = NULL;
+    if (akis_ends_with(location, ".csx") || akis_ends_with(location, ".cs"))
+        akis_fault(node, "C# scripts are not supported");
+    else if (aw_str_is(aw_str_of(location), "dynamicExpresso"))
+        akis_fault(node, "dynamicExpresso expressions are not supported");
+    else if (is_javascript(location) && compile_file(b, node, location, has_code, &program))
+        return program;
+    else if (has_code)
+        program = compile_code(b, node, code);
+    else if (*location && !aw_str_is(aw_str_of(location), "inline"))
+        akis_fault(node, "has no code, and \"%s\" is not a .js file", location);
+    return program;
+}
+
+static akis_program *build(akis_builder *b, akis_node node)
+{
+    akis_program *program = NULL;
+    if (akis_is_script_path(node))
+        compile_file(b, node, yyjson_get_str(node.value), false, &program);
+    else if (yyjson_is_obj(node.value))
+        program = build_descriptor(b, node);
+    else if (node.value)
+        akis_fault(node, "must be the path of a .js file, or an object with \"code\"");
+    return program;
+}
+
+akis_program *akis_build_task_mapping(akis_builder *b, akis_node node)
+{
+    akis_program *program = build(b, node);
+    if (program && !program->exports[AKIS_INPUT_HANDLER] &&
+        !program->exports[AKIS_OUTPUT_HANDLER] && !program->exports[AKIS_ERROR_HANDLER])
+        akis_fault(node, "the script must export inputHandler, outputHandler or errorHandler");
+    return program;
+}
+
+akis_program *akis_build_script(akis_builder *b, akis_node node, akis_handler needed)
+{
+    static const char *const names[] = AKIS_HANDLER_NAMES;
+    akis_program *program = build(b, node);
+    if (program && !program->exports[needed])
+        akis_fault(node, "the script must export %s", names[needed]);
+    return program;
+}
+
+akis_program *akis_build_rule(akis_builder *b, akis_node node)
+{
+    if (!yyjson_is_str(node.value) || akis_is_script_path(node))
+        return akis_build_script(b, node, AKIS_HANDLER);
+    return compile(b, node,
+                   (akis_source){.text = akis_value_str(node.value), .is_expression = true});
+}

@@ -1,0 +1,116 @@
+/* A bundle is a workflow's definition together with every file and task that it used, so that an
+ * instance can finish on it whatever becomes of those:
+ * {"path": "...", "definition": {...}, "files": {path: text}, "tasks": {reference: {...}}} */
+#include "base/error.h"
+#include "model/builder.h"
+#include "json/write.h"
+
+static bool first_time(akis_builder *b, const char *kind, const char *name)
+{
+    char *both = aw_arena_printf(&b->reader.scratch, "%s %s", kind, name);
+    if (aw_map_get(&b->bundled, aw_str_of(both)))
+        return false;
+    aw_map_put(&b->bundled, aw_str_of(both), both);
+    return true;
+}
+
+int akis_builder_read(void *builder, const char *path, aw_str *text, aw_error *err)
+{
+    akis_builder *b = builder;
+    int rc = b->sources->read(b->sources->arg, path, text, err);
+    if (rc == AW_OK && first_time(b, "file", path)) {
+        akis_put_name(&b->files, aw_str_of(path));
+        akis_put_str(&b->files, NULL, *text);
+    }
+    return rc;
+}
+
+static char *name_reference(const char *domain, const char *key, const char *version)
+{
+    return aw_format("%s/%s@%s", domain, key, version ?: "");
+}
+
+const akis_component *akis_builder_task(akis_builder *b, const char *domain, const char *key,
+                                        const char *version)
+{
+    const akis_component *task = b->sources->task(b->sources->arg, domain, key, version);
+    char *reference = name_reference(domain, key, version);
+    if (task && first_time(b, "task", reference)) {
+        akis_put_name(&b->tasks, aw_str_of(reference));
+        akis_put_doc(&b->tasks, NULL, task->doc);
+    }
+    free(reference);
+    return task;
+}
+
+static void put_members(aw_buf *out, const char *name, const aw_buf *members)
+{
+    akis_begin_object(out, name);
+    aw_buf_add(out, aw_buf_str(members));
+    akis_end_object(out);
+}
+
+void akis_builder_seal(akis_builder *b)
+{
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_put_string(&out, "path", b->component->path);
+    akis_put_doc(&out, "definition", b->component->doc);
+    put_members(&out, "files", &b->files);
+    put_members(&out, "tasks", &b->tasks);
+    akis_end_object(&out);
+    b->workflow->revision = AKIS_DIGEST(aw_buf_str(&out));
+    b->workflow->bundle = akis_doc_take(&out);
+}
+
+typedef struct {
+    akis_value *bundle;
+    akis_report report;
+    akis_component **components;
+    size_t count;
+} unpacker;
+
+static const akis_component *unpack(unpacker *u, akis_value *definition, const char *path)
+{
+    akis_doc *doc = akis_doc_of_value(definition);
+    akis_component *component = doc ? akis_component_new(doc, path, path, &u->report) : NULL;
+    akis_doc_unref(doc);
+    return *AW_PUSH(u->components, u->count) = component;
+}
+
+static int read_bundled(void *arg, const char *path, aw_str *text, aw_error *err)
+{
+    *text = akis_value_str(akis_get(akis_get(((unpacker *)arg)->bundle, "files"), path));
+    return text->data ? AW_OK : aw_fail(err, AW_NOT_FOUND, "the file is not in the bundle");
+}
+
+static const akis_component *find_bundled(void *arg, const char *domain, const char *key,
+                                          const char *version)
+{
+    unpacker *u = arg;
+    char *reference = name_reference(domain, key, version);
+    const akis_component *task = unpack(u, akis_get(akis_get(u->bundle, "tasks"), reference), NULL);
+    free(reference);
+    return task;
+}
+
+int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_workflow **workflow, aw_error *err)
+{
+    unpacker u = {.bundle = akis_doc_root(bundle)};
+    akis_sources sources = {read_bundled, find_bundled, &u, scripts, NULL};
+    const akis_component *component =
+        unpack(&u, akis_get(u.bundle, "definition"), akis_get_string(u.bundle, "path"));
+    akis_workflow *built = component ? akis_build(component, &sources, &u.report) : NULL;
+
+    aw_error cause = {.message = "it is not a workflow"};
+    akis_report_verdict(&u.report, AKIS_UNRESOLVED, &cause);
+    for (size_t i = 0; i < u.count; i++)
+        akis_component_free(u.components[i]);
+    free(u.components);
+    akis_report_free(&u.report);
+    if (!built)
+        return aw_fail(err, AKIS_DAMAGED, "the stored definition cannot be used: %s",
+                       cause.message);
+    *workflow = built;
+    return AW_OK;
+}

@@ -1,0 +1,163 @@
+/* One call of a handler, within its limits. */
+#include "base/error.h"
+#include "script/js.h"
+
+#include <inttypes.h>
+
+enum {
+    NS_PER_MS = 1000000,
+    /* Kept for native code that a script at its deepest calls, such as a commit or a conversion. */
+    SPARE_STACK_BYTES = 384 * 1024,
+};
+
+static const char *path_of(const js_runtime *runtime)
+{
+    return ((const js_program *)runtime->call->program)->modules[0].path;
+}
+
+static int exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
+{
+    return aw_fail(&runtime->stop, AKIS_SCRIPT_FAILED,
+                   "%s: the script exceeded the limit of %" PRId64 " %s %s", path_of(runtime),
+                   limit, unit, what);
+}
+
+static int give_way(js_runtime *runtime)
+{
+    const akis_call *call = runtime->call;
+    int rc = !runtime->was_slow && call->on_slow ? call->on_slow(call->arg) : AW_OK;
+    runtime->was_slow = true;
+    if (rc == AW_OK)
+        rc = aw_yield();
+    runtime->slice_began_ns = aw_now_ns();
+    return rc == AW_OK ? rc : aw_fail(&runtime->stop, rc, "the script was stopped");
+}
+
+/* QuickJS calls this every few thousand steps, on the task's stack, so it may suspend. */
+static int interrupt(JSContext *context, void *arg)
+{
+    (void)context;
+    js_runtime *runtime = arg;
+    const akis_limits *limits = runtime->limits;
+    int64_t now_ns = aw_now_ns();
+    if (runtime->stop.status != AW_OK || now_ns - runtime->slice_began_ns < AKIS_SLICE_NS)
+        return runtime->stop.status;
+    runtime->computed_ns += now_ns - runtime->slice_began_ns;
+    if (runtime->computed_ns / NS_PER_MS >= limits->script_compute_ms)
+        return exceed(runtime, "of computing", limits->script_compute_ms, "ms");
+    if ((now_ns - runtime->began_ns) / NS_PER_MS >= limits->script_total_ms)
+        return exceed(runtime, "in all", limits->script_total_ms, "ms");
+    return give_way(runtime);
+}
+
+static void track_rejection(JSContext *context, JSValueConst promise, JSValueConst reason,
+                            bool handled, void *arg)
+{
+    (void)promise;
+    js_runtime *runtime = arg;
+    if (handled) {
+        runtime->unhandled_rejections--;
+        return;
+    }
+    runtime->unhandled_rejections++;
+    JS_FreeValue(context, runtime->last_rejection);
+    runtime->last_rejection = JS_DupValue(context, reason);
+}
+
+void akis_js_watch_calls(js_runtime *runtime)
+{
+    JS_SetInterruptHandler(runtime->quickjs, interrupt, runtime);
+    JS_SetHostPromiseRejectionTracker(runtime->quickjs, track_rejection, runtime);
+}
+
+/* Runs all that the handler left queued, and gives what its result came to. Takes `returned`. */
+static JSValue settle(js_runtime *runtime, JSValue returned)
+{
+    JSContext *context = runtime->context;
+    int ran = JS_IsException(returned) ? -1 : 1;
+    while (ran > 0 && !interrupt(context, runtime))
+        ran = JS_ExecutePendingJob(runtime->quickjs, &(JSContext *){NULL});
+
+    JSValue outcome;
+    JSPromiseStateEnum state = JS_PromiseState(context, returned);
+    if (ran != 0)
+        outcome = JS_EXCEPTION;
+    else if (state == JS_PROMISE_REJECTED)
+        outcome = JS_Throw(context, JS_PromiseResult(context, returned));
+    else if (runtime->unhandled_rejections)
+        outcome = JS_Throw(context, JS_DupValue(context, runtime->last_rejection));
+    else if (state == JS_PROMISE_PENDING)
+        outcome =
+            JS_ThrowTypeError(context, "the handler awaits a promise that nothing will settle");
+    else if (state == JS_PROMISE_FULFILLED)
+        outcome = JS_PromiseResult(context, returned);
+    else
+        outcome = JS_DupValue(context, returned);
+    JS_FreeValue(context, returned);
+    return outcome;
+}
+
+/* False if an exception is pending. */
+static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
+{
+    JSContext *context = runtime->context;
+    const akis_call *call = runtime->call;
+    JSValue exports = JS_UNDEFINED, result = JS_EXCEPTION;
+    JSValue args[] = {akis_js_from_json(runtime, akis_doc_root(call->task)),
+                      akis_js_context_new(runtime)};
+    if (JS_IsException(args[0]) || JS_IsException(args[1]))
+        goto out;
+    exports = JS_Call(context, loaded, JS_UNDEFINED, 0, NULL);
+    if (JS_IsException(exports))
+        goto out;
+    int skipped = call->task ? 0 : 1;
+    result = settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
+                                       2 - skipped, args + skipped));
+
+out:;
+    bool ok =
+        !JS_IsException(result) && akis_js_to_json(runtime, call->task ? args[0] : result, out);
+    JS_FreeValues(context, args[0], args[1], exports, result);
+    return ok;
+}
+
+static void begin(js_runtime *runtime, const akis_call *call)
+{
+    runtime->call = call;
+    runtime->began_ns = runtime->slice_began_ns = aw_now_ns();
+    runtime->computed_ns = 0;
+    runtime->was_slow = runtime->out_of_memory = false;
+    runtime->stop.status = AW_OK;
+    runtime->unhandled_rejections = 0;
+    runtime->last_rejection = JS_UNDEFINED;
+    JS_UpdateStackTop(runtime->quickjs);
+    JS_SetMaxStackSize(runtime->quickjs, aw_stack_left() - SPARE_STACK_BYTES);
+}
+
+int akis_js_call(js_runtime *runtime, JSValue *loaded, const akis_call *call, akis_doc **result,
+                 bool *reusable, aw_error *err)
+{
+    begin(runtime, call);
+    if (!JS_IsObject(*loaded))
+        *loaded = akis_js_load(runtime, (const js_program *)call->program);
+    akis_js_cap_memory(runtime);
+
+    aw_buf out = {0};
+    int rc = AW_OK;
+    if (JS_IsException(*loaded) || !invoke(runtime, *loaded, &out))
+        rc = akis_js_explain(runtime->context, path_of(runtime), err);
+
+    /* A script may have caught what a limit threw at it, and gone on with half its work. */
+    if (runtime->out_of_memory && runtime->stop.status == AW_OK)
+        exceed(runtime, "of memory", runtime->limits->script_memory_bytes, "bytes");
+    if (runtime->stop.status != AW_OK)
+        rc = aw_fail(err, runtime->stop.status, "%s", runtime->stop.message);
+    if (rc == AW_OK)
+        *result = out.size ? akis_doc_take(&out) : NULL;
+
+    aw_buf_free(&out);
+    JS_FreeValue(runtime->context, runtime->last_rejection);
+    *reusable = runtime->stop.status == AW_OK && !JS_IsJobPending(runtime->quickjs);
+    runtime->call = NULL;
+    return rc;
+}

@@ -1,0 +1,53 @@
+#include "base/error.h"
+#include "base/log.h"
+#include "script/js.h"
+
+/* Adds `value` as text, or nothing if even that throws. Takes the value. */
+static void add_text(JSContext *context, aw_buf *out, JSValue value)
+{
+    size_t size = 0;
+    const char *text = JS_IsUndefined(value) ? NULL : JS_ToCStringLen(context, &size, value);
+    aw_buf_add(out, (aw_str){text, text ? size : 0});
+    JS_FreeCString(context, text);
+    JS_FreeValue(context, value);
+    JS_FreeValue(context, JS_GetException(context));
+}
+
+/* The "file:line" of the first frame in a script. Frames read "at name (file:line:column)" or
+ * "at file:line:column". The column is dropped, since rewriting a module may have moved it. */
+static aw_str first_place(aw_str stack)
+{
+    for (aw_str frame; aw_str_next(&stack, '\n', &frame);) {
+        frame = aw_str_trim(frame);
+        const char *open = memchr(frame.data, '(', frame.size);
+        const char *column = memrchr(frame.data, ':', frame.size);
+        const char *start = open ? open + 1 : frame.data + strlen("at ");
+        if (column && column > start && *start != '<')
+            return (aw_str){start, (size_t)(column - start)};
+    }
+    return (aw_str){0};
+}
+
+int akis_js_explain(JSContext *context, const char *path, aw_error *err)
+{
+    JSValue thrown = JS_GetException(context);
+    aw_buf stack = {0}, text = {0}, safe = {0};
+    if (JS_IsError(thrown))
+        add_text(context, &stack, JS_GetPropertyStr(context, thrown, "stack"));
+    if (JS_IsObject(thrown) && !JS_IsError(thrown))
+        add_text(context, &text, JS_JSONStringify(context, thrown, JS_UNDEFINED, JS_UNDEFINED));
+    else
+        add_text(context, &text, JS_DupValue(context, thrown));
+    JS_FreeValue(context, thrown);
+
+    /* Secrets go before the message is cut to size, which could leave half of one. */
+    akis_redact(&safe, text.size ? aw_buf_str(&text) : AW_STR("the script threw"));
+    aw_str place = first_place(aw_buf_str(&stack));
+    if (!place.data)
+        place = aw_str_of(path);
+    aw_error_set(err, AKIS_SCRIPT_FAILED, "%.*s: %s", AW_STR_ARG(place), safe.data);
+    aw_buf_free(&stack);
+    aw_buf_free(&text);
+    aw_buf_free(&safe);
+    return AKIS_SCRIPT_FAILED;
+}

@@ -1,0 +1,164 @@
+#include "base/id.h"
+#include "base/log.h"
+#include "script/js.h"
+
+#include <malloc.h>
+
+static const char prelude[] = {
+#include "prelude.js.inc"
+    0};
+
+/* QuickJS's own limit counts all that a runtime holds, the code of other scripts included, and
+ * does not say when it was hit. So the counting is done here. */
+static void *reallocate(void *arg, void *memory, size_t size)
+{
+    js_runtime *runtime = arg;
+    size_t others = runtime->bytes - malloc_usable_size(memory);
+    if (size > runtime->max_bytes || others > runtime->max_bytes - size) {
+        runtime->out_of_memory = true;
+        return NULL;
+    }
+    memory = aw_realloc(memory, size);
+    runtime->bytes = others + malloc_usable_size(memory);
+    return memory;
+}
+
+static void *allocate(void *arg, size_t size)
+{
+    return reallocate(arg, NULL, size);
+}
+
+static void *allocate_zeroed(void *arg, size_t count, size_t size)
+{
+    void *memory = allocate(arg, count * size); /* QuickJS has checked the product. */
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+static void release(void *arg, void *memory)
+{
+    ((js_runtime *)arg)->bytes -= malloc_usable_size(memory);
+    free(memory);
+}
+
+static size_t usable_size(const void *memory)
+{
+    return malloc_usable_size((void *)memory);
+}
+
+void akis_js_cap_memory(js_runtime *runtime)
+{
+    runtime->max_bytes = runtime->bytes + (size_t)runtime->limits->script_memory_bytes;
+    runtime->out_of_memory = false;
+}
+
+static JSValue native_log(JSContext *context, JSValueConst self, int count, JSValueConst *args)
+{
+    (void)self, (void)count;
+    const js_runtime *runtime = JS_GetContextOpaque(context);
+    const js_program *program = (const js_program *)runtime->call->program;
+    const char *level = JS_ToCString(context, args[0]), *text = JS_ToCString(context, args[1]);
+    if (level && text)
+        akis_log(level, "%s: %s", program->modules[0].path, text);
+    JS_FreeCString(context, level);
+    JS_FreeCString(context, text);
+    return level && text ? JS_UNDEFINED : JS_EXCEPTION;
+}
+
+static JSValue native_uuid(JSContext *context, JSValueConst self, int count, JSValueConst *args)
+{
+    (void)self, (void)count, (void)args;
+    akis_id id = akis_id_random();
+    return JS_NewString(context, akis_id_text(&id).chars);
+}
+
+static void run_prelude(js_runtime *runtime)
+{
+    JSContext *context = runtime->context;
+    JSValue natives[] = {JS_NewCFunction(context, native_log, "log", 2),
+                         JS_NewCFunction(context, native_uuid, "randomUUID", 0)};
+    JSValue function = JS_Eval(context, prelude, sizeof prelude - 1, "<prelude>", 0);
+    JSValue made = JS_IsException(function)
+                       ? function
+                       : JS_Call(context, function, JS_UNDEFINED, AW_COUNT(natives), natives);
+    if (JS_IsException(made)) {
+        aw_error err;
+        akis_js_explain(context, "prelude.js", &err);
+        aw_panic("%s", err.message);
+    }
+    runtime->exact_number = JS_GetPropertyStr(context, made, "ExactNumber");
+    runtime->link = JS_GetPropertyStr(context, made, "link");
+    JSValue raw_sample = JS_GetPropertyStr(context, made, "rawSample");
+    runtime->raw_json_class = JS_GetClassID(raw_sample);
+    JS_FreeValues(context, raw_sample, made, function, natives[0], natives[1]);
+}
+
+js_runtime *akis_js_runtime_new(const akis_limits *limits)
+{
+    static const JSMallocFunctions counted = {allocate_zeroed, allocate, release, reallocate,
+                                              usable_size};
+    static const char *const handlers[] = AKIS_HANDLER_NAMES;
+
+    js_runtime *runtime = aw_alloc(sizeof *runtime);
+    runtime->limits = limits;
+    runtime->max_bytes = SIZE_MAX;
+    runtime->quickjs = JS_NewRuntime2(&counted, runtime);
+    runtime->context = JS_NewContext(runtime->quickjs);
+    JS_SetContextOpaque(runtime->context, runtime);
+    runtime->to_json = JS_NewAtom(runtime->context, "toJSON");
+    for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++)
+        runtime->handlers[i] = JS_NewAtom(runtime->context, handlers[i]);
+    akis_js_context_define(runtime);
+    run_prelude(runtime);
+    akis_js_watch_calls(runtime);
+    return runtime;
+}
+
+void akis_js_runtime_free(js_runtime *runtime)
+{
+    if (!runtime)
+        return;
+    JSContext *context = runtime->context;
+    JS_FreeValues(context, runtime->exact_number, runtime->link);
+    JS_FreeAtom(context, runtime->to_json);
+    for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++)
+        JS_FreeAtom(context, runtime->handlers[i]);
+    for (size_t i = 0; i < AKIS_CONTEXT_MEMBER_COUNT; i++)
+        JS_FreeAtom(context, runtime->members[i]);
+    JS_FreeContext(context);
+    JS_FreeRuntime(runtime->quickjs);
+    free(runtime);
+}
+
+static JSValue load_module(JSContext *context, const js_module *module)
+{
+    return JS_Eval(context, module->code.data, module->code.size, module->path, 0);
+}
+
+JSValue akis_js_load(js_runtime *runtime, const js_program *program)
+{
+    JSContext *context = runtime->context;
+    runtime->max_bytes = SIZE_MAX;
+    if (program->modules[0].import_count == 0)
+        return load_module(context, &program->modules[0]);
+
+    /* [[body, [imported module, exports all], ...], ...], as `link` takes it. */
+    JSValue modules = JS_NewArray(context);
+    for (uint32_t m = 0; m < program->module_count; m++) {
+        const js_module *module = &program->modules[m];
+        JSValue body = load_module(context, module);
+        if (JS_IsException(body)) {
+            JS_FreeValue(context, modules);
+            return body;
+        }
+        JSValue entry = JS_NewArrayFrom(context, 1, &body);
+        for (uint32_t i = 0; i < module->import_count; i++) {
+            JSValue pair[] = {JS_NewInt32(context, (int32_t)module->imports[i].module),
+                              JS_NewBool(context, module->imports[i].exports_all)};
+            JS_SetPropertyUint32(context, entry, i + 1, JS_NewArrayFrom(context, 2, pair));
+        }
+        JS_SetPropertyUint32(context, modules, m, entry);
+    }
+    JSValue linked = JS_Call(context, runtime->link, JS_UNDEFINED, 1, &modules);
+    JS_FreeValue(context, modules);
+    return linked;
+}

@@ -1,0 +1,96 @@
+/* How the rest of Akis runs a script, whatever its language. Values cross as JSON. */
+#pragma once
+
+#include "json/doc.h"
+
+typedef struct akis_scripts akis_scripts;
+
+/* How long scripts may hold the loop before they give way. */
+enum { AKIS_SLICE_NS = 2000000 };
+
+typedef enum {
+    AKIS_HANDLER,
+    AKIS_INPUT_HANDLER,
+    AKIS_OUTPUT_HANDLER,
+    AKIS_ERROR_HANDLER,
+    AKIS_HANDLER_COUNT
+} akis_handler;
+
+#define AKIS_HANDLER_NAMES                                                                         \
+    {                                                                                              \
+        "handler", "inputHandler", "outputHandler", "errorHandler"                                 \
+    }
+
+#define AKIS_CONTEXT_MEMBERS(X)                                                                    \
+    X(AKIS_CONTEXT_INSTANCE, "instance")                                                           \
+    X(AKIS_CONTEXT_BODY, "body")                                                                   \
+    X(AKIS_CONTEXT_RESPONSE, "response")                                                           \
+    X(AKIS_CONTEXT_TASK_RESPONSE, "taskResponse")                                                  \
+    X(AKIS_CONTEXT_HEADERS, "headers")                                                             \
+    X(AKIS_CONTEXT_QUERY, "queryParameters")                                                       \
+    X(AKIS_CONTEXT_ROUTE, "routeValues")                                                           \
+    X(AKIS_CONTEXT_CALLER, "caller")                                                               \
+    X(AKIS_CONTEXT_WORKFLOW, "workflow")                                                           \
+    X(AKIS_CONTEXT_TRANSITION, "transition")                                                       \
+    X(AKIS_CONTEXT_CURRENT_TRANSITION, "currentTransition")                                        \
+    X(AKIS_CONTEXT_INCIDENT, "incident")                                                           \
+    X(AKIS_CONTEXT_RUNTIME, "runtime")                                                             \
+    X(AKIS_CONTEXT_CONFIG, "config")                                                               \
+    X(AKIS_CONTEXT_SECRETS, "secrets")                                                             \
+    X(AKIS_CONTEXT_IDEMPOTENCY_KEY, "idempotencyKey")
+
+typedef enum {
+#define X(member, name) member,
+    AKIS_CONTEXT_MEMBERS(X)
+#undef X
+        AKIS_CONTEXT_MEMBER_COUNT
+} akis_context_member;
+
+typedef struct akis_source {
+    const char *path; /* Its name in messages, and where its imports start from. */
+    aw_str text;
+    bool is_expression; /* A condition over `data` and `context`, which becomes `handler`. */
+
+    /* Gives the text of an imported file, valid until compiling is over. */
+    int (*read)(void *arg, const char *path, aw_str *text, aw_error *err);
+    void *arg;
+} akis_source;
+
+/* A compiled script, with all that it imports. */
+typedef struct akis_program {
+    akis_scripts *host;
+    bool exports[AKIS_HANDLER_COUNT];
+} akis_program;
+
+typedef struct akis_call {
+    akis_program *program;
+    akis_handler handler;
+    akis_doc *task; /* The first argument of an input handler. */
+
+    /* Writes a member of `context`, or nothing for null. Asked only for those that are used. */
+    void (*describe)(void *arg, akis_context_member member, aw_buf *out);
+
+    /* Optional. Called, and may suspend, once the script has computed for so long that it must give
+     * way to others. Any result but AW_OK ends the call with that status. */
+    int (*on_slow)(void *arg);
+    void *arg;
+} akis_call;
+
+struct akis_scripts {
+    /* Never suspends. Any failure's message names the file and the line. */
+    int (*compile)(akis_scripts *host, const akis_source *source, akis_program **program,
+                   aw_error *err);
+
+    /* May suspend, and is cancellable. `*result` is what the handler returned (NULL for nothing),
+     * or for an input handler the task as it left it. AKIS_SCRIPT_FAILED when it throws, exceeds a
+     * limit or returns what JSON cannot hold; the message is free of secrets. */
+    int (*call)(const akis_call *call, akis_doc **result, aw_error *err);
+
+    void (*free_program)(akis_program *program);
+    void (*free)(akis_scripts *host);
+};
+
+static inline bool akis_exports(const akis_program *program, akis_handler handler)
+{
+    return program && program->exports[handler];
+}

@@ -1,0 +1,150 @@
+/* The data folder, its lock, and the schema. */
+#include "store/sqlite.h"
+
+#include "store/sql.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { READERS = 4, LOCK_TRIES = 25, LOCK_RETRY_MS = 20 };
+
+typedef struct {
+    akis_sql_store sql;
+    int lock;
+} sqlite_store;
+
+/* Large columns come last, because SQLite reads a row from its start. The indexes on keys and
+ * times are partial, so an instance that has neither costs them nothing. */
+static const char *const first_format[] = {
+    "CREATE TABLE meta (running INTEGER NOT NULL, commits INTEGER NOT NULL)",
+    "INSERT INTO meta VALUES (0, 0)",
+    "CREATE TABLE components (number INTEGER PRIMARY KEY, component TEXT NOT NULL)",
+    "CREATE TABLE definitions (revision BLOB PRIMARY KEY, domain TEXT NOT NULL,"
+    " flow TEXT NOT NULL, bundle TEXT NOT NULL)",
+    "CREATE TABLE instances (id BLOB PRIMARY KEY, domain TEXT NOT NULL, flow TEXT NOT NULL,"
+    " definition BLOB NOT NULL, key TEXT, state TEXT NOT NULL, status TEXT NOT NULL,"
+    " revision INTEGER NOT NULL, created_at INTEGER NOT NULL, modified_at INTEGER NOT NULL,"
+    " queued_at INTEGER, due_at INTEGER, details TEXT NOT NULL, work TEXT, data TEXT)",
+    "CREATE UNIQUE INDEX unfinished_keys ON instances (domain, flow, key)"
+    " WHERE key IS NOT NULL AND status <> 'C'",
+    "CREATE INDEX keys ON instances (domain, flow, key, id) WHERE key IS NOT NULL",
+    "CREATE INDEX queued ON instances (queued_at, id) WHERE queued_at IS NOT NULL",
+    "CREATE INDEX due ON instances (due_at, id) WHERE due_at IS NOT NULL",
+    "CREATE TABLE history (instance BLOB NOT NULL, revision INTEGER NOT NULL,"
+    " events TEXT NOT NULL, PRIMARY KEY (instance, revision))",
+    "CREATE TABLE incidents (instance BLOB NOT NULL, revision INTEGER NOT NULL,"
+    " incident TEXT NOT NULL, PRIMARY KEY (instance, revision))",
+    "CREATE TABLE inbox (instance BLOB NOT NULL, number INTEGER NOT NULL,"
+    " message TEXT NOT NULL, PRIMARY KEY (instance, number))",
+    "CREATE TABLE receipts (key BLOB PRIMARY KEY, request BLOB NOT NULL, instance BLOB NOT NULL,"
+    " expires_at INTEGER NOT NULL, outcome TEXT)",
+    "CREATE INDEX expiry ON receipts (expires_at)",
+    "PRAGMA user_version = 1",
+    NULL,
+};
+
+/* The steps from each format to the next. An empty file has format 0. */
+static const char *const *const migrations[] = {first_format};
+
+static int migrate(aw_db *db, aw_error *err)
+{
+    aw_rows rows;
+    int rc = aw_db_query(db, "PRAGMA user_version", AW_NO_PARAMS, &rows, err);
+    if (rc != AW_OK)
+        return rc;
+    int64_t format = aw_row(&rows, 0)->integer;
+    aw_rows_free(&rows);
+    if ((size_t)format > AW_COUNT(migrations))
+        return aw_fail(err, AW_INVALID,
+                       "it has format version %" PRId64
+                       ", from a newer Akis; this one reads up to %zu",
+                       format, AW_COUNT(migrations));
+
+    for (size_t step = (size_t)format; rc == AW_OK && step < AW_COUNT(migrations); step++) {
+        aw_batch *batch = aw_batch_new();
+        for (const char *const *statement = migrations[step]; *statement; statement++)
+            aw_batch_add(batch, *statement, AW_NO_PARAMS);
+        rc = aw_db_transact(db, batch, err);
+        aw_batch_free(batch);
+    }
+    return rc;
+}
+
+/* Makes the folder and those above it. Each new name is synced, or a power cut could take the
+ * folder away with all that was committed in it. */
+static bool make_folder(const char *folder)
+{
+    const char *slash = strrchr(folder, '/');
+    char *parent =
+        slash ? aw_str_dup((aw_str){folder, (size_t)(slash - folder) ?: 1}) : aw_strdup(".");
+    bool made = mkdir(folder, 0700) == 0 ||
+                (errno == ENOENT && slash && make_folder(parent) && mkdir(folder, 0700) == 0);
+    bool exists = made || errno == EEXIST;
+    int fd = made ? open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+    free(parent);
+    return exists;
+}
+
+/* SQLite gives its other files the permissions of this one, so it is made here, private. */
+static int claim_folder(const char *folder, const char *path, int *lock, aw_error *err)
+{
+    *lock = make_folder(folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (*lock < 0)
+        return aw_fail(err, AW_IO, "%s", strerror(errno));
+
+    /* A server that has just been killed may need a moment to be gone. */
+    for (int tries = 1; flock(*lock, LOCK_EX | LOCK_NB) != 0; tries++) {
+        if (errno != EWOULDBLOCK)
+            return aw_fail(err, AW_IO, "cannot lock it: %s", strerror(errno));
+        if (tries == LOCK_TRIES)
+            return aw_fail(err, AW_IO, "it is locked by another Akis server");
+        aw_sleep(LOCK_RETRY_MS);
+    }
+    int file = access(folder, W_OK) == 0 ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (file < 0)
+        return aw_fail(err, AW_IO, "it is not writable: %s", strerror(errno));
+    close(file);
+    return AW_OK;
+}
+
+static void close_store(akis_store *store)
+{
+    sqlite_store *self = (sqlite_store *)store;
+    akis_sql_store_stop(&self->sql);
+    aw_db_close(self->sql.db);
+    if (self->lock >= 0)
+        close(self->lock);
+    free(self);
+}
+
+int akis_sqlite_store_open(const char *folder, akis_store **store, aw_error *err)
+{
+    sqlite_store *self = aw_alloc(sizeof *self);
+    self->sql.store.close = close_store;
+    char *path = aw_format("%s%s/akis.db", *folder == '/' ? "" : "./", folder);
+
+    int rc = claim_folder(folder, path, &self->lock, err);
+    if (rc == AW_OK)
+        rc = aw_sqlite_open(path, READERS, &self->sql.db, err);
+    if (rc == AW_OK)
+        rc = migrate(self->sql.db, err);
+    if (rc == AW_OK)
+        rc = akis_sql_store_start(&self->sql, err);
+    free(path);
+
+    if (rc == AW_OK) {
+        *store = &self->sql.store;
+    } else {
+        aw_error_wrap(err, "cannot use the data folder %s", folder);
+        close_store(&self->sql.store);
+    }
+    return rc;
+}

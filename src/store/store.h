@@ -1,0 +1,120 @@
+/* The store, as the engine sees it. It keeps the documents inside a record without reading them.
+ *
+ * Every call suspends. Reads see only what is committed, and fail with AKIS_STORE_FAILED; what they
+ * give lives in the caller's arena. A write returns once it is on disk, is not cancellable, and if
+ * it fails has changed nothing. */
+#pragma once
+
+#include "base/id.h"
+
+typedef struct akis_store akis_store;
+
+/* An instance. Times that are zero, and absent text, are not set. */
+typedef struct akis_record {
+    akis_id id, definition;
+    const char *domain, *flow, *key, *state;
+    char status;
+    int64_t revision; /* Counts its commits, from 1. */
+    int64_t created_ms, modified_ms;
+    int64_t queued_ms; /* Set while it has work to do, whether or not that is running. */
+    int64_t due_ms;    /* Otherwise, when its first timer is due. */
+    aw_str details, work, data;
+} akis_record;
+
+/* The trace of a request that carried an Idempotency-Key. */
+typedef struct akis_receipt {
+    akis_id key, request, instance;
+    int64_t expires_ms;
+    aw_str outcome; /* Absent until the instance has come to rest. */
+} akis_receipt;
+
+/* One transaction on one instance. */
+typedef struct akis_change {
+    akis_record record; /* Absent data stays as it is. */
+    bool claims_key;    /* The record's key is new to it. */
+    aw_str history, incident;
+    int64_t inbox_taken; /* Messages up to this number are removed. */
+    const akis_receipt *receipt;
+
+    /* Earlier receipts that now get their outcome. */
+    const akis_id *answered;
+    size_t answered_count;
+    aw_str outcome;
+} akis_change;
+
+typedef struct akis_message {
+    int64_t number;
+    aw_str text;
+} akis_message;
+
+typedef struct akis_messages {
+    akis_message *items;
+    size_t count;
+} akis_messages;
+
+/* The two orders in which instances wait for the engine, and a place in one of them. */
+typedef enum { AKIS_QUEUED, AKIS_DUE, AKIS_LINE_COUNT } akis_line;
+
+typedef struct akis_place {
+    int64_t time_ms;
+    akis_id id;
+} akis_place;
+
+typedef struct akis_definition {
+    akis_id revision;
+    const char *domain, *flow;
+    aw_str bundle;
+} akis_definition;
+
+struct akis_store {
+    bool crashed;    /* The last server to use it did not close it. */
+    aw_error health; /* The last write's failure, until the store works again. */
+
+    /* These four give AW_NOT_FOUND when there is none. `find` gives the unfinished instance that
+     * holds the key; failing that, unless `unfinished_only`, the last one that had it. */
+    int (*load)(akis_store *store, const akis_id *id, aw_arena *arena, akis_record *record,
+                aw_error *err);
+    int (*find)(akis_store *store, const char *domain, const char *flow, const char *key,
+                bool unfinished_only, akis_id *id, aw_error *err);
+    int (*receipt)(akis_store *store, const akis_id *key, int64_t now_ms, aw_arena *arena,
+                   akis_receipt *receipt, aw_error *err);
+    int (*definition)(akis_store *store, const akis_id *revision, aw_arena *arena, aw_str *bundle,
+                      aw_error *err);
+
+    /* Oldest first. History is read in pages, each after the revision where the last one ended. */
+    int (*inbox)(akis_store *store, const akis_id *id, aw_arena *arena, akis_messages *messages,
+                 aw_error *err);
+    int (*history)(akis_store *store, const akis_id *id, int64_t after, aw_arena *arena,
+                   akis_messages *page, aw_error *err);
+    int (*components)(akis_store *store, aw_arena *arena, akis_messages *published, aw_error *err);
+
+    /* Newest first. */
+    int (*incidents)(akis_store *store, const akis_id *id, int64_t skip, int64_t limit,
+                     aw_arena *arena, akis_messages *page, aw_error *err);
+
+    /* Calls `each` for every workflow that a definition has been stored for. */
+    int (*workflows)(akis_store *store,
+                     void (*each)(void *arg, const char *domain, const char *flow), void *arg,
+                     aw_error *err);
+
+    /* Up to `*count` places of the line, from `from` on. Sets `*count`. */
+    int (*waiting)(akis_store *store, akis_line line, const akis_place *from, akis_place *places,
+                   size_t *count, aw_error *err);
+
+    /* AKIS_STALE unless the stored revision is the one before the record's, and its key is free. */
+    int (*commit)(akis_store *store, const akis_change *change, aw_error *err);
+
+    /* Adds to an instance's inbox, or keeps a receipt, or both at once. */
+    int (*post)(akis_store *store, const akis_id *id, const akis_message *message,
+                const akis_receipt *receipt, aw_error *err);
+
+    /* Storing the same definition again does nothing. */
+    int (*put_definition)(akis_store *store, const akis_definition *definition, aw_error *err);
+    int (*put_component)(akis_store *store, aw_str component, aw_error *err);
+
+    /* Removes some expired receipts. AW_NOT_FOUND if there were none. */
+    int (*expire)(akis_store *store, int64_t now_ms, aw_error *err);
+
+    /* Records a clean stop, and frees the store. */
+    void (*close)(akis_store *store);
+};

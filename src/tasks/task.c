@@ -1,0 +1,70 @@
+#include "tasks/task.h"
+
+#include "json/write.h"
+
+const akis_task_type akis_script_task = {
+    .number = 7,
+    .name = "Script",
+    .supported = true,
+    .members = "",
+    .defaults = "{}",
+};
+
+/* The unsupported ones are here so that a definition which uses one is refused by name. */
+#define UNSUPPORTED(type_number, type_name)                                                        \
+    &(const akis_task_type)                                                                        \
+    {                                                                                              \
+        .number = (type_number), .name = (type_name)                                               \
+    }
+
+static const akis_task_type *const types[] = {
+    UNSUPPORTED(1, "DaprHttpEndpoint"),
+    UNSUPPORTED(2, "DaprBinding"),
+    UNSUPPORTED(3, "DaprService"),
+    UNSUPPORTED(4, "DaprPubSub"),
+    UNSUPPORTED(5, "Human"),
+    &akis_http_task,
+    &akis_script_task,
+    UNSUPPORTED(8, "Condition"),
+    UNSUPPORTED(9, "Timer"),
+    UNSUPPORTED(10, "Notification"),
+    UNSUPPORTED(11, "StartTrigger"),
+    UNSUPPORTED(12, "DirectTrigger"),
+    UNSUPPORTED(13, "GetInstanceData"),
+    UNSUPPORTED(14, "SubProcess"),
+    UNSUPPORTED(15, "GetInstances"),
+    UNSUPPORTED(16, "Soap"),
+    UNSUPPORTED(17, "StateStore"),
+    UNSUPPORTED(18, "CacheAside"),
+    UNSUPPORTED(19, "GetInstance"),
+    UNSUPPORTED(20, "DaprConversation"),
+    UNSUPPORTED(21, "FanOut"),
+    UNSUPPORTED(22, "ExternalHttp"),
+    UNSUPPORTED(23, "Python"),
+    UNSUPPORTED(24, "Mcp"),
+};
+
+const akis_task_type *akis_task_type_find(aw_str name)
+{
+    int64_t number = 0;
+    aw_str_to_int(name, &number);
+    for (size_t i = 0; i < AW_COUNT(types); i++) {
+        if (types[i]->number == number || aw_str_is(name, types[i]->name))
+            return types[i];
+    }
+    return NULL;
+}
+
+void akis_put_verdict(aw_buf *out, const akis_task_type *type, int64_t status, const char *error)
+{
+    akis_put_bool(out, "isSuccess", !error);
+    if (status)
+        akis_put_int(out, "statusCode", status);
+    else
+        akis_put_json(out, "statusCode", AW_STR("null"));
+    if (error)
+        akis_put_string(out, "errorMessage", error);
+    else
+        akis_put_json(out, "errorMessage", AW_STR("null"));
+    akis_put_string(out, "taskType", type->name);
+}
