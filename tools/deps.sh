@@ -117,6 +117,15 @@ need_library() {
     rm -rf "$DEPS/src"
 }
 
+# Restate's SDK stalls on the Node.js that Debian has.
+need_recent_node() {
+    PATH=$DEPS/node/bin:$PATH
+    if node -e 'process.exitCode = Number(parseInt(process.versions.node) < 22)' 2>/dev/null; then return; fi
+    command -v micromamba >/dev/null || die "this needs Node.js 22 or later, or micromamba to install it"
+    say "installing Node.js from conda-forge"
+    quietly micromamba create -y -p "$DEPS/node" -c conda-forge nodejs=24
+}
+
 need_build_tools() {
     need_packages gcc libc6-dev cmake ninja-build pkgconf dpkg-dev curl ca-certificates \
         libuv1-dev libcurl4-openssl-dev libsqlite3-dev libssl-dev

@@ -52,8 +52,9 @@ static int run_side_by_side(akis_run *run, akis_hop *hop)
 
     int rc = AW_OK;
     while (rc == AW_OK && g.running) {
+        /* An update is committed at once, since the calls may be a long time yet. */
         if (akis_needs_attention(run, hop))
-            rc = akis_attend(run, hop);
+            rc = akis_attend(run, hop) ?: akis_commit(run);
         else if (aw_cond_wait(&run->stirred, akis_patience_ms(run)) != AW_OK)
             rc = aw_canceled();
     }

@@ -1,0 +1,1 @@
+export const outputHandler = ({ instance }) => ({ data: { a: instance.data.n + 1 } });

@@ -1,0 +1,1 @@
+export const outputHandler = ({ instance }) => ({ data: { b: instance.data.a * 2 } });

@@ -1,0 +1,1 @@
+export const outputHandler = ({ instance }) => ({ data: { c: instance.data.b + 3 } });

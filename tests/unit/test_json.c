@@ -1,0 +1,109 @@
+#include "harness.h"
+
+#include "json/merge.h"
+#include "json/write.h"
+
+static akis_doc *parse(const char *text)
+{
+    akis_doc *doc = NULL;
+    assert_ok(akis_doc_parse(aw_str_of(text), 256, &doc, NULL));
+    return doc;
+}
+
+static void merging_follows_the_table(void)
+{
+    static const struct {
+        const char *base, *delta, *stored, *kept; /* By each rule for null. */
+    } cases[] = {
+        {"{\"b\":1}", "{\"a\":null}", "{\"b\":1,\"a\":null}", "{\"b\":1,\"a\":null}"},
+        {"{\"a\":1}", "{\"a\":null}", "{\"a\":null}", "{\"a\":1}"},
+        {"{\"a\":{\"x\":1}}", "{\"a\":{\"y\":2}}", "{\"a\":{\"x\":1,\"y\":2}}", NULL},
+        {"{\"a\":[1,2]}", "{\"a\":[9]}", "{\"a\":[9]}", NULL},
+        {"{\"a\":{\"x\":1}}", "{\"a\":1.50e+3}", "{\"a\":1.50e+3}", NULL},
+        {"{\"a\":1}", "{\"A\":2,\"a\\u0000\":3}", "{\"a\":1,\"A\":2,\"a\\u0000\":3}", NULL},
+    };
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        akis_doc *base = parse(cases[i].base), *delta = parse(cases[i].delta);
+        akis_doc *stored = akis_merge(base, akis_doc_root(delta), AKIS_NULL_IS_STORED);
+        akis_doc *kept = akis_merge(base, akis_doc_root(delta), AKIS_NULL_KEEPS_OLD);
+        assert_string_equal(akis_doc_text(stored).data, cases[i].stored);
+        assert_string_equal(akis_doc_text(kept).data, cases[i].kept ?: cases[i].stored);
+        akis_doc_unref(base);
+        akis_doc_unref(delta);
+        akis_doc_unref(stored);
+        akis_doc_unref(kept);
+    }
+}
+
+/* Wide enough for members to be looked up through an index, and with names given twice. */
+static void put_random(aw_buf *out, uint64_t *seed, int levels)
+{
+    akis_begin_object(out, NULL);
+    for (uint32_t members = next_random(seed, levels == 2 ? 90 : 6); members > 0; members--) {
+        char name[8];
+        snprintf(name, sizeof name, "k%u", next_random(seed, levels == 2 ? 80 : 5));
+        akis_put_name(out, aw_str_of(name));
+        if (levels && next_random(seed, 2))
+            put_random(out, seed, levels - 1);
+        else
+            akis_put_int(out, NULL, next_random(seed, 100));
+    }
+    akis_end_object(out);
+}
+
+static akis_doc *random_doc(uint64_t *seed)
+{
+    aw_buf out = {0};
+    put_random(&out, seed, 2);
+    akis_doc *doc = parse(out.data);
+    aw_buf_free(&out);
+    return doc;
+}
+
+/* Without nulls, our merge is RFC 7386's but for the order of members. */
+static void merging_agrees_with_merge_patch(void)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 300; round++) {
+        akis_doc *base = random_doc(&seed), *delta = random_doc(&seed);
+        akis_doc *merged = akis_merge(base, akis_doc_root(delta), AKIS_NULL_IS_STORED);
+        akis_doc *again = akis_merge(merged, akis_doc_root(delta), AKIS_NULL_IS_STORED);
+        assert_string_equal(akis_doc_text(again).data, akis_doc_text(merged).data);
+
+        yyjson_mut_doc *pool = yyjson_mut_doc_new(NULL);
+        assert_true(yyjson_mut_equals(yyjson_merge_patch(pool, akis_doc_root(base), akis_doc_root(delta)),
+                                      yyjson_val_mut_copy(pool, akis_doc_root(merged))));
+        yyjson_mut_doc_free(pool);
+        akis_doc_unref(base);
+        akis_doc_unref(delta);
+        akis_doc_unref(merged);
+        akis_doc_unref(again);
+    }
+}
+
+static void any_bytes_are_written_as_valid_json(void)
+{
+    static const char bytes[] = "\0\n\"\\a:[{\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\xf4\xf5";
+    uint64_t seed = 5;
+    for (int round = 0; round < 20000; round++) {
+        char text[6];
+        for (size_t i = 0; i < sizeof text; i++)
+            text[i] = bytes[next_random(&seed, sizeof bytes - 1)];
+        aw_str given = {text, next_random(&seed, sizeof text + 1)};
+        aw_buf out = {0};
+        akis_put_str(&out, NULL, given);
+        akis_doc *doc = akis_doc_take(&out);
+        assert_true(yyjson_is_str(akis_doc_root(doc)));
+
+        /* yyjson writes a string only if it is valid, and then nothing may have been replaced. */
+        yyjson_mut_doc *pool = yyjson_mut_doc_new(NULL);
+        char *valid = yyjson_mut_val_write(yyjson_mut_strn(pool, given.data, given.size), 0, NULL);
+        assert_int_equal(valid != NULL, aw_str_equal(akis_value_str(akis_doc_root(doc)), given));
+        free(valid);
+        yyjson_mut_doc_free(pool);
+        akis_doc_unref(doc);
+    }
+}
+
+RUN_TESTS(TEST(merging_follows_the_table), TEST(merging_agrees_with_merge_patch),
+          TEST(any_bytes_are_written_as_valid_json))
