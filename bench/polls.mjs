@@ -41,7 +41,7 @@ export async function polls({ polls: count }) {
       if (held.push(hold(instance)) % 500 === 0) await sleep(10); // Within the listen backlog.
     }
     await retry(() => assert(fs.readdirSync(`/proc/${engine.pid}/fd`).length > count));
-    await sleep(2000);
+    await sleep(6000); // Until the connections that made the instances have closed.
     const idleFrom = cpuMs(engine.pid);
     await sleep(IDLE_SECONDS * 1000);
     const [idleMs, after] = [cpuMs(engine.pid) - idleFrom, residentMb(engine.pid)];

@@ -27,7 +27,8 @@ struct aw_loop {
     aw_task *running; /* NULL between tasks. */
     size_t task_count;
     aw_list spare_tasks;
-    size_t spare_count;
+    size_t spare_count, fewest_spares; /* The second: since the last trim. */
+    aw_timer trim_timer;
     aw_scope *root;
 
     aw_rejection_hook on_rejection;

@@ -3,7 +3,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 
-enum { FIRST_BLOCK_BYTES = 992, LARGEST_BLOCK_BYTES = 256 * 1024 };
+enum { FIRST_BLOCK_BYTES = 480, LARGEST_BLOCK_BYTES = 256 * 1024 };
 
 struct aw_arena_block {
     struct aw_arena_block *previous;
@@ -49,7 +49,7 @@ void *aw_array_grow(void *array, size_t count, size_t item_size)
 
 void aw_buf_reserve(aw_buf *buf, size_t extra)
 {
-    if (buf->capacity - buf->size > extra)
+    if (buf->data && buf->capacity - buf->size > extra)
         return;
     size_t wanted = buf->size + extra + 1;
     size_t doubled = buf->capacity ? buf->capacity * 2 : 256;

@@ -133,35 +133,38 @@ static void subscribe(aw_promise *promise, struct reaction wanted)
         schedule_reactions(promise);
 }
 
-/* Takes over the reference to `next`. */
-static void follow(aw_promise *result, aw_promise *next)
+static void copy_outcome(aw_promise *result, aw_promise *source)
 {
-    if (next)
-        subscribe(next, (struct reaction){.result = aw_promise_ref(result)});
-    else
-        aw_promise_resolve(result, NULL, NULL);
-    aw_promise_unref(next);
+    if (source->reason) {
+        aw_promise_reject(result, source->reason);
+        return;
+    }
+    result->lender = aw_promise_ref(source->lender ?: source);
+    aw_promise_resolve(result, source->value, NULL);
 }
 
 static void react(aw_job *job)
 {
     struct reaction *reaction = AW_CONTAINER(job, struct reaction, job);
-    aw_promise *source = reaction->source, *result = reaction->result;
+    aw_promise *source = reaction->source, *result = reaction->result, *next = NULL;
 
     if (reaction->on_either)
         reaction->on_either(reaction->arg);
-    if (source->reason && reaction->on_reason) {
-        follow(result, reaction->on_reason(source->reason, reaction->arg));
-    } else if (source->reason) {
-        aw_promise_reject(result, source->reason);
-    } else if (reaction->on_value) {
-        follow(result, reaction->on_value(source->value, reaction->arg));
+    bool handled = source->reason ? reaction->on_reason != NULL : reaction->on_value != NULL;
+    if (handled)
+        next = source->reason ? reaction->on_reason(source->reason, reaction->arg)
+                              : reaction->on_value(source->value, reaction->arg);
+    if (next) {
+        subscribe(next, (struct reaction){.result = result});
+        result = NULL;
+    } else if (handled) {
+        aw_promise_resolve(result, NULL, NULL);
     } else {
-        result->lender = aw_promise_ref(source->lender ?: source);
-        aw_promise_resolve(result, source->value, NULL);
+        copy_outcome(result, source);
     }
-    aw_promise_unref(source);
+    aw_promise_unref(next);
     aw_promise_unref(result);
+    aw_promise_unref(source); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow the counts.
     free(reaction);
 }
 

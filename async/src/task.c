@@ -1,8 +1,9 @@
 #include "fiber.h"
 #include "internal.h"
 
-/* Stacks kept for reuse. More than a busy server needs at once, few enough not to hoard memory. */
-enum { MAX_SPARE_TASKS = 1024 };
+/* Stacks are kept for reuse. Beyond a few, those that a whole period did not need are given back.
+ */
+enum { FEW_SPARES = 32, TRIM_PERIOD_MS = 500 };
 
 struct aw_task {
     aw_fiber fiber;
@@ -77,6 +78,16 @@ static void destroy(aw_task *task)
     free(task);
 }
 
+static void trim_spares(aw_timer *timer)
+{
+    aw_loop *loop = AW_CONTAINER(timer, aw_loop, trim_timer);
+    for (; loop->fewest_spares > FEW_SPARES; loop->fewest_spares--, loop->spare_count--)
+        destroy(AW_CONTAINER(aw_list_shift(&loop->spare_tasks), aw_task, link));
+    loop->fewest_spares = loop->spare_count;
+    if (loop->spare_count > FEW_SPARES)
+        aw_timer_start(timer, TRIM_PERIOD_MS, trim_spares);
+}
+
 static void enter(aw_loop *loop, aw_task *task)
 {
     aw_task *caller = loop->running;
@@ -88,12 +99,9 @@ static void enter(aw_loop *loop, aw_task *task)
         return;
 
     loop->task_count--;
-    if (loop->spare_count == MAX_SPARE_TASKS) {
-        destroy(task);
-        return;
-    }
     aw_list_append(&loop->spare_tasks, &task->link);
-    loop->spare_count++;
+    if (++loop->spare_count > FEW_SPARES && !loop->trim_timer.position)
+        aw_timer_start(&loop->trim_timer, TRIM_PERIOD_MS, trim_spares);
 }
 
 static void wake(aw_job *job)
@@ -106,7 +114,8 @@ static aw_task *obtain(aw_loop *loop)
     aw_link *warmest = loop->spare_tasks.last;
     if (warmest) {
         aw_list_remove(&loop->spare_tasks, warmest);
-        loop->spare_count--;
+        if (--loop->spare_count < loop->fewest_spares)
+            loop->fewest_spares = loop->spare_count;
         return AW_CONTAINER(warmest, aw_task, link);
     }
     aw_task *task = aw_alloc(sizeof *task);

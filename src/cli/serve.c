@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { GRACE_MS = 10000, WORKFLOWS_LISTED = 20 };
 
@@ -85,8 +86,8 @@ static void suggest_start(const server *s, const akis_workflow *workflow)
 
 static void announce(const server *s, const akis_workflow **workflows, size_t count)
 {
-    printf("Akis %s serves %zu workflow%s on %s, with its data in %s\n", AKIS_VERSION, count,
-           count == 1 ? "" : "s", s->url, s->options->data);
+    printf("Akis %s (process %d) serves %zu workflow%s on %s, with its data in %s\n", AKIS_VERSION,
+           getpid(), count, count == 1 ? "" : "s", s->url, s->options->data);
     for (size_t i = 0; i < count && i < WORKFLOWS_LISTED; i++)
         printf("  %s/%s %s\n", workflows[i]->domain, workflows[i]->key, workflows[i]->version);
     if (count > WORKFLOWS_LISTED)

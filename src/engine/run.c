@@ -39,11 +39,15 @@ int akis_run_enter(akis_run *run, aw_error *err)
     if (run->instance)
         return AW_OK;
 
-    int rc = akis_load(run->engine, &run->id, &run->instance, err);
-    if (rc == AW_OK && run->instance->damage)
+    akis_instance *instance;
+    int rc = akis_load(run->engine, &run->id, &instance, err);
+    if (rc != AW_OK)
+        return rc;
+    run->instance = instance;
+    if (instance->damage)
         rc = aw_fail(err, AKIS_DAMAGED, "the stored %s of the instance cannot be read",
-                     run->instance->damage);
-    if (rc == AW_OK && run->instance->working)
+                     instance->damage);
+    else if (instance->working)
         rc = akis_inbox_load(run, err);
     if (rc != AW_OK)
         akis_run_forget(run);

@@ -81,7 +81,7 @@ static void keep_latest(akis_watch *watch, akis_instance *instance)
 static int follow(void *arg, const akis_id *id, aw_error *err)
 {
     const following *f = arg;
-    scout s = {.watch = {keep_latest}};
+    scout s = {.watch.notify = keep_latest};
     akis_instance *read = NULL;
     akis_watch_start(f->engine, id, &s.watch);
     int rc = akis_load(f->engine, id, &read, err);

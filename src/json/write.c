@@ -53,7 +53,7 @@ static void add_quoted(aw_buf *out, aw_str text)
 
 static void lead_in(aw_buf *out, const char *name)
 {
-    char last = out->size ? out->data[out->size - 1] : '[';
+    int last = out->size ? (unsigned char)out->data[out->size - 1] : '[';
     if (last != '[' && last != '{' && last != ':')
         aw_buf_add_char(out, ',');
     if (name) {

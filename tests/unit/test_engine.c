@@ -9,7 +9,8 @@
 
 static const char review[] =
     "{\"key\":\"w\",\"domain\":\"d\",\"flow\":\"sys-flows\",\"version\":\"1.0.0\",\"attributes\":{"
-    "\"startTransition\":{\"target\":\"review\"},\"timeout\":{\"target\":\"lapsed\",\"timer\":\"P2D\"},"
+    "\"startTransition\":{\"target\":\"review\"},\"timeout\":{\"target\":\"lapsed\",\"timer\":"
+    "\"P2D\"},"
     "\"states\":[{\"key\":\"review\",\"transitions\":[{\"key\":\"leave\",\"target\":\"away\"},"
     "{\"key\":\"late\",\"target\":\"escalated\",\"triggerType\":2,\"timer\":\"PT60S\"}]},"
     "{\"key\":\"away\",\"transitions\":[{\"key\":\"return\",\"target\":\"review\"}]},"
@@ -28,7 +29,9 @@ static void open_engine(void)
     assert_non_null(mkdtemp(folder));
     scripts = akis_javascript_new(&limits);
     env = (akis_engine_env){.catalog = akis_catalog_new(scripts, &settings, &limits),
-                            .settings = &settings, .limits = &limits, .randomize = akis_randomize};
+                            .settings = &settings,
+                            .limits = &limits,
+                            .randomize = akis_randomize};
     assert_ok(akis_sqlite_store_open(folder, &env.store, NULL));
     assert_ok(akis_engine_open(&env, &engine, NULL));
 
@@ -99,7 +102,8 @@ static void an_idempotency_key_lasts_a_day_and_is_then_removed(void)
 
     aw_sleep(HOUR_MS / 10);
     aw_arena arena = {0};
-    assert_int_equal(env.store->receipt(env.store, &key, 0, &arena, &(akis_receipt){0}, NULL), AW_NOT_FOUND);
+    assert_int_equal(env.store->receipt(env.store, &key, 0, &arena, &(akis_receipt){0}, NULL),
+                     AW_NOT_FOUND);
     aw_arena_free(&arena);
     repeat = start_with(&key);
     assert_int_not_equal(akis_id_compare(&repeat, &first), 0);

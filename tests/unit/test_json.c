@@ -71,8 +71,9 @@ static void merging_agrees_with_merge_patch(void)
         assert_string_equal(akis_doc_text(again).data, akis_doc_text(merged).data);
 
         yyjson_mut_doc *pool = yyjson_mut_doc_new(NULL);
-        assert_true(yyjson_mut_equals(yyjson_merge_patch(pool, akis_doc_root(base), akis_doc_root(delta)),
-                                      yyjson_val_mut_copy(pool, akis_doc_root(merged))));
+        assert_true(
+            yyjson_mut_equals(yyjson_merge_patch(pool, akis_doc_root(base), akis_doc_root(delta)),
+                              yyjson_val_mut_copy(pool, akis_doc_root(merged))));
         yyjson_mut_doc_free(pool);
         akis_doc_unref(base);
         akis_doc_unref(delta);
@@ -83,7 +84,8 @@ static void merging_agrees_with_merge_patch(void)
 
 static void any_bytes_are_written_as_valid_json(void)
 {
-    static const char bytes[] = "\0\n\"\\a:[{\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\xf4\xf5";
+    static const char bytes[] =
+        "\0\n\"\\a:[{\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\xf4\xf5";
     uint64_t seed = 5;
     for (int round = 0; round < 20000; round++) {
         char text[6];

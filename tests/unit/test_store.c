@@ -45,7 +45,7 @@ static void close_store(void)
 
 typedef struct {
     unsigned char number;
-    int64_t revision;
+    int revision;
     const char *key;
     char status;
     int rc;
@@ -55,8 +55,14 @@ static int write_record(void *arg)
 {
     write_case *w = arg;
     akis_change change = {
-        .record = {.id = {{w->number}}, .domain = "d", .flow = "f", .key = w->key, .state = "s",
-                   .status = w->status ?: 'A', .revision = w->revision, .details = AW_STR("{}")},
+        .record = {.id = {{w->number}},
+                   .domain = "d",
+                   .flow = "f",
+                   .key = w->key,
+                   .state = "s",
+                   .status = (char)(w->status ?: 'A'),
+                   .revision = w->revision,
+                   .details = AW_STR("{}")},
         .claims_key = w->key != NULL,
         .history = AW_STR("[]"),
     };
@@ -104,8 +110,10 @@ static void writes_at_once_share_one_sync(void)
 static void a_stale_writer_or_a_taken_key_loses_alone(void)
 {
     write_case cases[] = {
-        {1, 1, "k"}, {1, 2}, {1, 2}, {2, 1, "k"}, {3, 1}, {3, 2, "k"}, {1, 3, NULL, 'F'}, {4, 1, "k"},
-        {1, 4, NULL, 'C'}, {3, 2, "k"},
+        {1, 1, "k"},       {1, 2},      {1, 2},
+        {2, 1, "k"},       {3, 1},      {3, 2, "k"},
+        {1, 3, NULL, 'F'}, {4, 1, "k"}, {1, 4, NULL, 'C'},
+        {3, 2, "k"},
     };
     const bool loses[] = {false, false, true, true, false, true, false, true, false, false};
     open_store();

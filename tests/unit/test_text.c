@@ -9,9 +9,20 @@
 static void versions_are_ordered(void)
 {
     static const char *const ascending[] = {
-        "0.9.0",        "1.0.0-alpha",       "1.0.0-alpha.2",        "1.0.0-alpha.10", "1.0.0-alpha.x",
-        "1.0.0-beta.1", "1.0.0",             "1.0.0-pkg.1.0.9+core", "1.0.0-pkg.1.0.123", "1.0.1",
-        "1.0.2-beta.1", "1.0.2-beta.1-pkg.0.0.1", "1.10.0",          "10.0.0",
+        "0.9.0",
+        "1.0.0-alpha",
+        "1.0.0-alpha.2",
+        "1.0.0-alpha.10",
+        "1.0.0-alpha.x",
+        "1.0.0-beta.1",
+        "1.0.0",
+        "1.0.0-pkg.1.0.9+core",
+        "1.0.0-pkg.1.0.123",
+        "1.0.1",
+        "1.0.2-beta.1",
+        "1.0.2-beta.1-pkg.0.0.1",
+        "1.10.0",
+        "10.0.0",
     };
     for (size_t i = 0; i < AW_COUNT(ascending); i++) {
         assert_true(akis_version_is_valid(ascending[i]));
@@ -20,7 +31,8 @@ static void versions_are_ordered(void)
             assert_int_equal((order > 0) - (order < 0), (i > j) - (i < j));
         }
     }
-    static const char *const invalid[] = {"", "1", "1.0", "1.0.0.0", "v1.0.0", "1.0.0-", "1.0.0-pkg.1", "1.0.0+a b"};
+    static const char *const invalid[] = {"",       "1",      "1.0",         "1.0.0.0",
+                                          "v1.0.0", "1.0.0-", "1.0.0-pkg.1", "1.0.0+a b"};
     for (size_t i = 0; i < AW_COUNT(invalid); i++)
         assert_false(akis_version_is_valid(invalid[i]));
     assert_true(akis_version_matches("1.0.2-beta.1", "1.0"));
@@ -34,9 +46,23 @@ static void durations_are_read(void)
         const char *text;
         int64_t ms; /* -1: refused. */
     } cases[] = {
-        {"PT5M", 300000}, {"P1M", 2592000000}, {"P2DT12H", 216000000}, {"pt0,5s", 500}, {"PT1.5H", 5400000},
-        {"P1W", 604800000}, {"", -1}, {"P", -1}, {"PT", -1}, {"P1DT", -1}, {"P1S", -1}, {"PT1S1M", -1},
-        {"PT-1S", -1}, {"PT1", -1}, {"PT1.1.1S", -1}, {"5m", -1}, {"P99999999999999999999Y", -1},
+        {"PT5M", 300000},
+        {"P1M", 2592000000},
+        {"P2DT12H", 216000000},
+        {"pt0,5s", 500},
+        {"PT1.5H", 5400000},
+        {"P1W", 604800000},
+        {"", -1},
+        {"P", -1},
+        {"PT", -1},
+        {"P1DT", -1},
+        {"P1S", -1},
+        {"PT1S1M", -1},
+        {"PT-1S", -1},
+        {"PT1", -1},
+        {"PT1.1.1S", -1},
+        {"5m", -1},
+        {"P99999999999999999999Y", -1},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         int64_t ms = -1;
@@ -77,9 +103,9 @@ static void a_path_cannot_leave_its_root(void)
     static const struct {
         const char *from, *relative, *path;
     } cases[] = {
-        {"a/w.json", "./s.js", "a/s.js"}, {"a/w.json", ".\\src\\s.js", "a/src/s.js"},
+        {"a/w.json", "./s.js", "a/s.js"},     {"a/w.json", ".\\src\\s.js", "a/src/s.js"},
         {"a/w.json", "../b//s.js", "b/s.js"}, {"w.json", "s.js", "s.js"},
-        {"a/w.json", "../../a/s.js", NULL}, {"w.json", "/s.js", NULL},
+        {"a/w.json", "../../a/s.js", NULL},   {"w.json", "/s.js", NULL},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         char *path = akis_path_beside(cases[i].from, cases[i].relative);

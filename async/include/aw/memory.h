@@ -23,7 +23,7 @@ char *aw_format(const char *format, ...) AW_PRINTF(1, 2);
 /* Makes room for one more item in a heap array of `count`, and gives the zeroed item. The array
  * needs no capacity field, because it doubles whenever the count is a power of two. */
 #define AW_PUSH(array, count)                                                                      \
-    ((array) = aw_array_grow(array, count, sizeof *(array)), &(array)[(count)++])
+    ((array) = aw_array_grow(array, count, sizeof(__typeof__(*(array))[1])), &(array)[(count)++])
 void *aw_array_grow(void *array, size_t count, size_t item_size) __attribute__((returns_nonnull));
 
 /* Borrowed bytes, which need not end in a NUL. A NULL `data` stands for "absent". */
@@ -80,7 +80,7 @@ void aw_buf_free(aw_buf *buf);
 
 static inline void aw_buf_add(aw_buf *buf, aw_str bytes)
 {
-    if (buf->capacity - buf->size <= bytes.size)
+    if (!buf->data || buf->capacity - buf->size <= bytes.size)
         aw_buf_reserve(buf, bytes.size);
     if (bytes.size)
         memcpy(buf->data + buf->size, bytes.data, bytes.size);
