@@ -102,6 +102,9 @@ fetch_yyjson() {
 fetch_quickjs-ng() {
     enter_source quickjs-ng
     cp quickjs.h "$DEPS/include/"
+    # A script gives way only when QuickJS polls. Its 10,000 steps between polls can be seconds, if
+    # each is a call like JSON.parse.
+    sed -i 's/^#define JS_INTERRUPT_COUNTER_INIT .*/#define JS_INTERRUPT_COUNTER_INIT 100/' quickjs.c
     static_library quickjs-ng quickjs.c dtoa.c libregexp.c libunicode.c
 }
 

@@ -108,9 +108,10 @@ static void on_written(uv_write_t *write, int status)
 {
     connection *conn = (connection *)write->handle;
     free(write);
-    if (status != 0)
+    /* The write may have been a "100 Continue", with the request now being handled or answered. */
+    if (status != 0 && conn->state != HANDLING)
         drop(conn);
-    else if (conn->state == WRITING)
+    else if (conn->state == WRITING && uv_stream_get_write_queue_size(stream_of(conn)) == 0)
         after_reply(conn);
 }
 

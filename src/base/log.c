@@ -14,11 +14,13 @@ static size_t secret_count;
 void akis_hide_secret(aw_str secret)
 {
     if (secret.size)
-        *AW_PUSH(secrets, secret_count) = secret;
+        *AW_PUSH(secrets, secret_count) = (aw_str){aw_str_dup(secret), secret.size};
 }
 
 void akis_forget_secrets(void)
 {
+    for (size_t i = 0; i < secret_count; i++)
+        free((char *)secrets[i].data);
     free(secrets);
     secrets = NULL;
     secret_count = 0;

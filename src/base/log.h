@@ -7,7 +7,7 @@
  * user's text can forge a line. */
 void akis_log(const char *level, const char *format, ...) AW_PRINTF(2, 3);
 
-/* From now on `secret`, which is borrowed, is hidden. */
+/* From now on `secret` is hidden. */
 void akis_hide_secret(aw_str secret);
 void akis_forget_secrets(void);
 bool akis_has_secrets(void);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "json/write.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -65,6 +66,24 @@ static int put_secrets(aw_buf *out, const char *folder, aw_error *err)
     return rc;
 }
 
+/* Also as JSON.stringify and encodeURIComponent spell it, which is how it tends to be printed. */
+static void hide(aw_str secret)
+{
+    aw_buf quoted = {0}, encoded = {0};
+    akis_put_str(&quoted, NULL, secret);
+    for (size_t i = 0; i < secret.size; i++) {
+        unsigned char c = (unsigned char)secret.data[i];
+        aw_buf_printf(&encoded, isalnum(c) || (c && strchr("-_.!~*'()", c)) ? "%c" : "%%%02X", c);
+    }
+    const aw_str forms[] = {secret, {quoted.data + 1, quoted.size - 2}, aw_buf_str(&encoded)};
+    for (size_t i = 0; i < AW_COUNT(forms); i++) {
+        if (i == 0 || !aw_str_equal(forms[i], secret))
+            akis_hide_secret(forms[i]);
+    }
+    aw_buf_free(&quoted);
+    aw_buf_free(&encoded);
+}
+
 /* Going through the parser makes the last of two values for one key the only one. */
 static akis_doc *finish(aw_buf *object)
 {
@@ -85,7 +104,7 @@ int akis_settings_load(const akis_options *options, akis_settings *settings, aw_
         rc = put_secrets(&secrets, options->secrets, err);
     *settings = (akis_settings){finish(&config), finish(&secrets)};
     AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(settings->secrets)) {
-        akis_hide_secret(akis_value_str(value));
+        hide(akis_value_str(value));
     }
     return rc;
 }

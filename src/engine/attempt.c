@@ -5,6 +5,29 @@
 /* vNext's status for a task whose own script failed. */
 enum { SCRIPT_FAILURE_STATUS = 500 };
 
+/* A hop's requests and responses are part of one record, which the store must be able to hold. */
+enum { MAX_HOP_BYTES = 256 << 20 };
+
+static size_t size_of(const akis_attempt *attempt)
+{
+    return akis_doc_text(attempt->request).size + akis_doc_text(attempt->response).size +
+           akis_doc_text(attempt->output).size;
+}
+
+static int check_room(const akis_hop *hop, const akis_attempt *addition, aw_error *err)
+{
+    size_t size = size_of(addition);
+    for (size_t i = 0; i < hop->attempt_count; i++)
+        size += size_of(&hop->attempts[i]);
+    for (size_t i = 0; i < hop->response_count; i++)
+        size += akis_doc_text(hop->responses[i].doc).size;
+    if (size <= MAX_HOP_BYTES)
+        return AW_OK;
+    return aw_fail(err, AKIS_SCRIPT_FAILED,
+                   "the requests and responses of one transition exceed the limit of %d bytes",
+                   MAX_HOP_BYTES);
+}
+
 static void set_failure(akis_attempt *attempt, const akis_entry *entry, const char *message,
                         const char *detail)
 {
@@ -133,7 +156,7 @@ static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
     /* The call has happened, so a cancel must now wait for its result. */
     scene->response = result->response;
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-    rc = conclude_call(scene, result);
+    rc = akis_suspect_count(scene->run) ?: conclude_call(scene, result);
     aw_scope_close(shield);
     return rc;
 }
@@ -147,14 +170,13 @@ static int perform(akis_scene *scene, akis_attempt *attempt, akis_attempt *resul
     if (attempt->request)
         return call(scene, attempt->request, result);
 
-    int rc = shape(scene, &request, &err);
+    int rc = shape(scene, &request, &err)
+                 ?: check_room(scene->hop, &(akis_attempt){.request = request}, &err);
     if (rc == AKIS_SCRIPT_FAILED)
         set_failure(result, entry, err.message, NULL);
-    if (rc != AW_OK)
-        return rc == AKIS_SCRIPT_FAILED ? AW_OK : rc;
-    if (!entry->type->perform) {
+    if (rc != AW_OK || !entry->type->perform) {
         akis_doc_unref(request);
-        return conclude_script(scene, result);
+        return rc == AW_OK ? conclude_script(scene, result) : rc == AKIS_SCRIPT_FAILED ? AW_OK : rc;
     }
     attempt->request = request;
     scene->run->pending.progressed = true;
@@ -174,6 +196,12 @@ int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)
     if (rc != AW_OK) {
         akis_attempt_free(&result);
         return rc;
+    }
+    aw_error err;
+    if (check_room(hop, &result, &err) != AW_OK) {
+        akis_attempt_free(&result);
+        result = (akis_attempt){.started_ms = attempt->started_ms};
+        set_failure(&result, scene.entry, err.message, NULL);
     }
     result.ended_ms = aw_wall_ms();
     run->pending.has_result |= attempt->request != NULL;

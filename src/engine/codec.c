@@ -123,6 +123,7 @@ static void put_hop(aw_buf *out, const char *name, const akis_hop *hop)
     put_flag(out, "completes", hop->completes);
     akis_put_str(out, "step", akis_word_at(AKIS_STEPS, hop->step));
     put_count(out, "group", (int64_t)hop->group);
+    put_count(out, "exitsDone", (int64_t)hop->exits_done);
     akis_begin_array(out, "attempts");
     for (size_t i = 0; i < hop->attempt_count; i++)
         put_attempt(out, &hop->attempts[i]);
@@ -153,6 +154,7 @@ static bool get_hop(akis_value *object, const akis_instance *instance, akis_hop 
     hop->depth = akis_get_int(object, "depth");
     hop->completes = akis_get_bool(object, "completes");
     hop->group = (size_t)akis_get_int(object, "group");
+    hop->exits_done = (size_t)akis_get_int(object, "exitsDone");
     AKIS_JSON_EACH_ITEM(item, akis_get(object, "attempts")) {
         *AW_PUSH(hop->attempts, hop->attempt_count) = get_attempt(item);
     }

@@ -64,8 +64,10 @@ static void commit_now(akis_run *run)
     uint64_t covered = run->commits_wanted;
     instance->revision++;
     instance->modified_ms = aw_wall_ms();
-    if (pending.progressed)
+    if (pending.progressed) {
         instance->recoveries = 0;
+        run->suspicion = AKIS_CLEAR;
+    }
 
     aw_error err;
     aw_buf outcome = {0};
@@ -74,7 +76,7 @@ static void commit_now(akis_run *run)
     if (persist(run, &change, &err) == AW_OK) {
         run->commits_made = covered;
         if (pending.progressed)
-            akis_end_turn(run);
+            akis_suspect_clear(run);
         if (encoded.record.queued_ms)
             akis_accept(run);
         tell_watches(run, &encoded.record);

@@ -41,6 +41,14 @@ static int run_member(void *arg)
     return AW_OK;
 }
 
+static int await_news(akis_run *run)
+{
+    int64_t wait_ms = akis_patience_ms(run);
+    if (run->suspicion == AKIS_COUNTED && wait_ms > AKIS_PROBATION_MS)
+        wait_ms = AKIS_PROBATION_MS;
+    return aw_cond_wait(&run->stirred, wait_ms) == AW_OK ? AW_OK : aw_canceled() ?: akis_suspect_waits(run);
+}
+
 static int run_side_by_side(akis_run *run, akis_hop *hop)
 {
     group g = {run, hop, .scope = aw_scope_new()};
@@ -53,10 +61,8 @@ static int run_side_by_side(akis_run *run, akis_hop *hop)
     int rc = AW_OK;
     while (rc == AW_OK && g.running) {
         /* An update is committed at once, since the calls may be a long time yet. */
-        if (akis_needs_attention(run, hop))
-            rc = akis_attend(run, hop) ?: akis_commit(run);
-        else if (aw_cond_wait(&run->stirred, akis_patience_ms(run)) != AW_OK)
-            rc = aw_canceled();
+        rc = akis_needs_attention(run, hop) ? akis_attend(run, hop) ?: akis_commit(run)
+                                            : await_news(run);
     }
     aw_scope_cancel(g.scope);
     aw_scope_close(g.scope);
@@ -104,10 +110,17 @@ static int close_group(akis_run *run, akis_hop *hop, const akis_entry *entries, 
         if (rc == AW_OK && hop->attempts[i].failure)
             rc = fault_for(run, hop, &entries[i], &hop->attempts[i]);
     }
-    if (rc == AW_OK)
+    if (rc != AKIS_HOP_FAILED)
         hop->group += hop->attempt_count;
     akis_hop_drop_attempts(hop);
     return rc;
+}
+
+void akis_abandon_group(akis_run *run, akis_hop *hop)
+{
+    if (hop->attempts)
+        close_group(run, hop, akis_hop_tasks(run->instance, hop).entries + hop->group,
+                    AKIS_HOP_FAILED);
 }
 
 int akis_run_group(akis_run *run, akis_hop *hop)

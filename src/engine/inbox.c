@@ -4,13 +4,20 @@
 
 enum { MAX_ARRIVALS = 1000 };
 
-static akis_arrival *append(akis_run *run, int64_t number)
+static void count(akis_run *run, const akis_command *command, int change)
 {
-    akis_arrival *arrival = aw_alloc(sizeof *arrival);
-    arrival->number = run->last_arrival = number;
-    aw_list_append(&run->inbox, &arrival->link);
-    run->inbox_count++;
-    return arrival;
+    run->inbox_count += (size_t)change;
+    run->inbox_enders += (size_t)change * akis_command_ends(command);
+    run->inbox_bytes += (size_t)change * akis_doc_text(command->payload).size;
+}
+
+/* Takes over what `arrival` holds. */
+static void append(akis_run *run, const akis_arrival *arrival)
+{
+    akis_arrival *kept = memcpy(aw_alloc(sizeof *kept), arrival, sizeof *kept);
+    aw_list_append(&run->inbox, &kept->link);
+    run->last_arrival = kept->number;
+    count(run, &kept->command, 1);
 }
 
 int akis_inbox_load(akis_run *run, aw_error *err)
@@ -20,37 +27,56 @@ int akis_inbox_load(akis_run *run, aw_error *err)
     akis_messages messages = {0};
     int rc = store->inbox(store, &run->id, &arena, &messages, err);
     for (size_t i = 0; rc == AW_OK && i < messages.count; i++) {
-        akis_arrival *arrival = append(run, messages.items[i].number);
-        if (!akis_decode_message(messages.items[i].text, run->instance, &arrival->command,
-                                 &arrival->receipt, &arrival->has_receipt))
+        akis_arrival arrival = {.number = messages.items[i].number};
+        if (!akis_decode_message(messages.items[i].text, run->instance, &arrival.command,
+                                 &arrival.receipt, &arrival.has_receipt))
             rc = aw_fail(err, AKIS_DAMAGED, "the stored inbox of the instance cannot be read");
+        append(run, &arrival);
     }
     aw_arena_free(&arena);
     return rc;
 }
 
+/* What waits must fit into the data together, since it is too late to refuse any of it later. */
+static int check_room(const akis_run *run, const akis_command *command, aw_error *err)
+{
+    const akis_hop *hop = run->instance->hop;
+    size_t size = akis_doc_text(command->payload).size, waiting = run->inbox_bytes;
+    if (hop && hop->step == AKIS_STEP_RECORD)
+        waiting += akis_doc_text(hop->command.payload).size;
+    if (size && waiting &&
+        akis_doc_text(run->instance->data).size + waiting + size >
+            (size_t)run->engine->env.limits->data_bytes)
+        return aw_fail(err, AKIS_BUSY,
+                       "the instance is busy with requests that may fill its data; try again");
+    if (run->inbox_count >= MAX_ARRIVALS && (run->inbox_enders || !akis_command_ends(command)))
+        return aw_fail(err, AKIS_OVERLOADED, "the instance is at its limit of %d waiting requests",
+                       MAX_ARRIVALS);
+    return AW_OK;
+}
+
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
                     aw_error *err)
 {
-    if (run->inbox_count >= MAX_ARRIVALS && !akis_command_ends(command))
-        return aw_fail(err, AKIS_OVERLOADED, "the instance is at its limit of %d waiting requests",
-                       MAX_ARRIVALS);
+    int rc = check_room(run, command, err);
+    if (rc != AW_OK)
+        return rc;
 
     akis_store *store = run->engine->env.store;
     aw_buf text = {0};
     akis_encode_message(&text, command, receipt ? &receipt->key : NULL);
     akis_message message = {run->last_arrival + 1, aw_buf_str(&text)};
-    int rc = store->post(store, &run->id, &message, receipt, err);
+    rc = store->post(store, &run->id, &message, receipt, err);
     aw_buf_free(&text);
     if (rc != AW_OK)
         return rc;
 
-    akis_arrival *arrival = append(run, message.number);
-    arrival->command = *command;
-    *command = (akis_command){0};
-    arrival->has_receipt = receipt != NULL;
+    akis_arrival arrival = {
+        .number = message.number, .command = *command, .has_receipt = receipt != NULL};
     if (receipt)
-        arrival->receipt = receipt->key;
+        arrival.receipt = receipt->key;
+    append(run, &arrival);
+    *command = (akis_command){0};
     aw_cond_broadcast(&run->stirred);
     return AW_OK;
 }
@@ -64,7 +90,7 @@ akis_command akis_inbox_take(akis_run *run)
 {
     akis_arrival *arrival = AW_CONTAINER(aw_list_shift(&run->inbox), akis_arrival, link);
     akis_command command = arrival->command;
-    run->inbox_count--;
+    count(run, &command, -1);
     run->pending.inbox_taken = arrival->number;
     if (arrival->has_receipt)
         *AW_PUSH(run->instance->receipts, run->instance->receipt_count) = arrival->receipt;
@@ -79,5 +105,5 @@ void akis_inbox_clear(akis_run *run)
         akis_command_free(&arrival->command);
         free(arrival);
     }
-    run->inbox_count = 0;
+    run->inbox_count = run->inbox_enders = run->inbox_bytes = 0;
 }

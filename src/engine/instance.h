@@ -57,7 +57,8 @@ typedef struct akis_hop {
     int64_t depth;  /* Counts the hops of its chain. */
     bool completes; /* It ends the instance. */
     akis_step step;
-    size_t group; /* In the step's task list, the first entry that has not been merged. */
+    size_t group;      /* In the step's task list, the first entry that has not been merged. */
+    size_t exits_done; /* Exit tasks that a hop which this one overtook has dealt with. */
     akis_attempt *attempts;
     akis_response *responses;
     size_t attempt_count, response_count;

@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+enum { MAX_PENDING_HISTORY_BYTES = 16 << 20 };
+
 int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_value *delta,
                     akis_doc **merged, aw_error *err)
 {
@@ -58,7 +60,7 @@ akis_hop *akis_begin_hop(akis_run *run, akis_command *command)
 static void go_to(akis_run *run, akis_hop *hop, akis_step step)
 {
     hop->step = step;
-    hop->group = 0;
+    hop->group = step == AKIS_STEP_EXIT ? hop->exits_done : 0;
     run->pending.progressed = true;
 }
 
@@ -234,61 +236,6 @@ static int step_schedule(akis_run *run, akis_hop *hop)
     return AW_OK;
 }
 
-/* Nothing overtakes a cancel or an exit, and a side hop is overtaken with the one it is beside. */
-static bool can_be_overtaken(const akis_run *run)
-{
-    return !akis_command_ends(&run->instance->hop->command);
-}
-
-bool akis_arrival_overtakes(const akis_run *run)
-{
-    const akis_command *first = akis_inbox_peek(run);
-    return first && akis_command_ends(first) &&
-           akis_is_available(first->transition, run->instance->state);
-}
-
-int64_t akis_patience_ms(const akis_run *run)
-{
-    int64_t timeout_ms = run->instance->timeout_ms;
-    return timeout_ms && can_be_overtaken(run) ? timeout_ms - aw_wall_ms() : AW_FOREVER;
-}
-
-static bool update_waits(const akis_run *run)
-{
-    const akis_command *first = akis_inbox_peek(run);
-    return first && akis_command_is(first, AKIS_UPDATE) &&
-           akis_is_available(first->transition, run->instance->state);
-}
-
-bool akis_needs_attention(const akis_run *run, const akis_hop *hop)
-{
-    bool hosts = !akis_command_is(&hop->command, AKIS_UPDATE);
-    return (hosts && (run->instance->side || update_waits(run))) ||
-           (can_be_overtaken(run) && akis_arrival_overtakes(run)) || akis_patience_ms(run) <= 0;
-}
-
-int akis_attend(akis_run *run, const akis_hop *hop)
-{
-    akis_instance *instance = run->instance;
-    bool hosts = !akis_command_is(&hop->command, AKIS_UPDATE);
-
-    /* Only those that are here now, so that a stream of updates cannot hold the hop up for ever. */
-    for (size_t left = run->inbox_count;
-         hosts && (instance->side || (left && update_waits(run)));) {
-        if (!instance->side) {
-            akis_command command = akis_inbox_take(run);
-            instance->side = akis_begin_hop(run, &command);
-            left--;
-        }
-        int rc = akis_run_hop(run, &instance->side);
-        if (rc != AW_OK)
-            return rc;
-    }
-    bool overtaken =
-        (can_be_overtaken(run) && akis_arrival_overtakes(run)) || akis_patience_ms(run) <= 0;
-    return overtaken ? AKIS_HOP_OVERTAKEN : AW_OK;
-}
-
 static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chosen)
 {
     if (hop->step == AKIS_STEP_RECORD)
@@ -296,8 +243,12 @@ static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chose
     if (hop->step == AKIS_STEP_SCHEDULE)
         return step_schedule(run, hop);
 
-    /* A group that a crash left half done attends to arrivals itself. */
-    int rc = hop->attempts ? AW_OK : akis_attend(run, hop);
+    /* An update is interrupted only while it waits for calls, and a group that a crash left half
+     * done attends to arrivals itself. */
+    bool attends = !hop->attempts && !akis_command_is(&hop->command, AKIS_UPDATE);
+    int rc = attends ? akis_attend(run, hop) : AW_OK;
+    if (rc == AW_OK && run->pending.history.size > MAX_PENDING_HISTORY_BYTES)
+        rc = akis_commit(run);
     if (rc != AW_OK)
         return rc;
     if (hop->step == AKIS_STEP_CHOOSE)

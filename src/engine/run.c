@@ -22,7 +22,7 @@ void akis_run_forget(akis_run *run)
     run->instance = NULL;
     run->pending = (akis_pending){0};
     run->lost = NULL;
-    run->provisional = run->recovering = false;
+    run->provisional = false;
 }
 
 void akis_run_release(akis_run *run)

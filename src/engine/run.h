@@ -34,13 +34,14 @@ typedef struct akis_run {
     aw_semaphore gate;
     akis_instance *instance; /* Loaded under the gate. NULL again once it rests. */
 
-    aw_list inbox; /* As in the store. */
-    size_t inbox_count;
+    aw_list inbox;                                 /* As in the store. */
+    size_t inbox_count, inbox_enders, inbox_bytes; /* Enders are cancels and exits. */
     int64_t last_arrival;
 
     bool writing, in_background;
-    bool recovering; /* Its work was under way, or due, when the server crashed. */
+    enum { AKIS_CLEAR, AKIS_UNCOUNTED, AKIS_COUNTING, AKIS_COUNTED } suspicion; /* suspects.c */
     bool has_turn;
+    size_t scripts_running;
     aw_cond stirred; /* By an arrival, or by the end of a task. */
 
     /* Work is provisional until its first commit. Meanwhile the gate is held for it, and if that
@@ -84,9 +85,38 @@ bool akis_has_room(const akis_engine *engine, bool in_background);
 /* Starts a task that writes for an instance found waiting in the store. False if it cannot. */
 bool akis_writer_wake(akis_engine *engine, const akis_id *id);
 
-/* For commit.c: provisional work has been committed; a suspect has made progress. */
+/* For commit.c: provisional work has been committed. */
 void akis_accept(akis_run *run);
-void akis_end_turn(akis_run *run);
+
+/* suspects.c. All but `resume` do nothing for a run that is clear. */
+int akis_suspect_resume(akis_run *run);
+int akis_suspect_count(akis_run *run); /* Before it acts. */
+int akis_suspect_waits(akis_run *run); /* Once it has waited for AKIS_PROBATION_MS. */
+void akis_suspect_clear(akis_run *run);
+bool akis_suspect_runs_alone(const akis_run *run);
+enum { AKIS_PROBATION_MS = 500 };
+
+/* arrivals.c */
+
+/* Runs the updates that have arrived beside `hop`. AKIS_HOP_OVERTAKEN if it must give way. */
+int akis_attend(akis_run *run, const akis_hop *hop);
+bool akis_needs_attention(akis_run *run, const akis_hop *hop);
+
+/* How long the hop may wait before the timeout overtakes it. */
+int64_t akis_patience_ms(const akis_run *run);
+
+/* Puts what has overtaken the hop in its place. */
+void akis_overtake(akis_run *run);
+
+/* When a chain has ended: begins the next one, if anything waits in the inbox. */
+void akis_take_next(akis_run *run);
+
+/* Turns the first of the instance's timers into a command, if it is due. */
+bool akis_take_due(akis_instance *instance, akis_command *command);
+
+/* Both leave a trace in history. The second drops the first of the inbox. */
+void akis_drop_hop(akis_run *run, akis_hop **slot, const char *overtaken_by);
+void akis_drop_arrival(akis_run *run, const char *overtaken_by);
 
 /* pipeline.c */
 
@@ -95,16 +125,6 @@ int akis_run_hop(akis_run *run, akis_hop **slot);
 
 /* The first step of a start, which unlike that of other hops may refuse the request. */
 int akis_prepare_start(akis_run *run, aw_error *err);
-
-/* Runs the updates that have arrived beside `hop`. AKIS_HOP_OVERTAKEN if it must give way. */
-int akis_attend(akis_run *run, const akis_hop *hop);
-bool akis_needs_attention(const akis_run *run, const akis_hop *hop);
-
-/* Whether the first of the inbox is a cancel or an exit that applies. */
-bool akis_arrival_overtakes(const akis_run *run);
-
-/* How long the hop may wait before the timeout overtakes it. */
-int64_t akis_patience_ms(const akis_run *run);
 
 /* Makes a hop of `command`, which it takes over. */
 akis_hop *akis_begin_hop(akis_run *run, akis_command *command);
@@ -119,6 +139,9 @@ int akis_write_data(akis_run *run, akis_value *delta, akis_bump bump, bool *writ
 
 /* group.c. Runs the next group of the step's tasks, and merges their results. */
 int akis_run_group(akis_run *run, akis_hop *hop);
+
+/* Merges and records what there is of a group that will not go on. */
+void akis_abandon_group(akis_run *run, akis_hop *hop);
 
 /* attempt.c. Runs one task of the group to its end, or until it is cancelled. */
 int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index);

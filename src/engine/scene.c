@@ -10,8 +10,6 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { RECOVERIES_BEFORE_ALONE = 2 };
-
 akis_id akis_scene_idempotency_key(const akis_scene *scene)
 {
     char place[64];
@@ -163,29 +161,38 @@ static int on_slow(void *arg)
 }
 
 /* The scripts of an instance that may be crashing the server run while no others do. */
-static int await_company(akis_engine *engine, bool alone)
+static int await_company(const akis_scene *scene, bool alone)
 {
-    int rc = AW_OK;
-    while (rc == AW_OK && (alone ? engine->scripts_running : engine->scripts_alone))
+    akis_engine *engine = scene->engine;
+    const size_t *others = alone ? &engine->scripts_running : &engine->scripts_alone;
+
+    /* Many quick scripts in a row are as slow as a long one. */
+    int rc =
+        *others || aw_running_ns() >= AKIS_SLICE_NS ? on_slow((void *)scene) ?: aw_yield() : AW_OK;
+    while (rc == AW_OK && *others)
         rc = aw_cond_wait(&engine->scripts_changed, AW_FOREVER);
     return rc;
+}
+
+static void count_script(const akis_scene *scene, int change)
+{
+    scene->engine->scripts_running += (size_t)change;
+    if (scene->run)
+        scene->run->scripts_running += (size_t)change;
 }
 
 int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler handler,
                     akis_doc **result, aw_error *err)
 {
     akis_engine *engine = scene->engine;
-    bool alone = scene->run && scene->instance->recoveries >= RECOVERIES_BEFORE_ALONE;
-
-    /* Many quick scripts in a row are as slow as a long one. */
-    int rc = aw_running_ns() < AKIS_SLICE_NS ? AW_OK : on_slow((void *)scene) ?: aw_yield();
+    bool alone = akis_suspect_runs_alone(scene->run);
     engine->scripts_alone += alone;
-    rc = rc ?: await_company(engine, alone);
+    int rc = await_company(scene, alone);
     if (rc == AW_OK) {
         akis_call call = {program, handler, scene->task, describe, on_slow, (void *)scene};
-        engine->scripts_running++;
+        count_script(scene, 1);
         rc = program->host->call(&call, result, err);
-        engine->scripts_running--;
+        count_script(scene, -1);
     } else {
         aw_error_set(err, rc, "the script was stopped");
     }

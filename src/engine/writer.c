@@ -7,8 +7,6 @@ enum {
     /* Callers who wait may have more writers than the backlog does, since a writer of the backlog
      * may itself be such a caller. */
     FOREGROUND_FACTOR = 4,
-    RECOVERIES_BEFORE_TURNS = 2,
-    MAX_RECOVERIES = 5,
     RETRY_MS = 500,
 };
 
@@ -43,65 +41,6 @@ void akis_accept(akis_run *run)
         akis_run_leave(run);
 }
 
-void akis_end_turn(akis_run *run)
-{
-    if (run->has_turn)
-        aw_semaphore_release(&run->engine->suspects_turn);
-    run->has_turn = false;
-}
-
-/* Counts a recovery before doing anything that might crash the server again. Those that have been
- * through two take turns, and are counted only on theirs, so that a bystander is not blamed. */
-static int answer_for_crash(akis_run *run)
-{
-    akis_instance *instance = run->instance;
-    if (instance->recoveries >= MAX_RECOVERIES) {
-        aw_error cause;
-        aw_error_set(&cause, AKIS_POISONED,
-                     "the server died %d times in a row while it ran this instance",
-                     MAX_RECOVERIES);
-        return akis_fail_hop(run, instance->hop, cause.status, &cause);
-    }
-    if (instance->recoveries >= RECOVERIES_BEFORE_TURNS) {
-        int rc = aw_semaphore_acquire(&run->engine->suspects_turn);
-        if (rc != AW_OK)
-            return rc;
-        run->has_turn = true;
-    }
-    instance->recoveries++;
-    return akis_commit(run);
-}
-
-static void drop_hop(akis_run *run, akis_hop **slot, const char *overtaken_by)
-{
-    if (*slot)
-        akis_record_overtaken(run, *slot, overtaken_by);
-    akis_hop_free(*slot);
-    *slot = NULL;
-}
-
-/* Takes up the first of the inbox or an overdue timeout, unless it no longer applies. */
-static void take_next(akis_run *run, bool timed_out)
-{
-    akis_instance *instance = run->instance;
-    akis_command command = {.transition = instance->workflow->special[AKIS_TIMEOUT]};
-    if (!timed_out)
-        command = akis_inbox_take(run);
-    if (!command.transition && command.pause != instance->pause.number) {
-        akis_command_free(&command);
-        return;
-    }
-
-    const akis_transition *transition = command.transition;
-    if (transition) {
-        drop_hop(run, &instance->side, transition->key);
-        drop_hop(run, &instance->hop, transition->key);
-    }
-    instance->hop = akis_begin_hop(run, &command);
-    if (transition && !akis_is_available(transition, instance->state))
-        drop_hop(run, &instance->hop, "stateChange");
-}
-
 /* Returns AW_OK when there is nothing left to do. */
 static int work(akis_run *run)
 {
@@ -109,11 +48,11 @@ static int work(akis_run *run)
     while (!instance->ending && (instance->hop || run->inbox_count)) {
         int rc = instance->hop ? akis_run_hop(run, &instance->hop) : AW_OK;
         if (rc == AKIS_HOP_OVERTAKEN)
-            take_next(run, !akis_arrival_overtakes(run));
+            akis_overtake(run);
         else if (rc != AW_OK && rc != AKIS_HOP_FAILED)
             return rc;
-        else if (!instance->hop && !instance->ending && run->inbox_count)
-            take_next(run, false);
+        else if (!instance->hop && !instance->ending)
+            akis_take_next(run);
     }
     return AW_OK;
 }
@@ -122,19 +61,16 @@ static void end_instance(akis_run *run)
 {
     akis_instance *instance = run->instance;
     const char *why = instance->ending == AKIS_FAULTED ? "fault" : "completion";
-    drop_hop(run, &instance->side, why);
-    while (run->inbox_count) {
-        akis_command command = akis_inbox_take(run);
-        akis_hop *late = akis_hop_new(instance, &command);
-        drop_hop(run, &late, why);
-    }
+    akis_drop_hop(run, &instance->side, why);
+    while (run->inbox_count)
+        akis_drop_arrival(run, why);
 
     /* A fault only suspends: the hop and the timers stay, but not the caller's headers. */
     if (instance->hop) {
         if (instance->hop->step == AKIS_STEP_RECORD)
             akis_record_hop(run, instance->hop, instance->hop->command.payload, false);
+        akis_abandon_group(run, instance->hop);
         akis_doc_replace(&instance->hop->command.origin, NULL);
-        akis_hop_drop_attempts(instance->hop);
     } else if (instance->ending == AKIS_COMPLETED) {
         instance->timer_count = 0;
         instance->timeout_ms = 0;
@@ -170,7 +106,7 @@ static void take_gate(akis_run *run)
 /* Returns AW_OK if the instance has come to rest, and holds the gate in any case. */
 static int write_until_rest(akis_run *run)
 {
-    int rc = run->recovering ? answer_for_crash(run) : AW_OK;
+    int rc = run->suspicion ? akis_suspect_resume(run) : AW_OK;
     for (;;) {
         if (rc == AW_OK || rc == AKIS_HOP_FAILED)
             rc = work(run);
@@ -199,7 +135,7 @@ static bool write_and_leave(akis_run *run)
     int rc = write_until_rest(run);
     bool unattended = rc != AW_OK && !run->acceptance;
     tell_caller(run);
-    akis_end_turn(run);
+    akis_suspect_clear(run);
     akis_run_forget(run);
     run->writing = false;
     akis_run_leave(run);
@@ -238,29 +174,14 @@ bool akis_writer_start(akis_run *run, bool in_background)
            aw_spawn(run->engine->writers_scope, "writer", write_accepted, run, NULL) == AW_OK;
 }
 
-static void fire_first_due(akis_run *run, int64_t due_ms)
-{
-    akis_instance *instance = run->instance;
-    akis_command command = {0};
-    if (due_ms == instance->timeout_ms) {
-        command.transition = instance->workflow->special[AKIS_TIMEOUT];
-    } else if (due_ms == instance->pause.due_ms) {
-        command.pause = instance->pause.number;
-    } else {
-        command.transition = instance->timers[0].transition;
-        memmove(instance->timers, instance->timers + 1,
-                --instance->timer_count * sizeof(akis_timer));
-    }
-    akis_run_begin(run, &command);
-}
-
 /* The gate is held, and is given up. Returns as write_and_leave does. */
 static bool write_if_waiting(akis_run *run)
 {
     akis_engine *engine = run->engine;
     akis_instance *instance = run->instance;
     int64_t due_ms = akis_instance_due_ms(instance);
-    bool due = !instance->working && due_ms && due_ms <= aw_wall_ms();
+    akis_command command;
+    bool due = !instance->working && akis_take_due(instance, &command);
     if (run->writing || (!instance->working && !due)) {
         if (!run->writing && due_ms)
             akis_sweep_note(engine, AKIS_DUE, (akis_place){due_ms, run->id});
@@ -268,11 +189,11 @@ static bool write_if_waiting(akis_run *run)
         return false;
     }
 
-    run->recovering =
-        engine->env.store->crashed && (due ? due_ms : instance->modified_ms) <= engine->opened_ms;
+    if (engine->env.store->crashed && (due ? due_ms : instance->modified_ms) <= engine->opened_ms)
+        run->suspicion = AKIS_UNCOUNTED;
     run->writing = true;
     if (due)
-        fire_first_due(run, due_ms);
+        akis_run_begin(run, &command);
     else
         akis_run_leave(run);
     return write_and_leave(run);

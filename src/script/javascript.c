@@ -64,7 +64,8 @@ static int call(const akis_call *request, akis_doc **result, aw_error *err)
 {
     js_host *host = (js_host *)request->program->host;
     js_program *program = (js_program *)request->program;
-    int rc = aw_semaphore_acquire(&host->idle);
+    int rc = !host->idle.permits && request->on_slow ? request->on_slow(request->arg) : AW_OK;
+    rc = rc ?: aw_semaphore_acquire(&host->idle);
     if (rc != AW_OK)
         return aw_fail(err, rc, "the script was stopped");
 

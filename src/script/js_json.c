@@ -174,14 +174,25 @@ static bool put_members(writer *w, JSValueConst object)
     return ok;
 }
 
+/* JavaScript takes half a surrogate pair for valid JSON, and our parser does not. */
+static bool put_raw(writer *w, JSValueConst object)
+{
+    JSValue raw = JS_GetPropertyStr(w->context, object, "rawJSON");
+    const char *text = JS_IsException(raw) ? NULL : JS_ToCString(w->context, raw);
+    akis_doc *doc = NULL;
+    bool ok = text && (akis_doc_parse(aw_str_of(text), 0, &doc, NULL) == AW_OK ||
+                       refuse(w, "text that is not Unicode"));
+    akis_put_doc(w->out, NULL, doc);
+    akis_doc_unref(doc);
+    JS_FreeCString(w->context, text);
+    JS_FreeValue(w->context, raw);
+    return ok;
+}
+
 static bool put_object(writer *w, JSValueConst object)
 {
-    if (JS_GetClassID(object) == w->runtime->raw_json_class) {
-        JSValue raw = JS_GetPropertyStr(w->context, object, "rawJSON");
-        bool ok = !JS_IsException(raw) && put_text(w, raw, false);
-        JS_FreeValue(w->context, raw);
-        return ok;
-    }
+    if (JS_GetClassID(object) == w->runtime->raw_json_class)
+        return put_raw(w, object);
     if (JS_IsPromise(object))
         return refuse(w, "a promise (is an await missing?)");
     if (JS_IsMap(object) || JS_IsSet(object))

@@ -70,7 +70,7 @@ typedef struct akis_call {
     /* Writes a member of `context`, or nothing for null. Asked only for those that are used. */
     void (*describe)(void *arg, akis_context_member member, aw_buf *out);
 
-    /* Optional. Called, and may suspend, once the script has computed for so long that it must give
+    /* Optional. Called, and may suspend, once the script has to wait for its turn, or to give
      * way to others. Any result but AW_OK ends the call with that status. */
     int (*on_slow)(void *arg);
     void *arg;

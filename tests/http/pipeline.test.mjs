@@ -267,3 +267,50 @@ test('a backlog waits on disk, and all of it is done', async (t) => {
   assert.deepEqual(await instances[29].data(), { late: true });
   await until(() => service.calls.length === 36);
 });
+
+test('a cancel does not wait for what is ahead of it in the inbox', async (t) => {
+  const release = latch();
+  const service = await mock(t, ({ url }) => (url === '/note' ? release : latch()));
+  const akis = await serve(t, workflow('w', {
+    result: { interaction: { longPoll: { terminate: true } }, transitions: [auto('on', 'charging')] },
+    charging: { onEntries: [call('charge', `${service.url}/charge`)] },
+    ended: finish,
+  }, { updateData: { onExecutionTasks: [call('note', `${service.url}/note`)] }, cancel: { target: 'ended' } }));
+  const [updated, acknowledged] = [await akis.begin('w'), await akis.begin('w')];
+
+  for (const n of [1, 2]) await updated.fire('updateData', { n }, { sync: false });
+  assert.equal(placeOf(await updated.fire('cancel')), 'ended/C');
+  assert.deepEqual((await updated.history()).map((hop) => hop.overtakenBy), [undefined, 'cancel', 'cancel', undefined]);
+
+  await acknowledged.fire('updateData', {}, { sync: false });
+  for (let n = 0; n < 2; n++) await acknowledged.get('/longpoll/ack', { method: 'POST' });
+  release.open();
+  await until(() => service.to('/charge').length);
+  assert.equal(placeOf(await acknowledged.fire('cancel')), 'ended/C');
+});
+
+test('a cancel during the exit tasks runs none of them twice', async (t) => {
+  const service = await mock(t, ({ url }) => (url === '/stuck' ? latch() : undefined));
+  const onExits = ['refund', 'stuck', 'last'].map((key) => call(key, `${service.url}/${key}`));
+  const akis = await serve(t, workflow('w', { s: { onExits, transitions: [manual('go', 'done')] }, done: finish, ended: finish },
+    { cancel: { target: 'ended' } }));
+  const instance = await akis.begin('w');
+  await instance.fire('go', {}, { sync: false });
+  await until(() => service.calls.length === 2);
+  assert.equal(placeOf(await instance.fire('cancel')), 'ended/C');
+  assert.deepEqual(service.calls.map(({ url }) => url), ['/refund', '/stuck', '/last']);
+});
+
+test('updates that wait cannot together overfill the data', async (t) => {
+  const release = latch();
+  const service = await mock(t, () => release);
+  const akis = await serve(t, workflow('w', { s: {} }, { updateData: { onExecutionTasks: [call('c', service.url)] } }),
+    { args: ['--max-data', '1KiB'] });
+  const instance = await akis.begin('w');
+  const update = (body) => instance.fire('updateData', body, { sync: false });
+  await update({});
+  assert.equal((await update({ a: 'x'.repeat(600) })).status, 202);
+  assertProblem(await update({ b: 'x'.repeat(600) }), 409, 'Instance:100031', /may fill its data/);
+  release.open();
+  await instance.reaches('s/A');
+});

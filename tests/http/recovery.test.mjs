@@ -124,6 +124,21 @@ test('an instance that kills the server is faulted after five recoveries, and no
   for (const [i, place] of ['done/C', 'work/F', 'done/C'].entries()) await instances[i].reaches(place);
   assert.equal((await instances[1].incident()).errorCode, 'Execution:Poisoned');
   assert.equal(service.to('/poison').length, 6);
+  assert.equal((await instances[1].tasks())[0].businessStatus, 'unknown');
+});
+
+test('an instance that only waits for a call is not blamed for crashes', async (t) => {
+  const release = latch();
+  const { akis, service, instances } = await threePending(t, () => release);
+  for (let death = 1; death <= 6; death++) {
+    await akis.up();
+    await until(() => service.calls.length === 3 + 3 * death);
+    await until(() => sql(akis, "SELECT count(*) FROM instances WHERE work LIKE '%recoveries%'") === '0');
+    await akis.kill();
+  }
+  release.open();
+  await akis.up();
+  for (const instance of instances) await instance.reaches('done/C');
 });
 
 for (const column of ['data', 'work', 'details']) {

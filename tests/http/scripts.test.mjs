@@ -107,6 +107,7 @@ test('a script that goes wrong fails its task, and says why', async (t) => {
     [output('return { data: { m: new Map() } }'), /a Map or a Set/],
     [output('const a = {}; a.a = a; return { data: a }'), /contains itself/],
     [output('let a = [0]; for (let i = 0; i < 60; i++) a = [a, a]; return { data: { a } }'), /exceeds the limit of 65536 bytes/],
+    [output('return { data: { s: JSON.rawJSON(`"\\\\ud800"`) } }'), /"s" is text that is not Unicode/],
     [output('return { total: 5 }'), /must return \{ data/],
     [output('return { data: [1] }'), /must be an object, not an array/],
     [output('return Promise.reject(new Error("later"))'), /Error: later/],

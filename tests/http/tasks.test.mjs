@@ -112,6 +112,7 @@ test('config and secrets reach the call, and a secret reaches no record', async 
     export function inputHandler(task, context) { task.body = context.instance.data; }
     export function outputHandler({ response, secrets, config }) {
       console.log('got', response.data.echo, '\\nforged line');
+      console.log(secrets, encodeURIComponent(secrets.token));
       throw new Error(Object.keys(config) + ' ' + secrets.token);
     }`);
   const akis = await serve(t, straight('w', [call('a', '${config.API}/x', { config }), call('b', service.url, { config, mapping })]), {

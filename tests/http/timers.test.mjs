@@ -151,3 +151,14 @@ test('a timer that falls due during a chain fires when it rests, if the visit la
   await stays.reaches('fired/A');
   assert.deepEqual(await leaves.hops(), ['start', 'leave']);
 });
+
+test('updates that keep coming do not keep a timer from firing', async (t) => {
+  const service = await mock(t, () => sleep(100));
+  const akis = await serve(t, workflow('w', { s: { transitions: [after('t', 'fired', 'PT0.3S')] }, fired: {} },
+    { updateData: { onExecutionTasks: [call('c', service.url)] } }));
+  const instance = await akis.begin('w');
+  await Promise.all(Array.from({ length: 20 }, () => instance.fire('updateData', {}, { sync: false })));
+  await instance.reaches('fired/A');
+  assert.equal(service.calls.length, 20);
+  assert.notEqual((await instance.hops()).at(-1), 't');
+});
