@@ -177,11 +177,10 @@ static bool answer_poll(akis_waiter *waiter, akis_instance *instance, bool last)
     aw_error err;
     akis_id_chars id = akis_id_text(&waiter->id);
     akis_address address = {x->address.domain, x->address.flow, id.chars};
-    if (akis_engine_read(x->api->engine, &address, &instance, &err) == AW_OK)
-        answer_with(waiter, instance, true);
-    else
-        akis_send_problem(x, &err, NULL);
-    akis_instance_unref(instance);
+    akis_watch_stop(x->api->engine, &waiter->watch);
+    if (akis_engine_watch(x->api->engine, &address, &waiter->watch, &err) == AW_OK)
+        return false;
+    akis_send_problem(x, &err, NULL);
     return true;
 }
 

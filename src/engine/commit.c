@@ -42,15 +42,16 @@ static akis_change describe(const akis_run *run, akis_pending *pending, const ak
     return change;
 }
 
-static void tell_watches(akis_run *run, const akis_record *record)
+static void tell_watches(akis_run *run, const akis_encoded *encoded)
 {
-    if (!record->queued_ms) {
+    if (!encoded->record.queued_ms) {
         akis_notify(run->engine, run->instance);
     } else if (akis_is_watched_at_work(run->engine, &run->id)) {
         /* The instance in memory may have moved on, to where no commit has followed yet. */
-        akis_record shown = *record;
-        shown.work = (aw_str){0};
+        akis_record shown = encoded->record;
+        shown.work = shown.data = (aw_str){0};
         akis_instance *snapshot = akis_decode(&shown, run->instance->workflow);
+        snapshot->data = akis_doc_ref(encoded->data);
         akis_notify(run->engine, snapshot);
         akis_instance_unref(snapshot);
     }
@@ -79,7 +80,7 @@ static void commit_now(akis_run *run)
             akis_suspect_clear(run);
         if (encoded.record.queued_ms)
             akis_accept(run);
-        tell_watches(run, &encoded.record);
+        tell_watches(run, &encoded);
     } else {
         run->lost = memcpy(aw_alloc(sizeof err), &err, sizeof err);
     }

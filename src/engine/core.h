@@ -40,7 +40,8 @@ typedef int akis_visit_fn(void *arg, const akis_id *id, aw_error *err);
 int akis_locate(akis_engine *engine, const akis_address *address, int if_unknown,
                 akis_visit_fn *visit, void *arg, aw_error *err);
 bool akis_lives_at(const akis_instance *instance, const akis_address *address);
-int akis_load(akis_engine *engine, const akis_id *id, akis_instance **instance, aw_error *err);
+int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_instance **instance,
+              aw_error *err);
 int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **instance,
                 aw_error *err);
 int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err);

@@ -37,7 +37,11 @@ void akis_engine_close(akis_engine *engine);
 typedef struct akis_watch {
     /* May stop this watch but no other, and must not suspend. `instance` is borrowed. */
     void (*notify)(struct akis_watch *watch, akis_instance *instance);
+
+    /* For an outcome. Other watches follow the state, and may be shown an instance without its data
+     * unless the state's long-poll rule needs it. */
     bool rest_only;
+
     aw_link link;
     struct akis_audience *audience;
 } akis_watch;

@@ -57,7 +57,7 @@ int akis_condemn(akis_run *run, const aw_error *cause)
     aw_arena arena = {0};
     aw_buf text = {0};
     akis_change change = {0};
-    int rc = store->load(store, &run->id, &arena, &change.record, NULL);
+    int rc = store->load(store, &run->id, false, &arena, &change.record, NULL);
     if (rc == AW_OK && (change.record.queued_ms || change.record.due_ms)) {
         akis_incident incident = incident_of(AKIS_DAMAGED, cause);
         put_incident(&text, run, change.record.state, NULL, &incident);

@@ -45,11 +45,12 @@ int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **
     return rc;
 }
 
-int akis_load(akis_engine *engine, const akis_id *id, akis_instance **instance, aw_error *err)
+int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_instance **instance,
+              aw_error *err)
 {
     aw_arena arena = {0};
     akis_record record;
-    int rc = engine->env.store->load(engine->env.store, id, &arena, &record, err);
+    int rc = engine->env.store->load(engine->env.store, id, with_data, &arena, &record, err);
     if (rc == AW_OK)
         rc = akis_revive(engine, &record, instance, err);
     aw_arena_free(&arena);
@@ -92,7 +93,7 @@ static int read_one(void *arg, const akis_id *id, aw_error *err)
 {
     const reading *r = arg;
     akis_instance *instance = NULL;
-    int rc = akis_load(r->engine, id, &instance, err);
+    int rc = akis_load(r->engine, id, true, &instance, err);
     if (rc == AW_OK && !akis_lives_at(instance, r->address))
         rc = AW_NOT_FOUND;
     if (rc == AW_OK)

@@ -40,7 +40,7 @@ int akis_run_enter(akis_run *run, aw_error *err)
         return AW_OK;
 
     akis_instance *instance;
-    int rc = akis_load(run->engine, &run->id, &instance, err);
+    int rc = akis_load(run->engine, &run->id, true, &instance, err);
     if (rc != AW_OK)
         return rc;
     run->instance = instance;

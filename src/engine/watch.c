@@ -78,13 +78,24 @@ static void keep_latest(akis_watch *watch, akis_instance *instance)
     s->latest = akis_instance_ref(instance);
 }
 
+static int load_for(const following *f, const akis_id *id, akis_instance **instance, aw_error *err)
+{
+    int rc = akis_load(f->engine, id, f->watch->rest_only, instance, err);
+    const akis_long_poll *poll = rc == AW_OK ? (*instance)->state->long_poll : NULL;
+    if (f->watch->rest_only || !poll || !poll->rule)
+        return rc;
+    akis_instance_unref(*instance);
+    *instance = NULL;
+    return akis_load(f->engine, id, true, instance, err);
+}
+
 static int follow(void *arg, const akis_id *id, aw_error *err)
 {
     const following *f = arg;
     scout s = {.watch.notify = keep_latest};
     akis_instance *read = NULL;
     akis_watch_start(f->engine, id, &s.watch);
-    int rc = akis_load(f->engine, id, &read, err);
+    int rc = load_for(f, id, &read, err);
     akis_watch_stop(f->engine, &s.watch);
 
     if (rc == AW_OK && f->address && !akis_lives_at(read, f->address))

@@ -134,6 +134,12 @@ akis_value *akis_doc_root(akis_doc *doc)
     return doc ? yyjson_doc_get_root(doc->parsed) : NULL;
 }
 
+const char *akis_doc_locate(const akis_doc *doc, akis_value *name)
+{
+    /* yyjson unescapes each string where it stands, in its own copy of the text. */
+    return doc->text.data + (yyjson_get_str(name) - doc->parsed->str_pool) - 1;
+}
+
 int64_t akis_get_int(akis_value *object, const char *name)
 {
     int64_t integer = 0;

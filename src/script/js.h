@@ -30,6 +30,10 @@ typedef struct js_runtime {
     aw_error stop; /* Why it was interrupted, if it was. */
     size_t unhandled_rejections;
     JSValue last_rejection;
+    akis_doc *members_shown[AKIS_CONTEXT_MEMBER_COUNT];
+    akis_value *
+        *deferred; /* Parts of those, and of the task, that are converted when first read. */
+    size_t deferred_count;
 } js_runtime;
 
 typedef struct js_program {
@@ -70,6 +74,7 @@ int akis_js_explain(JSContext *context, const char *path, aw_error *err);
 void akis_js_context_define(js_runtime *runtime);
 JSValue akis_js_context_new(js_runtime *runtime);
 
-/* js_json.c. Both throw on failure. Nothing is written for undefined. */
+/* js_json.c. Both throw on failure. `value` must outlast the call. Nothing is written for
+ * undefined. */
 JSValue akis_js_from_json(js_runtime *runtime, akis_value *value);
 bool akis_js_to_json(js_runtime *runtime, JSValueConst value, aw_buf *out);

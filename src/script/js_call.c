@@ -134,6 +134,17 @@ static void begin(js_runtime *runtime, const akis_call *call)
     JS_SetMaxStackSize(runtime->quickjs, aw_stack_left() - SPARE_STACK_BYTES);
 }
 
+static void end(js_runtime *runtime)
+{
+    JS_FreeValue(runtime->context, runtime->last_rejection);
+    for (size_t i = 0; i < AKIS_CONTEXT_MEMBER_COUNT; i++)
+        akis_doc_replace(&runtime->members_shown[i], NULL);
+    free(runtime->deferred);
+    runtime->deferred = NULL;
+    runtime->deferred_count = 0;
+    runtime->call = NULL;
+}
+
 int akis_js_call(js_runtime *runtime, JSValue *loaded, const akis_call *call, akis_doc **result,
                  bool *reusable, aw_error *err)
 {
@@ -156,8 +167,7 @@ int akis_js_call(js_runtime *runtime, JSValue *loaded, const akis_call *call, ak
         *result = out.size ? akis_doc_take(&out) : NULL;
 
     aw_buf_free(&out);
-    JS_FreeValue(runtime->context, runtime->last_rejection);
+    end(runtime);
     *reusable = runtime->stop.status == AW_OK && !JS_IsJobPending(runtime->quickjs);
-    runtime->call = NULL;
     return rc;
 }

@@ -19,8 +19,8 @@ static bool build(js_runtime *runtime, lazy_object *lazy, size_t member)
     aw_buf json = {0};
     runtime->call->describe(runtime->call->arg, (akis_context_member)member, &json);
     akis_doc *doc = akis_doc_take(&json);
+    akis_doc_replace(&runtime->members_shown[member], doc);
     JSValue value = akis_js_from_json(runtime, akis_doc_root(doc));
-    akis_doc_unref(doc);
     lazy->built[member] =
         !JS_IsException(value) &&
         JS_DefinePropertyValue(runtime->context, lazy->members, runtime->members[member], value,

@@ -8,6 +8,9 @@
 /* Any decimal of this many digits survives the way through a double. */
 enum { SAFE_DIGITS = 15 };
 
+/* A member that holds more values than this is converted only if the script reads it. */
+enum { EAGER_VALUES = 64 };
+
 /* Adds the digits of a number that matter: "0.0120e3" and "12" both give "12". */
 static void add_significant(aw_buf *out, const char *number)
 {
@@ -62,6 +65,43 @@ static bool define(js_runtime *runtime, JSValueConst parent, JSAtom name, akis_v
     return ok;
 }
 
+/* Getter and setter in one. `state` is an index into `deferred`, or null and then the value. */
+static JSValue access_deferred(JSContext *context, JSValueConst self, int count, JSValueConst *args,
+                               int magic, JSValueConst *state)
+{
+    (void)self, (void)magic;
+    js_runtime *runtime = JS_GetContextOpaque(context);
+    if (count > 0 || !JS_IsNull(state[0])) {
+        JSValue value =
+            count > 0 ? JS_DupValue(context, args[0])
+                      : akis_js_from_json(runtime, runtime->deferred[JS_VALUE_GET_INT(state[0])]);
+        if (JS_IsException(value))
+            return value;
+        JS_FreeValue(context, state[1]);
+        state[0] = JS_NULL;
+        state[1] = value;
+    }
+    return JS_DupValue(context, state[1]);
+}
+
+static bool define_member(js_runtime *runtime, JSValueConst parent, aw_str text, akis_value *value)
+{
+    JSContext *context = runtime->context;
+    JSAtom name = JS_NewAtomLen(context, text.data, text.size);
+    /* yyjson lays a value's descendants out right behind it. */
+    if (name == JS_ATOM_NULL || unsafe_yyjson_get_next(value) - value <= EAGER_VALUES)
+        return define(runtime, parent, name, value);
+
+    JSValue state[] = {JS_NewInt32(context, (int32_t)runtime->deferred_count), JS_UNDEFINED};
+    *AW_PUSH(runtime->deferred, runtime->deferred_count) = value;
+    JSValue access = JS_NewCFunctionData(context, access_deferred, 0, 0, AW_COUNT(state), state);
+    bool ok = !JS_IsException(access) &&
+              JS_DefinePropertyGetSet(context, parent, name, JS_DupValue(context, access), access,
+                                      JS_PROP_CONFIGURABLE | JS_PROP_ENUMERABLE) >= 0;
+    JS_FreeAtom(context, name);
+    return ok;
+}
+
 static JSValue from_container(js_runtime *runtime, akis_value *value)
 {
     JSContext *context = runtime->context;
@@ -72,8 +112,7 @@ static JSValue from_container(js_runtime *runtime, akis_value *value)
         ok = ok && define(runtime, made, JS_NewAtomUInt32(context, index++), item);
     }
     AKIS_JSON_EACH_MEMBER(name, member, value) {
-        aw_str text = akis_value_str(name);
-        ok = ok && define(runtime, made, JS_NewAtomLen(context, text.data, text.size), member);
+        ok = ok && define_member(runtime, made, akis_value_str(name), member);
     }
     if (ok)
         return made;

@@ -66,15 +66,16 @@ static int query_messages(akis_store *store, const char *sql, aw_params params, 
     return AW_OK;
 }
 
-static int load(akis_store *store, const akis_id *id, aw_arena *arena, akis_record *record,
-                aw_error *err)
+#define RECORD(data)                                                                               \
+    "SELECT definition, domain, flow, key, state, status, revision, created_at, modified_at,"      \
+    " queued_at, due_at, details, work, " data " FROM instances WHERE id = $1"
+
+static int load(akis_store *store, const akis_id *id, bool with_data, aw_arena *arena,
+                akis_record *record, aw_error *err)
 {
     aw_rows rows;
-    int rc = query_one(store,
-                       "SELECT definition, domain, flow, key, state, status, revision, created_at,"
-                       " modified_at, queued_at, due_at, details, work, data"
-                       " FROM instances WHERE id = $1",
-                       AW_PARAMS(id_value(id)), &rows, err);
+    int rc = query_one(store, with_data ? RECORD("data") : RECORD("NULL"), AW_PARAMS(id_value(id)),
+                       &rows, err);
     if (rc != AW_OK)
         return rc;
     const aw_value *row = aw_row(&rows, 0);

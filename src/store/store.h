@@ -72,8 +72,8 @@ struct akis_store {
 
     /* These four give AW_NOT_FOUND when there is none. `find` gives the unfinished instance that
      * holds the key; failing that, unless `unfinished_only`, the last one that had it. */
-    int (*load)(akis_store *store, const akis_id *id, aw_arena *arena, akis_record *record,
-                aw_error *err);
+    int (*load)(akis_store *store, const akis_id *id, bool with_data, aw_arena *arena,
+                akis_record *record, aw_error *err);
     int (*find)(akis_store *store, const char *domain, const char *flow, const char *key,
                 bool unfinished_only, akis_id *id, aw_error *err);
     int (*receipt)(akis_store *store, const akis_id *key, int64_t now_ms, aw_arena *arena,

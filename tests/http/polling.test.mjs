@@ -164,9 +164,9 @@ test('an update during a pause is stored, and the rules wait for the acknowledge
 });
 
 test('without terminate nothing pauses; the block sets the window and has a gate', async (t) => {
-  const rule = 'context.headers["x-client"] === "app"';
+  const rule = 'context.headers["x-client"] === data.client';
   const akis = await serve(t, workflow('w', { s: screen({ terminate: false, fallbackTimeoutSeconds: 1, rule }) }));
-  const instance = await akis.begin('w');
+  const instance = await akis.begin('w', { client: 'app' });
   const outside = await instance.poll();
   assert.deepEqual([outside.json.status.code, outside.json.interaction], ['A', undefined]);
   assert.deepEqual((await instance.poll({ 'x-client': 'app' })).json.interaction,

@@ -87,6 +87,17 @@ test('ordinary JavaScript is not hindered by the frozen globals', async (t) => {
   assert.deepEqual(results.map(({ n, result }) => [n, result]), cases.map(([, expected]) => [1, expected]));
 });
 
+test('a large member, which is converted only when read, acts like any other', async (t) => {
+  const rows = Array.from({ length: 100 }, (_, n) => ({ n }));
+  const [result] = await runAll(t, [output(`const { data } = context.instance;
+    data.grown.push(1);
+    data.replaced = 2;
+    delete data.deleted;
+    return { data: { ...data, facts: [data.kept === data.kept, 'deleted' in data, data.deep.rows[99].n] } }`)],
+  { body: { kept: rows, grown: rows, replaced: rows, deleted: rows, deep: { rows } } });
+  assert.deepEqual(result, { kept: rows, grown: [...rows, 1], replaced: 2, deleted: rows, deep: { rows }, facts: [true, false, 99] });
+});
+
 test('only a number that a double would change arrives as an object', async (t) => {
   const plain = ['19.99', '100.00', '-0', '1e21', '0.30000000000000004', '9007199254740992', '1.50000000000000000000'];
   const exact = ['9007199254740993', '0.1000000000000000001', '1e400', '1e-400', '-1234567890123456.78'];

@@ -85,7 +85,7 @@ static int64_t revision_of(unsigned char number)
     akis_record record = {0};
     akis_messages history;
     akis_id id = {{number}};
-    int rc = store->load(store, &id, &arena, &record, NULL);
+    int rc = store->load(store, &id, true, &arena, &record, NULL);
     assert_true(rc == AW_OK || rc == AW_NOT_FOUND);
     assert_ok(store->history(store, &id, 0, &arena, &history, NULL));
     assert_int_equal(history.count, record.revision);
