@@ -198,7 +198,8 @@ static char *origin_of(const char *url)
 static int check(const aw_fetch_request *request, const char *origin, aw_error *err)
 {
     if (!origin)
-        return aw_fail(err, AW_INVALID, "the URL is not a valid http or https URL");
+        return aw_fail(err, AW_INVALID, "the URL is not a valid http or https URL%s",
+                       request->url && strchr(request->url, ' ') ? ": it holds a space" : "");
     if (!aw_http_is_token(aw_str_of(request->method)))
         return aw_fail(err, AW_INVALID, "the method is not valid");
     for (size_t i = 0; i < request->headers.count; i++) {

@@ -28,7 +28,7 @@ static aw_str bare(aw_str tag)
     tag = aw_str_trim(tag);
     if (tag.size >= 2 && aw_lower(tag.data[0]) == 'w' && tag.data[1] == '/')
         tag = (aw_str){tag.data + 2, tag.size - 2};
-    return tag.size >= 2 && tag.data[0] == '"' ? (aw_str){tag.data + 1, tag.size - 2} : tag;
+    return akis_unquote(tag);
 }
 
 bool akis_tag_matches(const akis_exchange *x, const akis_tag *tag)

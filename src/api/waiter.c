@@ -1,5 +1,7 @@
 #include "api/waiter.h"
 
+#include "base/text.h"
+
 enum { MAX_WAIT_SECONDS = 3600 };
 
 int64_t akis_preferred_wait_ms(const akis_exchange *x, int64_t otherwise_ms)
@@ -9,7 +11,7 @@ int64_t akis_preferred_wait_ms(const akis_exchange *x, int64_t otherwise_ms)
         aw_str_next(&preference, ';', &value);
         aw_str_next(&value, '=', &name);
         int64_t seconds;
-        if (aw_str_is(aw_str_trim(name), "wait") && aw_str_to_int(aw_str_trim(value), &seconds))
+        if (aw_str_is(aw_str_trim(name), "wait") && aw_str_to_int(akis_unquote(value), &seconds))
             return (seconds < MAX_WAIT_SECONDS ? seconds : MAX_WAIT_SECONDS) * 1000;
     }
     return otherwise_ms;

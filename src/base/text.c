@@ -50,6 +50,13 @@ int akis_read_file(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *
     return rc;
 }
 
+aw_str akis_unquote(aw_str text)
+{
+    text = aw_str_trim(text);
+    bool quoted = text.size >= 2 && text.data[0] == '"' && text.data[text.size - 1] == '"';
+    return quoted ? (aw_str){text.data + 1, text.size - 2} : text;
+}
+
 bool akis_ends_with(const char *text, const char *suffix)
 {
     size_t size = strlen(text), tail = strlen(suffix);

@@ -12,6 +12,9 @@ bool akis_base64_decode(aw_str text, aw_buf *bytes);
 /* Reads a whole file, blocking: for start-up. AW_NOT_FOUND if there is none. */
 int akis_read_file(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err);
 
+/* Without the blanks around it, nor the double quotes, if it has them. */
+aw_str akis_unquote(aw_str text);
+
 bool akis_ends_with(const char *text, const char *suffix); /* Ignoring case. */
 
 /* Where `word` stands among the space-separated `words`, ignoring case, or -1. */

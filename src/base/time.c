@@ -48,7 +48,11 @@ bool akis_instant_parse(const char *text, int64_t *instant_ms)
     if (!at || *at)
         return false;
     long offset_seconds = parts.tm_gmtoff;
-    *instant_ms = (timegm(&parts) - offset_seconds) * SECOND_MS + fraction_ms;
+    int day = parts.tm_mday;
+    time_t seconds = timegm(&parts);
+    if (parts.tm_mday != day) /* Such as 31 February, which has been moved into March. */
+        return false;
+    *instant_ms = (seconds - offset_seconds) * SECOND_MS + fraction_ms;
     return true;
 }
 

@@ -186,6 +186,19 @@ static int read_address(akis_options *options, aw_error *err)
     return AW_OK;
 }
 
+static int check_origins(const akis_strings *origins, aw_error *err)
+{
+    for (size_t i = 0; i < origins->count; i++) {
+        const char *scheme_end = strstr(origins->items[i], "://");
+        if (!scheme_end || strpbrk(scheme_end + strlen("://"), "/*"))
+            return aw_fail(err, AW_INVALID,
+                           "--allow-origin takes one origin with no path, like "
+                           "https://app.example, not \"%s\"",
+                           origins->items[i]);
+    }
+    return AW_OK;
+}
+
 int akis_options_parse(akis_options *options, char **args, aw_error *err)
 {
     int rc = AW_OK;
@@ -199,7 +212,7 @@ int akis_options_parse(akis_options *options, char **args, aw_error *err)
         rc = take_argument(options, &args, err);
     if (!options->folders.count)
         *AW_PUSH(options->folders.items, options->folders.count) = ".";
-    return rc ?: read_address(options, err);
+    return rc ?: read_address(options, err) ?: check_origins(&options->origins, err);
 }
 
 void akis_options_free(akis_options *options)

@@ -324,7 +324,8 @@ static int join_first(admission *a, aw_error *err)
         goto out;
     a->id = receipt.instance;
     if (akis_id_compare(&receipt.request, request->fingerprint) != 0)
-        rc = aw_fail(err, AKIS_KEY_REUSED, "this Idempotency-Key was used with another body");
+        rc = aw_fail(err, AKIS_KEY_REUSED,
+                     "this Idempotency-Key was used with another body or version");
     else if (!request->watch || !akis_thaw(receipt.outcome, &arena, &record))
         rc = akis_follow(a->engine, &a->id, request->watch, err);
     else if ((rc = akis_revive(a->engine, &record, &outcome, err)) == AW_OK)

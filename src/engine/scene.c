@@ -32,6 +32,11 @@ static void put_instance(aw_buf *out, const akis_instance *instance)
     akis_put_str(out, "status", (aw_str){&(char){(char)instance->status}, 1});
     akis_put_string(out, "stage", instance->stage);
     akis_put_doc(out, "tags", instance->tags);
+    if (instance->writes) {
+        akis_begin_object(out, "latestData");
+        akis_put_string(out, "version", akis_data_version(instance).chars);
+        akis_end_object(out);
+    }
     put_object_or_empty(out, "data", akis_doc_text(instance->data));
     akis_end_object(out);
 }
@@ -209,12 +214,17 @@ int akis_scene_respond(const akis_scene *scene, akis_program *program, akis_hand
 
     /* Returning the data itself would otherwise lose it without a word. */
     akis_value *value = akis_doc_root(returned);
-    bool stray = value && !yyjson_is_obj(value) && !yyjson_is_null(value);
+    if (value && !yyjson_is_obj(value) && !yyjson_is_null(value))
+        rc = aw_fail(err, AKIS_SCRIPT_FAILED,
+                     "the handler must return { data: ... } or nothing, not %s",
+                     akis_value_kind(value));
     AKIS_JSON_EACH_MEMBER(name, member, value) {
-        stray |= akis_word_index("data key tags headers statusCode", akis_value_str(name)) < 0;
+        if (akis_word_index("data key tags headers statusCode", akis_value_str(name)) < 0)
+            rc = aw_fail(err, AKIS_SCRIPT_FAILED,
+                         "the handler must return { data, statusCode, headers } or nothing; "
+                         "\"%.40s\" has no place there",
+                         yyjson_get_str(name));
     }
-    if (stray)
-        rc = aw_fail(err, AKIS_SCRIPT_FAILED, "the handler must return { data: ... }, or nothing");
     if (rc == AW_OK)
         *result = akis_doc_ref(returned);
     akis_doc_unref(returned);
@@ -237,6 +247,9 @@ int akis_scene_test(const akis_scene *scene, akis_program *rule, bool *truth, aw
     return rc;
 }
 
+/* Some 32 years. A delay beyond it is far more likely to be Date.now() plus something. */
+#define MISTAKEN_FOR_INSTANT_MS 1e12
+
 static bool to_instant(akis_value *value, int64_t *due_ms)
 {
     const char *text = yyjson_get_str(value);
@@ -244,8 +257,7 @@ static bool to_instant(akis_value *value, int64_t *due_ms)
     double number;
     if (text && akis_instant_parse(text, due_ms))
         return true;
-    if (akis_value_to_double(value, &number) && number >= 0 &&
-        number <= (double)AKIS_LAST_INSTANT_MS)
+    if (akis_value_to_double(value, &number) && number >= 0 && number < MISTAKEN_FOR_INSTANT_MS)
         delay_ms = (int64_t)ceil(number);
     else if (!text || !akis_duration_parse(text, &delay_ms))
         return false;
@@ -262,8 +274,9 @@ int akis_scene_due(const akis_scene *scene, const akis_transition *transition, i
                  ? akis_scene_call(scene, transition->timer, AKIS_HANDLER, &result, err)
                  : AW_OK;
     if (rc == AW_OK && transition->timer && !to_instant(akis_doc_root(result), &instant_ms))
-        rc = aw_fail(err, AKIS_SCRIPT_FAILED,
-                     "it must return a Date, an ISO 8601 duration or milliseconds from now");
+        rc = aw_fail(
+            err, AKIS_SCRIPT_FAILED,
+            "it must return a Date, an ISO 8601 duration or milliseconds from now (under 1e12)");
     akis_doc_unref(result);
 
     /* An instant in the past means now, and keeps its place behind what is already due. */

@@ -40,12 +40,16 @@ static void add_quoted(aw_buf *out, aw_str text)
         unsigned char c = bytes[at];
         size_t good = c < 0x80 ? (size_t)(c >= ' ' && c != '"' && c != '\\')
                                : sequence_size(bytes + at, text.size - at);
-        if (!good) {
-            aw_buf_add(out, (aw_str){text.data + copied, at - copied});
-            add_escape(out, c);
-            copied = at + 1;
+        if (good) {
+            at += good;
+            continue;
         }
-        at += good ?: 1;
+        aw_buf_add(out, (aw_str){text.data + copied, at - copied});
+        add_escape(out, c);
+        /* One mark stands for a broken sequence, such as half a surrogate pair. */
+        for (at++; c >= 0x80 && at < text.size && (bytes[at] & 0xc0) == 0x80;)
+            at++;
+        copied = at;
     }
     aw_buf_add(out, (aw_str){text.data + copied, text.size - copied});
     aw_buf_add_char(out, '"');

@@ -56,6 +56,8 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
     state->long_poll = build_long_poll(b, akis_member(node, "interaction"));
     state->transitions = akis_build_transitions(b, transitions, AKIS_OWN);
     akis_order_automatic(b, transitions, state);
+    if (state->type == AKIS_FINISH && state->transitions.count)
+        akis_note(transitions, AKIS_WARNING, "are never taken, because this is a finish state");
 }
 
 static void build_states(akis_builder *b, akis_node list)

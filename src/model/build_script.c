@@ -27,6 +27,10 @@ static akis_program *compile(akis_builder *b, akis_node node, akis_source source
         akis_fault(node, "C# scripts are not supported");
     else
         akis_fault(node, "%s", err.message);
+    if (program && program->misspelt)
+        akis_note(node, AKIS_WARNING, "the export \"%s\" is never called; did you mean \"%.*s\"?",
+                  program->misspelt,
+                  AW_STR_ARG(akis_nearest_word(AKIS_HANDLERS, aw_str_of(program->misspelt))));
     return program;
 }
 
@@ -90,7 +94,9 @@ static akis_program *build_descriptor(akis_builder *b, akis_node node)
     bool has_code = code.value && (!yyjson_is_str(code.value) ||
                                    aw_str_trim(akis_value_str(code.value)).size > 0);
     akis_program *program = NULL;
-    if (akis_ends_with(location, ".csx") || akis_ends_with(location, ".cs"))
+    if (!code.value && !akis_member(node, "location").value)
+        akis_fault(node, "must have \"code\" or a \"location\"");
+    else if (akis_ends_with(location, ".csx") || akis_ends_with(location, ".cs"))
         akis_fault(node, "C# scripts are not supported");
     else if (aw_str_is(aw_str_of(location), "dynamicExpresso"))
         akis_fault(node, "dynamicExpresso expressions are not supported");
@@ -126,17 +132,25 @@ akis_program *akis_build_task_mapping(akis_builder *b, akis_node node)
 
 akis_program *akis_build_script(akis_builder *b, akis_node node, akis_handler needed)
 {
-    static const char *const names[] = AKIS_HANDLER_NAMES;
     akis_program *program = build(b, node);
     if (program && !program->exports[needed])
-        akis_fault(node, "the script must export %s", names[needed]);
+        akis_fault(node, "the script must export %.*s",
+                   AW_STR_ARG(akis_word_at(AKIS_HANDLERS, needed)));
     return program;
 }
 
 akis_program *akis_build_rule(akis_builder *b, akis_node node)
 {
-    if (!yyjson_is_str(node.value) || akis_is_script_path(node))
-        return akis_build_script(b, node, AKIS_HANDLER);
-    return compile(b, node,
-                   (akis_source){.text = akis_value_str(node.value), .is_expression = true});
+    if (yyjson_is_str(node.value) && !akis_is_script_path(node))
+        return compile(b, node,
+                       (akis_source){.text = akis_value_str(node.value), .is_expression = true});
+    if (node.value && !yyjson_is_str(node.value) && !yyjson_is_obj(node.value)) {
+        akis_fault(node, "must be a JavaScript expression in a string, or a script");
+        return NULL;
+    }
+    size_t faults = b->reader.faults;
+    akis_program *program = akis_build_script(b, node, AKIS_HANDLER);
+    if (node.value && !program && b->reader.faults == faults)
+        akis_note(node, AKIS_WARNING, "holds no script, and so is always true");
+    return program;
 }

@@ -123,6 +123,7 @@ static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
     akis_node task = akis_member(node, "task"), mapping = akis_member(node, "mapping");
     entry->order = akis_node_int(akis_member(node, "order"), 0, INT32_MAX, entry->order);
     entry->type = &akis_script_task;
+    size_t faults = b->reader.faults;
     entry->mapping = akis_build_task_mapping(b, mapping);
 
     if (!akis_node_is_object(task))
@@ -133,6 +134,10 @@ static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
         build_reference(b, task, entry);
     if (!task.value && !mapping.value)
         akis_fault(node, "needs a task or a mapping");
+    const char *required = entry->type->required;
+    if (required && !yyjson_get_len(akis_get(akis_doc_root(entry->config), required)) &&
+        !akis_exports(entry->mapping, AKIS_INPUT_HANDLER) && b->reader.faults == faults)
+        akis_fault(task, "has no %s, and no inputHandler to set one", required);
 
     const char *key = yyjson_get_str(akis_member(task, "key").value);
     entry->key = key ?: default_key(b, mapping, entry);

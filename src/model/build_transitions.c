@@ -54,9 +54,9 @@ static void build_availability(akis_builder *b, akis_node list, akis_transition 
 
 static int64_t read_duration(akis_node node)
 {
-    const char *text = akis_node_string(node);
+    const char *text = akis_value_text(node.value).data ?: akis_value_kind(node.value);
     int64_t duration_ms = 0;
-    if (text && (!akis_duration_parse(text, &duration_ms) || duration_ms <= 0))
+    if (node.value && (!akis_duration_parse(text, &duration_ms) || duration_ms <= 0))
         akis_fault(node, "\"%s\" is not a positive ISO 8601 duration like PT5M or P2D", text);
     return duration_ms;
 }
@@ -68,7 +68,7 @@ static void build_trigger(akis_builder *b, akis_node node, akis_transition *tran
     akis_trigger trigger = transition->trigger =
         (akis_trigger)akis_node_enum(type, AKIS_TRIGGERS, AKIS_MANUAL);
     size_t faults = b->reader.faults;
-    if (yyjson_is_str(timer.value) && !akis_is_script_path(timer))
+    if (timer.value && !yyjson_is_obj(timer.value) && !akis_is_script_path(timer))
         transition->delay_ms = read_duration(timer);
     else
         transition->timer = akis_build_script(b, timer, AKIS_HANDLER);

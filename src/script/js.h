@@ -70,6 +70,9 @@ void akis_js_watch_calls(js_runtime *runtime);
 /* js_error.c. Takes the pending exception, and words it as "file:line: Name: message". */
 int akis_js_explain(JSContext *context, const char *path, aw_error *err);
 
+/* JS_Eval, but an exception is pending afterwards only if it failed. */
+JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flags);
+
 /* js_context.c */
 void akis_js_context_define(js_runtime *runtime);
 JSValue akis_js_context_new(js_runtime *runtime);

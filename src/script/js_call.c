@@ -97,6 +97,20 @@ static JSValue settle(js_runtime *runtime, JSValue returned)
     return outcome;
 }
 
+/* An input handler that returns a new task, and leaves its own as it was, means it to be sent. */
+static bool check_nothing_returned(js_runtime *runtime, JSValueConst result)
+{
+    aw_buf text = {0};
+    bool ok = !JS_IsObject(result) || akis_js_to_json(runtime, result, &text);
+    if (ok && text.size > strlen("{}")) {
+        JS_ThrowTypeError(runtime->context,
+                          "inputHandler must change its task; what it returns is not used");
+        ok = false;
+    }
+    aw_buf_free(&text);
+    return ok;
+}
+
 /* False if an exception is pending. */
 static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
 {
@@ -117,6 +131,9 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
 out:;
     bool ok =
         !JS_IsException(result) && akis_js_to_json(runtime, call->task ? args[0] : result, out);
+    if (ok && call->task && !JS_IsStrictEqual(context, result, args[0]) &&
+        aw_str_equal(aw_buf_str(out), akis_doc_text(call->task)))
+        ok = check_nothing_returned(runtime, result);
     JS_FreeValues(context, args[0], args[1], exports, result);
     return ok;
 }

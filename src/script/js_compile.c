@@ -47,7 +47,7 @@ static int check_syntax(js_checker *checker, const char *path, aw_str text, int 
     }
     JSContext *context = checker->context;
     JS_UpdateStackTop(JS_GetRuntime(context));
-    JSValue parsed = JS_Eval(context, text.data, text.size, path, type | JS_EVAL_FLAG_COMPILE_ONLY);
+    JSValue parsed = akis_js_eval(context, text, path, type | JS_EVAL_FLAG_COMPILE_ONLY);
     if (JS_IsException(parsed))
         return akis_js_explain(context, path, err);
     JS_FreeValue(context, parsed);
@@ -150,15 +150,34 @@ static int check_bindings(const js_program *program, const js_module *module, aw
     return AW_OK;
 }
 
+static void list_handlers(js_program *program)
+{
+    bool *exports = program->program.exports;
+    for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++) {
+        char *name = aw_str_dup(akis_word_at(AKIS_HANDLERS, i));
+        exports[i] = find_export(program, 0, name) != NULL;
+        free(name);
+    }
+    for (size_t i = 0; i < program->modules[0].export_count; i++) {
+        const char *name = program->modules[0].exports[i].name;
+        int meant =
+            akis_word_index(AKIS_HANDLERS, akis_nearest_word(AKIS_HANDLERS, aw_str_of(name)));
+        if (meant >= 0 && !exports[meant])
+            program->program.misspelt = name;
+    }
+}
+
 int akis_js_compile(js_checker *checker, const akis_source *source, js_program *program,
                     aw_error *err)
 {
     char *wrapped = NULL;
+    aw_str expression = aw_str_trim(source->text);
+    expression.size -= expression.size && expression.data[expression.size - 1] == ';';
     if (source->is_expression)
         wrapped =
             aw_format("export function handler(context) { const data = context.instance.data; "
                       "return !!(%.*s\n); }",
-                      AW_STR_ARG(source->text));
+                      AW_STR_ARG(expression));
     int rc = add_module(checker, program, source->path, wrapped ? aw_str_of(wrapped) : source->text,
                         err);
     free(wrapped);
@@ -172,8 +191,7 @@ int akis_js_compile(js_checker *checker, const akis_source *source, js_program *
     for (size_t m = 0; rc == AW_OK && m < program->module_count; m++)
         rc = check_bindings(program, &program->modules[m], err);
 
-    static const char *const names[] = AKIS_HANDLER_NAMES;
-    for (size_t i = 0; rc == AW_OK && i < AKIS_HANDLER_COUNT; i++)
-        program->program.exports[i] = find_export(program, 0, names[i]) != NULL;
+    if (rc == AW_OK)
+        list_handlers(program);
     return rc;
 }

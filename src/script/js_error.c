@@ -51,3 +51,12 @@ int akis_js_explain(JSContext *context, const char *path, aw_error *err)
     aw_buf_free(&safe);
     return AKIS_SCRIPT_FAILED;
 }
+
+JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flags)
+{
+    /* QuickJS's parser can leave behind an error that it met while looking ahead. */
+    JSValue result = JS_Eval(context, text.data, text.size, path, flags);
+    if (!JS_IsException(result))
+        JS_FreeValue(context, JS_GetException(context));
+    return result;
+}

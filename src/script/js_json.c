@@ -232,6 +232,8 @@ static bool put_object(writer *w, JSValueConst object)
 {
     if (JS_GetClassID(object) == w->runtime->raw_json_class)
         return put_raw(w, object);
+    if (JS_IsError(object))
+        return put_text(w, object, true);
     if (JS_IsPromise(object))
         return refuse(w, "a promise (is an await missing?)");
     if (JS_IsMap(object) || JS_IsSet(object))

@@ -164,14 +164,35 @@ static void each_declared(rewriter *r, declared_fn *visit)
     }
 }
 
-/* The name of the function or class that is declared at `at`, if one is and it has a name. */
-static const js_token *declared_name(const js_token *at)
+/* If a function or a class is declared at `at`: the place for its name. */
+static const js_token *after_declaring(const js_token *at)
 {
     at += akis_js_token_is(at, "async");
     if (!akis_js_token_among(at, "function class"))
         return NULL;
-    at += akis_js_token_is(at + 1, "*") ? 2 : 1;
-    return at->kind == JS_TOKEN_WORD && !akis_js_token_is(at, "extends") ? at : NULL;
+    return at + (akis_js_token_is(at + 1, "*") ? 2 : 1);
+}
+
+/* Returns what is to stand in the place of the tokens that it takes. */
+static const char *export_declaration(rewriter *r)
+{
+    const char *alias = accept(r, "default") ? "default" : NULL;
+    const js_token *name = after_declaring(r->at);
+    if (name && name->kind == JS_TOKEN_WORD && !akis_js_token_is(name, "extends")) {
+        add_export(r, alias ?: name_of(r, name), name_of(r, name));
+        return ";";
+    }
+    if (!alias) {
+        each_declared(r, export_declared);
+        return ";";
+    }
+    add_export(r, alias, "$akis_default");
+    if (!name)
+        return ";const $akis_default=";
+    const char *keywords = ";";
+    for (; r->at < name; r->at++)
+        keywords = aw_arena_printf(&r->module->arena, "%s%.*s ", keywords, AW_STR_ARG(r->at->text));
+    return aw_arena_printf(&r->module->arena, "%s$akis_default", keywords);
 }
 
 static void rewrite_export(rewriter *r)
@@ -186,16 +207,7 @@ static void rewrite_export(rewriter *r)
             add_export(r, take_name(r), imported(r, NULL));
         take_specifier(r, !named);
     } else {
-        const char *alias = accept(r, "default") ? "default" : NULL;
-        const js_token *name = declared_name(r->at);
-        if (name) {
-            add_export(r, alias ?: name_of(r, name), name_of(r, name));
-        } else if (alias) {
-            add_export(r, alias, "$akis_default");
-            replacement = ";const $akis_default=";
-        } else {
-            each_declared(r, export_declared);
-        }
+        replacement = export_declaration(r);
     }
     replace(r, first, replacement);
 }

@@ -1,5 +1,6 @@
 #include "base/id.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "script/js.h"
 
 #include <malloc.h>
@@ -96,7 +97,6 @@ js_runtime *akis_js_runtime_new(const akis_limits *limits)
 {
     static const JSMallocFunctions counted = {allocate_zeroed, allocate, release, reallocate,
                                               usable_size};
-    static const char *const handlers[] = AKIS_HANDLER_NAMES;
 
     js_runtime *runtime = aw_alloc(sizeof *runtime);
     runtime->limits = limits;
@@ -105,8 +105,10 @@ js_runtime *akis_js_runtime_new(const akis_limits *limits)
     runtime->context = JS_NewContext(runtime->quickjs);
     JS_SetContextOpaque(runtime->context, runtime);
     runtime->to_json = JS_NewAtom(runtime->context, "toJSON");
-    for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++)
-        runtime->handlers[i] = JS_NewAtom(runtime->context, handlers[i]);
+    for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++) {
+        aw_str name = akis_word_at(AKIS_HANDLERS, i);
+        runtime->handlers[i] = JS_NewAtomLen(runtime->context, name.data, name.size);
+    }
     akis_js_context_define(runtime);
     run_prelude(runtime);
     akis_js_watch_calls(runtime);
@@ -131,7 +133,7 @@ void akis_js_runtime_free(js_runtime *runtime)
 
 static JSValue load_module(JSContext *context, const js_module *module)
 {
-    return JS_Eval(context, module->code.data, module->code.size, module->path, 0);
+    return akis_js_eval(context, aw_buf_str(&module->code), module->path, 0);
 }
 
 JSValue akis_js_load(js_runtime *runtime, const js_program *program)

@@ -72,6 +72,9 @@
     debug: logger('debug'),
     log: logger('info'),
     info: logger('info'),
+    dir: logger('info'),
+    table: logger('info'),
+    trace: logger('debug'),
     warn: logger('warning'),
     error: logger('error'),
   };
@@ -85,8 +88,8 @@
 
   // A frozen prototype forbids assigning to the same name on its heirs, as in `this.name = ...` in
   // an error's constructor, or `counts[word] = 1` when the word is "constructor". A setter allows it.
-  function allowOverrides(prototype) {
-    for (const name of Object.getOwnPropertyNames(prototype)) {
+  function allowOverrides(prototype, names = Object.getOwnPropertyNames(prototype)) {
+    for (const name of names) {
       const { value, writable, configurable } = Object.getOwnPropertyDescriptor(prototype, name);
       if (!writable || !configurable) continue;
       shared.add(value);
@@ -111,6 +114,8 @@
     ReferenceError, SyntaxError, TypeError, URIError]) {
     allowOverrides(type.prototype);
   }
+  allowOverrides(Date.prototype, ['toJSON', 'toString', 'valueOf']);
+  allowOverrides(Array.prototype, ['toString']);
   for (const object of shared) {
     if (Object(object) !== object) continue;
     shared.add(Object.getPrototypeOf(object));

@@ -15,11 +15,7 @@ typedef enum {
     AKIS_ERROR_HANDLER,
     AKIS_HANDLER_COUNT
 } akis_handler;
-
-#define AKIS_HANDLER_NAMES                                                                         \
-    {                                                                                              \
-        "handler", "inputHandler", "outputHandler", "errorHandler"                                 \
-    }
+#define AKIS_HANDLERS "handler inputHandler outputHandler errorHandler"
 
 #define AKIS_CONTEXT_MEMBERS(X)                                                                    \
     X(AKIS_CONTEXT_INSTANCE, "instance")                                                           \
@@ -60,6 +56,7 @@ typedef struct akis_source {
 typedef struct akis_program {
     akis_scripts *host;
     bool exports[AKIS_HANDLER_COUNT];
+    const char *misspelt; /* An export whose name is nearly that of a missing handler, or NULL. */
 } akis_program;
 
 typedef struct akis_call {

@@ -43,7 +43,8 @@ static int check(akis_value *config, aw_error *err)
     akis_value_to_double(akis_get(config, "timeoutSeconds"), &seconds);
     if (!url.data || strlen(url.data) != url.size)
         return aw_fail(err, AW_INVALID, "url must be text");
-    if (akis_word_index(METHODS, akis_value_str(akis_get(config, "method"))) < 0)
+    akis_value *method = akis_get_loosely(config, "method");
+    if (method && akis_word_index(METHODS, akis_value_str(method)) < 0)
         return aw_fail(err, AW_INVALID, "method must be one of: %s", METHODS);
     if (seconds < 0.001 || seconds > MAX_TIMEOUT_SECONDS)
         return aw_fail(err, AW_INVALID, "timeoutSeconds must be a number above 0, up to %d",
@@ -113,7 +114,10 @@ static int prepare(outgoing *out, const akis_task_call *call, aw_error *err)
         return rc;
     double seconds = 0;
     akis_value_to_double(akis_get(call->request, "timeoutSeconds"), &seconds);
-    char *method = aw_arena_dup(&out->arena, akis_value_str(akis_get(call->request, "method")));
+    const char *given = akis_get_string(call->request, "method");
+    if (!given && akis_get_loosely(call->request, "body"))
+        return aw_fail(err, AW_INVALID, "the task has a body, and so needs a method such as POST");
+    char *method = aw_arena_dup(&out->arena, aw_str_of(given ?: "GET"));
     for (char *c = method; *c; c++)
         *c = (char)(aw_lower(*c) - ('a' - 'A'));
     out->fetch = (aw_fetch_request){
@@ -240,8 +244,9 @@ const akis_task_type akis_http_task = {
     .name = "Http",
     .supported = true,
     .members = MEMBERS,
-    .defaults = "{\"url\":\"\",\"method\":\"GET\",\"headers\":{},\"timeoutSeconds\":30,"
+    .defaults = "{\"url\":\"\",\"headers\":{},\"timeoutSeconds\":30,"
                 "\"acceptedStatusCodes\":[],\"validateSsl\":true}",
+    .required = "url",
     .check = check,
     .perform = perform,
 };

@@ -27,6 +27,8 @@ typedef struct akis_task_type {
     const char *members;  /* Of its config, separated by spaces. */
     const char *defaults; /* A JSON object that the config is laid over. */
 
+    const char *required; /* Optional: a member that the config or an input handler must fill. */
+
     /* Optional. Checks a config at load, and a request before it is sent. */
     int (*check)(akis_value *config, aw_error *err);
 

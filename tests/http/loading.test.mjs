@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { test } from 'node:test';
 import {
-  after, auto, code, component, finish, gated, manual, output, set, straight, workflow,
+  after, auto, code, component, finish, gated, manual, set, straight, workflow,
 } from './definitions.mjs';
 import { Server, assert, assertProblem, mock, placeOf, root, serve, tempFolder, until, writeFiles } from './support.mjs';
 
@@ -125,6 +125,7 @@ test('a bad definition is refused with every fault, each at its path', async (t)
       transitions: [
         manual('t', 'nowhere'), manual('t', 'a', { rule: 'true' }), auto('r', 'a', 'data.x >'),
         after('s', 'a', 'P'), after('u', 'a'), manual('k', 'a', { triggerKind: 10 }),
+        auto('e', 'a', { expression: 'false' }), auto('fine', 'a', 'data.x > 1;'),
       ],
     },
     'b c': { stateType: 'initial', subType: 99, onExits: [{ mapping: code('export const other = 1') }, { mapping: { code: '{}' } }] },
@@ -138,6 +139,7 @@ test('a bad definition is refused with every fault, each at its path', async (t)
     'states[0].onEntries[0].task.config: method must be one of: GET HEAD POST PUT PATCH DELETE OPTIONS',
     'states[0].onEntries[1].task.config: ${config.NONE} has no value: give it with --set',
     'states[0].onEntries[1]: another task of the same order also answers to the slot "same"; give one a variableKey',
+    'states[0].onEntries[2].task: has no url, and no inputHandler to set one',
     'states[0].onEntries[2].variableKey: "a-b" must be letters, digits and underscores, with no digit first',
     'states[0].onEntries[3]: needs a task or a mapping',
     'states[0].transitions[0].target: there is no state "nowhere"',
@@ -147,6 +149,7 @@ test('a bad definition is refused with every fault, each at its path', async (t)
     'states[0].transitions[3].timer: "P" is not a positive ISO 8601 duration like PT5M or P2D',
     'states[0].transitions[4]: a scheduled transition needs a timer',
     'states[0].transitions[5].triggerKind: the default transition must be automatic',
+    'states[0].transitions[6].rule: must have "code" or a "location"',
     'states[1].subType: must be one of: none success error terminated suspended busy human cancelled timeout',
     'states[1].onExits[0].mapping: the script must export inputHandler, outputHandler or errorHandler',
     'states[1].onExits[1].mapping.code: is not Base64; for plain text add "encoding": "NAT"',
@@ -183,7 +186,7 @@ test('a folder with faults still serves the rest, and says where they are', asyn
   const importing = (from) => `import { x } from '${from}'; export function outputHandler() {}`;
   const scripts = ['syntax', 'escapes', 'linked', 'package', 'missing', 'variable', 'absent'];
   const folder = tempFolder(t, {
-    'good.json': workflow('good', { s: { onEntrys: [], ONENTRIES: [{ MAPPING: output('') }] } }),
+    'good.json': workflow('good', { s: { onEntrys: [], ONENTRIES: [{ MAPPING: code('export function inputHandler() {} export function ouputHandler() {}') }] } }),
     'newer.json': workflow('twice', { s: { stateType: 'none' } }, { version: '2.0.0' }),
     'older.json': workflow('twice', { s: {} }),
     'broken.json': '{\n  "flow": "sys-flows",\n}',
@@ -203,6 +206,7 @@ test('a folder with faults still serves the rest, and says where they are', asyn
   await until(() => akis.log.includes('"variable" is not served'));
   for (const line of [
     /warning: .*good\.json: attributes\.states\[0\]\.onEntrys: unknown member, ignored; did you mean "onEntries"\?/,
+    /the export "ouputHandler" is never called; did you mean "outputHandler"/,
     /broken\.json: \$: not valid JSON at line 2, column 22: trailing comma/,
     /syntax\/w\.json: attributes\.states\[0\]\.onEntries\[0\]\.mapping: syntax\/s\.js:3: SyntaxError/,
     /escapes\/s\.js: cannot import "\.\.\/\.\.\/private\.js"/,

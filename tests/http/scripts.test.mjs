@@ -22,7 +22,7 @@ test('context shows the instance, the request and the server', async (t) => {
   const { json, instance } = await akis.start('w', { key: 'k', attributes: { n: 1 } }, { headers, query: '&q=a+b%21' });
   const { headers: seenHeaders, currentTransition, idempotencyKey, ...seen } = json.attributes.seen;
   assert.deepEqual(seen, {
-    instance: { id: instance.id, key: 'k', currentState: 'work', status: 'B', data: { n: 1 } },
+    instance: { id: instance.id, key: 'k', currentState: 'work', status: 'B', latestData: { version: '1.0.0' }, data: { n: 1 } },
     body: { n: 1 }, response: null, taskResponse: {},
     queryParameters: { sync: 'true', q: 'a b!' }, routeValues: { domain: 'test', workflow: 'w' },
     caller: { id: 'clerk', roles: ['a', 'b'] },
@@ -39,6 +39,7 @@ test('every form of import and export works', async (t) => {
   const files = {
     'lib/a.js': `\ufeff// export const inComment = 1\r\nexport const one = 1, { two, three: [drei] } = { two: 2, three: [3] }
       export default function (x) { return x * 2 }
+      [1].forEach(String)
       const text = 'export const no = 1', pattern = /[/'"]export/, nested = \`\${{ export: '}' }.export}\`;
       if (one) /export {/.test(text);
       export { text as "the text", nested };
@@ -58,6 +59,15 @@ test('every form of import and export works', async (t) => {
   };
   assert.deepEqual(await runAll(t, ['./main.js'], { files, rounds: 2 }),
     [{ all: [2, 2, 3, '}', 8, 1, 'export const no = 1', 'Failure', true, 1] }]);
+});
+
+test('a script that misleads the parser does not affect the next', async (t) => {
+  const files = {
+    'a.js': "if (1) {}\n/'/.test('a')\nexport function outputHandler() {}",
+    'b.js': "import { n } from './n.js'; export const outputHandler = () => ({ data: { n } })",
+    'n.js': 'export const n = 1',
+  };
+  assert.deepEqual(await runAll(t, ['./a.js', './b.js'], { files }), [{}, { n: 1 }]);
 });
 
 test('nothing that one call leaves behind reaches the next', async (t) => {
@@ -80,6 +90,7 @@ test('ordinary JavaScript is not hindered by the frozen globals', async (t) => {
     ['return [new Date(0), undefined, () => 1, 10n ** 20n > 1, { gone: undefined }]', ['1970-01-01T00:00:00.000Z', null, null, true, {}]],
     ['return [atob(btoa("é")), "\\ud800".length, "𝄞\\0"]', ['é', 1, '𝄞\0']],
     ['context.instance.data.n = 2; context.extra = 1; delete context.body; return [context.extra, "body" in context]', [1, false]],
+    ['const d = new Date(); d.toJSON = () => "d"; return [d, new RangeError("r"), "a\\ud83d"]', ['d', 'RangeError: r', 'a\ufffd']],
     ['return Object.keys(context.instance.data.odd)', ['__proto__']],
   ];
   const wrap = ([body]) => output(`return { data: { result: (() => { ${body} })() } }`);
@@ -119,7 +130,8 @@ test('a script that goes wrong fails its task, and says why', async (t) => {
     [output('const a = {}; a.a = a; return { data: a }'), /contains itself/],
     [output('let a = [0]; for (let i = 0; i < 60; i++) a = [a, a]; return { data: { a } }'), /exceeds the limit of 65536 bytes/],
     [output('return { data: { s: JSON.rawJSON(`"\\\\ud800"`) } }'), /"s" is text that is not Unicode/],
-    [output('return { total: 5 }'), /must return \{ data/],
+    [output('return { total: 5 }'), /"total" has no place there/],
+    [code('export const inputHandler = (task) => ({ ...task, body: 1 })'), /must change its task/],
     [output('return { data: [1] }'), /must be an object, not an array/],
     [output('return Promise.reject(new Error("later"))'), /Error: later/],
     [output('Promise.reject(new Error("forgotten"))'), /Error: forgotten/],

@@ -23,6 +23,7 @@ test('a start that cannot work names the cause, and changes nothing', async (t) 
     [['--listen', 'nowhere'], /takes HOST:PORT/],
     [[`${scratch}/absent`], /cannot read the folder .*absent: No such file/],
     [['--secrets', `${scratch}/absent`], /cannot read the secrets folder/],
+    [['--allow-origin', 'https://app.example/'], /one origin with no path/],
     [['--set', 'bare'], /takes KEY=VALUE/],
     [['--max-bdy=1'], /did you mean --max-body\?/],
     [['--max-body', 'lots'], /a positive amount like 10MiB/],

@@ -66,6 +66,7 @@ test('each way that a call can fail is an incident, after the error handler', as
     [{ url: `${service.url}/big` }, 'TooLarge', /limit of 1024 bytes/],
     [{ url: 'file:///no/such/file' }, '500', /not a valid http or https URL/],
     [{ url: service.url, headers: { a: 'b\r\nc: d' } }, '500', /header "a" must be one line/],
+    [{ url: service.url, method: null, body: {} }, '500', /needs a method/],
     [{ url: service.url, Body: {} }, '500', /has no "Body"/],
   ];
   for (const [task, detail, message] of cases) {

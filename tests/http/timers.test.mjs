@@ -72,7 +72,7 @@ test('a timer script gives a date, a duration or milliseconds', async (t) => {
     assert(due >= before + day && due <= Date.now() + day);
   }
   await (await akis.begin('w', { at: '2001-01-01' })).reaches('done/C');
-  for (const body of [{ when: 'soon' }, { when: -1 }, {}, { at: 'never' }]) {
+  for (const body of [{ when: 'soon' }, { when: -1 }, { when: Date.now() }, {}, { at: 'never' }]) {
     assert.match((await (await akis.begin('w', body)).incident()).message, /timer of "t" failed/);
   }
 });

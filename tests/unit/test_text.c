@@ -81,6 +81,7 @@ static void instants_are_read_as_utc(void)
         assert_string_equal(akis_time_text(ms).chars, "2027-01-05T09:00:00.250Z");
     }
     assert_false(akis_instant_parse("2027-01-05", &ms));
+    assert_false(akis_instant_parse("2027-02-31T09:00:00Z", &ms));
     assert_false(akis_instant_parse("2027-01-05T09:00:00 tomorrow", &ms));
 }
 
