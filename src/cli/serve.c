@@ -97,15 +97,25 @@ static void announce(const server *s, const akis_workflow **workflows, size_t co
     fflush(stdout);
 }
 
+static int await_signal(void *arg)
+{
+    (void)arg;
+    return aw_signal_wait((const int[]){SIGTERM, SIGINT}, 2);
+}
+
 static void serve_until_signal(server *s)
 {
+    /* Listening for them first, so that whoever sees the server ready can stop it cleanly. */
+    aw_scope *signals = aw_scope_new();
+    aw_spawn(signals, "signals", await_signal, NULL, NULL);
+
     size_t count;
     const akis_workflow **workflows = akis_catalog_build_all(s->catalog, &count);
     akis_api_serve(s->api, s->engine, akis_catalog_first_domain(s->catalog));
     announce(s, workflows, count);
     free(workflows);
 
-    aw_signal_wait((const int[]){SIGTERM, SIGINT}, 2);
+    aw_scope_close(signals);
     akis_log("info", "stopping");
     akis_api_stop(s->api);
     akis_engine_stop(s->engine, GRACE_MS);
