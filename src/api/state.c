@@ -106,11 +106,10 @@ static void put_interaction(aw_buf *out, const char *path, const akis_instance *
 
 static bool passes_gate(akis_exchange *x, const akis_instance *instance)
 {
-    const akis_long_poll *poll = instance->state->long_poll;
-    if (!poll || !poll->rule)
-        return poll != NULL;
+    if (!instance->state->long_poll)
+        return false;
     akis_doc *origin = akis_origin_of(x);
-    bool admitted = akis_engine_admits(x->api->engine, instance, poll->rule, origin);
+    bool admitted = akis_engine_admits(x->api->engine, instance, origin);
     akis_doc_unref(origin);
     return admitted;
 }

@@ -102,10 +102,9 @@ int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, in
 int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_doc **result,
                        aw_error *err);
 
-/* Whether the rule, if there is one, admits the request that `origin` describes. A rule that fails
- * admits nobody. Suspends. */
-bool akis_engine_admits(akis_engine *engine, const akis_instance *instance, akis_program *rule,
-                        akis_doc *origin);
+/* Whether the request that `origin` describes passes the roles or the rule of the state's long
+ * poll. A rule that fails admits nobody. Suspends. */
+bool akis_engine_admits(akis_engine *engine, const akis_instance *instance, akis_doc *origin);
 
 /* AW_OK, or why the engine can accept nothing just now. Never suspends. */
 int akis_engine_health(const akis_engine *engine, aw_error *err);

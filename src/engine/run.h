@@ -80,7 +80,6 @@ int akis_commit(akis_run *run);
 /* writer.c. `start` is false, and does nothing, when there is no room for another writer. It takes
  * over the gate if the work is provisional. */
 bool akis_writer_start(akis_run *run, bool in_background);
-bool akis_has_room(const akis_engine *engine, bool in_background);
 
 /* Starts a task that writes for an instance found waiting in the store. False if it cannot. */
 bool akis_writer_wake(akis_engine *engine, const akis_id *id);

@@ -10,7 +10,7 @@ enum {
     RETRY_MS = 500,
 };
 
-bool akis_has_room(const akis_engine *engine, bool in_background)
+static bool has_room(const akis_engine *engine, bool in_background)
 {
     size_t limit = (size_t)engine->env.limits->runs;
     if (engine->stopping)
@@ -170,7 +170,7 @@ static int write_accepted(void *arg)
 bool akis_writer_start(akis_run *run, bool in_background)
 {
     run->in_background = in_background;
-    return akis_has_room(run->engine, in_background) &&
+    return has_room(run->engine, in_background) &&
            aw_spawn(run->engine->writers_scope, "writer", write_accepted, run, NULL) == AW_OK;
 }
 

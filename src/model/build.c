@@ -10,13 +10,16 @@ static const akis_long_poll *build_long_poll(akis_builder *b, akis_node interact
     if (!akis_node_is_object(node))
         return NULL;
 
-    akis_check_members(node, "terminate fallbackTimeoutSeconds rule", "roles");
+    akis_check_members(node, "terminate fallbackTimeoutSeconds roles rule", "");
     akis_node fallback = akis_member(node, "fallbackTimeoutSeconds");
     akis_long_poll *poll = akis_builder_alloc(b, 1, sizeof *poll);
     poll->terminate = akis_node_bool(akis_member(node, "terminate"));
     poll->sets_window = fallback.value != NULL;
     poll->fallback_seconds = akis_node_int(fallback, 1, INT32_MAX, DEFAULT_FALLBACK_SECONDS);
     poll->rule = akis_build_rule(b, akis_member(node, "rule"));
+    poll->roles = akis_read_grants(akis_member(node, "roles"), &b->workflow->arena);
+    if (poll->rule && poll->roles.count)
+        akis_fault(node, "may have roles or a rule, but not both");
     return poll;
 }
 

@@ -2,7 +2,7 @@
 #include "base/time.h"
 #include "model/builder.h"
 
-enum { DEFAULT_PRIORITY = 100, DEFAULT_TRIGGER_KIND = 10 };
+enum { DEFAULT_PRIORITY = 100 };
 #define LAST_PRIORITY INT64_MAX
 
 static const akis_state *find_state(akis_builder *b, akis_node node)
@@ -97,10 +97,12 @@ static void build_priority(akis_node node, akis_transition *transition)
     akis_node kind = akis_member(node, "triggerKind");
     transition->priority =
         akis_node_int(akis_member(node, "priority"), 1, INT32_MAX, DEFAULT_PRIORITY);
-    /* Places 0 and 10 of the list are the two values that vNext has. */
-    if (akis_node_enum(kind, "notApplicable          default", 0) != DEFAULT_TRIGGER_KIND)
+    aw_str name = akis_value_text(kind.value);
+    if (!kind.value || akis_word_index("0 notApplicable", name) >= 0)
         return;
-    if (transition->trigger != AKIS_AUTOMATIC)
+    if (akis_word_index("10 default defaultAutoTransition", name) < 0)
+        akis_fault(kind, "must be 0, or 10 for the default transition");
+    else if (transition->trigger != AKIS_AUTOMATIC)
         akis_fault(kind, "the default transition must be automatic");
     transition->priority = LAST_PRIORITY;
     transition->rule = NULL;

@@ -1,6 +1,7 @@
 /* A workflow as the engine runs it: checked, linked, compiled, and never changed afterwards. */
 #pragma once
 
+#include "model/grants.h"
 #include "script/script.h"
 #include "tasks/task.h"
 
@@ -15,7 +16,7 @@ typedef enum {
     AKIS_SUBFLOW,
     AKIS_WIZARD
 } akis_state_type;
-#define AKIS_STATE_TYPES " initial intermediate finish subFlow wizard"
+#define AKIS_STATE_TYPES " initial intermediate finish subFlow wizard" /* None is 0. */
 
 enum { AKIS_SUBTYPE_BUSY = 5 };
 #define AKIS_SUBTYPES "none success error terminated suspended busy human cancelled timeout"
@@ -80,6 +81,9 @@ typedef struct akis_long_poll {
     bool terminate;
     bool sets_window; /* `fallback_seconds` was given, and is not just the default. */
     int64_t fallback_seconds;
+
+    /* Who is shown it. At most one of the two is given. */
+    akis_grants roles;
     akis_program *rule;
 } akis_long_poll;
 

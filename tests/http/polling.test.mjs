@@ -175,6 +175,15 @@ test('without terminate nothing pauses; the block sets the window and has a gate
   assert.equal(answer.status, 304);
 });
 
+test('roles decide who is shown the block', async (t) => {
+  const roles = [{ role: 'app', grant: 'allow' }, { role: 'blocked', grant: 'deny' }];
+  const akis = await serve(t, workflow('w', { s: screen({ terminate: true, roles }) }));
+  const instance = await akis.begin('w');
+  for (const [role, shown] of [['web, APP', true], ['app,blocked', false], ['web', false], ['', false]]) {
+    assert.equal('interaction' in (await instance.poll({ role })).json, shown, role);
+  }
+});
+
 test('the instance and its data have tags of their own', async (t) => {
   const akis = await serve(t, gated('w', []));
   const instance = await akis.begin('w', { a: 1 });
