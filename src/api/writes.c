@@ -142,8 +142,9 @@ static int submit(akis_exchange *x, akis_request *request, akis_submit_fn *to_en
     bool sync;
     akis_accepted accepted;
     akis_waiter *waiter = NULL;
-    int rc = read_sync(x, &sync, err) ?: akis_read_envelope(x, request, err)
-                                      ?: read_idempotency(x, request, err);
+    int rc = read_sync(x, &sync, err) ?: akis_read_envelope(x, request, err);
+    if (rc == AW_OK)
+        rc = read_idempotency(x, request, err);
     if (rc == AW_OK) {
         waiter = sync ? akis_waiter_new(x, answer_caller, true) : NULL;
         request->watch = waiter ? &waiter->watch : NULL;

@@ -126,9 +126,9 @@ static int run(void *arg)
     /* The port is taken before the data folder is touched, so that failing on it changes nothing.
      */
     server *s = arg;
-    int rc = load_definitions(s) ?: take_port(s)
-                                 ?: akis_sqlite_store_open(s->options->data, &s->store, s->err)
-                                 ?: start_engine(s);
+    int rc = load_definitions(s) ?: take_port(s);
+    if (rc == AW_OK)
+        rc = akis_sqlite_store_open(s->options->data, &s->store, s->err) ?: start_engine(s);
     if (rc == AW_OK)
         serve_until_signal(s);
 

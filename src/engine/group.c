@@ -46,7 +46,9 @@ static int await_news(akis_run *run)
     int64_t wait_ms = akis_patience_ms(run);
     if (run->suspicion == AKIS_COUNTED && wait_ms > AKIS_PROBATION_MS)
         wait_ms = AKIS_PROBATION_MS;
-    return aw_cond_wait(&run->stirred, wait_ms) == AW_OK ? AW_OK : aw_canceled() ?: akis_suspect_waits(run);
+    if (aw_cond_wait(&run->stirred, wait_ms) == AW_OK)
+        return AW_OK;
+    return aw_canceled() ?: akis_suspect_waits(run);
 }
 
 static int run_side_by_side(akis_run *run, akis_hop *hop)
@@ -61,12 +63,17 @@ static int run_side_by_side(akis_run *run, akis_hop *hop)
     int rc = AW_OK;
     while (rc == AW_OK && g.running) {
         /* An update is committed at once, since the calls may be a long time yet. */
-        rc = akis_needs_attention(run, hop) ? akis_attend(run, hop) ?: akis_commit(run)
-                                            : await_news(run);
+        if (akis_needs_attention(run, hop))
+            rc = akis_attend(run, hop) ?: akis_commit(run);
+        else
+            rc = await_news(run);
     }
     aw_scope_cancel(g.scope);
     aw_scope_close(g.scope);
-    return rc ?: run->lost ? run->lost->status : has_failed(hop) ? AW_OK : g.stopped;
+    if (rc == AW_OK && run->lost)
+        rc = run->lost->status;
+    /* After a failure, those that were stopped were stopped because of it. */
+    return rc != AW_OK || has_failed(hop) ? rc : g.stopped;
 }
 
 static int fault_for(akis_run *run, const akis_hop *hop, const akis_entry *entry,
@@ -89,9 +96,8 @@ static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
 {
     aw_error err;
     bool written;
-    if (akis_write_data(run, akis_doc_root(attempt->output), AKIS_BUMP_PATCH, &written, &err) !=
-            AW_OK &&
-        !attempt->failure) {
+    int rc = akis_write_data(run, akis_doc_root(attempt->output), AKIS_BUMP_PATCH, &written, &err);
+    if (rc != AW_OK && !attempt->failure) {
         attempt->failure = aw_strdup(err.message);
         attempt->failure_code = aw_strdup(akis_error_kind_of(err.status).code);
     }

@@ -172,8 +172,9 @@ static int await_company(const akis_scene *scene, bool alone)
     const size_t *others = alone ? &engine->scripts_running : &engine->scripts_alone;
 
     /* Many quick scripts in a row are as slow as a long one. */
-    int rc =
-        *others || aw_running_ns() >= AKIS_SLICE_NS ? on_slow((void *)scene) ?: aw_yield() : AW_OK;
+    int rc = AW_OK;
+    if (*others || aw_running_ns() >= AKIS_SLICE_NS)
+        rc = on_slow((void *)scene) ?: aw_yield();
     while (rc == AW_OK && *others)
         rc = aw_cond_wait(&engine->scripts_changed, AW_FOREVER);
     return rc;

@@ -141,9 +141,9 @@ static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
 
     const char *key = yyjson_get_str(akis_member(task, "key").value);
     entry->key = key ?: default_key(b, mapping, entry);
-    entry->slot = read_variable_key(akis_member(node, "variableKey"))
-                      ?: key ? camel_case(b, key)
-                             : NULL;
+    entry->slot = read_variable_key(akis_member(node, "variableKey"));
+    if (!entry->slot && key)
+        entry->slot = camel_case(b, key);
 }
 
 static int compare_entries(const void *a, const void *b)
