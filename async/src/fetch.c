@@ -98,8 +98,8 @@ static void configure(CURL *easy, exchange *x)
     curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, request->insecure ? 0L : 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, request->insecure ? 0L : 2L);
-    /* With a folder of certificates beside the bundle, libcurl does not cache the bundle, and parses
-     * it on the loop for every new connection. */
+    /* With a folder of certificates beside the bundle, libcurl does not cache the bundle, and
+     * parses it on the loop for every new connection. */
     char *bundle = NULL;
     if (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
