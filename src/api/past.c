@@ -98,10 +98,10 @@ static int send_tasks(akis_exchange *x, const akis_instance *instance, aw_error 
 
 int akis_route_transitions(akis_exchange *x, aw_error *err)
 {
-    return akis_with_instance(x, send_transitions, err);
+    return akis_with_instance(x, AKIS_WITHOUT_DATA, send_transitions, err);
 }
 
 int akis_route_tasks(akis_exchange *x, aw_error *err)
 {
-    return akis_with_instance(x, send_tasks, err);
+    return akis_with_instance(x, AKIS_WITHOUT_DATA, send_tasks, err);
 }

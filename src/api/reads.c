@@ -6,11 +6,12 @@
 
 enum { PAGE_SIZE = 20, MAX_PAGE_SIZE = 100 };
 
-int akis_with_instance(akis_exchange *x, akis_instance_route *route, aw_error *err)
+int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route *route,
+                       aw_error *err)
 {
     akis_instance *instance = NULL;
-    int rc =
-        akis_engine_read(x->api->engine, &x->address, &instance, err) ?: route(x, instance, err);
+    int rc = akis_engine_read(x->api->engine, &x->address, extent, &instance, err)
+                 ?: route(x, instance, err);
     akis_instance_unref(instance);
     return rc;
 }
@@ -54,7 +55,7 @@ static int put_asked_data(aw_buf *out, const char *name, akis_exchange *x,
         return rc;
     }
     if (data || !instance->damage)
-        akis_put_data(out, name, data);
+        akis_put_doc_or_empty(out, name, data);
     akis_put_json(out, "extensions", AW_STR("{}"));
     *entity = akis_entity_tag(instance, writes);
     akis_doc_unref(data);
@@ -138,20 +139,20 @@ static int send_active_incident(akis_exchange *x, const akis_instance *instance,
 
 int akis_route_instance(akis_exchange *x, aw_error *err)
 {
-    return akis_with_instance(x, send_instance, err);
+    return akis_with_instance(x, AKIS_WITH_DATA, send_instance, err);
 }
 
 int akis_route_data(akis_exchange *x, aw_error *err)
 {
-    return akis_with_instance(x, send_data, err);
+    return akis_with_instance(x, AKIS_WITH_DATA, send_data, err);
 }
 
 int akis_route_incidents(akis_exchange *x, aw_error *err)
 {
-    return akis_with_instance(x, send_incidents, err);
+    return akis_with_instance(x, AKIS_WITHOUT_DATA, send_incidents, err);
 }
 
 int akis_route_active_incident(akis_exchange *x, aw_error *err)
 {
-    return akis_with_instance(x, send_active_incident, err);
+    return akis_with_instance(x, AKIS_WITHOUT_DATA, send_active_incident, err);
 }

@@ -24,7 +24,8 @@ akis_route akis_route_start, akis_route_transition, akis_route_acknowledge;
 
 /* reads.c. The first reads the instance that the exchange names, for `route`. */
 typedef int akis_instance_route(akis_exchange *x, const akis_instance *instance, aw_error *err);
-int akis_with_instance(akis_exchange *x, akis_instance_route *route, aw_error *err);
+int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route *route,
+                       aw_error *err);
 akis_route akis_route_instance, akis_route_data, akis_route_incidents, akis_route_active_incident;
 
 /* past.c */

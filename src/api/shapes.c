@@ -108,8 +108,3 @@ void akis_put_seconds(aw_buf *out, const char *name, int64_t duration_ms)
     akis_put_int(out, name, duration_ms / 1000);
     aw_buf_printf(out, ".%03d", (int)(duration_ms % 1000));
 }
-
-void akis_put_data(aw_buf *out, const char *name, const akis_doc *data)
-{
-    akis_put_json(out, name, data ? akis_doc_text(data) : AW_STR("{}"));
-}

@@ -31,6 +31,3 @@ void akis_put_state_types(aw_buf *out, const char *type, const char *subtype,
                           const akis_state *state);
 void akis_put_incident_links(aw_buf *out, const char *path, const akis_instance *instance);
 void akis_put_seconds(aw_buf *out, const char *name, int64_t duration_ms);
-
-/* `{}` if there is none. */
-void akis_put_data(aw_buf *out, const char *name, const akis_doc *data);

@@ -33,7 +33,7 @@ static void send_instance(akis_exchange *x, const akis_instance *instance)
     akis_put_string(&out, "effectiveState", instance->state->key);
     if (!x->transition)
         akis_put_string(&out, "flowVersion", instance->workflow->version);
-    akis_put_data(&out, "attributes", instance->data);
+    akis_put_doc_or_empty(&out, "attributes", instance->data);
     akis_put_string(&out, "eTag", akis_instance_tag(instance).chars);
     akis_put_string(&out, "entityEtag", akis_entity_tag(instance, instance->writes).chars);
     akis_put_json(&out, "extensions", AW_STR("{}"));

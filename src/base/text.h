@@ -17,6 +17,11 @@ aw_str akis_unquote(aw_str text);
 
 bool akis_ends_with(const char *text, const char *suffix); /* Ignoring case. */
 
+static inline bool akis_is_javascript(const char *path)
+{
+    return path && (akis_ends_with(path, ".js") || akis_ends_with(path, ".mjs"));
+}
+
 /* Where `word` stands among the space-separated `words`, ignoring case, or -1. */
 int akis_word_index(const char *words, aw_str word);
 

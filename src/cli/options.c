@@ -107,7 +107,7 @@ static const char *variable_for(akis_options *options, const char *name)
 {
     char *variable = aw_arena_printf(&options->arena, "AKIS_%s", name);
     for (char *c = variable; *c; c++)
-        *c = (char)(*c == '-' ? '_' : *c >= 'a' ? *c - ('a' - 'A') : *c);
+        *c = (char)(*c == '-' ? '_' : aw_upper(*c));
     const char *value = getenv(variable);
     return value && *value ? value : NULL;
 }

@@ -172,15 +172,16 @@ static int perform(akis_scene *scene, akis_attempt *attempt, akis_attempt *resul
 
     int rc = shape(scene, &request, &err)
                  ?: check_room(scene->hop, &(akis_attempt){.request = request}, &err);
-    if (rc == AKIS_SCRIPT_FAILED)
-        set_failure(result, entry, err.message, NULL);
-    if (rc != AW_OK || !entry->type->perform) {
-        akis_doc_unref(request);
-        return rc == AW_OK ? conclude_script(scene, result) : rc == AKIS_SCRIPT_FAILED ? AW_OK : rc;
+    if (rc == AW_OK && entry->type->perform) {
+        attempt->request = request;
+        scene->run->pending.progressed = true;
+        return akis_commit(scene->run) ?: call(scene, request, result);
     }
-    attempt->request = request;
-    scene->run->pending.progressed = true;
-    return akis_commit(scene->run) ?: call(scene, request, result);
+    akis_doc_unref(request);
+    if (rc != AKIS_SCRIPT_FAILED)
+        return rc ?: conclude_script(scene, result);
+    set_failure(result, entry, err.message, NULL);
+    return AW_OK;
 }
 
 int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)

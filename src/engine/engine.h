@@ -90,9 +90,11 @@ akis_submit_fn akis_engine_start, akis_engine_transition, akis_engine_acknowledg
 int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *report,
                         aw_error *err);
 
+typedef enum { AKIS_WITHOUT_DATA, AKIS_WITH_DATA } akis_extent;
+
 /* The caller releases `*instance`. */
-int akis_engine_read(akis_engine *engine, const akis_address *address, akis_instance **instance,
-                     aw_error *err);
+int akis_engine_read(akis_engine *engine, const akis_address *address, akis_extent extent,
+                     akis_instance **instance, aw_error *err);
 
 /* Incidents as JSON in the API's shape, newest first. */
 int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,

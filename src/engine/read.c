@@ -86,6 +86,7 @@ bool akis_lives_at(const akis_instance *instance, const akis_address *address)
 typedef struct {
     akis_engine *engine;
     const akis_address *address;
+    akis_extent extent;
     akis_instance **found;
 } reading;
 
@@ -93,7 +94,7 @@ static int read_one(void *arg, const akis_id *id, aw_error *err)
 {
     const reading *r = arg;
     akis_instance *instance = NULL;
-    int rc = akis_load(r->engine, id, true, &instance, err);
+    int rc = akis_load(r->engine, id, r->extent == AKIS_WITH_DATA, &instance, err);
     if (rc == AW_OK && !akis_lives_at(instance, r->address))
         rc = AW_NOT_FOUND;
     if (rc == AW_OK)
@@ -102,11 +103,11 @@ static int read_one(void *arg, const akis_id *id, aw_error *err)
     return rc;
 }
 
-int akis_engine_read(akis_engine *engine, const akis_address *address, akis_instance **instance,
-                     aw_error *err)
+int akis_engine_read(akis_engine *engine, const akis_address *address, akis_extent extent,
+                     akis_instance **instance, aw_error *err)
 {
     return akis_locate(engine, address, AKIS_UNKNOWN_INSTANCE, read_one,
-                       &(reading){engine, address, instance}, err);
+                       &(reading){engine, address, extent, instance}, err);
 }
 
 int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,

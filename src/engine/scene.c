@@ -18,11 +18,6 @@ akis_id akis_scene_idempotency_key(const akis_scene *scene)
     return AKIS_DIGEST(akis_id_bytes(&scene->instance->id), aw_str_of(place));
 }
 
-static void put_object_or_empty(aw_buf *out, const char *name, aw_str json)
-{
-    akis_put_json(out, name, json.data ? json : AW_STR("{}"));
-}
-
 static void put_instance(aw_buf *out, const akis_instance *instance)
 {
     akis_begin_object(out, NULL);
@@ -37,7 +32,7 @@ static void put_instance(aw_buf *out, const akis_instance *instance)
         akis_put_string(out, "version", akis_data_version(instance).chars);
         akis_end_object(out);
     }
-    put_object_or_empty(out, "data", akis_doc_text(instance->data));
+    akis_put_doc_or_empty(out, "data", instance->data);
     akis_end_object(out);
 }
 
@@ -55,7 +50,7 @@ static void put_body(aw_buf *out, const akis_scene *scene)
     for (size_t i = 0; hop && i < hop->response_count; i++)
         lay_over(&body, hop->responses[i].doc);
     lay_over(&body, scene->response);
-    put_object_or_empty(out, NULL, akis_doc_text(body));
+    akis_put_doc_or_empty(out, NULL, body);
     akis_doc_unref(body);
 }
 
@@ -96,7 +91,7 @@ static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member 
     if (member == AKIS_CONTEXT_TRANSITION) {
         akis_put_string(out, "key", command->transition->key);
     } else if (member == AKIS_CONTEXT_CURRENT_TRANSITION) {
-        put_object_or_empty(out, "data", akis_doc_text(command->payload));
+        akis_put_doc_or_empty(out, "data", command->payload);
         put_from_origin(out, "header", scene, "headers");
     } else if (member == AKIS_CONTEXT_INCIDENT) {
         akis_put_bool(out, "hasActiveIncident", scene->instance->status == AKIS_FAULTED);

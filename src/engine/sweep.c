@@ -54,7 +54,7 @@ static int sweep_page(akis_engine *engine, akis_line line, size_t room)
         akis_sweep_note(engine, line, from);
         return rc;
     }
-    for (; rc == AW_OK && taken < count && taken < room && is_due(line, &places[taken]);) {
+    while (rc == AW_OK && taken < count && taken < room && is_due(line, &places[taken])) {
         if (akis_writer_wake(engine, &places[taken].id))
             taken++;
         else

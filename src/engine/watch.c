@@ -4,7 +4,7 @@
 typedef struct akis_audience {
     akis_id id;
     aw_list watches;
-    size_t count, at_work; /* The second: those that want every commit. */
+    size_t at_work; /* How many of them want every commit. */
 } akis_audience;
 
 void akis_watch_start(akis_engine *engine, const akis_id *id, akis_watch *watch)
@@ -18,7 +18,6 @@ void akis_watch_start(akis_engine *engine, const akis_id *id, akis_watch *watch)
         aw_map_put(&engine->audiences, akis_id_bytes(&audience->id), audience);
     }
     aw_list_append(&audience->watches, &watch->link);
-    audience->count++;
     audience->at_work += !watch->rest_only;
     watch->audience = audience;
 }
@@ -31,7 +30,7 @@ void akis_watch_stop(akis_engine *engine, akis_watch *watch)
     watch->audience = NULL;
     aw_list_remove(&audience->watches, &watch->link);
     audience->at_work -= !watch->rest_only;
-    if (--audience->count == 0)
+    if (!audience->watches.first)
         free(aw_map_remove(&engine->audiences, akis_id_bytes(&audience->id)));
 }
 

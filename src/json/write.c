@@ -142,6 +142,11 @@ void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc)
     akis_put_json(out, name, akis_doc_text(doc));
 }
 
+void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc)
+{
+    akis_put_json(out, name, doc ? akis_doc_text(doc) : AW_STR("{}"));
+}
+
 typedef struct {
     akis_string_fn *change;
     void *arg;

@@ -26,6 +26,7 @@ void akis_put_id(aw_buf *out, const char *name, const akis_id *id);
 void akis_put_time(aw_buf *out, const char *name, int64_t instant_ms); /* Zero is absent. */
 void akis_put_json(aw_buf *out, const char *name, aw_str json);
 void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc);
+void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc); /* NULL is {}. */
 void akis_put_value(aw_buf *out, const char *name, akis_value *value);
 
 /* Writes `value` with each string and name passed through `change`, which adds to `changed`. */

@@ -2,14 +2,9 @@
 #include "base/text.h"
 #include "model/builder.h"
 
-static bool is_javascript(const char *path)
-{
-    return path && (akis_ends_with(path, ".js") || akis_ends_with(path, ".mjs"));
-}
-
 bool akis_is_script_path(akis_node node)
 {
-    return is_javascript(yyjson_get_str(node.value));
+    return akis_is_javascript(yyjson_get_str(node.value));
 }
 
 static akis_program *compile(akis_builder *b, akis_node node, akis_source source)
@@ -100,7 +95,7 @@ static akis_program *build_descriptor(akis_builder *b, akis_node node)
         akis_fault(node, "C# scripts are not supported");
     else if (aw_str_is(aw_str_of(location), "dynamicExpresso"))
         akis_fault(node, "dynamicExpresso expressions are not supported");
-    else if (is_javascript(location) && compile_file(b, node, location, has_code, &program))
+    else if (akis_is_javascript(location) && compile_file(b, node, location, has_code, &program))
         return program;
     else if (has_code)
         program = compile_code(b, node, code);

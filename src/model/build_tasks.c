@@ -73,7 +73,7 @@ static void build_reference(akis_builder *b, akis_node reference, akis_entry *en
 
     /* The task's own findings are given where it is loaded. */
     akis_report report = {0};
-    akis_reader reader = {.report = &report, .file = task->file, .quiet = true};
+    akis_reader reader = {.report = &report, .file = task->file};
     akis_build_task(b, akis_member(akis_node_top(&reader, task->doc), "attributes"), entry);
     aw_error err;
     if (akis_report_verdict(&report, AKIS_FAULT, &err) != AW_OK)
@@ -90,7 +90,7 @@ static const char *camel_case(akis_builder *b, const char *key)
     for (; *key; key++) {
         char c = aw_lower(*key);
         if (!strchr("-_ \t", c))
-            *out++ = (char)(word_start && c >= 'a' && c <= 'z' ? c - ('a' - 'A') : c);
+            *out++ = (char)(word_start ? aw_upper(c) : c);
         word_start = strchr("-_ \t", c) && out != slot;
     }
     return slot;

@@ -35,8 +35,7 @@ void akis_note(akis_node node, akis_severity severity, const char *format, ...)
 {
     akis_reader *reader = node.reader;
     reader->faults += severity != AKIS_WARNING;
-    if (severity == AKIS_WARNING && reader->quiet)
-        return;
+
     char message[640];
     va_list args;
     va_start(args, format);

@@ -11,7 +11,6 @@ enum { AKIS_MAX_KEY_BYTES = 100 };
 typedef struct akis_reader {
     akis_report *report;
     const char *file;
-    bool quiet; /* Warnings have been given elsewhere. */
     size_t faults;
     aw_arena scratch;
 } akis_reader;

@@ -83,7 +83,7 @@ static int resolve(js_checker *checker, const akis_source *source, js_program *p
 {
     const char *specifier = import->specifier;
     char *path = *specifier == '.' ? akis_path_beside(importer, specifier) : NULL;
-    if (!path || !(akis_ends_with(path, ".js") || akis_ends_with(path, ".mjs"))) {
+    if (!akis_is_javascript(path)) {
         free(path);
         return aw_fail(err, AKIS_SCRIPT_FAILED,
                        "%s: cannot import \"%s\": only relative paths to .js files inside the "

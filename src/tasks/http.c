@@ -119,7 +119,7 @@ static int prepare(outgoing *out, const akis_task_call *call, aw_error *err)
         return aw_fail(err, AW_INVALID, "the task has a body, and so needs a method such as POST");
     char *method = aw_arena_dup(&out->arena, aw_str_of(given ?: "GET"));
     for (char *c = method; *c; c++)
-        *c = (char)(aw_lower(*c) - ('a' - 'A'));
+        *c = aw_upper(*c);
     out->fetch = (aw_fetch_request){
         .method = method,
         .url = akis_get_string(call->request, "url"),

@@ -57,7 +57,7 @@ static void expect_state_after(int64_t delay_ms, const char *state)
 {
     akis_instance *instance = NULL;
     aw_sleep(delay_ms);
-    assert_ok(akis_engine_read(engine, &address, &instance, NULL));
+    assert_ok(akis_engine_read(engine, &address, AKIS_WITHOUT_DATA, &instance, NULL));
     assert_string_equal(instance->state->key, state);
     akis_instance_unref(instance);
 }

@@ -45,10 +45,15 @@ static inline bool aw_str_equal(aw_str a, aw_str b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
-/* Folds ASCII alone, whatever the locale: protocol words must not follow Turkish casing. */
+/* These fold ASCII alone, whatever the locale: protocol words must not follow Turkish casing. */
 static inline char aw_lower(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
+}
+
+static inline char aw_upper(char c)
+{
+    return (char)(c >= 'a' && c <= 'z' ? c - ('a' - 'A') : c);
 }
 
 /* Whether `str` is `word`, ignoring ASCII case. */
