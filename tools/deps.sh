@@ -131,7 +131,7 @@ need_recent_node() {
 
 need_build_tools() {
     need_packages gcc libc6-dev cmake ninja-build pkgconf dpkg-dev curl ca-certificates \
-        libuv1-dev libcurl4-openssl-dev libsqlite3-dev libssl-dev
+        libuv1-dev libcurl4-openssl-dev libsqlite3-dev libpq-dev libssl-dev
     need_library llhttp 'libllhttp >= 9.1'
     need_library yyjson 'yyjson >= 0.10'
     need_library quickjs-ng 'qjs >= 0.18'

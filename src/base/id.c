@@ -1,9 +1,9 @@
 #include "base/id.h"
 
+#include <aw/crypto.h>
+
 #include <endian.h>
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
-#include <unistd.h>
 
 static void mark_version(akis_id *id, unsigned version)
 {
@@ -25,33 +25,25 @@ akis_id akis_id_next(akis_id_source *source, int64_t now_ms)
     return id;
 }
 
-void akis_randomize(void *bytes, size_t size)
-{
-    if (getentropy(bytes, size) != 0)
-        aw_panic("the system has no source of randomness");
-}
-
 akis_id akis_id_random(void)
 {
     akis_id id;
-    akis_randomize(id.bytes, sizeof id.bytes);
+    aw_randomize(id.bytes, sizeof id.bytes);
     mark_version(&id, 4);
     return id;
 }
 
 akis_id akis_digest(const aw_str *parts, size_t count)
 {
-    unsigned char sum[EVP_MAX_MD_SIZE];
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool ok = context && EVP_DigestInit_ex(context, EVP_sha256(), NULL);
-    for (size_t i = 0; ok && i < count; i++) {
+    aw_buf framed = {0};
+    for (size_t i = 0; i < count; i++) {
         uint64_t size = htobe64(parts[i].size);
-        ok = EVP_DigestUpdate(context, &size, sizeof size) &&
-             EVP_DigestUpdate(context, parts[i].data, parts[i].size);
+        aw_buf_add(&framed, (aw_str){(const char *)&size, sizeof size});
+        aw_buf_add(&framed, parts[i]);
     }
-    if (!ok || !EVP_DigestFinal_ex(context, sum, NULL))
-        aw_panic("OpenSSL could not compute a SHA-256");
-    EVP_MD_CTX_free(context);
+    unsigned char sum[AW_SHA256_BYTES];
+    aw_sha256(aw_buf_str(&framed), sum);
+    aw_buf_free(&framed);
 
     akis_id id;
     memcpy(id.bytes, sum, sizeof id.bytes);

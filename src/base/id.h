@@ -19,8 +19,7 @@ typedef struct akis_id_source {
 
 akis_id akis_id_next(akis_id_source *source, int64_t now_ms);
 
-/* The system's randomness, and a UUID of version 4 made of it. */
-void akis_randomize(void *bytes, size_t size);
+/* A UUID of version 4. */
 akis_id akis_id_random(void);
 
 /* A UUID of version 8 from the SHA-256 of the parts. Where one part ends counts too. */

@@ -6,6 +6,8 @@
 #include "script/javascript.h"
 #include "store/sqlite.h"
 
+#include <aw/crypto.h>
+
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -68,7 +70,7 @@ static int start_engine(server *s)
         .settings = &s->settings,
         .limits = &s->options->limits,
         .url = s->url,
-        .randomize = akis_randomize,
+        .randomize = aw_randomize,
     };
     return akis_engine_open(&env, &s->engine, s->err);
 }

@@ -31,7 +31,7 @@ static void open_engine(void)
     env = (akis_engine_env){.catalog = akis_catalog_new(scripts, &settings, &limits),
                             .settings = &settings,
                             .limits = &limits,
-                            .randomize = akis_randomize};
+                            .randomize = aw_randomize};
     assert_ok(akis_sqlite_store_open(folder, &env.store, NULL));
     assert_ok(akis_engine_open(&env, &engine, NULL));
 

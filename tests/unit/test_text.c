@@ -87,7 +87,7 @@ static void instants_are_read_as_utc(void)
 
 static void ids_grow_even_when_the_clock_steps_back(void)
 {
-    akis_id_source source = {akis_randomize};
+    akis_id_source source = {aw_randomize};
     akis_id last = {0}, parsed;
     for (int i = 0; i < 10000; i++) {
         akis_id id = akis_id_next(&source, 1800000000000 - i / 5000);

@@ -4,7 +4,9 @@
  * it returns, and writes its outputs only on success. Destructors accept NULL. */
 #pragma once
 
+#include <aw/crypto.h>
 #include <aw/db.h>
+#include <aw/diagnosis.h>
 #include <aw/error.h>
 #include <aw/fetch.h>
 #include <aw/list.h>
@@ -12,6 +14,8 @@
 #include <aw/map.h>
 #include <aw/memory.h>
 #include <aw/offload.h>
+#include <aw/poll.h>
 #include <aw/promise.h>
+#include <aw/retry.h>
 #include <aw/server.h>
 #include <aw/task.h>

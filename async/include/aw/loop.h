@@ -9,9 +9,10 @@
 typedef struct aw_loop aw_loop;
 
 typedef struct aw_loop_options {
-    size_t stack_bytes; /* Address space for each task. Default 1 MiB. */
-    size_t max_tasks;   /* Default 20,000: each stack takes two of the kernel's mappings. */
-    bool virtual_clock; /* Time stands still, and jumps to the next timer when all work waits. */
+    size_t stack_bytes;    /* Address space for each task. Default 1 MiB. */
+    size_t max_tasks;      /* Default 20,000: each stack takes two of the kernel's mappings. */
+    int64_t slow_query_ms; /* Default 500. */
+    bool virtual_clock;    /* Time stands still, and jumps to the next timer when all work waits. */
 } aw_loop_options;
 
 /* `options` may be NULL, and a zero member means its default. Ignores SIGPIPE for the process.

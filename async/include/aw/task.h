@@ -43,6 +43,9 @@ int aw_scope_close(aw_scope *scope);
 /* AW_OK, or why the task's scope was cancelled. */
 int aw_canceled(void);
 
+/* Until the nearest deadline that reaches the task, or AW_FOREVER. */
+int64_t aw_time_left_ms(void);
+
 /* Both suspend and are cancellable. aw_yield lets timers and I/O run. */
 int aw_sleep(int64_t delay_ms);
 int aw_yield(void);
@@ -56,6 +59,8 @@ size_t aw_stack_left(void);
 /* A queue of waiting tasks. Ready when zeroed. Check the condition again after waking. */
 typedef struct aw_cond {
     aw_list waiters;
+    const char *what; /* Optional: what is waited for, such as "a fetch", for aw_dump. */
+    bool outside;     /* The news comes from another thread or process: a virtual clock waits. */
 } aw_cond;
 
 /* Suspends; cancellable. Also AW_TIMEOUT after `timeout_ms` (or AW_FOREVER). */

@@ -1,6 +1,6 @@
 /* SQLite on threads. Only one connection ever writes or checkpoints: before 3.51.3, two that did
  * so at the same moment could corrupt the WAL. */
-#include "batch.h"
+#include "db/batch.h"
 
 #include <aw/map.h>
 #include <aw/offload.h>

@@ -30,6 +30,16 @@ int64_t aw_wall_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / NS_PER_MS;
 }
 
+aw_stats aw_loop_stats(void)
+{
+    return aw_loop_current()->stats;
+}
+
+void aw__free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
 void aw_microtask(aw_job *job)
 {
     aw_list_append(&aw_loop_current()->microtasks, &job->link);
@@ -73,6 +83,7 @@ aw_loop *aw_loop_new(const aw_loop_options *options)
         loop->options = *options;
     loop->options.stack_bytes = loop->options.stack_bytes ?: (size_t)1 << 20;
     loop->options.max_tasks = loop->options.max_tasks ?: 20000;
+    loop->options.slow_query_ms = loop->options.slow_query_ms ?: 500;
     loop->virtual_epoch_ms = aw_wall_ms();
     loop->root = aw_scope_new();
     pthread_mutex_init(&loop->posted_lock, NULL);

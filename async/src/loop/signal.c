@@ -7,11 +7,6 @@ static void on_signal(uv_signal_t *handle, int number)
     aw__run_microtasks(aw_loop_current());
 }
 
-static void free_handle(uv_handle_t *handle)
-{
-    free(handle);
-}
-
 int aw_signal_wait(const int *signals, size_t count)
 {
     uv_signal_t *handles[NSIG];
@@ -28,6 +23,6 @@ int aw_signal_wait(const int *signals, size_t count)
     if (rc == AW_OK)
         rc = aw_cond_wait(&arrived, AW_FOREVER);
     while (opened)
-        uv_close((uv_handle_t *)handles[--opened], free_handle);
+        uv_close((uv_handle_t *)handles[--opened], aw__free_handle);
     return rc;
 }

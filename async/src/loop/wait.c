@@ -18,7 +18,10 @@ static int wait_on(aw_cond *cond, int64_t timeout_ms, bool cancellable)
     struct waiter waiter = {.cond = cond, .task = aw__current_task()};
     aw_list_append(&cond->waiters, &waiter.link);
     aw_timer_start(&waiter.timer, timeout_ms, time_out);
+    bool outside = cond->outside;
+    aw_loop_current()->outside_work += outside;
     int status = aw__suspend(cancellable);
+    aw_loop_current()->outside_work -= outside;
     aw_timer_stop(&waiter.timer);
     if (waiter.cond)
         aw_list_remove(&cond->waiters, &waiter.link);

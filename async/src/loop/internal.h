@@ -1,6 +1,7 @@
 /* What the library's files share, and programs do not see. */
 #pragma once
 
+#include <aw/diagnosis.h>
 #include <aw/promise.h>
 
 #include <pthread.h>
@@ -11,6 +12,7 @@ typedef struct aw_task aw_task;
 struct aw_loop {
     uv_loop_t uv;
     aw_loop_options options;
+    aw_stats stats;
     aw_list microtasks;
 
     uv_timer_t alarm;  /* Ends libuv's wait when our first timer is due. */
@@ -37,6 +39,9 @@ struct aw_loop {
 
 /* loop.c. Every callback from libuv that can wake anything ends with this. */
 void aw__run_microtasks(aw_loop *loop);
+
+/* For uv_close, when the handle begins a block from the heap. */
+void aw__free_handle(uv_handle_t *handle);
 
 /* timer.c */
 void aw__run_timers(aw_loop *loop);

@@ -1,5 +1,5 @@
 #include "client.h"
-#include "internal.h"
+#include "loop/internal.h"
 
 struct aw_client {
     CURLM *multi;

@@ -82,3 +82,17 @@ int aw_canceled(void)
 {
     return aw__task_scope(aw__current_task())->status;
 }
+
+int64_t aw_time_left_ms(void)
+{
+    if (aw_canceled() != AW_OK)
+        return 0;
+    int64_t due_ns = AW_FOREVER;
+    for (const aw_scope *scope = aw__task_scope(aw__current_task()); scope;
+         scope = scope->shielded ? NULL : scope->outer) {
+        if (scope->deadline.position && scope->deadline.due_ns < due_ns)
+            due_ns = scope->deadline.due_ns;
+    }
+    int64_t left_ns = due_ns - aw_now_ns();
+    return due_ns == AW_FOREVER ? AW_FOREVER : left_ns > 0 ? left_ns / 1000000 : 0;
+}

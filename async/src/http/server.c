@@ -1,6 +1,6 @@
 /* A connection serves one request at a time: it reads, waits for the reply, writes, and only then
  * parses the next. So a client that does not read cannot make replies pile up. */
-#include "internal.h"
+#include "loop/internal.h"
 #include "request.h"
 
 #include <inttypes.h>

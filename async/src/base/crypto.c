@@ -1,0 +1,20 @@
+#include <aw/crypto.h>
+
+/* EVP looks the algorithm up under a lock on every call, which costs more than a short digest. */
+#define OPENSSL_API_COMPAT 10101
+#include <openssl/sha.h>
+#include <unistd.h>
+
+void aw_randomize(void *bytes, size_t size)
+{
+    if (getentropy(bytes, size) != 0)
+        aw_panic("the system has no source of randomness");
+}
+
+void aw_sha256(aw_str bytes, unsigned char sum[AW_SHA256_BYTES])
+{
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    SHA256_Update(&context, bytes.data, bytes.size);
+    SHA256_Final(sum, &context);
+}
