@@ -156,7 +156,7 @@ static void fetch_gives_a_response_or_a_named_failure(void)
         {"/a", "k\r\nX-More: 1", 0, 0, AW_INVALID, "X-Key"},
         {"/a b", "k", 0, 0, AW_INVALID, "URL"},
     };
-    aw_client *client = aw_client_new();
+    aw_client *client = aw_client_new(NULL);
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         char *url = aw_format("http://127.0.0.1:%d%s", aw_server_port(server), cases[i].path);
         aw_fetch_request request = {"POST",

@@ -62,7 +62,7 @@ static int take_port(server *s)
 
 static int start_engine(server *s)
 {
-    s->tasks = (akis_task_env){aw_client_new(), &s->options->limits};
+    s->tasks = (akis_task_env){aw_client_new(NULL), &s->options->limits};
     akis_engine_env env = {
         .store = s->store,
         .catalog = s->catalog,

@@ -9,6 +9,7 @@
 #include <aw/diagnosis.h>
 #include <aw/error.h>
 #include <aw/fetch.h>
+#include <aw/form.h>
 #include <aw/list.h>
 #include <aw/loop.h>
 #include <aw/map.h>

@@ -6,6 +6,15 @@
 
 typedef struct aw_client aw_client;
 
+typedef struct aw_client_options {
+    const char *ca_file; /* PEM certificates to trust instead of the system's. */
+} aw_client_options;
+
+typedef enum {
+    AW_REDIRECT_FOLLOW,
+    AW_REDIRECT_MANUAL, /* The redirect is the response. */
+} aw_redirect;
+
 typedef struct aw_fetch_request {
     const char *method; /* Default GET. */
     const char *url;
@@ -14,15 +23,20 @@ typedef struct aw_fetch_request {
     int64_t timeout_ms;    /* For the whole exchange, redirects included. Default 30 s. */
     size_t max_body_bytes; /* Of the response, once decompressed. Default 10 MiB. */
     bool insecure;         /* Skips the check of the server's certificate. */
+    aw_redirect redirect;
 } aw_fetch_request;
 
 typedef struct aw_response {
     int status;
     aw_headers headers; /* Names as the server spelt them. */
     aw_str body;
+    const char *reason; /* The server's phrase for the status. It may be empty. */
+    const char *url;    /* That gave this response, without a fragment. */
+    bool redirected;
 } aw_response;
 
-aw_client *aw_client_new(void);
+/* `options` may be NULL, and a zero member means its default. */
+aw_client *aw_client_new(const aw_client_options *options);
 
 /* No fetch may be under way. */
 void aw_client_free(aw_client *client);

@@ -5,6 +5,7 @@ struct aw_client {
     CURLM *multi;
     aw_timer timer;
     aw_list watchers;
+    char *ca_file;
 };
 
 struct watcher {
@@ -92,9 +93,10 @@ static int watch(CURL *easy, curl_socket_t socket, int what, void *arg, void *as
     return 0;
 }
 
-aw_client *aw_client_new(void)
+aw_client *aw_client_new(const aw_client_options *options)
 {
     aw_client *client = aw_alloc(sizeof *client);
+    client->ca_file = aw_strdup(options ? options->ca_file : NULL);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
         client->multi = curl_multi_init();
     if (!client->multi)
@@ -118,6 +120,7 @@ void aw_client_free(aw_client *client)
     AW_LIST_EACH(link, &client->watchers) {
         unwatch(AW_CONTAINER(link, struct watcher, link));
     }
+    free(client->ca_file);
     free(client);
 }
 
@@ -125,6 +128,8 @@ int aw__client_perform(aw_client *client, CURL *easy, CURLcode *result)
 {
     struct transfer transfer = {0};
     curl_easy_setopt(easy, CURLOPT_PRIVATE, &transfer);
+    if (client->ca_file)
+        curl_easy_setopt(easy, CURLOPT_CAINFO, client->ca_file);
     if (curl_multi_add_handle(client->multi, easy) != CURLM_OK)
         return AW_FULL;
 

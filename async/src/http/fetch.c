@@ -47,6 +47,18 @@ static size_t on_body(char *data, size_t size, size_t count, void *arg)
     return size * count;
 }
 
+static size_t on_header(char *data, size_t size, size_t count, void *arg)
+{
+    stored_response *stored = ((exchange *)arg)->stored;
+    aw_str rest = {data, size * count}, part;
+    if (rest.size > 5 && memcmp(data, "HTTP/", 5) == 0) {
+        aw_str_next(&rest, ' ', &part);
+        aw_str_next(&rest, ' ', &part);
+        stored->response.reason = aw_arena_dup(&stored->arena, aw_str_trim(rest));
+    }
+    return size * count;
+}
+
 static bool is_one_of(const char *word, const char *const *words, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -105,6 +117,8 @@ static void configure(CURL *easy, exchange *x)
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, x);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, x);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_send);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, x);
 
@@ -133,7 +147,15 @@ static void collect(CURL *easy, exchange *x)
         headers[i].name = aw_arena_dup(&stored->arena, aw_str_of(at->name));
         headers[i].value = aw_arena_dup(&stored->arena, aw_str_trim(aw_str_of(at->value)));
     }
-    stored->response = (aw_response){(int)status, {headers, count}, aw_buf_str(&stored->body)};
+    aw_response *response = &stored->response;
+    response->status = (int)status;
+    response->headers = (aw_headers){headers, count};
+    response->body = aw_buf_str(&stored->body);
+    response->reason = response->reason ?: "";
+    const char *url = x->request->url;
+    response->url = aw_arena_dup(&stored->arena, (aw_str){url, strcspn(url, "#")});
+    if (x->request->redirect == AW_REDIRECT_MANUAL)
+        return;
 
     char *location = NULL;
     if ((status >= 301 && status <= 303) || status == 307 || status == 308)
@@ -237,6 +259,7 @@ static int follow(aw_client *client, aw_fetch_request *request, aw_response **re
         exchange x = {request, foreign, .stored = aw_alloc(sizeof *x.stored)};
         rc = perform(client, &x, err);
         if (rc == AW_OK && !x.redirect) {
+            x.stored->response.redirected = redirects > 0;
             *response = &x.stored->response;
             break;
         }
