@@ -1,55 +1,8 @@
 // Starts each engine on a fresh data folder. An engine is { url, path, pid, completed, stop }.
 import assert from 'node:assert/strict';
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import fs from 'node:fs';
+import { execFileSync } from 'node:child_process';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-
-const here = (name) => new URL(name, import.meta.url).pathname;
-const TMPFS = 0x01021994;
-
-// The ports are fixed, because the benchmark has a network namespace to itself.
-const local = (port) => `http://127.0.0.1:${port}`;
-
-export async function post(url, body) {
-  const headers = { 'content-type': 'application/json', accept: 'application/json' };
-  const response = await fetch(url, { method: 'POST', headers, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) });
-  assert(response.ok, `${url}: ${response.status}`);
-  return response.json();
-}
-
-export async function retry(attempt) {
-  for (const end = Date.now() + 60_000; ; await sleep(100)) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (Date.now() > end) throw error;
-    }
-  }
-}
-
-function processes() {
-  const data = fs.mkdtempSync(here('../build/bench-'));
-  assert.notEqual(fs.statfsSync(data).type, TMPFS, 'the checkout is in memory, where a sync costs nothing');
-  const started = [];
-  const kill = () => started.forEach(({ child }) => child.kill('SIGKILL'));
-  process.once('exit', kill);
-  return {
-    data,
-    run(command, args, env) {
-      const child = spawn(command, args, { env: { HOME: data, ...env }, stdio: 'ignore' });
-      started.push({ child, ended: once(child, 'exit') });
-      return child.pid;
-    },
-    async stop() {
-      process.off('exit', kill);
-      kill();
-      await Promise.all(started.map(({ ended }) => ended));
-      fs.rmSync(data, { recursive: true });
-    },
-  };
-}
+import { here, local, post, processes, retry } from './support.mjs';
 
 export async function akis() {
   const { data, run, stop } = processes();

@@ -1,15 +1,62 @@
+// Runs the parts that the command line names. A part is a module that exports:
+//   run(options)    measures, checks and prints;
+//   defaults        its flags, if any: a number, false for a switch, or the list to choose from;
+//   needs(options)  what tools/deps.sh must install for it, if anything, while there is a network.
 import os from 'node:os';
 import { parseArgs } from 'node:util';
-import { polls } from './polls.mjs';
-import { throughput } from './throughput.mjs';
 
-const defaults = { connections: 64, seconds: 8, rounds: 3, polls: 10_000 };
-const { values } = parseArgs({
-  options: { alone: { type: 'boolean' }, ...Object.fromEntries(Object.keys(defaults).map((name) => [name, { type: 'string' }])) },
+const parts = {
+  engine: await import('./throughput.mjs'),
+  polls: await import('./polls.mjs'),
+  isolation: await import('./isolation.mjs'),
+};
+
+function usage(mistake) {
+  if (mistake) console.error(`bench: ${mistake}`);
+  console.error('usage: ./dev bench [PART...] [FLAG...]\nThe parts, which all run unless some are named, and their flags with the defaults:');
+  for (const [name, { defaults = {} }] of Object.entries(parts)) {
+    const flags = Object.entries(defaults).map(([flag, value]) => (value === false ? `[--${flag}]` : `--${flag} ${value}`));
+    console.error(`  ${name.padEnd(12)}${flags.join(' ')}`);
+  }
+  process.exit(2);
+}
+
+function readCommandLine() {
+  const flags = Object.values(parts).flatMap(({ defaults = {} }) => Object.entries(defaults));
+  const options = Object.fromEntries([...flags, ['needs', false], ['help', false]]
+    .map(([flag, value]) => [flag, { type: value === false ? 'boolean' : 'string' }]));
+  try {
+    return parseArgs({ options, allowPositionals: true });
+  } catch (error) {
+    return usage(error.message);
+  }
+}
+
+function choose(names, known) {
+  const unknown = names.find((name) => !known.includes(name));
+  return unknown === undefined ? names : usage(`"${unknown}" is not one of ${known.join(', ')}`);
+}
+
+function readFlag(flag, given, fallback) {
+  if (given === undefined) return fallback;
+  if (Array.isArray(fallback)) return choose(given.split(','), fallback);
+  if (fallback === false) return true;
+  return /^[1-9]\d*$/.test(given) ? Number(given) : usage(`--${flag} takes a whole number above zero`);
+}
+
+const { values, positionals } = readCommandLine();
+if (values.help) usage();
+const chosen = choose(positionals.length ? positionals : Object.keys(parts), Object.keys(parts)).map((name) => {
+  const flags = Object.entries(parts[name].defaults ?? {});
+  return [parts[name], Object.fromEntries(flags.map(([flag, fallback]) => [flag, readFlag(flag, values[flag], fallback)]))];
 });
-const options = { alone: values.alone };
-for (const [name, fallback] of Object.entries(defaults)) options[name] = Number(values[name] ?? fallback);
 
-console.log(`${os.cpus().length} cores of ${os.cpus()[0].model}, Node ${process.version}`);
-if (options.rounds) await throughput(options);
-if (options.polls) await polls(options);
+if (values.needs) {
+  console.log(chosen.flatMap(([part, options]) => part.needs?.(options) ?? []).join(' '));
+} else {
+  console.log(`${os.cpus().length} cores of ${os.cpus()[0].model}, Node ${process.version}`);
+  for (const [part, options] of chosen) {
+    console.log();
+    await part.run(options);
+  }
+}

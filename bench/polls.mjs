@@ -4,7 +4,10 @@ import fs from 'node:fs';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { akis, post, retry } from './engines.mjs';
+import { akis } from './engines.mjs';
+import { post, retry } from './support.mjs';
+
+export const defaults = { polls: 10_000 };
 
 const IDLE_SECONDS = 10;
 
@@ -25,7 +28,7 @@ const hold = ({ url, tag }) => new Promise((resolve, reject) => {
   http.get(`${url}/functions/state`, { agent: false, headers }, (response) => resolve(json(response))).on('error', reject);
 });
 
-export async function polls({ polls: count }) {
+export async function run({ polls: count }) {
   const engine = await akis();
   try {
     const instances = [];

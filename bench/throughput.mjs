@@ -1,8 +1,10 @@
 // Three script steps, answered synchronously, on each engine in turn.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { akis, restate, retry } from './engines.mjs';
+import { akis, restate } from './engines.mjs';
+import { retry, wrk } from './support.mjs';
+
+export const defaults = { connections: 64, seconds: 8, rounds: 3, alone: false };
+export const needs = ({ alone }) => ['wrk', 'sqlite', ...(alone ? [] : ['restate'])];
 
 const WARM_UP_SECONDS = 5;
 const engines = {
@@ -14,16 +16,8 @@ const body = '{"n":#,"customer":"customer-000123","currency":"EUR","amount":1499
   '"items":[{"sku":"A-1001","qty":2},{"sku":"B-2002","qty":1}],' +
   '"note":"please leave the parcel with the neighbour at number twelve"}';
 
-async function load(engine, run, connections, seconds) {
-  const script = new URL('three-steps.lua', import.meta.url).pathname;
-  const { stdout, stderr } = await promisify(execFile)('wrk', [
-    '--threads=1', `--connections=${connections}`, `--duration=${seconds}`, '--timeout=60',
-    `--script=${script}`, engine.url, '--', engine.path, body, run,
-  ]);
-  const result = JSON.parse(stdout.slice(stdout.lastIndexOf('{')));
-  assert(result.right > 0 && result.wrong === 0, `${result.wrong} wrong answers, such as: ${stderr}`);
-  return result;
-}
+const load = (engine, pass, connections, seconds) =>
+  wrk('three-steps.lua', engine.url, { connections, seconds }, [engine.path, body, pass]);
 
 async function measure(start, { connections, seconds }) {
   const engine = await start();
@@ -37,7 +31,7 @@ async function measure(start, { connections, seconds }) {
   }
 }
 
-export async function throughput(options) {
+export async function run(options) {
   const names = Object.keys(engines).filter((name) => !options.alone || name === 'Akis');
   const runs = new Map(names.map((name) => [name, []]));
   for (let round = 0; round < options.rounds; round++) {

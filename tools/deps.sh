@@ -120,15 +120,6 @@ need_library() {
     rm -rf "$DEPS/src"
 }
 
-# Restate's SDK stalls on the Node.js that Debian has.
-need_recent_node() {
-    PATH=$DEPS/node/bin:$PATH
-    if node -e 'process.exitCode = Number(parseInt(process.versions.node) < 22)' 2>/dev/null; then return; fi
-    command -v micromamba >/dev/null || die "this needs Node.js 22 or later, or micromamba to install it"
-    say "installing Node.js from conda-forge"
-    quietly micromamba create -y -p "$DEPS/node" -c conda-forge nodejs=24
-}
-
 need_build_tools() {
     need_packages gcc libc6-dev cmake ninja-build pkgconf dpkg-dev curl ca-certificates \
         libuv1-dev libcurl4-openssl-dev libsqlite3-dev libpq-dev libssl-dev
@@ -137,3 +128,29 @@ need_build_tools() {
     need_library quickjs-ng 'qjs >= 0.18'
     rm -rf "$DEPS/apt"
 }
+
+# The rest is for the benchmark, whose parts name the need_ functions that they want run.
+
+# need_conda FOLDER PACKAGE...: installs the packages into .deps/FOLDER.
+need_conda() {
+    [[ ! -d $DEPS/$1/bin ]] || return 0
+    command -v micromamba >/dev/null || die "this needs micromamba, to install ${*:2}"
+    say "installing ${*:2} from conda-forge"
+    quietly micromamba create -y -p "$DEPS/$1" -c conda-forge "${@:2}"
+}
+
+# Restate's SDK stalls on the Node.js that Debian has, and node:sqlite is missing from it.
+need_recent_node() {
+    PATH=$DEPS/node/bin:$PATH
+    node -e 'process.exitCode = Number(parseInt(process.versions.node) < 24)' 2>/dev/null ||
+        need_conda node nodejs=24
+    hash -r
+}
+
+need_restate() {
+    need_command npm npm
+    [[ -d bench/node_modules ]] || quietly npm ci --prefix bench --ignore-scripts
+}
+
+need_wrk() { need_packages wrk; }
+need_sqlite() { need_packages sqlite3; }

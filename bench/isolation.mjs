@@ -1,0 +1,104 @@
+// How long ordinary workflows wait while others make heavy demands on the same server.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import http from 'node:http';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
+import { akis } from './engines.mjs';
+import { neighbours, start } from './neighbours.mjs';
+import { here, local, percentile, printTable } from './support.mjs';
+
+export const defaults = { seconds: 8, cases: [...Object.keys(neighbours), 'fetches'] };
+
+const CONNECTIONS = 4;
+const INTERVAL_MS = 5;
+const GRACE_MS = 2000;
+const TARGET_MS = 20;
+const FETCH_MS = 300;
+
+async function threeSteps(engine, agent, n) {
+  const request = http.request(engine.url + engine.path, { method: 'POST', agent, headers: { 'content-type': 'application/json' } });
+  const [response] = await once(request.end(JSON.stringify({ n })), 'response');
+  assert.deepEqual(await json(response), { n, a: n + 1, b: (n + 1) * 2, c: (n + 1) * 2 + 3 });
+}
+
+// Requests fall due on a fixed schedule and are timed from then, even if no connection is free. So
+// a stall counts against every request that it holds up, and not only those already sent. One that
+// is unanswered at the end counts with its wait so far.
+async function probe(engine, seconds) {
+  const agent = new http.Agent({ keepAlive: true, maxSockets: CONNECTIONS });
+  const requests = [];
+  const failures = [];
+  for (let n = 0, from = performance.now(); n * INTERVAL_MS < seconds * 1000; n++) {
+    const request = { due: from + n * INTERVAL_MS };
+    while (performance.now() < request.due) await sleep(1);
+    request.over = threeSteps(engine, agent, n).then(() => (request.answered = performance.now()), (error) => failures.push(error));
+    requests.push(request);
+  }
+  await Promise.race([Promise.all(requests.map(({ over }) => over)), sleep(GRACE_MS)]);
+  assert.ifError(failures[0]);
+  const end = performance.now();
+  agent.destroy();
+  return {
+    waits: requests.map(({ due, answered = end }) => answered - due),
+    unanswered: requests.filter(({ answered }) => !answered).length,
+  };
+}
+
+// The neighbours' client has its own thread, so that its large bodies do not delay the probe.
+async function beside(engine, name, seconds) {
+  await probe(engine, 1);
+  const client = new Worker(here('neighbours.mjs'), { workerData: { name, url: engine.url } });
+  try {
+    await once(client, 'message');
+    let served = 0;
+    client.on('message', () => served++);
+    const failed = once(client, 'exit');
+    const { waits, unanswered } = await Promise.race([probe(engine, seconds), failed]);
+    const figures = [0.5, 0.99, 1].map((share) => percentile(waits, share));
+    const met = figures[1] < TARGET_MS ? 'met' : 'missed';
+    return [name, ...figures.map((ms) => ms.toFixed(1)), met, String(unanswered), String(served)];
+  } finally {
+    await client.terminate();
+  }
+}
+
+async function timeFetches(engine) {
+  const server = http.createServer((request, response) => setTimeout(() => response.end(request.url), FETCH_MS));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  try {
+    const times = [];
+    while (times.length < 5) {
+      const from = performance.now();
+      const { attributes } = await start(engine.url, 'fetches', { url: local(server.address().port) });
+      times.push(performance.now() - from);
+      assert.deepEqual(attributes.bodies, ['/1', '/2', '/3']);
+    }
+    return percentile(times, 0.5);
+  } finally {
+    server.close();
+  }
+}
+
+// A fresh server each time, because the last may still be busy with a neighbour.
+async function withAkis(measure) {
+  const engine = await akis();
+  try {
+    return await measure(engine);
+  } finally {
+    await engine.stop();
+  }
+}
+
+export async function run({ seconds, cases }) {
+  const rows = [];
+  for (const name of cases.filter((each) => each in neighbours)) rows.push(await withAkis((engine) => beside(engine, name, seconds)));
+  if (rows.length) {
+    console.log(`Three steps, ${1000 / INTERVAL_MS} a second on ${CONNECTIONS} connections for ${seconds} s, in ms from when each was due:`);
+    printTable([['case', 'p50', 'p99', 'max', `p99 < ${TARGET_MS}`, 'unanswered', 'neighbours served'], ...rows]);
+  }
+  if (cases.includes('fetches')) {
+    console.log(`A script's three ${FETCH_MS} ms fetches under Promise.all: ${(await withAkis(timeFetches)).toFixed(0)} ms, median of 5.`);
+  }
+}

@@ -1,0 +1,76 @@
+// What the parts of the benchmark share.
+import assert from 'node:assert/strict';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+
+export const execute = promisify(execFile);
+export const here = (name) => new URL(name, import.meta.url).pathname;
+const TMPFS = 0x01021994;
+
+// The ports are fixed, because the benchmark has a network namespace to itself.
+export const local = (port) => `http://127.0.0.1:${port}`;
+
+export async function post(url, body) {
+  const headers = { 'content-type': 'application/json', accept: 'application/json' };
+  const response = await fetch(url, { method: 'POST', headers, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) });
+  assert(response.ok, `${url}: ${response.status}`);
+  return response.json();
+}
+
+export async function retry(attempt) {
+  for (const end = Date.now() + 60_000; ; await sleep(100)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (Date.now() > end) throw error;
+    }
+  }
+}
+
+// A fresh data folder, and programs that end with it.
+export function processes() {
+  const data = fs.mkdtempSync(here('../build/bench-'));
+  assert.notEqual(fs.statfsSync(data).type, TMPFS, 'the checkout is in memory, where a sync costs nothing');
+  const started = [];
+  const kill = () => started.forEach(({ child }) => child.kill('SIGKILL'));
+  process.once('exit', kill);
+  return {
+    data,
+    run(command, args, env) {
+      const child = spawn(command, args, { env: { HOME: data, ...env }, stdio: 'ignore' });
+      started.push({ child, ended: once(child, 'exit') });
+      return child.pid;
+    },
+    async stop() {
+      process.off('exit', kill);
+      kill();
+      await Promise.all(started.map(({ ended }) => ended));
+      fs.rmSync(data, { recursive: true });
+    },
+  };
+}
+
+// Gives the last line that `script` prints: JSON that counts the `right` and the `wrong` answers.
+export async function wrk(script, url, { connections, seconds }, args) {
+  const { stdout, stderr } = await execute('wrk', [
+    '--threads=1', `--connections=${connections}`, `--duration=${Math.ceil(seconds)}`, '--timeout=60',
+    `--script=${here(script)}`, url, '--', ...args,
+  ]);
+  const result = JSON.parse(stdout.slice(stdout.lastIndexOf('{')));
+  assert(result.right > 0 && result.wrong === 0, `${result.wrong} wrong answers, such as: ${stderr}`);
+  return result;
+}
+
+export const percentile = (values, share) =>
+  values.toSorted((a, b) => a - b)[Math.min(Math.floor(values.length * share), values.length - 1)];
+
+// The first column is aligned to the left, and the others to the right.
+export function printTable(rows) {
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  for (const [name, ...cells] of rows) {
+    console.log(['', name.padEnd(widths[0]), ...cells.map((cell, i) => cell.padStart(widths[i + 1]))].join('  ').trimEnd());
+  }
+}

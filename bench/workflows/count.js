@@ -1,0 +1,1 @@
+export const outputHandler = ({ instance }) => ({ data: { n: instance.data.n + 1 } });
