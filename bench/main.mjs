@@ -8,6 +8,7 @@ import { parseArgs } from 'node:util';
 const parts = {
   engine: await import('./throughput.mjs'),
   polls: await import('./polls.mjs'),
+  library: await import('./library.mjs'),
   isolation: await import('./isolation.mjs'),
 };
 

@@ -53,12 +53,12 @@ export function processes() {
   };
 }
 
-// Gives the last line that `script` prints: JSON that counts the `right` and the `wrong` answers.
+// Gives the figures that answers.lua prints.
 export async function wrk(script, url, { connections, seconds }, args) {
   const { stdout, stderr } = await execute('wrk', [
     '--threads=1', `--connections=${connections}`, `--duration=${Math.ceil(seconds)}`, '--timeout=60',
-    `--script=${here(script)}`, url, '--', ...args,
-  ]);
+    `--script=${script}`, url, '--', ...args,
+  ], { cwd: here('.') });
   const result = JSON.parse(stdout.slice(stdout.lastIndexOf('{')));
   assert(result.right > 0 && result.wrong === 0, `${result.wrong} wrong answers, such as: ${stderr}`);
   return result;

@@ -1,17 +1,13 @@
 -- For wrk with one thread. Its arguments are the path and the body. In the path, # stands for an id
 -- that no other request has; in the body, for the request's number.
 -- A right answer is the body with a, b and c added, for a number that has not been answered before.
+require("answers")
+
 local path, body, run
 local issued, answered = 0, {}
-local only_thread
-
-function setup(thread)
-  only_thread = thread
-end
 
 function init(args)
   path, body, run = args[1], args[2], args[3]
-  right, wrong, sample = 0, 0, ""
   wrk.headers["Content-Type"] = "application/json"
 end
 
@@ -20,7 +16,7 @@ function request()
   return wrk.format("POST", (path:gsub("#", run .. issued)), nil, (body:gsub("#", issued)))
 end
 
-local function is_right(status, text)
+function is_right(status, text)
   local n = tonumber(text:match('^{"n":(%d+)'))
   if status ~= 200 or not n or n > issued or answered[n] then
     return false
@@ -28,20 +24,4 @@ local function is_right(status, text)
   answered[n] = true
   local added = string.format(',"a":%d,"b":%d,"c":%d}', n + 1, (n + 1) * 2, (n + 1) * 2 + 3)
   return text == body:gsub("#", n):sub(1, -2) .. added
-end
-
-function response(status, _, text)
-  if is_right(status, text) then
-    right = right + 1
-  else
-    wrong, sample = wrong + 1, status .. " " .. text
-  end
-end
-
-function done(summary, latency)
-  local errors = summary.errors
-  local lost = errors.connect + errors.read + errors.write + errors.timeout
-  io.stderr:write(only_thread:get("sample"))
-  print(string.format('{"right":%d,"wrong":%d,"us":%d,"p50":%d,"p99":%d}', only_thread:get("right"),
-    only_thread:get("wrong") + lost, summary.duration, latency:percentile(50), latency:percentile(99)))
 end

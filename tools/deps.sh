@@ -154,3 +154,23 @@ need_restate() {
 
 need_wrk() { need_packages wrk; }
 need_sqlite() { need_packages sqlite3; }
+need_python() { need_conda python python=3.13 aiohttp aiosqlite uvloop; }
+need_libaw() { quietly cmake --build build --target aw-bench; }
+
+need_dotnet() {
+    need_conda dotnet dotnet-sdk=10 dotnet-aspnetcore=10
+    say "building in build/dotnet"
+    quietly env DOTNET_CLI_HOME="$DEPS/dotnet" DOTNET_CLI_TELEMETRY_OPTOUT=1 \
+        DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 DOTNET_GENERATE_ASPNET_CERTIFICATE=false \
+        "$DEPS/dotnet/lib/dotnet/dotnet" build bench/library --configuration Release \
+        --artifacts-path build/dotnet --disable-build-servers
+}
+
+# Unpacked and not installed, because the package would start a server on port 80.
+need_nginx() {
+    [[ ! -x $DEPS/nginx/usr/sbin/nginx ]] || return 0
+    say "unpacking nginx"
+    apt_update
+    mkdir -p "$DEPS/nginx"
+    (cd "$DEPS/nginx" && quietly apt-get download nginx && dpkg-deb -x nginx_*.deb . && rm nginx_*.deb)
+}

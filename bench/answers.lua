@@ -1,0 +1,24 @@
+-- For wrk with one thread: counts the right and the wrong answers, and prints them as JSON.
+-- A script that uses it sets `is_right(status, text)`.
+local only_thread
+right, wrong, sample = 0, 0, ""
+
+function setup(thread)
+  only_thread = thread
+end
+
+function response(status, _, text)
+  if is_right(status, text) then
+    right = right + 1
+  else
+    wrong, sample = wrong + 1, status .. " " .. text
+  end
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  local lost = errors.connect + errors.read + errors.write + errors.timeout
+  io.stderr:write(only_thread:get("sample"))
+  print(string.format('{"right":%d,"wrong":%d,"us":%d,"p50":%d,"p99":%d}', only_thread:get("right"),
+    only_thread:get("wrong") + lost, summary.duration, latency:percentile(50), latency:percentile(99)))
+end
