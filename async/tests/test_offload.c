@@ -28,7 +28,7 @@ static void the_pool_grows_while_its_threads_block(void)
     pool = aw_pool_new(CALLS, 0);
     aw_scope *scope = aw_scope_new();
     for (int i = 0; i < CALLS; i++)
-        assert_ok(aw_spawn(scope, "meeting", offload_meeting, &barrier, NULL));
+        assert_ok(aw_spawn(scope, "meeting", offload_meeting, &barrier));
     aw_scope_close(scope);
     aw_pool_free(pool);
     pthread_barrier_destroy(&barrier);
@@ -59,9 +59,9 @@ static void cancelling_drops_queued_work_and_keeps_the_result_of_running_work(vo
     struct attempt running = {0}, queued = {0}, refused = {0};
     pool = aw_pool_new(1, 1);
     aw_scope *first = aw_scope_new(), *rest = aw_scope_new();
-    assert_ok(aw_spawn(first, "running", offload_spin, &running, NULL));
-    assert_ok(aw_spawn(rest, "queued", offload_spin, &queued, NULL));
-    assert_ok(aw_spawn(rest, "refused", offload_spin, &refused, NULL));
+    assert_ok(aw_spawn(first, "running", offload_spin, &running));
+    assert_ok(aw_spawn(rest, "queued", offload_spin, &queued));
+    assert_ok(aw_spawn(rest, "refused", offload_spin, &refused));
     while (!running.started)
         aw_sleep(1);
     aw_scope_cancel(rest);

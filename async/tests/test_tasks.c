@@ -42,23 +42,28 @@ static void microtasks_run_before_a_zero_timer(void)
     expect_trace("1432");
 }
 
-static int64_t last_due_ns;
+static aw_timer timers[999];
+static int64_t due_ns[AW_COUNT(timers)];
+static const aw_timer *last_fired;
 static int fired;
 
 static void check_order(aw_timer *timer)
 {
-    assert_int_equal(aw_now_ns(), timer->due_ns);
-    assert_true(timer->due_ns >= last_due_ns);
-    last_due_ns = timer->due_ns;
+    assert_int_equal(aw_now_ns(), due_ns[timer - timers]);
+    if (last_fired && due_ns[last_fired - timers] == aw_now_ns())
+        assert_true(last_fired < timer);
+    last_fired = timer;
     fired++;
 }
 
 static void timers_fire_in_order_unless_stopped(void)
 {
-    static aw_timer timers[999];
     uint64_t seed = 7;
-    for (size_t i = 0; i < AW_COUNT(timers); i++)
-        aw_timer_start(&timers[i], next_random(&seed, 86400000), check_order);
+    for (size_t i = 0; i < 2 * AW_COUNT(timers); i++) {
+        size_t at = i % AW_COUNT(timers);
+        aw_timer_start(&timers[at], next_random(&seed, 240) * 360000, check_order);
+        due_ns[at] = aw_timer_due_ns(&timers[at]);
+    }
     for (size_t i = 0; i < AW_COUNT(timers); i += 3)
         aw_timer_stop(&timers[i]);
     assert_ok(aw_sleep(86400000));
@@ -137,16 +142,13 @@ static int nap(void *arg)
 static void a_scope_waits_for_its_tasks_and_its_deadline_reaches_them(void)
 {
     int64_t began_ns = aw_now_ns();
-    aw_promise *slow;
     aw_scope *scope = aw_scope_enter(100);
-    assert_ok(aw_spawn(scope, "quick", nap, &(int64_t){50}, NULL));
-    assert_ok(aw_spawn(scope, "slow", nap, &(int64_t){5000}, &slow));
+    assert_ok(aw_spawn(scope, "quick", nap, &(int64_t){50}));
+    assert_ok(aw_spawn(scope, "slow", nap, &(int64_t){5000}));
     assert_int_equal(aw_scope_close(scope), AW_TIMEOUT);
     expect_trace("<<>x");
     assert_int_equal(aw_now_ns() - began_ns, 100000000);
-    assert_int_equal(aw_await(slow, NULL, NULL), AW_TIMEOUT);
     assert_ok(aw_canceled());
-    aw_promise_unref(slow);
 }
 
 static void cancellation_nests_and_sticks_but_spares_a_shield(void)
@@ -178,9 +180,9 @@ static int take_lock(void *arg)
 static void a_cancelled_waiter_does_not_swallow_a_permit(void)
 {
     aw_scope *doomed = aw_scope_new(), *others = aw_scope_new();
-    assert_ok(aw_spawn(doomed, "a", take_lock, "a", NULL));
-    assert_ok(aw_spawn(others, "b", take_lock, "b", NULL));
-    assert_ok(aw_spawn(others, "c", take_lock, "c", NULL));
+    assert_ok(aw_spawn(doomed, "a", take_lock, "a"));
+    assert_ok(aw_spawn(others, "b", take_lock, "b"));
+    assert_ok(aw_spawn(others, "c", take_lock, "c"));
     aw_scope_cancel(doomed);
     aw_semaphore_release(&lock);
     aw_scope_close(doomed);
@@ -193,8 +195,8 @@ static int crowd(void *arg)
 {
     (void)arg;
     static int64_t delay_ms = 1;
-    assert_ok(aw_spawn(NULL, "fits", nap, &delay_ms, NULL));
-    return aw_spawn(NULL, "does not", nap, &delay_ms, NULL);
+    assert_ok(aw_spawn(NULL, "fits", nap, &delay_ms));
+    return aw_spawn(NULL, "does not", nap, &delay_ms);
 }
 
 static void running_out_of_stacks_is_an_error(void **state)

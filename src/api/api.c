@@ -123,7 +123,7 @@ static void on_request(aw_request *request, void *arg)
 {
     akis_api *api = arg;
     akis_exchange *x = akis_exchange_new(api, request);
-    if (aw_spawn(api->scope, "request", serve, x, NULL) != AW_OK)
+    if (aw_spawn(api->scope, "request", serve, x) != AW_OK)
         akis_send_overloaded(x);
 }
 

@@ -61,7 +61,7 @@ static void stir(akis_waiter *waiter)
     if (waiter->looking)
         return;
     waiter->looking = true;
-    if (aw_spawn(waiter->api->scope, "waiter", look, waiter, NULL) != AW_OK) {
+    if (aw_spawn(waiter->api->scope, "waiter", look, waiter) != AW_OK) {
         akis_send_overloaded(waiter->x);
         free_waiter(waiter);
     }

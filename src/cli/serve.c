@@ -109,7 +109,7 @@ static void serve_until_signal(server *s)
 {
     /* Listening for them first, so that whoever sees the server ready can stop it cleanly. */
     aw_scope *signals = aw_scope_new();
-    aw_spawn(signals, "signals", await_signal, NULL, NULL);
+    aw_spawn(signals, "signals", await_signal, NULL);
 
     size_t count;
     const akis_workflow **workflows = akis_catalog_build_all(s->catalog, &count);

@@ -41,8 +41,8 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->suspects_turn.permits = 1;
     engine->writers_scope = aw_scope_new();
     engine->chores_scope = aw_scope_new();
-    if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine, NULL) != AW_OK ||
-        aw_spawn(engine->chores_scope, "expiry", akis_expire_receipts, engine, NULL) != AW_OK)
+    if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine) != AW_OK ||
+        aw_spawn(engine->chores_scope, "expiry", akis_expire_receipts, engine) != AW_OK)
         aw_panic("there is no stack for the engine's own tasks");
     *opened = engine;
     return AW_OK;

@@ -171,7 +171,7 @@ bool akis_writer_start(akis_run *run, bool in_background)
 {
     run->in_background = in_background;
     return has_room(run->engine, in_background) &&
-           aw_spawn(run->engine->writers_scope, "writer", write_accepted, run, NULL) == AW_OK;
+           aw_spawn(run->engine->writers_scope, "writer", write_accepted, run) == AW_OK;
 }
 
 /* The gate is held, and is given up. Returns as write_and_leave does. */
@@ -231,7 +231,7 @@ bool akis_writer_wake(akis_engine *engine, const akis_id *id)
     /* A writer that is there tells the sweep of whatever it leaves waiting. */
     akis_run *run = akis_run_hold(engine, id);
     bool attended = (run->writing && !run->acceptance) ||
-                    aw_spawn(engine->writers_scope, "writer", write_found, run, NULL) == AW_OK;
+                    aw_spawn(engine->writers_scope, "writer", write_found, run) == AW_OK;
     akis_run_release(run);
     return attended;
 }

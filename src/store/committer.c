@@ -124,7 +124,7 @@ static int commit_all(void *arg)
         if (c->batch)
             commit_gathered(c);
         else if (aw_cond_wait(&c->wanted, c->health->status ? RETRY_MS : AW_FOREVER) == AW_TIMEOUT)
-            aw_spawn(c->scope, "store probe", probe, c, NULL);
+            aw_spawn(c->scope, "store probe", probe, c);
     }
     aw_error_set(c->health, AKIS_STORE_FAILED, "the store is closed");
     refuse_gathered(c);
@@ -135,7 +135,7 @@ akis_committer *akis_committer_new(aw_db *db, int64_t commits, aw_error *health)
 {
     akis_committer *c = aw_alloc(sizeof *c);
     *c = (akis_committer){db, health, commits, .scope = aw_scope_new()};
-    if (aw_spawn(c->scope, "committer", commit_all, c, NULL) != AW_OK)
+    if (aw_spawn(c->scope, "committer", commit_all, c) != AW_OK)
         aw_panic("there is no stack for the committer");
     return c;
 }

@@ -74,7 +74,7 @@ static void write_at_once(write_case *cases, size_t count)
 {
     aw_scope *scope = aw_scope_new();
     for (size_t i = 0; i < count; i++)
-        assert_ok(aw_spawn(scope, "write", write_record, &cases[i], NULL));
+        assert_ok(aw_spawn(scope, "write", write_record, &cases[i]));
     aw_scope_close(scope);
 }
 

@@ -4,11 +4,14 @@
  * it returns, and writes its outputs only on success. Destructors accept NULL. */
 #pragma once
 
+#include <aw/channel.h>
 #include <aw/crypto.h>
 #include <aw/db.h>
 #include <aw/diagnosis.h>
 #include <aw/error.h>
 #include <aw/fetch.h>
+#include <aw/file.h>
+#include <aw/flow.h>
 #include <aw/form.h>
 #include <aw/list.h>
 #include <aw/loop.h>
@@ -17,6 +20,7 @@
 #include <aw/offload.h>
 #include <aw/poll.h>
 #include <aw/promise.h>
+#include <aw/remote.h>
 #include <aw/retry.h>
 #include <aw/server.h>
 #include <aw/task.h>

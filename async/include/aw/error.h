@@ -11,7 +11,10 @@
     X(AW_NOT_FOUND, -6, "not found")                                                               \
     X(AW_IO, -7, "input or output failed")                                                         \
     X(AW_NETWORK, -8, "the network failed")                                                        \
-    X(AW_UNKNOWN, -9, "the outcome is unknown")
+    X(AW_UNKNOWN, -9, "the outcome is unknown")                                                    \
+    X(AW_CLOSED, -20, "closed")                                                                    \
+    X(AW_ALL_FAILED, -21, "all failed")                                                            \
+    X(AW_DEADLOCK, -22, "it would block the loop")
 
 enum {
 #define X(name, value, text) name = (value),

@@ -8,26 +8,48 @@
 
 typedef struct aw_loop aw_loop;
 
+/* What the watchdog found. Borrowed for the length of the report. */
+typedef struct aw_blockage {
+    int64_t for_ms;        /* At least. */
+    const char *task;      /* NULL outside any task, or if that could not be learnt. */
+    const char *backtrace; /* A line for each frame. Link with -rdynamic to have names in it. */
+} aw_blockage;
+
 typedef struct aw_loop_options {
-    size_t stack_bytes;    /* Address space for each task. Default 1 MiB. */
-    size_t max_tasks;      /* Default 20,000: each stack takes two of the kernel's mappings. */
+    size_t stack_bytes; /* Address space for each task. Default 1 MiB. */
+    size_t max_tasks;   /* Default 20,000: each stack takes two of the kernel's mappings. */
+    bool virtual_clock; /* Time stands still, and jumps to the next timer when all work waits. */
+
+    /* When one callback and its microtasks have held the loop for `slow_ms` (default 100), the
+     * watchdog calls `on_blocked` once, on its own thread, while they still do. The default prints
+     * to stderr. The backtrace is taken by SIGURG, which ends a sleep() or poll() early. AW_FOREVER
+     * turns the watchdog off. */
+    int64_t slow_ms;
+    void (*on_blocked)(const aw_blockage *blockage, void *arg);
+    void *arg;
+
     int64_t slow_query_ms; /* Default 500. */
-    bool virtual_clock;    /* Time stands still, and jumps to the next timer when all work waits. */
 } aw_loop_options;
 
 /* `options` may be NULL, and a zero member means its default. Ignores SIGPIPE for the process.
- * Any thread; the loop then belongs to the thread that runs it. */
+ * Any thread; the loop then belongs to the thread that runs it. The caller frees it. */
 aw_loop *aw_loop_new(const aw_loop_options *options);
 
 /* All that was made on the loop must have been closed. */
 void aw_loop_free(aw_loop *loop);
 
-/* Runs `main` as a task, until it and every other task has ended. Returns what `main` did. */
+/* Runs `main` as a task, until every task, aw_after and aw_remote has ended. Returns what `main`
+ * did, or AW_DEADLOCK at once inside a running loop, which it would block. If all tasks wait and
+ * nothing could wake one, it aborts with a list of them. */
 int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg);
+
+/* The three above in one, with default options. */
+int aw_run(int (*main)(void *arg), void *arg);
 
 /* The loop that is running on this thread. */
 aw_loop *aw_loop_current(void);
 
+/* Any thread; a virtual clock shows only on its loop's. */
 int64_t aw_now_ns(void);  /* Monotonic. */
 int64_t aw_wall_ms(void); /* Since 1970. It may step in either direction. */
 
@@ -40,13 +62,10 @@ typedef struct aw_job {
 /* Runs `job` before the next timer or I/O callback. */
 void aw_microtask(aw_job *job);
 
-/* Runs `job` on `loop`, soon. Any thread. */
-void aw_loop_post(aw_loop *loop, aw_job *job);
-
-/* A one-shot timer, owned by the caller, and stopped when zeroed. Its members are private. */
+/* A one-shot timer, owned by the caller, and stopped when zeroed. Its members are private. It does
+ * not keep the loop running. */
 typedef struct aw_timer {
     void (*fire)(struct aw_timer *timer);
-    int64_t due_ns;
     uint64_t order;
     size_t position;
 } aw_timer;
@@ -55,6 +74,9 @@ typedef struct aw_timer {
  * and a delay of zero fires after the next look at I/O. AW_FOREVER leaves it stopped. */
 void aw_timer_start(aw_timer *timer, int64_t delay_ms, void (*fire)(aw_timer *timer));
 void aw_timer_stop(aw_timer *timer);
+
+/* On the clock of aw_now_ns, or AW_FOREVER while it is stopped. */
+int64_t aw_timer_due_ns(const aw_timer *timer);
 
 /* Suspends the task until the process gets one of `signals`. Cancellable. */
 int aw_signal_wait(const int *signals, size_t count);

@@ -8,17 +8,15 @@
 #include <aw/loop.h>
 
 typedef struct aw_scope aw_scope;
-typedef struct aw_promise aw_promise;
 typedef int (*aw_task_fn)(void *arg);
 
 /* Runs `fn` on a stack of its own, at once and until it first suspends, like a call of an async
  * function in JavaScript. The task belongs to `scope`, or to the loop when that is NULL.
  *
- * Ownership: `name` and `arg` must outlive the task. If `done` is not NULL it gets a promise, to
- *   be released by the caller, that is rejected when `fn` returns anything but AW_OK.
+ * Ownership: `name` and `arg` must outlive the task. What `fn` returns is dropped; see aw_async.
  *
  * Returns AW_FULL, and runs nothing, when there is no stack to be had. */
-int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg, aw_promise **done);
+int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg);
 
 /* A scope that no task is in yet: a home for tasks that outlive the code which spawns them. */
 aw_scope *aw_scope_new(void);
@@ -50,10 +48,11 @@ int64_t aw_time_left_ms(void);
 int aw_sleep(int64_t delay_ms);
 int aw_yield(void);
 
-/* For how long the task has run since it last suspended: a long job's cue to yield. */
+/* For how long the task has run without suspending, counted from when it first asked: a long job's
+ * cue to yield. */
 int64_t aw_running_ns(void);
 
-/* Bytes between the caller's frame and the end of the task's stack. */
+/* Bytes between the caller's frame and the end of the task's stack. Also off the loop. */
 size_t aw_stack_left(void);
 
 /* A queue of waiting tasks. Ready when zeroed. Check the condition again after waking. */

@@ -1,52 +1,109 @@
 /* What the library's files share, and programs do not see. */
 #pragma once
 
+#include "fiber.h"
+
 #include <aw/diagnosis.h>
+#include <aw/offload.h>
 #include <aw/promise.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <uv.h>
 
+enum { AW__NS_PER_MS = 1000000 };
+
 typedef struct aw_task aw_task;
+typedef struct aw_watchdog aw_watchdog;
+
+/* spin.c. Waking a sleeping thread costs more than many jobs take, so a thread that expects news
+ * looks out for it a little first. It does so ever more rarely while that does not pay. */
+typedef struct aw_spinner {
+    unsigned misses, skips;
+} aw_spinner;
+
+/* Whether `*news` became true. */
+bool aw__spin(aw_spinner *spinner, const atomic_bool *news);
+
+/* mailbox.c. Jobs from other threads. */
+typedef struct aw_mailbox {
+    pthread_mutex_t lock;
+    aw_list jobs;
+    atomic_bool has_jobs;
+    bool asleep; /* The loop needs the doorbell rung. */
+    int doorbell;
+} aw_mailbox;
+
+void aw__mailbox_init(aw_mailbox *mailbox);
+void aw__mailbox_destroy(aw_mailbox *mailbox);
+void aw__post(aw_loop *loop, aw_job *job); /* Any thread. */
+void aw__run_posted(aw_loop *loop);
+
+/* Sleeps until there is a job, `fd` is readable, or `wait_ns` (or AW_FOREVER) has passed. */
+void aw__mailbox_wait(aw_mailbox *mailbox, int fd, int64_t wait_ns);
 
 struct aw_loop {
     uv_loop_t uv;
     aw_loop_options options;
     aw_stats stats;
     aw_list microtasks;
+    size_t holds;        /* Tasks and the like, which keep it running. */
+    size_t outside_work; /* What other threads and processes owe it. A virtual clock waits. */
 
-    uv_timer_t alarm;  /* Ends libuv's wait when our first timer is due. */
-    aw_timer **timers; /* A binary heap. */
+    struct aw_alarm *alarms; /* A heap of the running timers. */
     size_t timer_count, timer_capacity;
     uint64_t timer_order;
     int64_t virtual_ns, virtual_epoch_ms;
-    size_t outside_work; /* Offloads and fetches, which the virtual clock waits for. */
 
-    uv_async_t doorbell;
-    pthread_mutex_t posted_lock;
-    aw_list posted;
-
-    aw_task *running; /* NULL between tasks. */
+    aw_list tasks, spare_tasks; /* The first has the spare ones too. */
     size_t task_count;
-    aw_list spare_tasks;
     size_t spare_count, fewest_spares; /* The second: since the last trim. */
     aw_timer trim_timer;
     aw_scope *root;
 
+    aw_pool *compute_pool, *file_pool; /* Made on first need. */
+    size_t offloads;                   /* Under way. */
+    aw_spinner spinner;
+
     aw_rejection_hook on_rejection;
     void *on_rejection_arg;
+
+    aw_watchdog *watchdog;
+    _Atomic uint64_t beat; /* Moves on with each callback. Odd while the loop sleeps. */
+
+    char apart[64]; /* Other threads write what follows. */
+    aw_mailbox mailbox;
 };
 
-/* loop.c. Every callback from libuv that can wake anything ends with this. */
+/* What this thread is running. Either may be NULL; a task that has left its loop has no loop. */
+typedef struct aw_thread {
+    aw_loop *loop;
+    aw_task *task;
+} aw_thread;
+
+extern _Thread_local aw_thread aw__thread __attribute__((tls_model("initial-exec")));
+
+/* loop.c */
+_Noreturn void aw__panic_off_loop(void);
+
+static inline aw_loop *aw__loop(void)
+{
+    if (!aw__thread.loop)
+        aw__panic_off_loop();
+    return aw__thread.loop;
+}
+
+/* Every callback from libuv that can wake anything ends with this. */
 void aw__run_microtasks(aw_loop *loop);
 
 /* For uv_close, when the handle begins a block from the heap. */
 void aw__free_handle(uv_handle_t *handle);
 
 /* timer.c */
+int64_t aw__next_due_ns(const aw_loop *loop); /* Or AW_FOREVER. */
 void aw__run_timers(aw_loop *loop);
 
-/* task.c */
+/* scope.c */
 struct aw_scope {
     aw_scope *outer;  /* Where the owner goes back to. NULL unless entered. */
     aw_link link;     /* In outer->inner. */
@@ -59,14 +116,60 @@ struct aw_scope {
     bool shielded;
 };
 
-aw_task *aw__current_task(void);
-aw_scope *aw__task_scope(const aw_task *task);
+/* Cancels one task, and the scopes that it has entered. */
+void aw__cancel_task(void *task);
+
+/* task.c */
+struct aw_task {
+    aw_fiber fiber;
+    const char *name; /* NULL while it is a spare. */
+    aw_task_fn fn;    /* Either this, or the next with `promise`. */
+    aw_async_fn async_fn;
+    aw_promise *promise;
+    void *arg;
+    aw_scope *home, *scope; /* Where it was spawned, and the innermost that it is in. */
+    aw_link link;           /* In scope->members, or among the spares. */
+    aw_link known;          /* In loop->tasks. */
+    aw_job wake;
+    const char *waits_for, *waits_at; /* For aw_dump. The second may be NULL. */
+    struct aw_work *trip;             /* While it is off the loop. */
+    int64_t first_asked_ns;           /* See aw_running_ns. */
+    int wake_status;
+    bool waiting, cancellable, canceled;
+};
+
+static inline aw_task *aw__task(void)
+{
+    aw__loop();
+    if (!aw__thread.task)
+        aw_panic("a function that suspends was called outside a task");
+    return aw__thread.task;
+}
+
+static inline int aw__task_status(const aw_task *task)
+{
+    return task->scope->status ?: task->canceled && task->scope == task->home ? AW_CANCELED : AW_OK;
+}
+
 void aw__task_move(aw_task *task, aw_scope *scope);
-void aw__interrupt_members(aw_scope *scope);
 void aw__free_spare_tasks(aw_loop *loop);
 
 /* Returns the status given to aw__resume. */
-int aw__suspend(bool cancellable);
+int aw__suspend(aw_task *task, bool cancellable, const char *what, const char *place);
 
 /* False if the task has been woken already. */
 bool aw__resume(aw_task *task, int status);
+
+/* offload.c. For a task that has left the loop: tells it of a cancel, and lets it ask. */
+void aw__cancel_work(struct aw_work *work, int status);
+int aw__work_status(const struct aw_work *work);
+
+/* overflow.c. Gives the thread what it needs to report a task's stack overflow, until `end`. */
+void *aw__catch_overflows(void);
+void aw__end_catching_overflows(void *catcher);
+
+/* watchdog.c. `start` is called on the loop's thread, and may give NULL. */
+aw_watchdog *aw__watchdog_start(aw_loop *loop);
+void aw__watchdog_rouse(aw_watchdog *watchdog);
+void aw__watchdog_stop(aw_watchdog *watchdog);
+uint64_t aw__watchdog_reports(const aw_watchdog *watchdog);

@@ -1,38 +1,49 @@
+/* libuv is only ever asked for what is ready. The sleeping is done here, so that the watchdog can
+ * tell it from work, and so that other threads need no system call to reach a loop that is awake.
+ */
 #include "internal.h"
 
 #include <signal.h>
 #include <time.h>
 
-enum { NS_PER_MS = 1000000 };
+_Thread_local aw_thread aw__thread;
 
-static _Thread_local aw_loop *current;
+void aw__panic_off_loop(void)
+{
+    if (aw__thread.task)
+        aw_panic("task %s used the loop before aw_return_to_loop", aw__thread.task->name);
+    aw_panic("no loop is running on this thread");
+}
 
 aw_loop *aw_loop_current(void)
 {
-    if (!current)
-        aw_panic("no loop is running on this thread");
-    return current;
+    return aw__loop();
+}
+
+static const aw_loop *virtual_loop(void)
+{
+    const aw_loop *loop = aw__thread.loop;
+    return loop && loop->options.virtual_clock ? loop : NULL;
+}
+
+static int64_t read_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 int64_t aw_now_ns(void)
 {
-    if (current && current->options.virtual_clock)
-        return current->virtual_ns;
-    return (int64_t)uv_hrtime();
+    const aw_loop *loop = virtual_loop();
+    return loop ? loop->virtual_ns : read_clock_ns(CLOCK_MONOTONIC);
 }
 
 int64_t aw_wall_ms(void)
 {
-    if (current && current->options.virtual_clock)
-        return current->virtual_epoch_ms + current->virtual_ns / NS_PER_MS;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / NS_PER_MS;
-}
-
-aw_stats aw_loop_stats(void)
-{
-    return aw_loop_current()->stats;
+    const aw_loop *loop = virtual_loop();
+    return loop ? loop->virtual_epoch_ms + loop->virtual_ns / AW__NS_PER_MS
+                : read_clock_ns(CLOCK_REALTIME) / AW__NS_PER_MS;
 }
 
 void aw__free_handle(uv_handle_t *handle)
@@ -42,7 +53,13 @@ void aw__free_handle(uv_handle_t *handle)
 
 void aw_microtask(aw_job *job)
 {
-    aw_list_append(&aw_loop_current()->microtasks, &job->link);
+    aw_list_append(&aw__loop()->microtasks, &job->link);
+}
+
+static void advance_beat(aw_loop *loop, unsigned steps)
+{
+    uint64_t beat = atomic_load_explicit(&loop->beat, memory_order_relaxed);
+    atomic_store_explicit(&loop->beat, beat + steps, memory_order_relaxed);
 }
 
 void aw__run_microtasks(aw_loop *loop)
@@ -51,29 +68,7 @@ void aw__run_microtasks(aw_loop *loop)
         aw_job *job = AW_CONTAINER(link, aw_job, link);
         job->run(job);
     }
-}
-
-void aw_loop_post(aw_loop *loop, aw_job *job)
-{
-    /* Ringing under the lock keeps the loop from running the job, ending and being freed first. */
-    pthread_mutex_lock(&loop->posted_lock);
-    aw_list_append(&loop->posted, &job->link);
-    uv_async_send(&loop->doorbell);
-    pthread_mutex_unlock(&loop->posted_lock);
-}
-
-static void run_posted(uv_async_t *doorbell)
-{
-    aw_loop *loop = AW_CONTAINER(doorbell, aw_loop, doorbell);
-    pthread_mutex_lock(&loop->posted_lock);
-    aw_list posted = loop->posted;
-    loop->posted = (aw_list){0};
-    pthread_mutex_unlock(&loop->posted_lock);
-
-    for (aw_link *link; (link = aw_list_shift(&posted));) {
-        aw_list_append(&loop->microtasks, link);
-        aw__run_microtasks(loop);
-    }
+    advance_beat(loop, 2);
 }
 
 aw_loop *aw_loop_new(const aw_loop_options *options)
@@ -83,18 +78,16 @@ aw_loop *aw_loop_new(const aw_loop_options *options)
         loop->options = *options;
     loop->options.stack_bytes = loop->options.stack_bytes ?: (size_t)1 << 20;
     loop->options.max_tasks = loop->options.max_tasks ?: 20000;
+    loop->options.slow_ms = loop->options.slow_ms ?: 100;
     loop->options.slow_query_ms = loop->options.slow_query_ms ?: 500;
     loop->virtual_epoch_ms = aw_wall_ms();
     loop->root = aw_scope_new();
-    pthread_mutex_init(&loop->posted_lock, NULL);
+    aw__mailbox_init(&loop->mailbox);
     signal(SIGPIPE, SIG_IGN);
 
     int rc = uv_loop_init(&loop->uv);
-    if (rc == 0)
-        rc = uv_async_init(&loop->uv, &loop->doorbell, run_posted);
     if (rc != 0)
         aw_panic("cannot make an event loop: %s", uv_strerror(rc));
-    uv_timer_init(&loop->uv, &loop->alarm);
     return loop;
 }
 
@@ -102,40 +95,49 @@ void aw_loop_free(aw_loop *loop)
 {
     if (!loop)
         return;
-    uv_close((uv_handle_t *)&loop->alarm, NULL);
-    uv_close((uv_handle_t *)&loop->doorbell, NULL);
-    uv_run(&loop->uv, UV_RUN_NOWAIT);
     if (uv_loop_close(&loop->uv) != 0)
-        aw_panic("a loop was freed while a server or a client was still open on it");
+        aw_panic("a loop was freed while a server, a client or a database was still open on it");
+    aw_pool_free(loop->compute_pool);
+    aw_pool_free(loop->file_pool);
     aw__free_spare_tasks(loop);
-    pthread_mutex_destroy(&loop->posted_lock);
-    free(loop->timers);
+    aw__mailbox_destroy(&loop->mailbox);
+    free(loop->alarms);
     free(loop->root);
     free(loop);
 }
 
-static void stop_waiting(uv_timer_t *alarm)
+static _Noreturn void report_deadlock(void)
 {
-    uv_stop(alarm->loop);
+    aw_buf tasks = {0};
+    aw_dump(&tasks);
+    aw_panic("deadlock: every task waits, and no timer, socket or thread could wake one\n%s",
+             aw_buf_str(&tasks).data);
 }
 
-/* Handles the I/O that is ready, waiting for some until the first timer is due. */
-static void poll_once(aw_loop *loop)
+/* Until a timer is due, or there is I/O or a job from another thread. */
+static void await_news(aw_loop *loop)
 {
-    uv_timer_stop(&loop->alarm);
-    int64_t wait_ns = loop->timer_count ? loop->timers[0]->due_ns - aw_now_ns() : AW_FOREVER;
-    bool skips = loop->options.virtual_clock && loop->timer_count && !loop->outside_work;
-    if (skips && wait_ns > 0)
-        loop->virtual_ns += wait_ns;
-    if (skips || wait_ns <= 0) {
-        uv_run(&loop->uv, UV_RUN_NOWAIT);
+    int64_t due_ns = aw__next_due_ns(loop);
+    int64_t wait_ns = due_ns == AW_FOREVER ? due_ns : due_ns - aw_now_ns();
+    bool has_io = uv_loop_alive(&loop->uv);
+    if (wait_ns <= 0 || (has_io && uv_backend_timeout(&loop->uv) == 0))
         return;
+    if (due_ns == AW_FOREVER && !has_io && !loop->outside_work)
+        report_deadlock();
+    if (loop->options.virtual_clock) {
+        if (due_ns != AW_FOREVER && !loop->outside_work) {
+            loop->virtual_ns = due_ns;
+            return;
+        }
+        wait_ns = AW_FOREVER;
     }
-    if (loop->timer_count && !loop->options.virtual_clock) {
-        uv_update_time(&loop->uv);
-        uv_timer_start(&loop->alarm, stop_waiting, (uint64_t)(wait_ns / NS_PER_MS + 1), 0);
-    }
-    uv_run(&loop->uv, UV_RUN_ONCE);
+    if (!has_io && loop->offloads && aw__spin(&loop->spinner, &loop->mailbox.has_jobs))
+        return;
+
+    advance_beat(loop, 1);
+    aw__mailbox_wait(&loop->mailbox, has_io ? uv_backend_fd(&loop->uv) : -1, wait_ns);
+    atomic_fetch_add(&loop->beat, 1); /* Ordered before the look at the watchdog. */
+    aw__watchdog_rouse(loop->watchdog);
 }
 
 struct main_call {
@@ -153,16 +155,35 @@ static int run_main(void *arg)
 
 int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg)
 {
-    if (current)
-        aw_panic("aw_loop_run was called inside a running loop, which it would block");
-    current = loop;
+    if (aw__thread.loop || aw__thread.task)
+        return AW_DEADLOCK;
+    aw__thread.loop = loop;
+    void *catcher = aw__catch_overflows();
+    loop->watchdog = aw__watchdog_start(loop);
+
     struct main_call call = {main, arg, AW_FULL};
-    aw_spawn(NULL, "main", run_main, &call, NULL);
+    aw_spawn(NULL, "main", run_main, &call);
     aw__run_microtasks(loop);
-    while (loop->task_count) {
-        poll_once(loop);
+    while (loop->holds) {
+        await_news(loop);
+        if (uv_loop_alive(&loop->uv))
+            uv_run(&loop->uv, UV_RUN_NOWAIT);
+        aw__run_posted(loop);
         aw__run_timers(loop);
     }
-    current = NULL;
+    uv_run(&loop->uv, UV_RUN_NOWAIT); /* Handles that were closed last are freed. */
+
+    loop->stats = aw_loop_stats();
+    aw__watchdog_stop(loop->watchdog);
+    aw__end_catching_overflows(catcher);
+    aw__thread.loop = NULL;
     return call.result;
+}
+
+int aw_run(int (*main)(void *arg), void *arg)
+{
+    aw_loop *loop = aw_loop_new(NULL);
+    int rc = aw_loop_run(loop, main, arg);
+    aw_loop_free(loop);
+    return rc;
 }

@@ -1,150 +1,137 @@
-#include "internal.h"
-
-#include <aw/offload.h>
-
-#include <stdatomic.h>
-
-struct aw_cancel {
-    atomic_int status;
-};
-
-struct aw_pool {
-    aw_loop *loop;
-    size_t max_threads, max_queued;
-    pthread_t *threads;
-    size_t thread_count;
-
-    pthread_mutex_t lock; /* Guards what follows. */
-    pthread_cond_t has_work;
-    aw_list queue;
-    size_t load; /* Work that is queued or running. */
-    bool closing;
-};
+/* A task's two ways to use a pool: sending a function there, and going there itself. */
+#include "pool.h"
 
 /* Lives on the stack of the task that waits for it. */
-struct work {
-    aw_job job; /* In the pool's queue, then in the loop's. */
-    aw_work_fn fn;
-    void *arg;
-    aw_cancel cancel;
-    int result;
-    bool started; /* Under the pool's lock. */
+typedef struct {
+    aw_work work;
+    aw_task *task;
     bool finished;
-    aw_cond done;
-};
+} errand;
+
+/* Lives on the heap, since it outlasts the call that begins it. */
+typedef struct {
+    aw_work work;
+    aw_task *task;
+    aw_pool *pool;
+} trip;
 
 int aw_cancel_status(const aw_cancel *cancel)
 {
     return atomic_load_explicit(&cancel->status, memory_order_relaxed);
 }
 
-static void *serve(void *arg)
+int aw__work_status(const aw_work *work)
 {
-    aw_pool *pool = arg;
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->closing) {
-        aw_link *link = aw_list_shift(&pool->queue);
-        if (!link) {
-            pthread_cond_wait(&pool->has_work, &pool->lock);
-            continue;
-        }
-        struct work *work = AW_CONTAINER(link, struct work, job.link);
-        work->started = true;
-        pthread_mutex_unlock(&pool->lock);
-        work->result = work->fn(work->arg, &work->cancel);
-
-        pthread_mutex_lock(&pool->lock);
-        pool->load--;
-        pthread_mutex_unlock(&pool->lock);
-        aw_loop_post(pool->loop, &work->job);
-        pthread_mutex_lock(&pool->lock);
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return NULL;
+    return aw_cancel_status(&work->cancel);
 }
 
-aw_pool *aw_pool_new(size_t max_threads, size_t max_queued)
+static bool begin(aw_pool *pool, aw_work *work)
 {
-    aw_pool *pool = aw_alloc(sizeof *pool);
-    pool->loop = aw_loop_current();
-    pool->max_threads = max_threads;
-    pool->max_queued = max_queued;
-    pool->threads = aw_alloc(max_threads * sizeof *pool->threads);
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->has_work, NULL);
-    return pool;
-}
-
-void aw_pool_free(aw_pool *pool)
-{
-    if (!pool)
-        return;
-    pthread_mutex_lock(&pool->lock);
-    pool->closing = true;
-    pthread_cond_broadcast(&pool->has_work);
-    pthread_mutex_unlock(&pool->lock);
-    for (size_t i = 0; i < pool->thread_count; i++)
-        pthread_join(pool->threads[i], NULL);
-    pthread_cond_destroy(&pool->has_work);
-    pthread_mutex_destroy(&pool->lock);
-    free(pool->threads);
-    free(pool);
-}
-
-static bool enqueue(aw_pool *pool, struct work *work)
-{
-    pthread_mutex_lock(&pool->lock);
-    if (pool->load >= pool->thread_count && pool->thread_count < pool->max_threads &&
-        pthread_create(&pool->threads[pool->thread_count], NULL, serve, pool) == 0)
-        pool->thread_count++;
-    bool fits = pool->thread_count && pool->load < pool->thread_count + pool->max_queued;
-    if (fits) {
-        aw_list_append(&pool->queue, &work->job.link);
-        pool->load++;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    pthread_cond_signal(&pool->has_work);
+    bool fits = aw__pool_submit(pool, work);
+    aw__loop()->outside_work += fits;
+    aw__loop()->offloads += fits;
     return fits;
 }
 
-/* False if a thread has taken the work already. */
-static bool withdraw(aw_pool *pool, struct work *work)
+static void end(const aw_work *work)
 {
-    pthread_mutex_lock(&pool->lock);
-    bool queued = !work->started;
-    if (queued) {
-        aw_list_remove(&pool->queue, &work->job.link);
-        pool->load--;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return queued;
+    aw_loop *loop = aw__loop();
+    loop->outside_work--;
+    loop->offloads--;
+    loop->stats.starved_work += work->starved;
 }
 
-static void finish(aw_job *job)
+static void finish_errand(aw_job *job)
 {
-    struct work *work = AW_CONTAINER(job, struct work, job);
-    work->finished = true;
-    aw_cond_signal(&work->done);
+    errand *e = AW_CONTAINER(job, errand, work.job);
+    e->finished = true;
+    aw__resume(e->task, AW_OK);
 }
 
 int aw_offload(aw_pool *pool, aw_work_fn fn, void *arg, int *result)
 {
-    struct work work = {.job.run = finish, .fn = fn, .arg = arg};
-    int rc = aw_canceled();
-    if (rc != AW_OK)
-        return rc;
-    if (!enqueue(pool, &work))
-        return AW_FULL;
+    errand e = {{.job.run = finish_errand, .fn = fn, .arg = arg}, .task = aw__task()};
+    int rc = aw__task_status(e.task);
+    if (rc != AW_OK || !begin(pool, &e.work))
+        return rc ?: AW_FULL;
 
-    pool->loop->outside_work++;
-    rc = aw_cond_wait(&work.done, AW_FOREVER);
-    if (rc == AW_OK || !withdraw(pool, &work)) {
-        atomic_store_explicit(&work.cancel.status, rc, memory_order_relaxed);
-        while (!work.finished)
-            aw_cond_wait_shielded(&work.done);
-        *result = work.result;
+    rc = aw__suspend(e.task, true, "offloaded work", NULL);
+    if (rc != AW_OK && !aw__pool_withdraw(pool, &e.work)) {
+        atomic_store_explicit(&e.work.cancel.status, rc, memory_order_relaxed);
+        if (!e.finished)
+            aw__suspend(e.task, false, "offloaded work to stop", NULL);
         rc = AW_OK;
     }
-    pool->loop->outside_work--;
+    end(&e.work);
+    if (rc == AW_OK && result)
+        *result = e.work.result;
     return rc;
+}
+
+static int carry_task(void *task, const aw_cancel *cancel)
+{
+    (void)cancel;
+    aw__thread.task = task;
+    aw__fiber_resume(&aw__thread.task->fiber);
+    aw__thread.task = NULL;
+    return AW_OK;
+}
+
+static void wake_on_loop(trip *t, int status)
+{
+    t->task->trip = NULL;
+    aw__resume(t->task, status);
+    free(t);
+}
+
+static void arrive(aw_job *job)
+{
+    trip *t = AW_CONTAINER(job, trip, work.job);
+    end(&t->work);
+    wake_on_loop(t, AW_OK);
+}
+
+/* A microtask, because a thread may take up the task's stack only once the loop is off it. */
+static void depart(aw_job *job)
+{
+    trip *t = AW_CONTAINER(job, trip, work.job);
+    int rc = aw__task_status(t->task);
+    t->task->trip = &t->work;
+    t->task->wake_status = AW_OK;
+    job->run = arrive;
+    if (rc != AW_OK || !begin(t->pool, &t->work))
+        wake_on_loop(t, rc ?: AW_FULL);
+}
+
+void aw__cancel_work(aw_work *work, int status)
+{
+    trip *t = AW_CONTAINER(work, trip, work);
+    atomic_store_explicit(&work->cancel.status, status, memory_order_relaxed);
+    if (aw__pool_withdraw(t->pool, work)) {
+        end(work);
+        wake_on_loop(t, status);
+    }
+}
+
+int aw_leave_loop(aw_pool *pool)
+{
+    aw_task *task = aw__task();
+    trip *t = aw_alloc(sizeof *t);
+    *t = (trip){{.job.run = depart, .fn = carry_task, .arg = task}, task, pool};
+    aw_microtask(&t->work.job);
+    return aw__suspend(task, false, "a thread", NULL);
+}
+
+bool aw_on_loop(void)
+{
+    return aw__thread.loop != NULL;
+}
+
+void aw_return_to_loop(void)
+{
+    if (aw_on_loop())
+        return;
+    if (!aw__thread.task)
+        aw_panic("aw_return_to_loop was called outside a task");
+    aw__fiber_leave(&aw__thread.task->fiber);
 }

@@ -1,34 +1,22 @@
-#include "internal.h"
+#include "promise.h"
 
 #include <stdio.h>
 
-struct aw_promise {
-    size_t references;
-    const char *place;
-    bool settled, handled;
-    void *value;
-    void (*release)(void *value);
-    aw_promise *lender; /* The promise that owns `value`, when this one follows it. */
-    aw_error *reason;   /* NULL unless rejected. */
-    aw_cond waiters;
-    aw_list reactions;
-};
+/* An observer that is a suspended task. */
+typedef struct {
+    aw_job job; /* With no `run`. */
+    aw_task *task;
+} awaiter;
 
-/* Settles `result` from `source`, through the handler that fits if there is one. */
-struct reaction {
-    aw_job job;
-    aw_promise *source, *result;
-    aw_promise *(*on_value)(void *value, void *arg);
-    aw_promise *(*on_reason)(const aw_error *reason, void *arg);
-    void (*on_either)(void *arg);
-    void *arg;
-};
+typedef struct {
+    aw_promise promise;
+    aw_timer timer;
+} delay;
 
 aw_promise *aw_promise_new_at(const char *place)
 {
-    aw_promise *promise = aw_alloc(sizeof *promise);
-    promise->references = 1;
-    promise->place = place;
+    aw_promise *promise = aw_realloc(NULL, sizeof *promise);
+    *promise = AW__PROMISE(place);
     return promise;
 }
 
@@ -44,150 +32,202 @@ void aw_on_unhandled_rejection(aw_loop *loop, aw_rejection_hook hook, void *arg)
     loop->on_rejection_arg = arg;
 }
 
-static void report_unhandled(const aw_promise *promise)
+static void report_unhandled(const aw_error *reason, const char *place)
 {
-    aw_loop *loop = aw_loop_current();
-    if (loop->on_rejection)
-        loop->on_rejection(promise->reason, promise->place, loop->on_rejection_arg);
+    const aw_loop *loop = aw__thread.loop;
+    if (loop && loop->on_rejection)
+        loop->on_rejection(reason, place, loop->on_rejection_arg);
     else
-        fprintf(stderr, "unhandled rejection (%s): %s\n", promise->place, promise->reason->message);
+        fprintf(stderr, "unhandled rejection (%s): %s\n", place, reason->message);
 }
 
 void aw_promise_unref(aw_promise *promise)
 {
-    if (!promise || --promise->references)
+    if (!promise)
         return;
-    if (promise->reason && !promise->handled)
-        report_unhandled(promise);
-    if (promise->release)
-        promise->release(promise->value);
-    /* Nobody is left who could settle it, so these can never run. */
-    for (aw_link *link; (link = aw_list_shift(&promise->reactions));) {
-        struct reaction *reaction = AW_CONTAINER(link, struct reaction, job.link);
-        aw_promise_unref(reaction->result);
-        free(reaction);
-    }
-    aw_promise_unref(promise->lender);
-    free(promise->reason);
+    if (promise->lazy && promise->references == 2 && !promise->observers.first)
+        aw_promise_cancel(promise);
+    if (--promise->references)
+        return;
+    if (promise->state == AW__REJECTED && !promise->handled)
+        report_unhandled(promise->data, promise->place);
+    if (promise->state == AW__PENDING)
+        aw__abandon_reactions(&promise->observers);
+    else if (promise->fn)
+        promise->fn(promise->data);
     free(promise);
 }
 
-static void schedule_reactions(aw_promise *promise)
+void aw_promise_unref_all(aw_promise *const *promises, size_t count)
 {
-    for (aw_link *link; (link = aw_list_shift(&promise->reactions));) {
-        struct reaction *reaction = AW_CONTAINER(link, struct reaction, job.link);
-        reaction->source = aw_promise_ref(promise);
-        aw_microtask(&reaction->job);
-    }
+    for (size_t i = 0; i < count; i++)
+        aw_promise_unref(promises[i]);
 }
 
-static void settle(aw_promise *promise)
+static void notify(aw_promise *promise, aw_job *job)
 {
-    if (promise->settled)
+    if (!job->run) {
+        aw__resume(AW_CONTAINER(job, awaiter, job)->task, AW_OK);
+        return;
+    }
+    aw_promise_ref(promise); /* The job gives this one up. */
+    aw_microtask(job);
+}
+
+static void settle(aw_promise *promise, int state, void (*release)(void *data), void *data)
+{
+    if (promise->state != AW__PENDING)
         aw_panic("the promise made at %s was settled twice", promise->place);
-    promise->settled = true;
-    aw_cond_broadcast(&promise->waiters);
-    schedule_reactions(promise);
+    promise->state = state;
+    promise->fn = release;
+    promise->data = data;
+    for (aw_link *link; (link = aw_list_shift(&promise->observers));)
+        notify(promise, AW_CONTAINER(link, aw_job, link));
 }
 
 void aw_promise_resolve(aw_promise *promise, void *value, void (*release)(void *value))
 {
-    settle(promise);
-    promise->value = value;
-    promise->release = release;
+    settle(promise, AW__FULFILLED, release, value);
 }
 
 void aw_promise_reject(aw_promise *promise, const aw_error *reason)
 {
-    settle(promise);
-    promise->reason = aw_alloc(sizeof *reason);
-    *promise->reason = *reason;
+    if (reason->status == AW_OK)
+        aw_panic("the promise made at %s was rejected with AW_OK", promise->place);
+    aw_error *copy = aw_realloc(NULL, sizeof *copy);
+    settle(promise, AW__REJECTED, free, memcpy(copy, reason, sizeof *copy));
+}
+
+static void release_owner(void *owner)
+{
+    aw_promise_unref(owner);
+}
+
+void aw__promise_follow(aw_promise *promise, aw_promise *source)
+{
+    if (source->state == AW__REJECTED)
+        aw_promise_reject(promise, source->data);
+    else
+        settle(promise, AW__FOLLOWING, release_owner,
+               aw_promise_ref(source->state == AW__FOLLOWING ? source->data : source));
+}
+
+bool aw_promise_is_pending(const aw_promise *promise)
+{
+    return promise->state == AW__PENDING;
+}
+
+void *aw_promise_value(const aw_promise *promise)
+{
+    if (promise->state == AW__FOLLOWING)
+        promise = promise->data;
+    return promise->state == AW__FULFILLED ? promise->data : NULL;
+}
+
+const aw_error *aw_promise_reason(aw_promise *promise)
+{
+    promise->handled |= promise->state == AW__REJECTED;
+    return promise->state == AW__REJECTED ? promise->data : NULL;
+}
+
+void aw_promise_on_cancel(aw_promise *promise, void (*fn)(void *arg), void *arg)
+{
+    if (promise->state == AW__PENDING) {
+        promise->fn = fn;
+        promise->data = arg;
+    }
+}
+
+void aw_promise_cancel(aw_promise *promise)
+{
+    promise->handled = true;
+    if (promise->state != AW__PENDING || !promise->fn)
+        return;
+    void (*cancel)(void *arg) = promise->fn;
+    promise->fn = NULL;
+    cancel(promise->data);
+}
+
+void aw__observe(aw_promise *promise, aw_job *job)
+{
+    promise->handled = true;
+    if (promise->state == AW__PENDING)
+        aw_list_append(&promise->observers, &job->link);
+    else
+        notify(promise, job);
+}
+
+void aw__unobserve(aw_promise *promise, aw_job *job)
+{
+    bool notified = promise->state != AW__PENDING;
+    aw_list_remove(notified ? &aw__loop()->microtasks : &promise->observers, &job->link);
+    promise->references -= notified;
+}
+
+static int await_settling(aw_promise *promise, aw_task *task)
+{
+    awaiter self = {.task = task};
+    aw__observe(promise, &self.job);
+    int rc = aw__suspend(task, true, "a promise", promise->place);
+    if (promise->state == AW__PENDING)
+        aw__unobserve(promise, &self.job);
+    return rc;
 }
 
 int aw_await(aw_promise *promise, void **value, aw_error *err)
 {
+    aw_task *task = aw__task();
     promise->handled = true;
     aw_promise_ref(promise);
-    int rc = promise->settled ? aw_canceled() : aw_cond_wait(&promise->waiters, AW_FOREVER);
+    int rc = promise->state == AW__PENDING ? await_settling(promise, task) : aw__task_status(task);
+    const aw_error *reason = aw_promise_reason(promise);
     if (rc != AW_OK)
         aw_error_set(err, rc, "%s", aw_status_text(rc));
-    else if (promise->reason)
-        rc = aw_fail(err, promise->reason->status, "%s", promise->reason->message);
+    else if (reason)
+        rc = aw_fail(err, reason->status, "%s", reason->message);
     else if (value)
-        *value = promise->value;
+        *value = aw_promise_value(promise);
     aw_promise_unref(promise);
     return rc;
 }
 
-static void react(aw_job *job);
-
-/* Takes over the reference in `wanted.result`. */
-static void subscribe(aw_promise *promise, struct reaction wanted)
+int aw_join(aw_promise *promise, aw_error *err)
 {
-    struct reaction *reaction = aw_alloc(sizeof *reaction);
-    *reaction = wanted;
-    reaction->job.run = react;
-    promise->handled = true;
-    aw_list_append(&promise->reactions, &reaction->job.link);
-    if (promise->settled)
-        schedule_reactions(promise);
+    int rc = aw_await(promise, NULL, err);
+    aw_promise_unref(promise);
+    return rc;
 }
 
-static void copy_outcome(aw_promise *result, aw_promise *source)
+static void end_delay(delay *d, int status)
 {
-    if (source->reason) {
-        aw_promise_reject(result, source->reason);
-        return;
-    }
-    result->lender = aw_promise_ref(source->lender ?: source);
-    aw_promise_resolve(result, source->value, NULL);
+    static const aw_error canceled = {AW_CANCELED, "cancelled"};
+    aw_timer_stop(&d->timer);
+    aw__loop()->holds--;
+    d->promise.lazy = false;
+    if (status == AW_OK)
+        aw_promise_resolve(&d->promise, NULL, NULL);
+    else
+        aw_promise_reject(&d->promise, &canceled);
+    aw_promise_unref(&d->promise);
 }
 
-static void react(aw_job *job)
+static void fire_delay(aw_timer *timer)
 {
-    struct reaction *reaction = AW_CONTAINER(job, struct reaction, job);
-    aw_promise *source = reaction->source, *result = reaction->result, *next = NULL;
-
-    if (reaction->on_either)
-        reaction->on_either(reaction->arg);
-    bool handled = source->reason ? reaction->on_reason != NULL : reaction->on_value != NULL;
-    if (handled)
-        next = source->reason ? reaction->on_reason(source->reason, reaction->arg)
-                              : reaction->on_value(source->value, reaction->arg);
-    if (next) {
-        subscribe(next, (struct reaction){.result = result});
-        result = NULL;
-    } else if (handled) {
-        aw_promise_resolve(result, NULL, NULL);
-    } else {
-        copy_outcome(result, source);
-    }
-    aw_promise_unref(next);
-    aw_promise_unref(result);
-    aw_promise_unref(source); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow the counts.
-    free(reaction);
+    end_delay(AW_CONTAINER(timer, delay, timer), AW_OK);
 }
 
-static aw_promise *derive(aw_promise *promise, struct reaction wanted)
+static void cancel_delay(void *d)
 {
-    aw_promise *result = aw_promise_new_at(promise->place);
-    wanted.result = aw_promise_ref(result);
-    subscribe(promise, wanted);
-    return result;
+    end_delay(d, AW_CANCELED);
 }
 
-aw_promise *aw_then(aw_promise *promise, aw_promise *(*fn)(void *value, void *arg), void *arg)
+aw_promise *aw_after(int64_t delay_ms)
 {
-    return derive(promise, (struct reaction){.on_value = fn, .arg = arg});
-}
-
-aw_promise *aw_catch(aw_promise *promise, aw_promise *(*fn)(const aw_error *reason, void *arg),
-                     void *arg)
-{
-    return derive(promise, (struct reaction){.on_reason = fn, .arg = arg});
-}
-
-aw_promise *aw_finally(aw_promise *promise, void (*fn)(void *arg), void *arg)
-{
-    return derive(promise, (struct reaction){.on_either = fn, .arg = arg});
+    delay *d = aw_realloc(NULL, sizeof *d);
+    *d = (delay){.promise = AW__PROMISE("aw_after")};
+    d->promise.lazy = true;
+    aw_promise_on_cancel(&d->promise, cancel_delay, d);
+    aw_timer_start(&d->timer, delay_ms, fire_delay);
+    aw__loop()->holds++;
+    return aw_promise_ref(&d->promise);
 }

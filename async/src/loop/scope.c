@@ -1,15 +1,38 @@
 #include "internal.h"
 
+static void interrupt(aw_task *task, int status)
+{
+    if (task->trip)
+        aw__cancel_work(task->trip, status);
+    else if (task->cancellable)
+        aw__resume(task, status);
+}
+
 static void cancel(aw_scope *scope, int status)
 {
     if (scope->status != AW_OK)
         return;
     scope->status = status;
     aw_timer_stop(&scope->deadline);
-    aw__interrupt_members(scope);
+    AW_LIST_EACH(link, &scope->members) {
+        interrupt(AW_CONTAINER(link, aw_task, link), status);
+    }
     AW_LIST_EACH(link, &scope->inner) {
         cancel(AW_CONTAINER(link, aw_scope, link), status);
     }
+}
+
+void aw__cancel_task(void *arg)
+{
+    aw_task *task = arg;
+    task->canceled = true;
+    aw_scope *outermost = NULL;
+    for (aw_scope *scope = task->scope; scope != task->home; scope = scope->outer)
+        outermost = scope;
+    if (!outermost)
+        interrupt(task, aw__task_status(task));
+    else if (!outermost->shielded)
+        cancel(outermost, AW_CANCELED);
 }
 
 static void expire(aw_timer *timer)
@@ -29,17 +52,19 @@ void aw_scope_set_timeout(aw_scope *scope, int64_t timeout_ms)
 
 aw_scope *aw_scope_new(void)
 {
-    return aw_alloc(sizeof(aw_scope));
+    aw_scope *scope = aw_alloc(sizeof *scope);
+    scope->finished.what = "the tasks of a scope";
+    return scope;
 }
 
 static aw_scope *enter(int64_t timeout_ms, bool shielded)
 {
-    aw_task *task = aw__current_task();
+    aw_task *task = aw__task();
     aw_scope *scope = aw_scope_new();
-    scope->outer = aw__task_scope(task);
+    scope->outer = task->scope;
     scope->shielded = shielded;
     if (!shielded) {
-        scope->status = scope->outer->status;
+        scope->status = aw__task_status(task);
         aw_list_append(&scope->outer->inner, &scope->link);
     }
     aw__task_move(task, scope);
@@ -61,8 +86,11 @@ int aw_scope_close(aw_scope *scope)
 {
     if (!scope)
         return AW_OK;
-    aw_task *task = aw__current_task();
-    if (scope->outer && aw__task_scope(task) != scope)
+    aw_task *task = aw__task();
+    if (scope == task->home)
+        aw_panic("task %s closed the scope that it belongs to, and would wait for itself",
+                 task->name);
+    if (scope->outer && task->scope != scope)
         aw_panic("a scope must be closed by the task that entered it, innermost first");
     while (scope->spawned)
         aw_cond_wait_shielded(&scope->finished);
@@ -80,7 +108,8 @@ int aw_scope_close(aw_scope *scope)
 
 int aw_canceled(void)
 {
-    return aw__task_scope(aw__current_task())->status;
+    const aw_task *task = aw__thread.task;
+    return task && !aw__thread.loop ? aw__work_status(task->trip) : aw__task_status(aw__task());
 }
 
 int64_t aw_time_left_ms(void)
@@ -88,11 +117,13 @@ int64_t aw_time_left_ms(void)
     if (aw_canceled() != AW_OK)
         return 0;
     int64_t due_ns = AW_FOREVER;
-    for (const aw_scope *scope = aw__task_scope(aw__current_task()); scope;
+    for (const aw_scope *scope = aw__task()->scope; scope;
          scope = scope->shielded ? NULL : scope->outer) {
-        if (scope->deadline.position && scope->deadline.due_ns < due_ns)
-            due_ns = scope->deadline.due_ns;
+        if (aw_timer_due_ns(&scope->deadline) < due_ns)
+            due_ns = aw_timer_due_ns(&scope->deadline);
     }
+    if (due_ns == AW_FOREVER)
+        return AW_FOREVER;
     int64_t left_ns = due_ns - aw_now_ns();
-    return due_ns == AW_FOREVER ? AW_FOREVER : left_ns > 0 ? left_ns / 1000000 : 0;
+    return left_ns > 0 ? left_ns / AW__NS_PER_MS : 0;
 }

@@ -10,7 +10,7 @@ static void on_signal(uv_signal_t *handle, int number)
 int aw_signal_wait(const int *signals, size_t count)
 {
     uv_signal_t *handles[NSIG];
-    aw_cond arrived = {0};
+    aw_cond arrived = {.what = "a signal"};
     int rc = count < NSIG ? AW_OK : AW_INVALID;
     size_t opened = 0;
     for (; opened < count && rc == AW_OK; opened++) {

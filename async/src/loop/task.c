@@ -1,36 +1,8 @@
-#include "fiber.h"
 #include "internal.h"
 
-/* Stacks are kept for reuse. Beyond a few, those that a whole period did not need are given back.
- */
-enum { FEW_SPARES = 32, TRIM_PERIOD_MS = 500 };
-
-struct aw_task {
-    aw_fiber fiber;
-    const char *name;
-    aw_task_fn fn; /* NULL once it has returned. */
-    void *arg;
-    aw_promise *done;
-    aw_scope *scope; /* The innermost that it is in. */
-    aw_link link;    /* In scope->members, or among the spares. */
-    aw_job wake;
-    int64_t entered_ns;
-    int wake_status;
-    bool waiting, cancellable;
-};
-
-aw_task *aw__current_task(void)
-{
-    aw_task *task = aw_loop_current()->running;
-    if (!task)
-        aw_panic("a function that suspends was called outside a task");
-    return task;
-}
-
-aw_scope *aw__task_scope(const aw_task *task)
-{
-    return task->scope;
-}
+/* Stacks are kept for reuse. Beyond a few, those that a whole period did not need are given back,
+ * though only so many at a time, since each takes microseconds. */
+enum { FEW_SPARES = 32, TRIM_PERIOD_MS = 500, TRIMMED_AT_ONCE = 256 };
 
 void aw__task_move(aw_task *task, aw_scope *scope)
 {
@@ -41,72 +13,99 @@ void aw__task_move(aw_task *task, aw_scope *scope)
     task->scope = scope;
 }
 
-static void announce(aw_task *task, int status)
+/* Not inlined, so that the thread is looked up afresh: the task may have been on another. */
+static __attribute__((noinline)) void check_ending(const aw_task *task)
 {
-    if (status == AW_OK) {
-        aw_promise_resolve(task->done, NULL, NULL);
-    } else {
-        aw_error reason;
-        aw_error_set(&reason, status, "task %s: %s", task->name, aw_status_text(status));
-        aw_promise_reject(task->done, &reason);
-    }
-    aw_promise_unref(task->done);
+    if (!aw__thread.loop)
+        aw_panic("task %s ended before aw_return_to_loop", task->name);
+    if (task->scope != task->home)
+        aw_panic("task %s ended inside a scope that it had not closed", task->name);
 }
 
-/* One fiber runs many tasks, one after another. */
-static void run_tasks(aw_fiber *fiber)
+static void run_async(aw_task *task)
+{
+    aw_error err;
+    err.message[0] = '\0';
+    int status = task->async_fn(task->arg, &err);
+    check_ending(task);
+    err.status = status;
+    if (status != AW_OK && !err.message[0])
+        aw_error_set(&err, status, "%s: %s", task->name, aw_status_text(status));
+    if (status == AW_OK)
+        aw_promise_resolve(task->promise, task->arg, NULL);
+    else
+        aw_promise_reject(task->promise, &err);
+    aw_promise_unref(task->promise);
+}
+
+static void run_task(aw_fiber *fiber)
 {
     aw_task *task = AW_CONTAINER(fiber, aw_task, fiber);
-    for (;;) {
-        aw_scope *home = task->scope;
-        int status = task->fn(task->arg);
-        if (task->scope != home)
-            aw_panic("task %s ended inside a scope that it had not closed", task->name);
-        if (task->done)
-            announce(task, status);
-        aw__task_move(task, NULL);
-        if (--home->spawned == 0)
-            aw_cond_broadcast(&home->finished);
-        task->fn = NULL;
-        aw__fiber_leave(fiber);
+    if (task->fn) {
+        task->fn(task->arg);
+        check_ending(task);
+    } else {
+        run_async(task);
     }
+    task->name = NULL;
 }
 
-static void destroy(aw_task *task)
+static void destroy_coldest(aw_loop *loop)
 {
+    aw_task *task = AW_CONTAINER(aw_list_shift(&loop->spare_tasks), aw_task, link);
+    loop->spare_count--;
+    aw_list_remove(&loop->tasks, &task->known);
     aw__fiber_destroy(&task->fiber);
     free(task);
+}
+
+void aw__free_spare_tasks(aw_loop *loop)
+{
+    while (loop->spare_count)
+        destroy_coldest(loop);
 }
 
 static void trim_spares(aw_timer *timer)
 {
     aw_loop *loop = AW_CONTAINER(timer, aw_loop, trim_timer);
-    for (; loop->fewest_spares > FEW_SPARES; loop->fewest_spares--, loop->spare_count--)
-        destroy(AW_CONTAINER(aw_list_shift(&loop->spare_tasks), aw_task, link));
+    for (int trimmed = 0; loop->fewest_spares > FEW_SPARES; loop->fewest_spares--) {
+        if (trimmed++ == TRIMMED_AT_ONCE) {
+            aw_timer_start(timer, 0, trim_spares);
+            return;
+        }
+        destroy_coldest(loop);
+    }
     loop->fewest_spares = loop->spare_count;
     if (loop->spare_count > FEW_SPARES)
         aw_timer_start(timer, TRIM_PERIOD_MS, trim_spares);
 }
 
-static void enter(aw_loop *loop, aw_task *task)
+static void retire(aw_loop *loop, aw_task *task)
 {
-    aw_task *caller = loop->running;
-    loop->running = task;
-    task->entered_ns = aw_now_ns();
-    aw__fiber_enter(&task->fiber);
-    loop->running = caller;
-    if (task->fn)
-        return;
-
+    aw__task_move(task, NULL);
+    if (--task->home->spawned == 0 && task->home->finished.waiters.first)
+        aw_cond_broadcast(&task->home->finished);
     loop->task_count--;
+    loop->holds--;
     aw_list_append(&loop->spare_tasks, &task->link);
     if (++loop->spare_count > FEW_SPARES && !loop->trim_timer.position)
         aw_timer_start(&loop->trim_timer, TRIM_PERIOD_MS, trim_spares);
 }
 
+static inline void enter(aw_task *task, void (*switch_to)(aw_fiber *fiber))
+{
+    aw_task *caller = aw__thread.task;
+    aw__thread.task = task;
+    task->first_asked_ns = -1;
+    switch_to(&task->fiber);
+    aw__thread.task = caller;
+    if (!task->name)
+        retire(aw__thread.loop, task);
+}
+
 static void wake(aw_job *job)
 {
-    enter(aw_loop_current(), AW_CONTAINER(job, aw_task, wake));
+    enter(AW_CONTAINER(job, aw_task, wake), aw__fiber_resume);
 }
 
 static aw_task *obtain(aw_loop *loop)
@@ -118,48 +117,68 @@ static aw_task *obtain(aw_loop *loop)
             loop->fewest_spares = loop->spare_count;
         return AW_CONTAINER(warmest, aw_task, link);
     }
+    if (loop->task_count == loop->options.max_tasks)
+        return NULL;
     aw_task *task = aw_alloc(sizeof *task);
-    if (!aw__fiber_init(&task->fiber, loop->options.stack_bytes, run_tasks)) {
+    if (!aw__fiber_init(&task->fiber, loop->options.stack_bytes, run_task)) {
         free(task);
         return NULL;
     }
     task->wake.run = wake;
+    aw_list_append(&loop->tasks, &task->known);
     return task;
 }
 
-int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg, aw_promise **done)
+static inline void start(aw_loop *loop, aw_task *task, aw_scope *scope, const char *name, void *arg)
 {
-    aw_loop *loop = aw_loop_current();
-    aw_task *task = loop->task_count < loop->options.max_tasks ? obtain(loop) : NULL;
+    task->name = name ?: "unnamed";
+    task->arg = arg;
+    task->canceled = false;
+    task->home = scope ?: loop->root;
+    task->home->spawned++;
+    aw__task_move(task, task->home);
+    loop->task_count++;
+    loop->holds++;
+    enter(task, aw__fiber_start);
+}
+
+int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg)
+{
+    aw_loop *loop = aw__loop();
+    aw_task *task = obtain(loop);
     if (!task)
         return AW_FULL;
-
-    task->name = name;
     task->fn = fn;
-    task->arg = arg;
-    task->done = done ? aw_promise_new_at(name) : NULL;
-    if (done)
-        *done = aw_promise_ref(task->done);
-    aw__task_move(task, scope ?: loop->root);
-    task->scope->spawned++;
-    loop->task_count++;
-    enter(loop, task);
+    start(loop, task, scope, name, arg);
     return AW_OK;
 }
 
-void aw__free_spare_tasks(aw_loop *loop)
+aw_promise *aw_async(aw_scope *scope, const char *name, aw_async_fn fn, void *arg)
 {
-    for (aw_link *link; (link = aw_list_shift(&loop->spare_tasks));)
-        destroy(AW_CONTAINER(link, aw_task, link));
+    aw_loop *loop = aw__loop();
+    aw_promise *promise = aw_promise_new_at(name);
+    aw_task *task = obtain(loop);
+    if (!task) {
+        aw_promise_fail(promise, AW_FULL, "there is no stack for another task beside %zu",
+                        loop->task_count);
+        return promise;
+    }
+    task->fn = NULL;
+    task->async_fn = fn;
+    task->promise = aw_promise_ref(promise);
+    aw_promise_on_cancel(promise, aw__cancel_task, task);
+    start(loop, task, scope, name, arg);
+    return promise;
 }
 
-int aw__suspend(bool cancellable)
+int aw__suspend(aw_task *task, bool cancellable, const char *what, const char *place)
 {
-    aw_task *task = aw__current_task();
-    if (cancellable && task->scope->status != AW_OK)
-        return task->scope->status;
+    if (cancellable && aw__task_status(task) != AW_OK)
+        return aw__task_status(task);
     task->waiting = true;
     task->cancellable = cancellable;
+    task->waits_for = what;
+    task->waits_at = place;
     aw__fiber_leave(&task->fiber);
     return task->wake_status;
 }
@@ -170,25 +189,21 @@ bool aw__resume(aw_task *task, int status)
         return false;
     task->waiting = false;
     task->wake_status = status;
-    aw_microtask(&task->wake);
+    aw_list_append(&aw__loop()->microtasks, &task->wake.link);
     return true;
-}
-
-void aw__interrupt_members(aw_scope *scope)
-{
-    AW_LIST_EACH(link, &scope->members) {
-        aw_task *task = AW_CONTAINER(link, aw_task, link);
-        if (task->cancellable)
-            aw__resume(task, scope->status);
-    }
 }
 
 int64_t aw_running_ns(void)
 {
-    return aw_now_ns() - aw__current_task()->entered_ns;
+    aw_task *task = aw__task();
+    int64_t now_ns = aw_now_ns();
+    if (task->first_asked_ns < 0)
+        task->first_asked_ns = now_ns;
+    return now_ns - task->first_asked_ns;
 }
 
 size_t aw_stack_left(void)
 {
-    return (size_t)((char *)__builtin_frame_address(0) - aw__current_task()->fiber.stack);
+    const aw_task *task = aw__thread.task ?: aw__task();
+    return (size_t)((char *)__builtin_frame_address(0) - task->fiber.stack);
 }

@@ -2,71 +2,98 @@
  * `position` is a timer's index plus one, and zero when it is stopped. */
 #include "internal.h"
 
-static bool earlier(const aw_timer *a, const aw_timer *b)
+/* With the due time beside the pointer and four children to a node, a step down the heap reads one
+ * cache line and no timer. */
+enum { CHILDREN = 4 };
+
+typedef struct aw_alarm {
+    int64_t due_ns;
+    aw_timer *timer;
+} aw_alarm;
+
+static bool earlier(aw_alarm a, aw_alarm b)
 {
-    return a->due_ns != b->due_ns ? a->due_ns < b->due_ns : a->order < b->order;
+    return a.due_ns != b.due_ns ? a.due_ns < b.due_ns : a.timer->order < b.timer->order;
 }
 
-static void place(aw_loop *loop, aw_timer *timer, size_t at)
+static void place(aw_loop *loop, aw_alarm alarm, size_t at)
 {
-    loop->timers[at] = timer;
-    timer->position = at + 1;
+    loop->alarms[at] = alarm;
+    alarm.timer->position = at + 1;
 }
 
-/* Moves `timer` from the hole at `at`, up or down, to where it belongs. */
-static void settle(aw_loop *loop, aw_timer *timer, size_t at)
+/* Moves `alarm` from the hole at `at`, up or down, to where it belongs. */
+static void settle(aw_loop *loop, aw_alarm alarm, size_t at)
 {
-    aw_timer **heap = loop->timers;
-    for (; at > 0 && earlier(timer, heap[(at - 1) / 2]); at = (at - 1) / 2)
-        place(loop, heap[(at - 1) / 2], at);
-    for (size_t child; (child = 2 * at + 1) < loop->timer_count; at = child) {
-        if (child + 1 < loop->timer_count && earlier(heap[child + 1], heap[child]))
-            child++;
-        if (!earlier(heap[child], timer))
+    const aw_alarm *heap = loop->alarms;
+    for (; at > 0 && earlier(alarm, heap[(at - 1) / CHILDREN]); at = (at - 1) / CHILDREN)
+        place(loop, heap[(at - 1) / CHILDREN], at);
+    for (size_t first; (first = CHILDREN * at + 1) < loop->timer_count;) {
+        size_t least = first;
+        for (size_t i = first + 1; i < first + CHILDREN && i < loop->timer_count; i++)
+            least = earlier(heap[i], heap[least]) ? i : least;
+        if (!earlier(heap[least], alarm))
             break;
-        place(loop, heap[child], at);
+        place(loop, heap[least], at);
+        at = least;
     }
-    place(loop, timer, at);
+    place(loop, alarm, at);
 }
 
 void aw_timer_stop(aw_timer *timer)
 {
     if (!timer->position)
         return;
-    aw_loop *loop = aw_loop_current();
-    aw_timer *last = loop->timers[--loop->timer_count];
-    if (last != timer)
+    aw_loop *loop = aw__loop();
+    aw_alarm last = loop->alarms[--loop->timer_count];
+    if (last.timer != timer)
         settle(loop, last, timer->position - 1);
     timer->position = 0;
 }
 
 void aw_timer_start(aw_timer *timer, int64_t delay_ms, void (*fire)(aw_timer *timer))
 {
-    aw_timer_stop(timer);
+    aw_alarm alarm = {.timer = timer};
     int64_t delay_ns;
-    if (__builtin_mul_overflow(delay_ms > 0 ? delay_ms : 0, 1000000, &delay_ns) ||
-        __builtin_add_overflow(aw_now_ns(), delay_ns, &timer->due_ns))
+    if (__builtin_mul_overflow(delay_ms > 0 ? delay_ms : 0, AW__NS_PER_MS, &delay_ns) ||
+        __builtin_add_overflow(aw_now_ns(), delay_ns, &alarm.due_ns)) {
+        aw_timer_stop(timer);
         return;
-
-    aw_loop *loop = aw_loop_current();
+    }
+    aw_loop *loop = aw__loop();
     if (loop->timer_count == loop->timer_capacity) {
         loop->timer_capacity = loop->timer_capacity * 2 ?: 64;
-        loop->timers = aw_realloc(loop->timers, loop->timer_capacity * sizeof(aw_timer *));
+        loop->alarms = aw_realloc(loop->alarms, loop->timer_capacity * sizeof alarm);
     }
     timer->fire = fire;
     timer->order = loop->timer_order++;
-    settle(loop, timer, loop->timer_count++);
+    settle(loop, alarm, timer->position ? timer->position - 1 : loop->timer_count++);
+}
+
+int64_t aw_timer_due_ns(const aw_timer *timer)
+{
+    return timer->position ? aw__loop()->alarms[timer->position - 1].due_ns : AW_FOREVER;
+}
+
+int64_t aw__next_due_ns(const aw_loop *loop)
+{
+    return loop->timer_count ? loop->alarms[0].due_ns : AW_FOREVER;
 }
 
 void aw__run_timers(aw_loop *loop)
 {
+    if (!loop->timer_count)
+        return;
+    int64_t now_ns = aw_now_ns(), lag_ns = now_ns - aw__next_due_ns(loop);
+    if (lag_ns >= 0)
+        loop->stats.lag_ns = lag_ns;
+    if (lag_ns > loop->stats.max_lag_ns)
+        loop->stats.max_lag_ns = lag_ns;
+
     /* Timers that these ones start wait for the next turn, so that I/O gets its share. */
     uint64_t started_before = loop->timer_order;
-    int64_t now_ns = aw_now_ns();
-    while (loop->timer_count) {
-        aw_timer *timer = loop->timers[0];
-        if (timer->due_ns > now_ns || timer->order >= started_before)
-            break;
+    while (aw__next_due_ns(loop) <= now_ns && loop->alarms[0].timer->order < started_before) {
+        aw_timer *timer = loop->alarms[0].timer;
         aw_timer_stop(timer);
         timer->fire(timer);
         aw__run_microtasks(loop);

@@ -15,13 +15,14 @@ static void time_out(aw_timer *timer)
 
 static int wait_on(aw_cond *cond, int64_t timeout_ms, bool cancellable)
 {
-    struct waiter waiter = {.cond = cond, .task = aw__current_task()};
+    struct waiter waiter = {.cond = cond, .task = aw__task()};
     aw_list_append(&cond->waiters, &waiter.link);
     aw_timer_start(&waiter.timer, timeout_ms, time_out);
     bool outside = cond->outside;
-    aw_loop_current()->outside_work += outside;
-    int status = aw__suspend(cancellable);
-    aw_loop_current()->outside_work -= outside;
+    aw_loop *loop = aw__loop();
+    loop->outside_work += outside;
+    int status = aw__suspend(waiter.task, cancellable, cond->what ?: "a condition", NULL);
+    loop->outside_work -= outside;
     aw_timer_stop(&waiter.timer);
     if (waiter.cond)
         aw_list_remove(&cond->waiters, &waiter.link);
@@ -58,7 +59,7 @@ void aw_cond_broadcast(aw_cond *cond)
 
 int aw_sleep(int64_t delay_ms)
 {
-    aw_cond never = {0};
+    aw_cond never = {.what = "a timer"};
     aw_cond_wait(&never, delay_ms);
     return aw_canceled();
 }
@@ -68,20 +69,24 @@ int aw_yield(void)
     return aw_sleep(0);
 }
 
+static int acquire(aw_semaphore *semaphore, bool cancellable)
+{
+    if (semaphore->permits) {
+        semaphore->permits--;
+        return AW_OK;
+    }
+    semaphore->queue.what = semaphore->queue.what ?: "a semaphore";
+    return wait_on(&semaphore->queue, AW_FOREVER, cancellable);
+}
+
 int aw_semaphore_acquire(aw_semaphore *semaphore)
 {
-    if (!semaphore->permits || aw_canceled())
-        return aw_cond_wait(&semaphore->queue, AW_FOREVER);
-    semaphore->permits--;
-    return AW_OK;
+    return aw_canceled() ?: acquire(semaphore, true);
 }
 
 void aw_semaphore_acquire_shielded(aw_semaphore *semaphore)
 {
-    if (semaphore->permits)
-        semaphore->permits--;
-    else
-        aw_cond_wait_shielded(&semaphore->queue);
+    acquire(semaphore, false);
 }
 
 void aw_semaphore_release(aw_semaphore *semaphore)

@@ -1,0 +1,182 @@
+/* Whenever work is queued, one thread is *seeking*: awake, or on its way, and not yet running
+ * anything. If it takes work and leaves more behind, it first calls up another. So quick work is
+ * drained by one or two threads, and work that blocks has a thread of its own at once. */
+#include "pool.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { BACKGROUND_NICENESS = 10 };
+
+struct aw_pool {
+    aw_loop *loop;
+    size_t max_threads, max_queued;
+    bool background;
+
+    pthread_mutex_t lock; /* Guards what follows. */
+    pthread_cond_t called;
+    pthread_t *threads;
+    size_t thread_count, seeking, sleeping;
+    size_t calls; /* For sleepers, who count as seeking from then on. */
+    aw_list queue;
+    atomic_bool has_work;
+    size_t load; /* Work that is queued or running. */
+    bool closing;
+};
+
+static void *serve(void *arg);
+
+static void ensure_seeker(aw_pool *pool)
+{
+    atomic_store_explicit(&pool->has_work, pool->queue.first != NULL, memory_order_relaxed);
+    if (!pool->queue.first || pool->seeking)
+        return;
+    if (pool->sleeping) {
+        pool->sleeping--;
+        pool->calls++;
+        pool->seeking++;
+        pthread_cond_signal(&pool->called);
+    } else if (pool->thread_count < pool->max_threads) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, serve, pool) != 0)
+            return;
+        *AW_PUSH(pool->threads, pool->thread_count) = thread;
+        pool->seeking++;
+    }
+}
+
+/* Takes the next work, or gives NULL when the pool closes. The caller holds the lock, and seeks. */
+static aw_work *seek(aw_pool *pool, aw_spinner *spinner)
+{
+    while (!pool->queue.first && !pool->closing) {
+        if (pool->seeking == 1) {
+            pthread_mutex_unlock(&pool->lock);
+            bool seen = aw__spin(spinner, &pool->has_work);
+            pthread_mutex_lock(&pool->lock);
+            if (seen || pool->queue.first)
+                continue;
+        }
+        pool->seeking--;
+        pool->sleeping++;
+        while (!pool->calls && !pool->closing)
+            pthread_cond_wait(&pool->called, &pool->lock);
+        pool->calls--;
+    }
+    if (pool->closing)
+        return NULL;
+    aw_work *work = AW_CONTAINER(aw_list_shift(&pool->queue), aw_work, job.link);
+    work->started = true;
+    pool->seeking--;
+    ensure_seeker(pool);
+    return work;
+}
+
+static void *serve(void *arg)
+{
+    aw_pool *pool = arg;
+    if (pool->background)
+        setpriority(PRIO_PROCESS, (id_t)gettid(),
+                    getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
+    void *catcher = aw__catch_overflows();
+    aw_spinner spinner = {0};
+    pthread_mutex_lock(&pool->lock);
+    for (aw_work *work; (work = seek(pool, &spinner));) {
+        pthread_mutex_unlock(&pool->lock);
+        work->starved = work->queued_ns && (uv_hrtime() - work->queued_ns) / AW__NS_PER_MS >=
+                                               (uint64_t)pool->loop->options.slow_ms;
+        work->result = work->fn(work->arg, &work->cancel);
+
+        /* Free before the loop hears of it, so that its next work finds room and starts no thread.
+         */
+        pthread_mutex_lock(&pool->lock);
+        pool->load--;
+        pool->seeking++;
+        pthread_mutex_unlock(&pool->lock);
+        aw__post(pool->loop, &work->job);
+        pthread_mutex_lock(&pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    aw__end_catching_overflows(catcher);
+    return NULL;
+}
+
+aw_pool *aw_pool_new(size_t max_threads, size_t max_queued)
+{
+    if (max_threads == 0)
+        aw_panic("a pool needs at least one thread");
+    aw_pool *pool = aw_alloc(sizeof *pool);
+    *pool = (aw_pool){aw__loop(), max_threads, max_queued,
+                      .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                      .called = PTHREAD_COND_INITIALIZER};
+    return pool;
+}
+
+aw_pool *aw_pool_new_background(size_t max_threads, size_t max_queued)
+{
+    aw_pool *pool = aw_pool_new(max_threads, max_queued);
+    pool->background = true;
+    return pool;
+}
+
+void aw_pool_free(aw_pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    if (pool->load)
+        aw_panic("a pool was freed while work was under way");
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->called);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->called);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->threads);
+    free(pool);
+}
+
+size_t aw_pool_threads(aw_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t count = pool->thread_count;
+    pthread_mutex_unlock(&pool->lock);
+    return count;
+}
+
+static void dequeue(aw_pool *pool, aw_work *work)
+{
+    aw_list_remove(&pool->queue, &work->job.link);
+    pool->load--;
+    ensure_seeker(pool);
+}
+
+bool aw__pool_submit(aw_pool *pool, aw_work *work)
+{
+    if (pool->loop != aw__loop())
+        aw_panic("a pool was used on another loop than the one that made it");
+    pthread_mutex_lock(&pool->lock);
+    bool has_thread = pool->load < pool->max_threads;
+    bool fits = has_thread || pool->load - pool->max_threads < pool->max_queued;
+    if (fits) {
+        work->queued_ns = has_thread ? 0 : uv_hrtime();
+        aw_list_append(&pool->queue, &work->job.link);
+        pool->load++;
+        ensure_seeker(pool);
+        fits = pool->thread_count > 0;
+        if (!fits)
+            dequeue(pool, work);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return fits;
+}
+
+bool aw__pool_withdraw(aw_pool *pool, aw_work *work)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool queued = !work->started;
+    if (queued)
+        dequeue(pool, work);
+    pthread_mutex_unlock(&pool->lock);
+    return queued;
+}

@@ -1,0 +1,24 @@
+/* Threads, and the queue of work for them. Knows nothing of tasks. */
+#pragma once
+
+#include "internal.h"
+
+struct aw_cancel {
+    atomic_int status;
+};
+
+typedef struct aw_work {
+    aw_job job; /* In the pool's queue, and then posted to the loop. */
+    aw_work_fn fn;
+    void *arg;
+    aw_cancel cancel;
+    int result;
+    bool started;       /* Under the pool's lock. */
+    uint64_t queued_ns; /* Zero unless it found every thread taken. */
+    bool starved;
+} aw_work;
+
+/* Both on the loop's thread. The first is false when the queue is full, the second when a thread
+ * has taken the work already. */
+bool aw__pool_submit(aw_pool *pool, aw_work *work);
+bool aw__pool_withdraw(aw_pool *pool, aw_work *work);

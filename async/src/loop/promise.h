@@ -1,0 +1,33 @@
+/* A promise from the inside, for the files that make special kinds of them. Such a kind has the
+ * promise as its first member, and so is freed with it. */
+#pragma once
+
+#include "internal.h"
+
+struct aw_promise {
+    uint32_t references;
+    enum __attribute__((packed)) { AW__PENDING, AW__FULFILLED, AW__REJECTED, AW__FOLLOWING } state;
+    bool handled;
+    bool lazy; /* It is cancelled when only its producer is left to care. */
+    const char *place;
+    aw_list observers; /* Jobs that become microtasks when it is settled. */
+
+    /* Pending: how to cancel it. Fulfilled: the value. Rejected: an aw_error. Following: the
+     * fulfilled promise that owns the value. In the last three, `fn` releases `data`. */
+    void (*fn)(void *data);
+    void *data;
+};
+
+#define AW__PROMISE(made_at) ((aw_promise){.references = 1, .place = (made_at)})
+
+/* Has `job` run as a microtask once the promise is settled, with a reference for it to give up. */
+void aw__observe(aw_promise *promise, aw_job *job);
+
+/* Takes back a job that has not run. */
+void aw__unobserve(aw_promise *promise, aw_job *job);
+
+/* Settles `promise` as `source` was. */
+void aw__promise_follow(aw_promise *promise, aw_promise *source);
+
+/* reaction.c. Drops the reactions of a promise that nobody can settle any more. */
+void aw__abandon_reactions(aw_list *reactions);
