@@ -9,6 +9,6 @@ typedef struct akis_limits {
     int64_t chain;
     int64_t header_ms;
     int64_t script_compute_ms, script_total_ms, script_memory_bytes;
-    int64_t runs;
+    int64_t runs, waiting_scripts;
     int64_t connections;
 } akis_limits;

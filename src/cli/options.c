@@ -32,6 +32,8 @@ static const struct flag {
     {"max-nesting", COUNT, AT(limits.nesting), "N", "256", "levels of JSON", 512},
     {"max-chain", COUNT, AT(limits.chain), "N", "50", "automatic transitions in a row", 100000},
     {"max-runs", COUNT, AT(limits.runs), "N", "1024", "asynchronous work that runs at once", 4096},
+    {"max-waiting-scripts", COUNT, AT(limits.waiting_scripts), "N", "1024",
+     "scripts that fetch or sleep at once", 10000},
     {"max-connections", COUNT, AT(limits.connections), "N", "100000", "open connections",
      INT32_MAX},
     {"header-timeout", TIME, AT(limits.header_ms), "TIME", "10s", "to send a request's headers",

@@ -130,12 +130,17 @@ static int conclude_call(const akis_scene *scene, akis_attempt *result)
     return rc == AKIS_SCRIPT_FAILED ? AW_OK : rc;
 }
 
-/* A server that is stopping may be the reason itself, as when a workflow calls its own. */
-static bool may_be_our_fault(const akis_scene *scene, akis_value *response)
+/* The call has happened, so a cancel waits for its handler, unless that may wait long itself. */
+static int conclude(akis_scene *scene, akis_doc *response, akis_attempt *result)
 {
-    int64_t status = akis_get_int(response, "statusCode");
-    return scene->engine->stopping && !akis_get_bool(response, "isSuccess") &&
-           (status == 0 || status == 503);
+    scene->response = result->response = response;
+    const akis_program *mapping = scene->entry->mapping;
+    aw_scope *shield = mapping && mapping->waits ? NULL : aw_scope_enter_shielded(AW_FOREVER);
+    int rc = akis_suspect_count(scene->run) ?: conclude_call(scene, result);
+    aw_scope_close(shield);
+    if (rc != AW_OK && !scene->attempt->response)
+        scene->attempt->response = akis_doc_ref(response);
+    return rc;
 }
 
 static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
@@ -149,24 +154,26 @@ static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
         .instance = scene->instance->id,
         .idempotency_key = akis_scene_idempotency_key(scene),
     };
-    int rc = scene->entry->type->perform(&task_call, &result->response);
-    if (rc != AW_OK || may_be_our_fault(scene, akis_doc_root(result->response)))
-        return rc ?: AW_CANCELED;
-
-    /* The call has happened, so a cancel must now wait for its result. */
-    scene->response = result->response;
-    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-    rc = akis_suspect_count(scene->run) ?: conclude_call(scene, result);
-    aw_scope_close(shield);
-    return rc;
+    akis_doc *response = NULL;
+    int rc = scene->entry->type->perform(&task_call, &response);
+    akis_value *answer = akis_doc_root(response);
+    if (rc == AW_OK && (akis_get_bool(answer, "isSuccess") ||
+                        !akis_may_be_our_fault(scene->engine, akis_get_int(answer, "statusCode"))))
+        return conclude(scene, response, result);
+    akis_doc_unref(response);
+    return rc ?: AW_CANCELED;
 }
 
-/* Fills `result`. `attempt` gets no more than the request, so it can be committed meanwhile. */
-static int perform(akis_scene *scene, akis_attempt *attempt, akis_attempt *result)
+/* Fills `result`. The attempt gets no more than the request and the response, so it can be
+ * committed meanwhile. */
+static int perform(akis_scene *scene, akis_attempt *result)
 {
+    akis_attempt *attempt = scene->attempt;
     const akis_entry *entry = scene->entry;
     akis_doc *request = NULL;
     aw_error err;
+    if (attempt->response)
+        return conclude(scene, akis_doc_ref(attempt->response), result);
     if (attempt->request)
         return call(scene, attempt->request, result);
 
@@ -188,12 +195,13 @@ int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)
 {
     akis_attempt *attempt = &hop->attempts[index];
     akis_scene scene = akis_scene_of(run, hop);
+    scene.attempt = attempt;
     scene.index = hop->group + index;
     scene.entry = &akis_hop_tasks(run->instance, hop).entries[scene.index];
     attempt->started_ms = attempt->started_ms ?: aw_wall_ms();
 
     akis_attempt result = {.started_ms = attempt->started_ms};
-    int rc = perform(&scene, attempt, &result);
+    int rc = perform(&scene, &result);
     if (rc != AW_OK) {
         akis_attempt_free(&result);
         return rc;
@@ -205,7 +213,7 @@ int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)
         set_failure(&result, scene.entry, err.message, NULL);
     }
     result.ended_ms = aw_wall_ms();
-    run->pending.has_result |= attempt->request != NULL;
+    run->pending.has_result |= attempt->request || attempt->has_fetched;
     run->pending.progressed = true;
     akis_attempt_free(attempt);
     *attempt = result;

@@ -34,6 +34,13 @@ struct akis_engine {
     aw_cond scripts_changed;
 };
 
+/* When a call gets no answer (status 0) or a 503, a server that is stopping may be the reason
+ * itself, as when a workflow calls its own. */
+static inline bool akis_may_be_our_fault(const akis_engine *engine, int64_t status)
+{
+    return engine->stopping && (status == 0 || status == 503);
+}
+
 /* read.c. `locate` visits the instances that an address may mean, for as long as the visit gives
  * AW_NOT_FOUND, and then fails with `if_unknown`. */
 typedef int akis_visit_fn(void *arg, const akis_id *id, aw_error *err);

@@ -56,7 +56,7 @@ static int run_side_by_side(akis_run *run, akis_hop *hop)
     group g = {run, hop, .scope = aw_scope_new()};
     for (; g.starting < hop->attempt_count && !has_failed(hop); g.starting++) {
         if (!hop->attempts[g.starting].ended_ms &&
-            aw_spawn(g.scope, "task", run_member, &g, NULL) != AW_OK)
+            aw_spawn(g.scope, "task", run_member, &g) != AW_OK)
             run_member(&g); /* Out of stacks: it loses nothing but time. */
     }
 
@@ -101,7 +101,7 @@ static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
         attempt->failure = aw_strdup(err.message);
         attempt->failure_code = aw_strdup(akis_error_kind_of(err.status).code);
     }
-    if (attempt->ended_ms || attempt->request)
+    if (attempt->ended_ms || attempt->request || attempt->has_fetched)
         akis_record_task(run, hop, entry, attempt, written);
     if (attempt->response)
         *AW_PUSH(hop->responses, hop->response_count) =
@@ -137,8 +137,9 @@ int akis_run_group(akis_run *run, akis_hop *hop)
            entries[hop->attempt_count].order == entries[0].order)
         (void)AW_PUSH(hop->attempts, hop->attempt_count);
 
-    bool lone_script = hop->attempt_count == 1 && !entries[0].type->perform;
-    int rc = lone_script ? akis_attempt_task(run, hop, 0) : run_side_by_side(run, hop);
+    bool waits = entries[0].type->perform || (entries[0].mapping && entries[0].mapping->waits);
+    int rc = hop->attempt_count == 1 && !waits ? akis_attempt_task(run, hop, 0)
+                                               : run_side_by_side(run, hop);
     if (rc != AW_OK && rc != AKIS_HOP_FAILED && rc != AKIS_HOP_OVERTAKEN)
         return rc;
     return close_group(run, hop, entries, rc);

@@ -27,10 +27,11 @@ typedef struct akis_command {
 /* One task of the group that is running. */
 typedef struct akis_attempt {
     int64_t started_ms, ended_ms;
-    akis_doc *request; /* Set from when it may have been sent until it has ended. */
-    akis_doc *response;
-    akis_doc *output; /* To be merged when the group ends. */
+    akis_doc *request;  /* Set from when it may have been sent until it has ended. */
+    akis_doc *response; /* Before it has ended, only while its handler takes its time. */
+    akis_doc *output;   /* To be merged when the group ends. */
     char *failure, *failure_code;
+    bool has_fetched; /* By a script. Not stored. */
 } akis_attempt;
 
 typedef struct akis_response {

@@ -15,6 +15,7 @@ typedef struct akis_scene {
     /* For a task's mapping. */
     const akis_entry *entry;
     size_t index; /* Of the entry in its list. */
+    akis_attempt *attempt;
     akis_doc *task, *response;
 } akis_scene;
 
@@ -23,11 +24,14 @@ static inline akis_scene akis_scene_of(akis_run *run, const akis_hop *hop)
     return (akis_scene){run->engine, run->instance, run, hop, .origin = hop->command.origin};
 }
 
-/* Suspends; see akis_scripts.call. */
+/* context.c. See akis_call. */
+void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw_buf *out);
+
+/* invocation.c. Suspends; see akis_scripts.call. */
 int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler handler,
                     akis_doc **result, aw_error *err);
 
-/* The same for a handler that must return nothing, or `{ data, ... }`. */
+/* scene.c. The same for a handler that must return nothing, or `{ data, ... }`. */
 int akis_scene_respond(const akis_scene *scene, akis_program *program, akis_handler handler,
                        akis_doc **result, aw_error *err);
 

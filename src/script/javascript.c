@@ -1,43 +1,33 @@
-/* The pool of runtimes, and the programs that are loaded into them. */
+/* The pool of runtimes. Deadlines and memory caps belong to a runtime, so each runs one call at a
+ * time, and there are as many as there are calls that wait or have left the loop. */
 #include "script/javascript.h"
 
 #include "script/js.h"
+
+enum {
+    /* More than there are cores, because a script cannot give way inside a built-in. */
+    MAX_THREADS = 16,
+    KEPT_RUNTIMES = 4,
+    IDLE_MS = 5000, /* After which any others are freed. */
+};
 
 typedef struct {
     akis_scripts scripts;
     const akis_limits *limits;
     js_checker checker;
-    aw_list programs;
-    js_runtime *runtimes[JS_MAX_RUNTIMES]; /* Made on first need. */
-    bool busy[JS_MAX_RUNTIMES];
-    aw_semaphore idle;
+    size_t program_count;
+    aw_pool *threads;
+    aw_semaphore waiting_room;
+    aw_list idle; /* The coldest first. */
+    size_t idle_count;
+    aw_timer trim_timer;
 } js_host;
-
-static void unload(js_host *host, js_program *program, size_t slot)
-{
-    if (host->runtimes[slot])
-        JS_FreeValue(host->runtimes[slot]->context, program->loaded[slot]);
-    program->loaded[slot] = JS_UNDEFINED;
-}
-
-static void discard_runtime(js_host *host, size_t slot)
-{
-    AW_LIST_EACH(link, &host->programs) {
-        unload(host, AW_CONTAINER(link, js_program, link), slot);
-    }
-    akis_js_runtime_free(host->runtimes[slot]);
-    host->runtimes[slot] = NULL;
-}
 
 static void free_program(akis_program *base)
 {
-    js_host *host = (js_host *)base->host;
     js_program *program = (js_program *)base;
-    for (size_t slot = 0; slot < JS_MAX_RUNTIMES; slot++)
-        unload(host, program, slot);
     for (size_t i = 0; i < program->module_count; i++)
         akis_js_module_free(&program->modules[i]);
-    aw_list_remove(&host->programs, &program->link);
     free(program->modules);
     free(program);
 }
@@ -48,49 +38,100 @@ static int compile(akis_scripts *scripts, const akis_source *source, akis_progra
     js_host *host = (js_host *)scripts;
     js_program *program = aw_alloc(sizeof *program);
     program->program.host = scripts;
-    for (size_t slot = 0; slot < JS_MAX_RUNTIMES; slot++)
-        program->loaded[slot] = JS_UNDEFINED;
-    aw_list_append(&host->programs, &program->link);
-
     int rc = akis_js_compile(&host->checker, source, program, err);
-    if (rc == AW_OK)
+    if (rc == AW_OK) {
+        program->number = host->program_count++;
         *compiled = &program->program;
-    else
+    } else {
         free_program(&program->program);
+    }
+    return rc;
+}
+
+static js_runtime *take_idle(js_host *host, aw_link *link)
+{
+    aw_list_remove(&host->idle, link);
+    host->idle_count--;
+    return AW_CONTAINER(link, js_runtime, idle_link);
+}
+
+static void trim(aw_timer *timer)
+{
+    js_host *host = AW_CONTAINER(timer, js_host, trim_timer);
+    if (host->idle_count <= KEPT_RUNTIMES)
+        return;
+    const js_runtime *coldest = AW_CONTAINER(host->idle.first, js_runtime, idle_link);
+    int64_t left_ms = IDLE_MS - (aw_now_ns() - coldest->began_ns) / 1000000;
+    if (left_ms <= 0)
+        akis_js_runtime_free(take_idle(host, host->idle.first));
+    aw_timer_start(timer, left_ms, trim);
+}
+
+static void put_idle(js_host *host, js_runtime *runtime)
+{
+    aw_list_append(&host->idle, &runtime->idle_link);
+    if (++host->idle_count == KEPT_RUNTIMES + 1)
+        aw_timer_start(&host->trim_timer, IDLE_MS, trim);
+}
+
+/* A call that is likely to keep its runtime leaves the last one to those that are not, and makes
+ * its own off the loop, since there may be hundreds of such calls at once. */
+static int obtain(js_host *host, const js_program *program, js_runtime **runtime)
+{
+    bool keeps = program->program.waits || program->was_slow;
+    if (host->idle_count > (keeps ? 1 : 0)) {
+        *runtime = take_idle(host, host->idle.last);
+        return AW_OK;
+    }
+    int rc = keeps ? aw_leave_loop(host->threads) : AW_OK;
+    if (rc == AW_OK)
+        *runtime = akis_js_runtime_new(host->limits, host->threads);
+    aw_return_to_loop();
+    return rc;
+}
+
+static int run(js_host *host, const akis_call *request, akis_doc **result, aw_error *err)
+{
+    js_program *program = (js_program *)request->program;
+    js_runtime *runtime;
+    int rc = obtain(host, program, &runtime);
+    if (rc != AW_OK)
+        return aw_fail(err, rc, "the script was stopped");
+
+    bool reusable;
+    rc = akis_js_call(runtime, request, result, &reusable, err);
+    bool slow = runtime->computed_ns >= AKIS_SLICE_NS;
+    if (!reusable)
+        akis_js_runtime_free(runtime);
+    aw_return_to_loop();
+    if (reusable)
+        put_idle(host, runtime);
+    program->was_slow = slow;
     return rc;
 }
 
 static int call(const akis_call *request, akis_doc **result, aw_error *err)
 {
     js_host *host = (js_host *)request->program->host;
-    js_program *program = (js_program *)request->program;
-    int rc = !host->idle.permits && request->on_slow ? request->on_slow(request->arg) : AW_OK;
-    rc = rc ?: aw_semaphore_acquire(&host->idle);
+    if (!request->program->waits)
+        return run(host, request, result, err);
+
+    int rc = host->waiting_room.permits ? AW_OK : request->on_slow(request->arg);
+    rc = rc ?: aw_semaphore_acquire(&host->waiting_room);
     if (rc != AW_OK)
         return aw_fail(err, rc, "the script was stopped");
-
-    size_t slot = 0;
-    while (host->busy[slot])
-        slot++;
-    host->busy[slot] = true;
-    if (!host->runtimes[slot])
-        host->runtimes[slot] = akis_js_runtime_new(host->limits);
-
-    bool reusable;
-    rc =
-        akis_js_call(host->runtimes[slot], &program->loaded[slot], request, result, &reusable, err);
-    if (!reusable)
-        discard_runtime(host, slot);
-    host->busy[slot] = false;
-    aw_semaphore_release(&host->idle);
+    rc = run(host, request, result, err);
+    aw_semaphore_release(&host->waiting_room);
     return rc;
 }
 
 static void free_host(akis_scripts *scripts)
 {
     js_host *host = (js_host *)scripts;
-    for (size_t slot = 0; slot < JS_MAX_RUNTIMES; slot++)
-        discard_runtime(host, slot);
+    aw_timer_stop(&host->trim_timer);
+    while (host->idle_count)
+        akis_js_runtime_free(take_idle(host, host->idle.first));
+    aw_pool_free(host->threads);
     akis_js_checker_free(&host->checker);
     free(host);
 }
@@ -100,6 +141,8 @@ akis_scripts *akis_javascript_new(const akis_limits *limits)
     js_host *host = aw_alloc(sizeof *host);
     host->scripts = (akis_scripts){compile, call, free_program, free_host};
     host->limits = limits;
-    host->idle.permits = JS_MAX_RUNTIMES;
+    host->threads = aw_pool_new_background(MAX_THREADS, SIZE_MAX);
+    host->waiting_room =
+        (aw_semaphore){(size_t)limits->waiting_scripts, .queue.what = "other scripts to end"};
     return &host->scripts;
 }

@@ -5,44 +5,53 @@
 #include "script/js_module.h"
 #include "script/script.h"
 
-#include <aw/task.h>
+#include <aw/offload.h>
 
 #include <quickjs.h>
 
-/* Deadlines and memory caps belong to a runtime, so each runs one call at a time. More than one is
- * needed only while scripts are long enough to give way to each other. */
-enum { JS_MAX_RUNTIMES = 32 };
+/* A call that holds more than this runs off the loop. */
+enum { JS_HEAVY_BYTES = 256 * 1024 };
 
 typedef struct js_runtime {
     const akis_limits *limits;
+    aw_pool *threads;
+    aw_link idle_link;
     JSRuntime *quickjs;
     JSContext *context;
     JSValue exact_number, link; /* From prelude.js. */
     JSClassID context_class, raw_json_class;
     JSAtom to_json, handlers[AKIS_HANDLER_COUNT], members[AKIS_CONTEXT_MEMBER_COUNT];
 
-    size_t bytes, max_bytes;
+    JSValue *loaded; /* By the program's number: a function that gives fresh exports. */
+    size_t loaded_count;
+
+    size_t bytes, max_bytes, heavy_bytes;
 
     /* The call under way. */
     const akis_call *call;
-    int64_t slice_began_ns, computed_ns, began_ns;
-    bool was_slow, out_of_memory;
+    int64_t began_ns, computed_ns;
+    int64_t turn_began_ns, thread_time_ns;
+    bool away, was_slow, out_of_memory;
     aw_error stop; /* Why it was interrupted, if it was. */
     size_t unhandled_rejections;
     JSValue last_rejection;
     akis_doc *members_shown[AKIS_CONTEXT_MEMBER_COUNT];
-    akis_value *
-        *deferred; /* Parts of those, and of the task, that are converted when first read. */
+    akis_value **deferred; /* Parts of those and of the task, converted when first read. */
     size_t deferred_count;
 } js_runtime;
 
 typedef struct js_program {
     akis_program program;
-    aw_link link;
+    size_t number;
+    bool was_slow;      /* On its last call. */
     js_module *modules; /* The script itself is the first. */
     size_t module_count;
-    JSValue loaded[JS_MAX_RUNTIMES]; /* In each runtime: a function that gives fresh exports. */
 } js_program;
+
+static inline const js_program *akis_js_program(const js_runtime *runtime)
+{
+    return (const js_program *)runtime->call->program;
+}
 
 /* js_compile.c. `*checker` is a context for parsing only, which is made and renewed as needed. */
 typedef struct js_checker {
@@ -55,16 +64,31 @@ int akis_js_compile(js_checker *checker, const akis_source *source, js_program *
 void akis_js_checker_free(js_checker *checker);
 
 /* js_runtime.c */
-js_runtime *akis_js_runtime_new(const akis_limits *limits);
+js_runtime *akis_js_runtime_new(const akis_limits *limits, aw_pool *threads);
 void akis_js_runtime_free(js_runtime *runtime);
-JSValue akis_js_load(js_runtime *runtime, const js_program *program);
 
-/* Lets the call that is about to be made use `limits->script_memory_bytes` more. */
-void akis_js_cap_memory(js_runtime *runtime);
+/* The function of the call's program, borrowed, or an exception. From then on the call may use
+ * `limits->script_memory_bytes` more. */
+JSValueConst akis_js_load(js_runtime *runtime);
 
-/* js_call.c. After a failure `*reusable` may be false: the runtime must then be replaced. */
-int akis_js_call(js_runtime *runtime, JSValue *loaded, const akis_call *call, akis_doc **result,
-                 bool *reusable, aw_error *err);
+/* js_pace.c. Script code may be running on any thread. To use the loop, `return_to_loop`; then
+ * `end_turn`, so that a wait is not counted as computing; and `resume` before running it again. Any
+ * that moves the task may set `stop`. */
+void akis_js_leave_loop(js_runtime *runtime);
+void akis_js_return_to_loop(js_runtime *runtime);
+void akis_js_end_turn(js_runtime *runtime);
+void akis_js_resume(js_runtime *runtime);
+
+/* QuickJS calls this every so many steps. Nonzero when the script must stop. */
+int akis_js_interrupt(JSContext *context, void *runtime);
+
+/* Sets `stop`. */
+int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit);
+
+/* js_call.c. After a failure `*reusable` may be false: the runtime must then be replaced.
+ * It may return off the loop. */
+int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, bool *reusable,
+                 aw_error *err);
 void akis_js_watch_calls(js_runtime *runtime);
 
 /* js_error.c. Takes the pending exception, and words it as "file:line: Name: message". */

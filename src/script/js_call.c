@@ -2,53 +2,10 @@
 #include "base/error.h"
 #include "script/js.h"
 
-#include <inttypes.h>
-
 enum {
-    NS_PER_MS = 1000000,
     /* Kept for native code that a script at its deepest calls, such as a commit or a conversion. */
     SPARE_STACK_BYTES = 384 * 1024,
 };
-
-static const char *path_of(const js_runtime *runtime)
-{
-    return ((const js_program *)runtime->call->program)->modules[0].path;
-}
-
-static int exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
-{
-    return aw_fail(&runtime->stop, AKIS_SCRIPT_FAILED,
-                   "%s: the script exceeded the limit of %" PRId64 " %s %s", path_of(runtime),
-                   limit, unit, what);
-}
-
-static int give_way(js_runtime *runtime)
-{
-    const akis_call *call = runtime->call;
-    int rc = !runtime->was_slow && call->on_slow ? call->on_slow(call->arg) : AW_OK;
-    runtime->was_slow = true;
-    if (rc == AW_OK)
-        rc = aw_yield();
-    runtime->slice_began_ns = aw_now_ns();
-    return rc == AW_OK ? rc : aw_fail(&runtime->stop, rc, "the script was stopped");
-}
-
-/* QuickJS calls this every few thousand steps, on the task's stack, so it may suspend. */
-static int interrupt(JSContext *context, void *arg)
-{
-    (void)context;
-    js_runtime *runtime = arg;
-    const akis_limits *limits = runtime->limits;
-    int64_t now_ns = aw_now_ns();
-    if (runtime->stop.status != AW_OK || now_ns - runtime->slice_began_ns < AKIS_SLICE_NS)
-        return runtime->stop.status;
-    runtime->computed_ns += now_ns - runtime->slice_began_ns;
-    if (runtime->computed_ns / NS_PER_MS >= limits->script_compute_ms)
-        return exceed(runtime, "of computing", limits->script_compute_ms, "ms");
-    if ((now_ns - runtime->began_ns) / NS_PER_MS >= limits->script_total_ms)
-        return exceed(runtime, "in all", limits->script_total_ms, "ms");
-    return give_way(runtime);
-}
 
 static void track_rejection(JSContext *context, JSValueConst promise, JSValueConst reason,
                             bool handled, void *arg)
@@ -66,7 +23,7 @@ static void track_rejection(JSContext *context, JSValueConst promise, JSValueCon
 
 void akis_js_watch_calls(js_runtime *runtime)
 {
-    JS_SetInterruptHandler(runtime->quickjs, interrupt, runtime);
+    JS_SetInterruptHandler(runtime->quickjs, akis_js_interrupt, runtime);
     JS_SetHostPromiseRejectionTracker(runtime->quickjs, track_rejection, runtime);
 }
 
@@ -75,7 +32,7 @@ static JSValue settle(js_runtime *runtime, JSValue returned)
 {
     JSContext *context = runtime->context;
     int ran = JS_IsException(returned) ? -1 : 1;
-    while (ran > 0 && !interrupt(context, runtime))
+    while (ran > 0 && !akis_js_interrupt(context, runtime))
         ran = JS_ExecutePendingJob(runtime->quickjs, &(JSContext *){NULL});
 
     JSValue outcome;
@@ -141,7 +98,7 @@ out:;
 static void begin(js_runtime *runtime, const akis_call *call)
 {
     runtime->call = call;
-    runtime->began_ns = runtime->slice_began_ns = aw_now_ns();
+    runtime->heavy_bytes = runtime->bytes + JS_HEAVY_BYTES;
     runtime->computed_ns = 0;
     runtime->was_slow = runtime->out_of_memory = false;
     runtime->stop.status = AW_OK;
@@ -149,6 +106,11 @@ static void begin(js_runtime *runtime, const akis_call *call)
     runtime->last_rejection = JS_UNDEFINED;
     JS_UpdateStackTop(runtime->quickjs);
     JS_SetMaxStackSize(runtime->quickjs, aw_stack_left() - SPARE_STACK_BYTES);
+    akis_doc_root(call->task); /* It may be shared, so it must be parsed on the loop. */
+    akis_js_resume(runtime);
+    runtime->began_ns = runtime->turn_began_ns;
+    if (akis_js_program(runtime)->was_slow)
+        akis_js_leave_loop(runtime);
 }
 
 static void end(js_runtime *runtime)
@@ -159,25 +121,26 @@ static void end(js_runtime *runtime)
     free(runtime->deferred);
     runtime->deferred = NULL;
     runtime->deferred_count = 0;
+    if (runtime->bytes > runtime->heavy_bytes)
+        JS_RunGC(runtime->quickjs); /* Or a later call would, on the loop. */
+    akis_js_end_turn(runtime);
+    runtime->heavy_bytes = SIZE_MAX;
     runtime->call = NULL;
 }
 
-int akis_js_call(js_runtime *runtime, JSValue *loaded, const akis_call *call, akis_doc **result,
-                 bool *reusable, aw_error *err)
+int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, bool *reusable,
+                 aw_error *err)
 {
     begin(runtime, call);
-    if (!JS_IsObject(*loaded))
-        *loaded = akis_js_load(runtime, (const js_program *)call->program);
-    akis_js_cap_memory(runtime);
-
+    JSValueConst loaded = akis_js_load(runtime);
     aw_buf out = {0};
     int rc = AW_OK;
-    if (JS_IsException(*loaded) || !invoke(runtime, *loaded, &out))
-        rc = akis_js_explain(runtime->context, path_of(runtime), err);
+    if (JS_IsException(loaded) || !invoke(runtime, loaded, &out))
+        rc = akis_js_explain(runtime->context, akis_js_program(runtime)->modules[0].path, err);
 
     /* A script may have caught what a limit threw at it, and gone on with half its work. */
     if (runtime->out_of_memory && runtime->stop.status == AW_OK)
-        exceed(runtime, "of memory", runtime->limits->script_memory_bytes, "bytes");
+        akis_js_exceed(runtime, "of memory", runtime->limits->script_memory_bytes, "bytes");
     if (runtime->stop.status != AW_OK)
         rc = aw_fail(err, runtime->stop.status, "%s", runtime->stop.message);
     if (rc == AW_OK)

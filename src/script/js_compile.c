@@ -167,6 +167,17 @@ static void list_handlers(js_program *program)
     }
 }
 
+/* A guess that errs on the safe side, unless a script hides the names. */
+static bool may_wait(const js_program *program)
+{
+    for (size_t i = 0; i < program->module_count; i++) {
+        const char *code = program->modules[i].code.data;
+        if (strstr(code, "fetch") || strstr(code, "setTimeout") || strstr(code, "AbortSignal"))
+            return true;
+    }
+    return false;
+}
+
 int akis_js_compile(js_checker *checker, const akis_source *source, js_program *program,
                     aw_error *err)
 {
@@ -193,5 +204,6 @@ int akis_js_compile(js_checker *checker, const akis_source *source, js_program *
 
     if (rc == AW_OK)
         list_handlers(program);
+    program->program.waits = may_wait(program);
     return rc;
 }

@@ -19,6 +19,11 @@ static void *reallocate(void *arg, void *memory, size_t size)
         runtime->out_of_memory = true;
         return NULL;
     }
+    if (others + size > runtime->heavy_bytes && !runtime->away) {
+        akis_js_leave_loop(runtime);
+        if (!runtime->away && size > JS_HEAVY_BYTES)
+            return NULL; /* It has been stopped. */
+    }
     memory = aw_realloc(memory, size);
     runtime->bytes = others + malloc_usable_size(memory);
     return memory;
@@ -46,20 +51,13 @@ static size_t usable_size(const void *memory)
     return malloc_usable_size((void *)memory);
 }
 
-void akis_js_cap_memory(js_runtime *runtime)
-{
-    runtime->max_bytes = runtime->bytes + (size_t)runtime->limits->script_memory_bytes;
-    runtime->out_of_memory = false;
-}
-
 static JSValue native_log(JSContext *context, JSValueConst self, int count, JSValueConst *args)
 {
     (void)self, (void)count;
     const js_runtime *runtime = JS_GetContextOpaque(context);
-    const js_program *program = (const js_program *)runtime->call->program;
     const char *level = JS_ToCString(context, args[0]), *text = JS_ToCString(context, args[1]);
     if (level && text)
-        akis_log(level, "%s: %s", program->modules[0].path, text);
+        akis_log(level, "%s: %s", akis_js_program(runtime)->modules[0].path, text);
     JS_FreeCString(context, level);
     JS_FreeCString(context, text);
     return level && text ? JS_UNDEFINED : JS_EXCEPTION;
@@ -93,14 +91,15 @@ static void run_prelude(js_runtime *runtime)
     JS_FreeValues(context, raw_sample, made, function, natives[0], natives[1]);
 }
 
-js_runtime *akis_js_runtime_new(const akis_limits *limits)
+js_runtime *akis_js_runtime_new(const akis_limits *limits, aw_pool *threads)
 {
     static const JSMallocFunctions counted = {allocate_zeroed, allocate, release, reallocate,
                                               usable_size};
 
     js_runtime *runtime = aw_alloc(sizeof *runtime);
     runtime->limits = limits;
-    runtime->max_bytes = SIZE_MAX;
+    runtime->threads = threads;
+    runtime->max_bytes = runtime->heavy_bytes = SIZE_MAX;
     runtime->quickjs = JS_NewRuntime2(&counted, runtime);
     runtime->context = JS_NewContext(runtime->quickjs);
     JS_SetContextOpaque(runtime->context, runtime);
@@ -121,6 +120,9 @@ void akis_js_runtime_free(js_runtime *runtime)
         return;
     JSContext *context = runtime->context;
     JS_FreeValues(context, runtime->exact_number, runtime->link);
+    for (size_t i = 0; i < runtime->loaded_count; i++)
+        JS_FreeValue(context, runtime->loaded[i]);
+    free(runtime->loaded);
     JS_FreeAtom(context, runtime->to_json);
     for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++)
         JS_FreeAtom(context, runtime->handlers[i]);
@@ -136,10 +138,9 @@ static JSValue load_module(JSContext *context, const js_module *module)
     return akis_js_eval(context, aw_buf_str(&module->code), module->path, 0);
 }
 
-JSValue akis_js_load(js_runtime *runtime, const js_program *program)
+static JSValue load_program(js_runtime *runtime, const js_program *program)
 {
     JSContext *context = runtime->context;
-    runtime->max_bytes = SIZE_MAX;
     if (program->modules[0].import_count == 0)
         return load_module(context, &program->modules[0]);
 
@@ -163,4 +164,17 @@ JSValue akis_js_load(js_runtime *runtime, const js_program *program)
     JSValue linked = JS_Call(context, runtime->link, JS_UNDEFINED, 1, &modules);
     JS_FreeValue(context, modules);
     return linked;
+}
+
+JSValueConst akis_js_load(js_runtime *runtime)
+{
+    const js_program *program = akis_js_program(runtime);
+    while (runtime->loaded_count <= program->number)
+        *AW_PUSH(runtime->loaded, runtime->loaded_count) = JS_UNDEFINED;
+    JSValue *loaded = &runtime->loaded[program->number];
+    runtime->max_bytes = SIZE_MAX;
+    if (!JS_IsObject(*loaded))
+        *loaded = load_program(runtime, program);
+    runtime->max_bytes = runtime->bytes + (size_t)runtime->limits->script_memory_bytes;
+    return *loaded;
 }

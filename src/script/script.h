@@ -3,6 +3,8 @@
 
 #include "json/doc.h"
 
+#include <aw/fetch.h>
+
 typedef struct akis_scripts akis_scripts;
 
 /* How long scripts may hold the loop before they give way. */
@@ -56,6 +58,7 @@ typedef struct akis_source {
 typedef struct akis_program {
     akis_scripts *host;
     bool exports[AKIS_HANDLER_COUNT];
+    bool waits;           /* It may wait for a timer or a fetch. */
     const char *misspelt; /* An export whose name is nearly that of a missing handler, or NULL. */
 } akis_program;
 
@@ -64,12 +67,22 @@ typedef struct akis_call {
     akis_handler handler;
     akis_doc *task; /* The first argument of an input handler. */
 
+    /* All that follow are called on the loop, and may suspend. A result other than AW_OK from
+     * `on_slow` or `on_wake` ends the call with that status. */
+
     /* Writes a member of `context`, or nothing for null. Asked only for those that are used. */
     void (*describe)(void *arg, akis_context_member member, aw_buf *out);
 
-    /* Optional. Called, and may suspend, once the script has to wait for its turn, or to give
-     * way to others. Any result but AW_OK ends the call with that status. */
+    /* The script is about to leave the loop, or to wait for the first time. */
     int (*on_slow)(void *arg);
+
+    /* In pairs, around each wait for a timer or a fetch, however that wait ends. */
+    void (*on_wait)(void *arg);
+    int (*on_wake)(void *arg);
+
+    /* As aw_fetch, from a task of its own for each, begun in the order that the script asked. NULL
+     * where scripts may not fetch. */
+    int (*fetch)(void *arg, const aw_fetch_request *request, aw_response **response, aw_error *err);
     void *arg;
 } akis_call;
 

@@ -2,14 +2,6 @@
 
 #include "json/write.h"
 
-const akis_task_type akis_script_task = {
-    .number = 7,
-    .name = "Script",
-    .supported = true,
-    .members = "",
-    .defaults = "{}",
-};
-
 /* The unsupported ones are here so that a definition which uses one is refused by name. */
 #define UNSUPPORTED(type_number, type_name)                                                        \
     &(const akis_task_type)                                                                        \

@@ -7,6 +7,8 @@
 
 #include <aw/fetch.h>
 
+#define AKIS_USER_AGENT "akis/" AKIS_VERSION
+
 /* What tasks may use to reach the outside. */
 typedef struct akis_task_env {
     aw_client *client;
@@ -38,6 +40,10 @@ typedef struct akis_task_type {
 } akis_task_type;
 
 extern const akis_task_type akis_http_task, akis_script_task;
+
+/* aw_fetch for a script, within the limit on responses, and under `key` unless it has its own. */
+int akis_script_fetch(const akis_task_env *env, const aw_fetch_request *request, const akis_id *key,
+                      aw_response **response, aw_error *err);
 
 /* By number or by name, in any case. NULL if vNext has no such type. */
 const akis_task_type *akis_task_type_find(aw_str name);

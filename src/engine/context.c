@@ -1,0 +1,138 @@
+/* The members of a script's `context`. */
+#include "engine/scene.h"
+#include "json/merge.h"
+#include "json/write.h"
+
+static void put_instance(aw_buf *out, const akis_instance *instance)
+{
+    akis_begin_object(out, NULL);
+    akis_put_id(out, "id", &instance->id);
+    akis_put_string(out, "key", instance->key);
+    akis_put_string(out, "currentState", instance->state->key);
+    akis_put_str(out, "status", (aw_str){&(char){(char)instance->status}, 1});
+    akis_put_string(out, "stage", instance->stage);
+    akis_put_doc(out, "tags", instance->tags);
+    if (instance->writes) {
+        akis_begin_object(out, "latestData");
+        akis_put_string(out, "version", akis_data_version(instance).chars);
+        akis_end_object(out);
+    }
+    akis_put_doc_or_empty(out, "data", instance->data);
+    akis_end_object(out);
+}
+
+static void lay_over(akis_doc **body, akis_doc *response)
+{
+    if (response)
+        akis_doc_replace(body, akis_merge(*body, akis_doc_root(response), AKIS_NULL_KEEPS_OLD));
+}
+
+/* The payload, with each response so far laid over it. */
+static void put_body(aw_buf *out, const akis_scene *scene)
+{
+    const akis_hop *hop = scene->hop;
+    akis_doc *body = akis_doc_ref(hop ? hop->command.payload : scene->body);
+    for (size_t i = 0; hop && i < hop->response_count; i++)
+        lay_over(&body, hop->responses[i].doc);
+    lay_over(&body, scene->response);
+    akis_put_doc_or_empty(out, NULL, body);
+    akis_doc_unref(body);
+}
+
+/* A slot that is written twice shows the later response, as a name given twice does. */
+static void put_responses(aw_buf *out, const akis_scene *scene)
+{
+    akis_begin_object(out, NULL);
+    for (size_t i = 0; scene->hop && i < scene->hop->response_count; i++) {
+        const akis_response *response = &scene->hop->responses[i];
+        if (response->slot)
+            akis_put_doc(out, response->slot, response->doc);
+    }
+    if (scene->response && scene->entry->slot)
+        akis_put_doc(out, scene->entry->slot, scene->response);
+    akis_end_object(out);
+}
+
+static void put_from_origin(aw_buf *out, const char *name, const akis_scene *scene,
+                            const char *part)
+{
+    akis_value *value = akis_get(akis_doc_root(scene->origin), part);
+    if (value)
+        akis_put_value(out, name, value);
+    else
+        akis_put_json(out, name, strcmp(part, "caller") ? AW_STR("{}") : AW_STR("{\"roles\":[]}"));
+}
+
+static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member member)
+{
+    const akis_workflow *workflow = scene->instance->workflow;
+    const akis_command *command = scene->hop ? &scene->hop->command : NULL;
+    bool of_transition =
+        member == AKIS_CONTEXT_TRANSITION || member == AKIS_CONTEXT_CURRENT_TRANSITION;
+    if (of_transition && (!command || !command->transition))
+        return;
+
+    akis_begin_object(out, NULL);
+    if (member == AKIS_CONTEXT_TRANSITION) {
+        akis_put_string(out, "key", command->transition->key);
+    } else if (member == AKIS_CONTEXT_CURRENT_TRANSITION) {
+        akis_put_doc_or_empty(out, "data", command->payload);
+        put_from_origin(out, "header", scene, "headers");
+    } else if (member == AKIS_CONTEXT_INCIDENT) {
+        akis_put_bool(out, "hasActiveIncident", scene->instance->status == AKIS_FAULTED);
+    } else if (member == AKIS_CONTEXT_WORKFLOW) {
+        akis_put_string(out, "key", workflow->key);
+        akis_put_string(out, "version", workflow->version);
+        akis_put_string(out, "domain", workflow->domain);
+    } else {
+        akis_put_string(out, "domain", workflow->domain);
+        akis_put_string(out, "version", AKIS_VERSION);
+        akis_put_string(out, "url", scene->engine->env.url);
+    }
+    akis_end_object(out);
+}
+
+void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw_buf *out)
+{
+    const akis_settings *settings = scene->engine->env.settings;
+    switch (member) {
+    case AKIS_CONTEXT_INSTANCE:
+        put_instance(out, scene->instance);
+        break;
+    case AKIS_CONTEXT_BODY:
+        put_body(out, scene);
+        break;
+    case AKIS_CONTEXT_RESPONSE:
+        akis_put_doc(out, NULL, scene->response);
+        break;
+    case AKIS_CONTEXT_TASK_RESPONSE:
+        put_responses(out, scene);
+        break;
+    case AKIS_CONTEXT_HEADERS:
+        put_from_origin(out, NULL, scene, "headers");
+        break;
+    case AKIS_CONTEXT_QUERY:
+        put_from_origin(out, NULL, scene, "query");
+        break;
+    case AKIS_CONTEXT_ROUTE:
+        put_from_origin(out, NULL, scene, "route");
+        break;
+    case AKIS_CONTEXT_CALLER:
+        put_from_origin(out, NULL, scene, "caller");
+        break;
+    case AKIS_CONTEXT_CONFIG:
+        akis_put_doc(out, NULL, settings->config);
+        break;
+    case AKIS_CONTEXT_SECRETS:
+        akis_put_doc(out, NULL, settings->secrets);
+        break;
+    case AKIS_CONTEXT_IDEMPOTENCY_KEY:
+        if (scene->entry) {
+            akis_id key = akis_scene_idempotency_key(scene);
+            akis_put_id(out, NULL, &key);
+        }
+        break;
+    default:
+        put_facts(out, scene, member);
+    }
+}

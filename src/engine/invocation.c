@@ -1,0 +1,159 @@
+/* One call of a script, as the engine sees it: when it may run, and what must be on disk before it
+ * takes its time or reaches outside. */
+#include "engine/scene.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const akis_scene *scene;
+    akis_handler handler;
+    bool alone;
+    aw_map occurrences; /* Of each method and URL that it has fetched. */
+    aw_arena arena;
+    aw_semaphore committing;
+    bool committed;
+    int voided; /* Why its result must not count, even if it caught the error. */
+} invocation;
+
+static void describe(void *arg, akis_context_member member, aw_buf *out)
+{
+    akis_scene_describe(((invocation *)arg)->scene, member, out);
+}
+
+/* The response that the script is handling becomes part of the next commit. */
+static void keep_response(const akis_scene *scene)
+{
+    akis_attempt *attempt = scene->attempt;
+    if (attempt && attempt->request && scene->response && !attempt->response) {
+        attempt->response = akis_doc_ref(scene->response);
+        scene->run->pending.has_result = true;
+    }
+}
+
+/* A slow script must not hold back a caller's 202, nor put the result of a call at risk. */
+static int on_slow(void *arg)
+{
+    const akis_scene *scene = ((invocation *)arg)->scene;
+    akis_run *run = scene->run;
+    keep_response(scene);
+    return run && (run->provisional || run->pending.has_result) ? akis_commit(run) : AW_OK;
+}
+
+static void count_script(const invocation *call, int change)
+{
+    const akis_scene *scene = call->scene;
+    scene->engine->scripts_running += (size_t)change;
+    if (scene->run)
+        scene->run->scripts_running += (size_t)change;
+}
+
+/* The scripts of an instance that may be crashing the server run while no others do. Whatever the
+ * result, the script counts as running afterwards. */
+static int begin_running(invocation *call)
+{
+    akis_engine *engine = call->scene->engine;
+    call->alone = akis_suspect_runs_alone(call->scene->run);
+    engine->scripts_alone += call->alone;
+    const size_t *others = call->alone ? &engine->scripts_running : &engine->scripts_alone;
+
+    /* Many quick scripts in a row are as slow as a long one. */
+    int rc = AW_OK;
+    if (*others || aw_running_ns() >= AKIS_SLICE_NS)
+        rc = on_slow(call) ?: aw_yield();
+    while (rc == AW_OK && *others)
+        rc = aw_cond_wait(&engine->scripts_changed, AW_FOREVER);
+    count_script(call, 1);
+    return rc;
+}
+
+static void end_running(void *arg)
+{
+    const invocation *call = arg;
+    akis_engine *engine = call->scene->engine;
+    count_script(call, -1);
+    engine->scripts_alone -= call->alone;
+    aw_cond_broadcast(&engine->scripts_changed);
+}
+
+static int on_wake(void *arg)
+{
+    invocation *call = arg;
+    akis_run *run = call->scene->run;
+    int counted = call->voided ?: run ? akis_suspect_count(run) : AW_OK;
+    return begin_running(call) ?: counted;
+}
+
+/* The same when the handler runs again, as long as it asks for the same things. */
+static akis_id key_for(invocation *call, const aw_fetch_request *request)
+{
+    aw_str target =
+        aw_str_of(aw_arena_printf(&call->arena, "%s %s", request->method ?: "GET", request->url));
+    size_t *earlier = aw_map_get(&call->occurrences, target);
+    if (!earlier)
+        aw_map_put(&call->occurrences, target,
+                   earlier = aw_arena_alloc(&call->arena, sizeof *earlier));
+    char place[48];
+    snprintf(place, sizeof place, "%d/%zu", (int)call->handler, (*earlier)++);
+    akis_id task = akis_scene_idempotency_key(call->scene);
+    return AKIS_DIGEST(akis_id_bytes(&task), target, aw_str_of(place));
+}
+
+static int commit_once(invocation *call)
+{
+    aw_semaphore_acquire_shielded(&call->committing);
+    keep_response(call->scene);
+    if (!call->committed)
+        call->voided = call->voided ?: akis_commit(call->scene->run);
+    call->committed = true;
+    aw_semaphore_release(&call->committing);
+    return call->voided;
+}
+
+static int fetch(void *arg, const aw_fetch_request *request, aw_response **response, aw_error *err)
+{
+    invocation *call = arg;
+    const akis_engine *engine = call->scene->engine;
+    akis_id key = key_for(call, request);
+    aw_response *answer = NULL;
+    int rc = commit_once(call);
+    if (engine->stopping)
+        call->voided = call->voided ?: AW_CANCELED;
+    else if (rc == AW_OK)
+        rc = akis_script_fetch(engine->env.tasks, request, &key, &answer, err);
+
+    if (akis_may_be_our_fault(engine, answer ? answer->status : 0) && !aw_canceled())
+        call->voided = call->voided ?: AW_CANCELED;
+    if (call->voided) {
+        aw_response_free(answer);
+        return aw_fail(err, call->voided, "the script was stopped");
+    }
+    if (rc == AW_OK)
+        *response = answer;
+    return rc;
+}
+
+int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler handler,
+                    akis_doc **result, aw_error *err)
+{
+    invocation self = {scene, handler, .committing.permits = 1};
+    akis_call call = {program, handler,     scene->task, describe,
+                      on_slow, end_running, on_wake,     scene->entry ? fetch : NULL,
+                      &self};
+    akis_doc *made = NULL;
+    int rc = begin_running(&self);
+    bool began = rc == AW_OK;
+    if (began)
+        rc = program->host->call(&call, &made, err);
+    end_running(&self);
+    if (!began || self.voided)
+        rc = aw_fail(err, self.voided ?: rc, "the script was stopped");
+
+    if (self.committed)
+        scene->attempt->has_fetched = true;
+    if (rc == AW_OK)
+        *result = akis_doc_ref(made);
+    akis_doc_unref(made);
+    aw_map_free(&self.occurrences);
+    aw_arena_free(&self.arena);
+    return rc;
+}

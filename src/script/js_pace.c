@@ -1,0 +1,100 @@
+/* Where a script runs, and for how long.
+ *
+ * It begins on the loop, because most are over in microseconds. Its task moves to a thread once it
+ * has computed for a slice, or as soon as it holds enough memory for one built-in, which nothing
+ * can interrupt, to take that long. There it takes turns with the other slow scripts. */
+#include "base/error.h"
+#include "script/js.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+enum { NS_PER_MS = 1000000, TURN_NS = 20 * NS_PER_MS };
+
+int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
+{
+    return aw_fail(&runtime->stop, AKIS_SCRIPT_FAILED,
+                   "%s: the script exceeded the limit of %" PRId64 " %s %s",
+                   akis_js_program(runtime)->modules[0].path, limit, unit, what);
+}
+
+/* A thread is shared, so there the clock on the wall would charge a script for its neighbours. */
+static int64_t thread_time_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
+static void begin_turn(js_runtime *runtime)
+{
+    runtime->turn_began_ns = aw_now_ns();
+    runtime->away = !aw_on_loop();
+    if (runtime->away)
+        runtime->thread_time_ns = thread_time_ns();
+}
+
+void akis_js_end_turn(js_runtime *runtime)
+{
+    runtime->computed_ns += runtime->away ? thread_time_ns() - runtime->thread_time_ns
+                                          : aw_now_ns() - runtime->turn_began_ns;
+}
+
+void akis_js_return_to_loop(js_runtime *runtime)
+{
+    if (!runtime->away)
+        return;
+    akis_js_end_turn(runtime);
+    aw_return_to_loop();
+    begin_turn(runtime);
+}
+
+static int check_limits(js_runtime *runtime)
+{
+    const akis_limits *limits = runtime->limits;
+    if (runtime->computed_ns / NS_PER_MS >= limits->script_compute_ms)
+        return akis_js_exceed(runtime, "of computing", limits->script_compute_ms, "ms");
+    if ((aw_now_ns() - runtime->began_ns) / NS_PER_MS >= limits->script_total_ms)
+        return akis_js_exceed(runtime, "in all", limits->script_total_ms, "ms");
+    return AW_OK;
+}
+
+/* A script that is stopped stays where it is: letting go of its memory may take long too. */
+static void queue_for_thread(js_runtime *runtime)
+{
+    const akis_call *call = runtime->call;
+    akis_js_end_turn(runtime);
+    int rc = check_limits(runtime) ?: aw_canceled();
+    if (rc == AW_OK) {
+        aw_return_to_loop();
+        rc = runtime->was_slow ? AW_OK : call->on_slow(call->arg);
+        runtime->was_slow = true;
+        rc = rc ?: aw_leave_loop(runtime->threads);
+    }
+    if (rc != AW_OK && runtime->stop.status == AW_OK)
+        aw_error_set(&runtime->stop, rc, "the script was stopped");
+    begin_turn(runtime);
+}
+
+void akis_js_leave_loop(js_runtime *runtime)
+{
+    if (!runtime->away && runtime->stop.status == AW_OK)
+        queue_for_thread(runtime);
+}
+
+void akis_js_resume(js_runtime *runtime)
+{
+    begin_turn(runtime);
+    if (runtime->bytes > runtime->heavy_bytes)
+        akis_js_leave_loop(runtime);
+}
+
+int akis_js_interrupt(JSContext *context, void *arg)
+{
+    (void)context;
+    js_runtime *runtime = arg;
+    if (runtime->call && runtime->stop.status == AW_OK &&
+        aw_now_ns() - runtime->turn_began_ns >= (runtime->away ? TURN_NS : AKIS_SLICE_NS))
+        queue_for_thread(runtime);
+    return runtime->stop.status;
+}
