@@ -9,7 +9,7 @@ import { akis } from './engines.mjs';
 import { neighbours, start } from './neighbours.mjs';
 import { here, local, percentile, printTable } from './support.mjs';
 
-export const defaults = { seconds: 8, cases: [...Object.keys(neighbours), 'fetches'] };
+export const defaults = { seconds: 6, cases: [...Object.keys(neighbours), 'fetches'] };
 
 const CONNECTIONS = 4;
 const INTERVAL_MS = 5;

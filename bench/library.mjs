@@ -9,22 +9,25 @@ import { execute, here, local, percentile, printTable, processes, retry, wrk } f
 const BODY = '{"message":"Hello, World!"}';
 const [NGINX_PORT, SERVE_PORT] = [8081, 8082];
 
-// The warm-ups are long enough for each compiler to reach its best code. Of a workload's `variants`,
-// the best counts.
+// The warm-ups let each JIT reach its best code, which takes longer for a whole HTTP stack. Of a
+// workload's `variants`, the best counts.
 const runtimes = {
-  libaw: { warmUpMs: 300, command: [here('../build/aw-bench')] },
+  libaw: { warmUpMs: { plain: 300, http: 300 }, command: [here('../build/aw-bench')] },
   node: {
-    warmUpMs: 1500,
+    warmUpMs: { plain: 1000, http: 2000 },
     command: [process.execPath, '--expose-gc', '--no-warnings', here('library/node.mjs')],
     variants: { fetch: ['fetch', 'http-get'] },
   },
-  python: { warmUpMs: 300, command: [here('../.deps/python/bin/python'), here('library/python.py')] },
-  dotnet: { warmUpMs: 3000, command: [here('../.deps/dotnet/lib/dotnet/dotnet'), here('../build/dotnet/bin/Dotnet/release/Dotnet.dll')] },
+  python: { warmUpMs: { plain: 300, http: 300 }, command: [here('../.deps/python/bin/python'), here('library/python.py')] },
+  dotnet: {
+    warmUpMs: { plain: 1500, http: 6000 },
+    command: [here('../.deps/dotnet/lib/dotnet/dotnet'), here('../build/dotnet/bin/Dotnet/release/Dotnet.dll')],
+  },
 };
 
 const rate = { unit: 'thousands a second', scale: 1e-3, higherIsBetter: true };
 const size = { unit: 'bytes each', scale: 1 };
-const overHttp = { ...rate, goals: { dotnet: 1 } };
+const overHttp = { ...rate, kind: 'http', goals: { dotnet: 1 } };
 
 // libaw's goal is to be twice as good as each peer, unless `goals` says otherwise.
 const workloads = {
@@ -57,13 +60,13 @@ async function makeDatabase({ data }) {
 }
 
 // An empty environment keeps the caller's proxies and tuning out.
-async function runProgram({ command: [program, ...args], warmUpMs }, name, ms, target) {
+async function runProgram([program, ...args], name, warmUpMs, ms, target) {
   const { stdout } = await execute(program, [...args, name, warmUpMs, ms, target], { env: {}, timeout: 60_000 + 2 * ms });
   assert(Number(stdout) > 0, `${program} ${name} printed: ${stdout}`);
   return Number(stdout);
 }
 
-async function serve({ command: [program, ...args], warmUpMs }, name, ms) {
+async function serve([program, ...args], name, warmUpMs, ms) {
   const server = processes();
   const load = (loadMs) => wrk('hello.lua', local(SERVE_PORT), { connections: 64, seconds: loadMs / 1000 }, [BODY]);
   try {
@@ -79,17 +82,16 @@ async function serve({ command: [program, ...args], warmUpMs }, name, ms) {
 
 // Gives each runtime's figures, one for each round.
 async function takeTurns(name, options) {
-  const { prepare, measure = runProgram } = workloads[name];
+  const { kind = 'plain', prepare, measure = runProgram } = workloads[name];
   const figures = Object.fromEntries(options.runtimes.map((runtime) => [runtime, []]));
   const fixture = processes();
   try {
     const target = (await prepare?.(fixture)) ?? '';
     for (let round = 0; round < options.rounds; round++) {
       for (const runtime of options.runtimes) {
+        const { command, warmUpMs, variants } = runtimes[runtime];
         const results = [];
-        for (const variant of runtimes[runtime].variants?.[name] ?? [name]) {
-          results.push(await measure(runtimes[runtime], variant, options.ms, target));
-        }
+        for (const variant of variants?.[name] ?? [name]) results.push(await measure(command, variant, warmUpMs[kind], options.ms, target));
         figures[runtime].push(Math.max(...results));
       }
     }

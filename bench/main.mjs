@@ -51,6 +51,8 @@ const chosen = choose(positionals.length ? positionals : Object.keys(parts), Obj
   const flags = Object.entries(parts[name].defaults ?? {});
   return [parts[name], Object.fromEntries(flags.map(([flag, fallback]) => [flag, readFlag(flag, values[flag], fallback)]))];
 });
+const stray = Object.keys(values).find((flag) => flag !== 'needs' && !chosen.some(([, options]) => flag in options));
+if (stray) usage(`none of the named parts takes --${stray}`);
 
 if (values.needs) {
   console.log(chosen.flatMap(([part, options]) => part.needs?.(options) ?? []).join(' '));

@@ -45,7 +45,7 @@ static double drive(int lanes, load work, int64_t duration_ms)
     work.end_ns = from_ns + duration_ms * 1000000;
     aw_scope *scope = aw_scope_enter(AW_FOREVER);
     for (int i = 0; i < lanes; i++)
-        CHECK(aw_spawn(scope, "lane", lane, &work, NULL) == AW_OK);
+        CHECK(aw_spawn(scope, "lane", lane, &work) == AW_OK);
     aw_scope_close(scope);
     return (double)work.started * 1e9 / (double)(aw_now_ns() - from_ns);
 }
@@ -57,10 +57,10 @@ static double rate(int lanes, void (*operation)(int64_t n, void *arg), void *arg
     return drive(lanes, work, measure_ms);
 }
 
-static int add_one_later(void *input)
+static int add_one_later(void *input, aw_error *err)
 {
     void *number;
-    int rc = aw_await(input, &number, NULL);
+    int rc = aw_await(input, &number, err);
     if (rc == AW_OK)
         ++*(int64_t *)number;
     return rc;
@@ -70,11 +70,10 @@ static void spawn_one(int64_t n, void *arg)
 {
     (void)arg;
     int64_t number = n;
-    aw_promise *input = aw_promise_new(), *done;
-    CHECK(aw_spawn(NULL, "child", add_one_later, input, &done) == AW_OK);
+    aw_promise *input = aw_promise_new();
+    aw_promise *child = aw_async(NULL, "child", add_one_later, input);
     aw_promise_resolve(input, &number, NULL);
-    CHECK(aw_await(done, NULL, NULL) == AW_OK && number == n + 1);
-    aw_promise_unref(done);
+    CHECK(aw_join(child, NULL) == AW_OK && number == n + 1);
     aw_promise_unref(input);
 }
 
@@ -83,34 +82,12 @@ static double spawn(void)
     return rate(1, spawn_one, NULL);
 }
 
-typedef struct delay {
-    aw_timer timer;
-    aw_promise *promise;
-} delay;
-
-static void end_delay(aw_timer *timer)
-{
-    delay *ended = AW_CONTAINER(timer, delay, timer);
-    aw_promise_resolve(ended->promise, NULL, NULL);
-    aw_promise_unref(ended->promise);
-    free(ended);
-}
-
-static aw_promise *after(int64_t delay_ms)
-{
-    delay *pending = aw_alloc(sizeof *pending);
-    pending->promise = aw_promise_new();
-    aw_timer_start(&pending->timer, delay_ms, end_delay);
-    return aw_promise_ref(pending->promise);
-}
-
 /* Releases the promises, and frees the array. */
-static void await_each(aw_promise **promises, int count)
+static void join_all(aw_promise **promises, size_t count)
 {
-    for (int n = 0; n < count; n++) {
-        CHECK(aw_await(promises[n], NULL, NULL) == AW_OK);
+    CHECK(aw_join(aw_all(promises, count, AW_CANCEL_LOSERS), NULL) == AW_OK);
+    for (size_t n = 0; n < count; n++)
         aw_promise_unref(promises[n]);
-    }
     free(promises);
 }
 
@@ -122,8 +99,8 @@ static double timers_cpu_ms(int64_t duration_ms)
         int64_t from_ns = aw_now_ns();
         aw_promise **sleeps = aw_alloc(sizeof(aw_promise *[SLEEPS]));
         for (int n = 0; n < SLEEPS; n++)
-            sleeps[n] = after(1 + n % LONGEST_TIMER_MS);
-        await_each(sleeps, SLEEPS);
+            sleeps[n] = aw_after(1 + n % LONGEST_TIMER_MS);
+        join_all(sleeps, SLEEPS);
         CHECK(aw_now_ns() - from_ns >= LONGEST_TIMER_MS * 1000000);
     }
     return (double)(clock() - from) * 1000 / CLOCKS_PER_SEC / passes;
@@ -144,37 +121,41 @@ static double resident_bytes(void)
     return strtod(line + strcspn(line, " "), NULL) * getpagesize();
 }
 
-static double bytes_each(int count, aw_promise *(*begin)(int64_t delay_ms))
+static double bytes_each(size_t count, aw_promise *(*begin)(void))
 {
     double before = resident_bytes();
-    aw_promise **pending = aw_alloc((size_t)count * sizeof(aw_promise *));
-    for (int n = 0; n < count; n++)
-        pending[n] = begin(PENDING_MS);
+    aw_promise **pending = aw_alloc(count * sizeof(aw_promise *));
+    for (size_t n = 0; n < count; n++)
+        pending[n] = begin();
     double growth = resident_bytes() - before;
-    await_each(pending, count);
-    return growth / count;
+    join_all(pending, count);
+    return growth / (double)count;
+}
+
+static aw_promise *begin_timer(void)
+{
+    return aw_after(PENDING_MS);
 }
 
 static double memory(void)
 {
-    return bytes_each(SLEEPS, after);
+    return bytes_each(SLEEPS, begin_timer);
 }
 
-static int sleeper(void *delay_ms)
+static int sleeper(void *arg, aw_error *err)
 {
-    return aw_sleep(*(int64_t *)delay_ms);
+    (void)arg, (void)err;
+    return aw_sleep(PENDING_MS);
 }
 
-static aw_promise *spawn_sleeper(int64_t delay_ms)
+static aw_promise *begin_sleeper(void)
 {
-    aw_promise *done;
-    CHECK(aw_spawn(NULL, "sleeper", sleeper, &delay_ms, &done) == AW_OK); /* It reads at once. */
-    return done;
+    return aw_async(NULL, "sleeper", sleeper, NULL);
 }
 
 static double task_memory(void)
 {
-    return bytes_each(STACKS, spawn_sleeper);
+    return bytes_each(STACKS, begin_sleeper);
 }
 
 static int add_one(void *number, const aw_cancel *cancel)
@@ -187,8 +168,7 @@ static int add_one(void *number, const aw_cancel *cancel)
 static void offload_one(int64_t n, void *pool)
 {
     int64_t number = n;
-    int result;
-    CHECK(aw_offload(pool, add_one, &number, &result) == AW_OK && number == n + 1);
+    CHECK(aw_offload(pool, add_one, &number, NULL) == AW_OK && number == n + 1);
 }
 
 static double offload_in(int lanes)
