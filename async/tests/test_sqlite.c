@@ -1,117 +1,138 @@
-#include "harness.h"
+/* What only SQLite does. test_db.c has the rest. */
+#include "db_harness.h"
 
-static char folder[32];
+#include <errno.h>
+#include <sqlite3.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 
-static aw_db *open_with_table(void)
+static atomic_bool hold_sync, in_sync, fail_sync;
+
+/* SQLite calls one of these two, in place of the C library's. */
+int fsync(int fd)
+{
+    for (in_sync = true; hold_sync;)
+        usleep(1000);
+    errno = EIO;
+    return fail_sync ? -1 : (int)syscall(SYS_fsync, fd);
+}
+
+int fdatasync(int fildes)
+{
+    return fsync(fildes);
+}
+
+static char folder[32], path[64];
+static aw_db *db;
+
+static void open_file(void)
 {
     snprintf(folder, sizeof folder, "/tmp/aw-test-XXXXXX");
     assert_non_null(mkdtemp(folder));
-    char *path = aw_format("%s/test.db", folder);
-    aw_db *db = NULL;
-    assert_ok(aw_sqlite_open(path, 2, &db, NULL));
-    free(path);
-
-    aw_batch *batch = aw_batch_new();
-    aw_batch_add(batch, "CREATE TABLE t (n INTEGER PRIMARY KEY, v)", AW_NO_PARAMS);
-    assert_ok(aw_db_transact(db, batch, NULL));
-    aw_batch_free(batch);
-    return db;
+    snprintf(path, sizeof path, "%s/test.db", folder);
+    assert_ok(aw_sqlite_open(path, NULL, &db, NULL));
+    execute(db, "CREATE TABLE t (n INTEGER PRIMARY KEY)");
 }
 
-static void expect_keys_and_close(aw_db *db, const char *expected)
+static void close_file(void)
 {
-    aw_rows rows;
-    assert_ok(
-        aw_db_query(db, "SELECT coalesce(group_concat(n), '') FROM t", AW_NO_PARAMS, &rows, NULL));
-    assert_string_equal(aw_row(&rows, 0)->bytes.data, expected);
-    aw_rows_free(&rows);
     aw_db_close(db);
     remove_folder(folder);
 }
 
-static const char insert[] = "INSERT INTO t (v, n) VALUES ($2, $1)";
-
-static void values_come_back_as_they_went(void)
+/* One of these lengths makes SQLite look for a cancel just as the statement returns. */
+static void a_cancel_during_the_sync_is_too_late(void)
 {
-    aw_db *db = open_with_table();
-    const aw_value values[] = {aw_int(INT64_MIN), aw_text(AW_STR("'; DROP TABLE t")),
-                               aw_blob("\0\1", 2), aw_text(AW_STR("")), aw_text((aw_str){0})};
-    aw_batch *batch = aw_batch_new();
-    for (size_t i = 0; i < AW_COUNT(values); i++)
-        aw_batch_add(batch, insert, AW_PARAMS(aw_int((int64_t)i), values[i]));
-    assert_ok(aw_db_transact(db, batch, NULL));
-    aw_batch_free(batch);
-    assert_ok(aw_db_reopen(db, NULL));
-
-    aw_rows rows;
-    assert_ok(aw_db_query(db, "SELECT v FROM t ORDER BY n", AW_NO_PARAMS, &rows, NULL));
-    assert_int_equal(rows.count, AW_COUNT(values));
-    for (size_t i = 0; i < rows.count; i++) {
-        assert_int_equal(aw_row(&rows, i)->type, values[i].type);
-        assert_int_equal(aw_row(&rows, i)->integer, values[i].integer);
-        assert_true(aw_str_equal(aw_row(&rows, i)->bytes, values[i].bytes));
+    open_file();
+    for (int i = 0; i < 300; i++) {
+        side_call write = {db, "INSERT INTO t VALUES (NULL), (NULL), (NULL)", aw_db_execute};
+        in_sync = false;
+        hold_sync = true;
+        start_call(&write);
+        while (!in_sync)
+            aw_yield();
+        aw_scope_cancel(write.scope);
+        aw_yield();
+        hold_sync = false;
+        assert_ok(await_call(&write));
     }
-    aw_rows_free(&rows);
-    expect_keys_and_close(db, "0,1,2,3,4");
+    assert_int_equal(query_int(db, "SELECT count(*) FROM t"), 900);
+    close_file();
 }
 
-static void a_failed_guard_skips_only_its_own_statements(void)
+static void a_failed_sync_leaves_the_outcome_unknown(void)
 {
-    aw_db *db = open_with_table();
-    aw_batch *batch = aw_batch_new();
-    size_t stale = aw_batch_guard(batch);
-    aw_batch_add(batch, "UPDATE t SET v = 1 WHERE n = 9", AW_NO_PARAMS);
-    aw_batch_add(batch, insert, AW_PARAMS(aw_int(1), aw_int(0)));
-    size_t fresh = aw_batch_guard(batch);
-    aw_batch_add(batch, insert, AW_PARAMS(aw_int(2), aw_int(0)));
-    aw_batch_add(batch, insert, AW_PARAMS(aw_int(3), aw_int(0)));
-    assert_ok(aw_db_transact(db, batch, NULL));
-    assert_false(aw_batch_passed(batch, stale));
-    assert_true(aw_batch_passed(batch, fresh));
-    aw_batch_free(batch);
-    expect_keys_and_close(db, "2,3");
+    open_file();
+    aw_txn *txn = begin_with_key(db, 1);
+    fail_sync = true;
+    assert_int_equal(aw_txn_commit(txn, NULL), AW_UNKNOWN);
+    aw_txn_close(txn);
+    assert_int_equal(add_key(db, 2), AW_UNKNOWN);
+    fail_sync = false;
+    assert_ok(aw_db_reopen(db, NULL));
+    assert_ok(add_key(db, 3));
+    close_file();
 }
 
-#define ENDLESS                                                                                    \
-    "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT max(x) FROM c"
-
-static void a_deadline_stops_a_statement_and_rolls_back(void)
+static void a_wait_for_another_writer_can_be_cancelled(void)
 {
-    aw_db *db = open_with_table();
-    aw_rows rows;
+    open_file();
+    sqlite3 *other;
+    assert_int_equal(sqlite3_open(path, &other), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(other, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
     aw_scope *scope = aw_scope_enter(20);
-    assert_int_equal(aw_db_query(db, ENDLESS, AW_NO_PARAMS, &rows, NULL), AW_TIMEOUT);
+    assert_int_equal(add_key(db, 1), AW_TIMEOUT);
     aw_scope_close(scope);
-
-    aw_batch *batch = aw_batch_new();
-    aw_batch_add(batch, insert, AW_PARAMS(aw_int(1), aw_int(0)));
-    aw_batch_add(batch, ENDLESS, AW_NO_PARAMS);
-    scope = aw_scope_enter(20);
-    assert_int_equal(aw_db_transact(db, batch, NULL), AW_TIMEOUT);
-    aw_scope_close(scope);
-    aw_batch_free(batch);
-
-    batch = aw_batch_new();
-    aw_batch_add(batch, insert, AW_PARAMS(aw_int(2), aw_int(0)));
-    assert_ok(aw_db_transact(db, batch, NULL));
-    aw_batch_free(batch);
-    expect_keys_and_close(db, "2");
+    sqlite3_close(other);
+    assert_ok(add_key(db, 2));
+    expect_keys(db, "2");
+    close_file();
 }
 
-static void errors_name_their_cause(void)
+/* The checkpoint answers 1 if a reader is in its way. */
+static void no_snapshot_outlives_the_reads_that_shared_it(void)
 {
-    aw_db *db = open_with_table(), *none;
-    aw_rows rows;
-    aw_error err;
-    assert_int_equal(aw_db_query(db, "SELECT * FROM u", AW_NO_PARAMS, &rows, &err), AW_INVALID);
-    assert_contains(err.message, "no such table: u");
-    assert_int_equal(aw_db_query(db, "SELECT $1", AW_NO_PARAMS, &rows, &err), AW_INVALID);
-    assert_int_equal(aw_db_query(db, "DELETE FROM t", AW_NO_PARAMS, &rows, &err), AW_IO);
-    assert_contains(err.message, "readonly");
-    assert_int_equal(aw_sqlite_open("/no/such/folder/x.db", 1, &none, &err), AW_IO);
-    assert_contains(err.message, "unable to open");
-    expect_keys_and_close(db, "");
+    open_file();
+    for (int round = 0; round < 10; round++) {
+        side_call reads[64];
+        assert_ok(add_key(db, round));
+        for (size_t i = 0; i < AW_COUNT(reads); i++) {
+            reads[i] = (side_call){db, "SELECT n FROM t", aw_db_query};
+            start_call(&reads[i]);
+        }
+        for (size_t i = AW_COUNT(reads); i-- > 0;)
+            (round % 2 ? cancel_call : await_call)(&reads[i]);
+
+        aw_rows rows;
+        assert_ok(aw_db_execute(db, "PRAGMA wal_checkpoint(TRUNCATE)", AW_NO_PARAMS, &rows, NULL));
+        assert_int_equal(aw_row(&rows, 0)->integer, 0);
+        aw_rows_free(&rows);
+    }
+    close_file();
 }
 
-RUN_TESTS(TEST(values_come_back_as_they_went), TEST(a_failed_guard_skips_only_its_own_statements),
-          TEST(a_deadline_stops_a_statement_and_rolls_back), TEST(errors_name_their_cause))
+static void each_database_in_memory_is_private(void)
+{
+    aw_db *other;
+    assert_ok(aw_sqlite_open(":memory:", NULL, &db, NULL));
+    assert_ok(aw_sqlite_open(":memory:", NULL, &other, NULL));
+    execute(db, "CREATE TABLE t (n)");
+    assert_int_equal(add_key(other, 1), AW_INVALID);
+    aw_db_close(other);
+    aw_db_close(db);
+}
+
+static void a_bad_path_is_named_as_such(void)
+{
+    aw_error err;
+    assert_int_equal(aw_sqlite_open("/no/such/folder/x.db", NULL, &db, &err), AW_IO);
+    assert_contains(err.message, "unable to open");
+    assert_int_equal(aw_sqlite_open("", NULL, &db, &err), AW_INVALID);
+    assert_contains(err.message, "names no file");
+}
+
+RUN_TESTS(TEST(a_cancel_during_the_sync_is_too_late),
+          TEST(a_failed_sync_leaves_the_outcome_unknown),
+          TEST(a_wait_for_another_writer_can_be_cancelled),
+          TEST(no_snapshot_outlives_the_reads_that_shared_it),
+          TEST(each_database_in_memory_is_private), TEST(a_bad_path_is_named_as_such))

@@ -244,7 +244,7 @@ static double sqlite(void)
 {
     aw_db *db;
     aw_error err;
-    must(aw_sqlite_open(target, THREADS, &db, &err), &err);
+    must(aw_sqlite_open(target, &(aw_db_options){.connections = THREADS}, &db, &err), &err);
     double result = rate(LANES, query_one, db);
     aw_db_close(db);
     return result;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 
 #include <aw/promise.h>
+#include <aw/retry.h>
 
 enum { RETRY_MS = 250 };
 
@@ -77,11 +78,12 @@ static void refuse_gathered(akis_committer *c)
 static int find_out(akis_committer *c, const aw_error *cause)
 {
     note_health(c, AW_UNKNOWN, cause);
+    aw_retry retry = {.limit = AW_FOREVER};
     aw_rows rows;
     while (aw_db_reopen(c->db, NULL) != AW_OK ||
            aw_db_query(c->db, "SELECT commits FROM meta", AW_NO_PARAMS, &rows, NULL) != AW_OK) {
         refuse_gathered(c);
-        if (aw_sleep(RETRY_MS) != AW_OK)
+        if (aw_retry_wait(&retry, RETRY_MS) != AW_OK)
             return AW_UNKNOWN;
     }
     bool landed = rows.count && aw_row(&rows, 0)->integer > c->commits;

@@ -45,7 +45,10 @@ static int query_one(akis_store *store, const char *sql, aw_params params, aw_ro
                      aw_error *err)
 {
     int rc = query(store, sql, params, rows, err);
-    return rc == AW_OK && rows->count == 0 ? aw_fail(err, AW_NOT_FOUND, "not found") : rc;
+    if (rc != AW_OK || rows->count)
+        return rc;
+    aw_rows_free(rows);
+    return aw_fail(err, AW_NOT_FOUND, "not found");
 }
 
 /* For a query of a number and a text. */

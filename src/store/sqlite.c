@@ -3,6 +3,8 @@
 
 #include "store/sql.h"
 
+#include <aw/retry.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READERS = 4, LOCK_TRIES = 25, LOCK_RETRY_MS = 20 };
+enum { READERS = 4, LOCK_RETRIES = 24, LOCK_RETRY_MS = 20 };
 
 typedef struct {
     akis_sql_store sql;
@@ -101,12 +103,12 @@ static int claim_folder(const char *folder, const char *path, int *lock, aw_erro
         return aw_fail(err, AW_IO, "%s", strerror(errno));
 
     /* A server that has just been killed may need a moment to be gone. */
-    for (int tries = 1; flock(*lock, LOCK_EX | LOCK_NB) != 0; tries++) {
+    aw_retry retry = {.limit = LOCK_RETRIES};
+    while (flock(*lock, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK)
             return aw_fail(err, AW_IO, "cannot lock it: %s", strerror(errno));
-        if (tries == LOCK_TRIES)
+        if (aw_retry_wait(&retry, LOCK_RETRY_MS) != AW_OK)
             return aw_fail(err, AW_IO, "it is locked by another Akis server");
-        aw_sleep(LOCK_RETRY_MS);
     }
     int file = access(folder, W_OK) == 0 ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (file < 0)
@@ -127,13 +129,15 @@ static void close_store(akis_store *store)
 
 int akis_sqlite_store_open(const char *folder, akis_store **store, aw_error *err)
 {
+    /* A write that was accepted is seen to its end, however slow the disk. */
+    static const aw_db_options options = {.connections = READERS, .timeout_ms = AW_FOREVER};
     sqlite_store *self = aw_alloc(sizeof *self);
     self->sql.store.close = close_store;
     char *path = aw_format("%s%s/akis.db", *folder == '/' ? "" : "./", folder);
 
     int rc = claim_folder(folder, path, &self->lock, err);
     if (rc == AW_OK)
-        rc = aw_sqlite_open(path, READERS, &self->sql.db, err);
+        rc = aw_sqlite_open(path, &options, &self->sql.db, err);
     if (rc == AW_OK)
         rc = migrate(self->sql.db, err);
     if (rc == AW_OK)

@@ -1,14 +1,33 @@
-/* SQL without blocking the loop. Parameters are written $1, $2, and so on. */
+/* SQLite and PostgreSQL, without blocking the loop. A call runs one statement, whose parameters are
+ * written $1, $2, and so on. Statements are prepared once for each connection.
+ *
+ * Every function that takes `err` suspends and is cancellable. Cancelling stops the statement in
+ * the database and waits to hear how it ended, so AW_OK means done, even in a cancelled scope.
+ * A failure has changed nothing, unless it is AW_UNKNOWN:
+ *
+ *   AW_INVALID     The statement is wrong: its syntax, a name, a type or a parameter.
+ *   AW_CONSTRAINT  It would break a constraint.
+ *   AW_BUSY        It lost to another transaction, over a lock or in a deadlock. Try again.
+ *   AW_NETWORK     There is no connection. The next call makes a new one.
+ *   AW_IO          The disk is full or failing, or the file is no database.
+ *   AW_TOO_LARGE   It passes one of the database's limits.
+ *   AW_UNKNOWN     The commit may have happened or not: the sync failed, or the server's answer
+ *                  never came. Call aw_db_reopen, then read to find out. */
 #pragma once
 
 #include <aw/task.h>
 
 typedef struct aw_db aw_db;
+typedef struct aw_txn aw_txn;
 typedef struct aw_batch aw_batch;
 
+/* From PostgreSQL, booleans and integers come as INT, floats as DOUBLE, bytea as BLOB, and all else
+ * as TEXT, so a numeric keeps its digits. A parameter takes the type that its place in the
+ * statement calls for; where nothing does, say which: `SELECT $1::bigint`. */
 typedef struct aw_value {
-    enum { AW_VALUE_NULL, AW_VALUE_INT, AW_VALUE_TEXT, AW_VALUE_BLOB } type;
+    enum { AW_VALUE_NULL, AW_VALUE_INT, AW_VALUE_DOUBLE, AW_VALUE_TEXT, AW_VALUE_BLOB } type;
     int64_t integer;
+    double real;
     aw_str bytes; /* In a result, a NUL follows them. */
 } aw_value;
 
@@ -21,9 +40,19 @@ typedef struct aw_params {
     ((aw_params){(aw_value[]){__VA_ARGS__}, AW_COUNT(((aw_value[]){__VA_ARGS__}))})
 #define AW_NO_PARAMS ((aw_params){0})
 
+static inline aw_value aw_null(void)
+{
+    return (aw_value){.type = AW_VALUE_NULL};
+}
+
 static inline aw_value aw_int(int64_t integer)
 {
     return (aw_value){.type = AW_VALUE_INT, .integer = integer};
+}
+
+static inline aw_value aw_double(double real)
+{
+    return (aw_value){.type = AW_VALUE_DOUBLE, .real = real};
 }
 
 /* Absent bytes give SQL's NULL. */
@@ -37,48 +66,89 @@ static inline aw_value aw_blob(const void *data, size_t size)
     return (aw_value){.type = data ? AW_VALUE_BLOB : AW_VALUE_NULL, .bytes = {data, size}};
 }
 
+/* A statement's result. The caller owns it, and it may outlive the database. */
 typedef struct aw_rows {
     size_t count, columns;
+    const char **names; /* Of the columns. */
+    int64_t changed;    /* How many rows it inserted, updated or deleted. */
     aw_value *values;
     aw_arena arena;
 } aw_rows;
 
-static inline const aw_value *aw_row(const aw_rows *rows, size_t index)
-{
-    return rows->values + index * rows->columns;
-}
-
+/* A row's values, borrowed from `rows`. Aborts if there is no such row. Any thread, as is the next.
+ */
+const aw_value *aw_row(const aw_rows *rows, size_t index);
 void aw_rows_free(aw_rows *rows);
 
-/* Opens or creates an SQLite file in WAL mode, with every commit synced. One thread writes and
- * checkpoints; `readers` more read, each on a read-only connection. Suspends. */
-int aw_sqlite_open(const char *path, size_t readers, aw_db **db, aw_error *err);
+/* A zero member means its default. */
+typedef struct aw_db_options {
+    /* The most that are opened, each when first needed. For SQLite it counts the readers, default
+     * 4, beside which there is one writer. For PostgreSQL the default is 10. */
+    size_t connections;
+    /* For each call, with its wait for a connection. Default 30,000; AW_FOREVER for none. */
+    int64_t timeout_ms;
+    /* How long a server may take to confirm a cancel or a rollback, before its connection is
+     * dropped. Default 2,000. */
+    int64_t grace_ms;
+} aw_db_options;
 
-/* Suspends. Nothing else may be under way. */
+/* Opens or creates an SQLite file, in WAL mode, with foreign keys enforced and every commit synced.
+ * `options` may be NULL. Link with aw-sqlite.
+ *
+ * The path ":memory:" gives a private database that lasts until aw_db_close. It has one connection,
+ * so there a query waits for an open transaction to end. */
+int aw_sqlite_open(const char *path, const aw_db_options *options, aw_db **db, aw_error *err);
+
+/* Connects to PostgreSQL. `url` is "postgres://user:password@host/name", or any other form that
+ * libpq takes. No message repeats the password. `options` may be NULL. Link with aw-postgres. */
+int aw_postgres_open(const char *url, const aw_db_options *options, aw_db **db, aw_error *err);
+
+/* Suspends until the calls that are under way have ended; not cancellable. Aborts if a transaction
+ * has not been closed. */
 void aw_db_close(aw_db *db);
 
-/* Runs one read-only statement and suspends until its rows are there. Cancelling stops it. */
+/* Closes every connection, once none is in use, and opens the database again. From SQLite, what is
+ * read afterwards is also what a restart would find. May be repeated after a failure. */
+int aw_db_reopen(aw_db *db, aw_error *err);
+
+/* Runs a statement that only reads. It sees all that was committed before the call. Here and below,
+ * `rows` may be NULL. */
 int aw_db_query(aw_db *db, const char *sql, aw_params params, aw_rows *rows, aw_error *err);
 
-/* A batch is a transaction that is written down first and then sent whole. The SQL and the bytes of
- * the parameters are borrowed until it has run. */
+/* Runs any statement as a transaction of its own, and returns once that is on disk. */
+int aw_db_execute(aw_db *db, const char *sql, aw_params params, aw_rows *rows, aw_error *err);
+
+/* Begins a transaction, which keeps a connection (SQLite's only writer) until it ends. The caller
+ * must close it, and one task at a time may use it. BEGIN, COMMIT, SAVEPOINT and their like are
+ * refused as statements, everywhere. */
+int aw_db_begin(aw_db *db, aw_txn **txn, aw_error *err);
+
+/* Runs any statement. A failure rolls the transaction back, and every later call fails with the
+ * same status. */
+int aw_txn_query(aw_txn *txn, const char *sql, aw_params params, aw_rows *rows, aw_error *err);
+
+/* Returns once the transaction is on disk. Cancelling rolls it back, unless it is too late. */
+int aw_txn_commit(aw_txn *txn, aw_error *err);
+
+/* Rolls back unless committed, and frees `txn`. Suspends; not cancellable. */
+void aw_txn_close(aw_txn *txn);
+
+/* A batch is a transaction that is written down first and then sent whole, so it holds no lock
+ * while the program is busy or stopped. The caller owns it. The SQL and the bytes of the parameters
+ * are borrowed until it has run. */
 aw_batch *aw_batch_new(void);
 void aw_batch_free(aw_batch *batch);
 void aw_batch_add(aw_batch *batch, const char *sql, aw_params params);
 
 /* Makes the next statement a guard: if it changes no row, the statements up to the next guard are
- * skipped, and the rest of the batch is unaffected. Returns a handle for aw_batch_passed. */
+ * skipped, and the rest of the batch is unaffected. It must be an INSERT, UPDATE or DELETE without
+ * RETURNING. Returns a handle for aw_batch_passed, which answers once the batch has succeeded.
+ *
+ * On PostgreSQL a batch whose guards all pass takes one round trip. Any other is rolled back and
+ * sent again, which leaves an error in the server's log and may leave gaps in sequences. */
 size_t aw_batch_guard(aw_batch *batch);
 bool aw_batch_passed(const aw_batch *batch, size_t guard);
 
-/* Runs the batch as one transaction, and suspends until it is on disk.
- *
- * Cancellation: rolls back, unless the commit has begun; the result tells which.
- *
- * Returns AW_UNKNOWN when the commit failed in a way that may have left it on disk, as after a
- * failed sync: call aw_db_reopen, then read to find out. Any other failure changed nothing. */
+/* Runs the batch, and returns once it is on disk. Cancelling rolls it back, unless it is too late.
+ */
 int aw_db_transact(aw_db *db, aw_batch *batch, aw_error *err);
-
-/* Closes every connection and opens the database again, so that what is read afterwards is also
- * what a restart would find. Suspends; may be repeated after a failure. */
-int aw_db_reopen(aw_db *db, aw_error *err);

@@ -14,7 +14,9 @@
     X(AW_UNKNOWN, -9, "the outcome is unknown")                                                    \
     X(AW_CLOSED, -20, "closed")                                                                    \
     X(AW_ALL_FAILED, -21, "all failed")                                                            \
-    X(AW_DEADLOCK, -22, "it would block the loop")
+    X(AW_DEADLOCK, -22, "it would block the loop")                                                 \
+    X(AW_CONSTRAINT, -30, "a constraint is violated")                                              \
+    X(AW_BUSY, -31, "in use by another")
 
 enum {
 #define X(name, value, text) name = (value),

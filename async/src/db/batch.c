@@ -1,4 +1,11 @@
-#include "batch.h"
+#include "db.h"
+
+struct aw_batch {
+    aw_statement *statements;
+    size_t count;
+    bool guard_next;
+    aw_arena arena;
+};
 
 aw_batch *aw_batch_new(void)
 {
@@ -32,12 +39,13 @@ size_t aw_batch_guard(aw_batch *batch)
 
 bool aw_batch_passed(const aw_batch *batch, size_t guard)
 {
+    if (guard >= batch->count || !batch->statements[guard].guard)
+        aw_panic("statement %zu of the batch is not a guard", guard);
     return batch->statements[guard].passed;
 }
 
-void aw_rows_free(aw_rows *rows)
+int aw_db_transact(aw_db *db, aw_batch *batch, aw_error *err)
 {
-    aw_arena_free(&rows->arena);
-    free(rows->values);
-    *rows = (aw_rows){0};
+    aw_db_request request = {AW_DB_BATCH, batch->statements, batch->count, NULL};
+    return aw__db_call(db, &(void *){0}, request, err);
 }

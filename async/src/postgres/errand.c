@@ -1,0 +1,88 @@
+#include "errand.h"
+
+#include <aw/poll.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* The thread rings through a descriptor, because the loop may be gone by then. */
+struct aw__errand {
+    void (*work)(void *arg);
+    void (*release)(void *arg);
+    void *arg;
+    int bell;
+    atomic_int owners;
+    atomic_bool done;
+    aw_poll *poll;
+    aw_cond rung;
+};
+
+static void disown(aw__errand *errand)
+{
+    if (--errand->owners > 0)
+        return;
+    errand->release(errand->arg);
+    if (errand->bell >= 0)
+        close(errand->bell);
+    free(errand);
+}
+
+static void *run(void *arg)
+{
+    aw__errand *errand = arg;
+    errand->work(errand->arg);
+    errand->done = true;
+    eventfd_write(errand->bell, 1);
+    disown(errand);
+    return NULL;
+}
+
+static void on_bell(int events, void *arg)
+{
+    (void)events;
+    aw__errand *errand = arg;
+    aw_poll_want(errand->poll, 0);
+    aw_cond_broadcast(&errand->rung);
+}
+
+aw__errand *aw__errand_start(void (*work)(void *arg), void (*release)(void *arg), void *arg)
+{
+    aw__errand *errand = aw_alloc(sizeof *errand);
+    *errand = (aw__errand){
+        work,        release,
+        arg,         .bell = eventfd(0, EFD_CLOEXEC),
+        .owners = 2, .rung = {.what = "PostgreSQL to take a connection", .outside = true}};
+    errand->poll = errand->bell < 0 ? NULL : aw_poll_new(errand->bell, on_bell, errand);
+    pthread_t thread;
+    if (!errand->poll || pthread_create(&thread, NULL, run, errand) != 0) {
+        errand->owners = 1;
+        aw__errand_free(errand);
+        return NULL;
+    }
+    pthread_detach(thread);
+    aw_poll_want(errand->poll, AW_READABLE);
+    return errand;
+}
+
+bool aw__errand_done(const aw__errand *errand)
+{
+    return errand->done;
+}
+
+int aw__errand_wait(aw__errand *errand)
+{
+    int rc = AW_OK;
+    while (rc == AW_OK && !errand->done)
+        rc = aw_cond_wait(&errand->rung, AW_FOREVER);
+    return rc;
+}
+
+void aw__errand_free(aw__errand *errand)
+{
+    if (!errand)
+        return;
+    aw_poll_free(errand->poll);
+    disown(errand);
+}

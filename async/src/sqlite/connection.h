@@ -1,0 +1,29 @@
+/* One SQLite connection. Every function here blocks, and is for one thread at a time. */
+#pragma once
+
+#include <aw/db_driver.h>
+#include <aw/map.h>
+#include <aw/offload.h>
+
+#include <sqlite3.h>
+
+/* Closed when zeroed. */
+typedef struct aw__sqlite_conn {
+    sqlite3 *handle;
+    aw_map prepared;
+    sqlite3_stmt *pin;
+    const aw_cancel *cancel; /* NULL while nothing may be stopped. */
+    bool committing;
+} aw__sqlite_conn;
+
+/* Does nothing if it is open. */
+int aw__sqlite_connect(aw__sqlite_conn *conn, const char *path, bool writes,
+                       const aw_cancel *cancel, aw_error *err);
+void aw__sqlite_disconnect(aw__sqlite_conn *conn);
+
+int aw__sqlite_run(aw__sqlite_conn *conn, const aw_db_request *request, const aw_cancel *cancel,
+                   aw_error *err);
+
+/* Between these two, all reads share the snapshot, and the file lock, that the first one takes. */
+bool aw__sqlite_pin(aw__sqlite_conn *conn, const aw_cancel *cancel);
+void aw__sqlite_unpin(aw__sqlite_conn *conn);
