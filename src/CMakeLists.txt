@@ -1,8 +1,19 @@
-# The prelude is compiled in as a list of bytes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS script/prelude.js)
-file(READ script/prelude.js prelude HEX)
-string(REGEX REPLACE "(..)" "'\\\\x\\1'," prelude "${prelude}")
-file(CONFIGURE OUTPUT prelude.js.inc CONTENT "${prelude}\n")
+# embed_javascript(PARAMETERS FILE...): adds the files to the table that script/js_web.c includes.
+function(embed_javascript parameters)
+  foreach(file IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    cmake_path(GET file STEM name)
+    file(READ ${file} text HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" text "${text}")
+    string(APPEND javascript_files "{\"${name}\", \"${parameters}\", \"${text}\"},\n")
+  endforeach()
+  set(javascript_files "${javascript_files}" PARENT_SCOPE)
+endfunction()
+
+file(GLOB web_files CONFIGURE_DEPENDS script/web/*.js)
+embed_javascript("native" script/prelude.js)
+embed_javascript("native, require, share, allowOverrides, ExactNumber" ${web_files})
+file(CONFIGURE OUTPUT javascript_files.inc CONTENT "${javascript_files}")
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")

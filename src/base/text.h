@@ -6,6 +6,22 @@
 /* Drops a UTF-8 byte order mark. UTF-16 and UTF-32 are refused by name (AW_INVALID). */
 int akis_text_of_bytes(aw_str bytes, aw_str *text, aw_error *err);
 
+/* Whether `text`, whose first byte is above 0x7f, begins with a well-formed UTF-8 sequence. `*size`
+ * is its size, or else that of the part which could have begun one, and at least 1. */
+static inline bool akis_utf8_sequence(aw_str text, size_t *size)
+{
+    const unsigned char *at = (const unsigned char *)text.data;
+    size_t wanted = at[0] < 0xc2 || at[0] > 0xf4 ? 0 : at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
+    unsigned low = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned high = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
+    size_t found = 1;
+    for (; found < wanted && found < text.size && at[found] >= low && at[found] <= high; found++)
+        low = 0x80, high = 0xbf;
+    *size = found;
+    return found == wanted;
+}
+
 /* Blanks and line ends in `text` are ignored. */
 bool akis_base64_decode(aw_str text, aw_buf *bytes);
 

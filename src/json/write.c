@@ -1,23 +1,8 @@
 #include "json/write.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/time.h"
-
-/* The size of the well-formed UTF-8 sequence that starts with a byte above 0x7f, or zero. */
-static size_t sequence_size(const unsigned char *at, size_t left)
-{
-    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
-    if (at[0] < 0xc2 || at[0] > 0xf4 || size > left)
-        return 0;
-    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
-    unsigned low = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned high = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < size; i++, low = 0x80, high = 0xbf) {
-        if (at[i] < low || at[i] > high)
-            return 0;
-    }
-    return size;
-}
 
 static void add_escape(aw_buf *out, unsigned char c)
 {
@@ -38,10 +23,10 @@ static void add_quoted(aw_buf *out, aw_str text)
     aw_buf_add_char(out, '"');
     for (size_t at = 0; at < text.size;) {
         unsigned char c = bytes[at];
-        size_t good = c < 0x80 ? (size_t)(c >= ' ' && c != '"' && c != '\\')
-                               : sequence_size(bytes + at, text.size - at);
-        if (good) {
-            at += good;
+        size_t size = 1;
+        if (c < 0x80 ? c >= ' ' && c != '"' && c != '\\'
+                     : akis_utf8_sequence((aw_str){text.data + at, text.size - at}, &size)) {
+            at += size;
             continue;
         }
         aw_buf_add(out, (aw_str){text.data + copied, at - copied});

@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "script/js_module.h"
+#include "script/js_waits.h"
 #include "script/script.h"
 
 #include <aw/offload.h>
@@ -19,8 +20,8 @@ typedef struct js_runtime {
     JSRuntime *quickjs;
     JSContext *context;
     JSValue exact_number, link; /* From prelude.js. */
-    JSClassID context_class, raw_json_class;
-    JSAtom to_json, handlers[AKIS_HANDLER_COUNT], members[AKIS_CONTEXT_MEMBER_COUNT];
+    JSClassID context_class, raw_json_class, dom_exception_class;
+    JSAtom to_json, to_string_tag, handlers[AKIS_HANDLER_COUNT], members[AKIS_CONTEXT_MEMBER_COUNT];
 
     JSValue *loaded; /* By the program's number: a function that gives fresh exports. */
     size_t loaded_count;
@@ -33,8 +34,10 @@ typedef struct js_runtime {
     int64_t turn_began_ns, thread_time_ns;
     bool away, was_slow, out_of_memory;
     aw_error stop; /* Why it was interrupted, if it was. */
-    size_t unhandled_rejections;
-    JSValue last_rejection;
+    js_timers timers;
+    js_fetches fetches;
+    js_promises promises;
+    JSValue call_state; /* For our own JavaScript. */
     akis_doc *members_shown[AKIS_CONTEXT_MEMBER_COUNT];
     akis_value **deferred; /* Parts of those and of the task, converted when first read. */
     size_t deferred_count;
@@ -51,6 +54,11 @@ typedef struct js_program {
 static inline const js_program *akis_js_program(const js_runtime *runtime)
 {
     return (const js_program *)runtime->call->program;
+}
+
+static inline const char *akis_js_path(const js_runtime *runtime)
+{
+    return akis_js_program(runtime)->modules[0].path;
 }
 
 /* js_compile.c. `*checker` is a context for parsing only, which is made and renewed as needed. */
@@ -71,6 +79,12 @@ void akis_js_runtime_free(js_runtime *runtime);
  * `limits->script_memory_bytes` more. */
 JSValueConst akis_js_load(js_runtime *runtime);
 
+/* Before a native makes `bytes` outside the heap. Throws if they would not fit inside it. */
+bool akis_js_check_room(js_runtime *runtime, size_t bytes);
+
+/* js_web.c. Gives what prelude.js returns. */
+JSValue akis_js_run_prelude(js_runtime *runtime);
+
 /* js_pace.c. Script code may be running on any thread. To use the loop, `return_to_loop`; then
  * `end_turn`, so that a wait is not counted as computing; and `resume` before running it again. Any
  * that moves the task may set `stop`. */
@@ -79,20 +93,44 @@ void akis_js_return_to_loop(js_runtime *runtime);
 void akis_js_end_turn(js_runtime *runtime);
 void akis_js_resume(js_runtime *runtime);
 
+/* Before a native works through `bytes`: leaves the loop if they are many. Throws if stopped. */
+bool akis_js_before_work(js_runtime *runtime, size_t bytes);
+
+/* Calls `on_slow`, unless this call has done so. On the loop. */
+int akis_js_tell_slow(js_runtime *runtime);
+
 /* QuickJS calls this every so many steps. Nonzero when the script must stop. */
 int akis_js_interrupt(JSContext *context, void *runtime);
 
-/* Sets `stop`. */
+/* These set `stop`: always, if a limit of time is used up, and if `status` is the first failure. */
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit);
+int akis_js_check_limits(js_runtime *runtime);
+void akis_js_stop(js_runtime *runtime, int status);
 
 /* js_call.c. After a failure `*reusable` may be false: the runtime must then be replaced.
  * It may return off the loop. */
 int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, bool *reusable,
                  aw_error *err);
-void akis_js_watch_calls(js_runtime *runtime);
+
+/* js_wait.c. Runs microtasks, timers and fetches until what a handler returned has a result, and
+ * gives that. Takes `returned`. */
+JSValue akis_js_settle(js_runtime *runtime, JSValue returned);
+
+/* Throws if a fetch is pending that the script has not given up on. It may run script code, so the
+ * result must have been taken. */
+bool akis_js_check_fetches(js_runtime *runtime);
+
+/* Takes the arguments, any of which may be an exception. False if that or the call threw. */
+bool akis_js_call_back(js_runtime *runtime, JSValueConst function, size_t count, JSValue *args);
 
 /* js_error.c. Takes the pending exception, and words it as "file:line: Name: message". */
 int akis_js_explain(JSContext *context, const char *path, aw_error *err);
+
+/* The same, for a mistake in our own JavaScript. */
+_Noreturn void akis_js_panic(JSContext *context, const char *file);
+
+/* An Error or a DOMException. */
+bool akis_js_is_error(JSContext *context, JSValueConst value);
 
 /* JS_Eval, but an exception is pending afterwards only if it failed. */
 JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flags);
@@ -101,7 +139,7 @@ JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flag
 void akis_js_context_define(js_runtime *runtime);
 JSValue akis_js_context_new(js_runtime *runtime);
 
-/* js_json.c. Both throw on failure. `value` must outlast the call. Nothing is written for
- * undefined. */
+/* js_from_json.c and js_to_json.c. Both throw on failure. `value` must outlast the call. Nothing is
+ * written for undefined. */
 JSValue akis_js_from_json(js_runtime *runtime, akis_value *value);
 bool akis_js_to_json(js_runtime *runtime, JSValueConst value, aw_buf *out);

@@ -7,53 +7,6 @@ enum {
     SPARE_STACK_BYTES = 384 * 1024,
 };
 
-static void track_rejection(JSContext *context, JSValueConst promise, JSValueConst reason,
-                            bool handled, void *arg)
-{
-    (void)promise;
-    js_runtime *runtime = arg;
-    if (handled) {
-        runtime->unhandled_rejections--;
-        return;
-    }
-    runtime->unhandled_rejections++;
-    JS_FreeValue(context, runtime->last_rejection);
-    runtime->last_rejection = JS_DupValue(context, reason);
-}
-
-void akis_js_watch_calls(js_runtime *runtime)
-{
-    JS_SetInterruptHandler(runtime->quickjs, akis_js_interrupt, runtime);
-    JS_SetHostPromiseRejectionTracker(runtime->quickjs, track_rejection, runtime);
-}
-
-/* Runs all that the handler left queued, and gives what its result came to. Takes `returned`. */
-static JSValue settle(js_runtime *runtime, JSValue returned)
-{
-    JSContext *context = runtime->context;
-    int ran = JS_IsException(returned) ? -1 : 1;
-    while (ran > 0 && !akis_js_interrupt(context, runtime))
-        ran = JS_ExecutePendingJob(runtime->quickjs, &(JSContext *){NULL});
-
-    JSValue outcome;
-    JSPromiseStateEnum state = JS_PromiseState(context, returned);
-    if (ran != 0)
-        outcome = JS_EXCEPTION;
-    else if (state == JS_PROMISE_REJECTED)
-        outcome = JS_Throw(context, JS_PromiseResult(context, returned));
-    else if (runtime->unhandled_rejections)
-        outcome = JS_Throw(context, JS_DupValue(context, runtime->last_rejection));
-    else if (state == JS_PROMISE_PENDING)
-        outcome =
-            JS_ThrowTypeError(context, "the handler awaits a promise that nothing will settle");
-    else if (state == JS_PROMISE_FULFILLED)
-        outcome = JS_PromiseResult(context, returned);
-    else
-        outcome = JS_DupValue(context, returned);
-    JS_FreeValue(context, returned);
-    return outcome;
-}
-
 /* An input handler that returns a new task, and leaves its own as it was, means it to be sent. */
 static bool check_nothing_returned(js_runtime *runtime, JSValueConst result)
 {
@@ -82,8 +35,8 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
     if (JS_IsException(exports))
         goto out;
     int skipped = call->task ? 0 : 1;
-    result = settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
-                                       2 - skipped, args + skipped));
+    result = akis_js_settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
+                                               2 - skipped, args + skipped));
 
 out:;
     bool ok =
@@ -91,6 +44,7 @@ out:;
     if (ok && call->task && !JS_IsStrictEqual(context, result, args[0]) &&
         aw_str_equal(aw_buf_str(out), akis_doc_text(call->task)))
         ok = check_nothing_returned(runtime, result);
+    ok = ok && akis_js_check_fetches(runtime);
     JS_FreeValues(context, args[0], args[1], exports, result);
     return ok;
 }
@@ -102,8 +56,7 @@ static void begin(js_runtime *runtime, const akis_call *call)
     runtime->computed_ns = 0;
     runtime->was_slow = runtime->out_of_memory = false;
     runtime->stop.status = AW_OK;
-    runtime->unhandled_rejections = 0;
-    runtime->last_rejection = JS_UNDEFINED;
+    runtime->call_state = JS_UNDEFINED;
     JS_UpdateStackTop(runtime->quickjs);
     JS_SetMaxStackSize(runtime->quickjs, aw_stack_left() - SPARE_STACK_BYTES);
     akis_doc_root(call->task); /* It may be shared, so it must be parsed on the loop. */
@@ -115,14 +68,19 @@ static void begin(js_runtime *runtime, const akis_call *call)
 
 static void end(js_runtime *runtime)
 {
-    JS_FreeValue(runtime->context, runtime->last_rejection);
+    akis_js_fetches_clear(runtime);
+    akis_js_timers_clear(runtime);
+    akis_js_promises_clear(runtime);
+    JS_FreeValue(runtime->context, runtime->call_state);
     for (size_t i = 0; i < AKIS_CONTEXT_MEMBER_COUNT; i++)
         akis_doc_replace(&runtime->members_shown[i], NULL);
     free(runtime->deferred);
     runtime->deferred = NULL;
     runtime->deferred_count = 0;
-    if (runtime->bytes > runtime->heavy_bytes)
+    if (runtime->bytes > runtime->heavy_bytes) {
+        akis_js_leave_loop(runtime);
         JS_RunGC(runtime->quickjs); /* Or a later call would, on the loop. */
+    }
     akis_js_end_turn(runtime);
     runtime->heavy_bytes = SIZE_MAX;
     runtime->call = NULL;
@@ -136,7 +94,7 @@ int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, 
     aw_buf out = {0};
     int rc = AW_OK;
     if (JS_IsException(loaded) || !invoke(runtime, loaded, &out))
-        rc = akis_js_explain(runtime->context, akis_js_program(runtime)->modules[0].path, err);
+        rc = akis_js_explain(runtime->context, akis_js_path(runtime), err);
 
     /* A script may have caught what a limit threw at it, and gone on with half its work. */
     if (runtime->out_of_memory && runtime->stop.status == AW_OK)

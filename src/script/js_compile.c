@@ -172,7 +172,8 @@ static bool may_wait(const js_program *program)
 {
     for (size_t i = 0; i < program->module_count; i++) {
         const char *code = program->modules[i].code.data;
-        if (strstr(code, "fetch") || strstr(code, "setTimeout") || strstr(code, "AbortSignal"))
+        if (strstr(code, "fetch") || strstr(code, "setTimeout") || strstr(code, "setInterval") ||
+            strstr(code, "AbortSignal"))
             return true;
     }
     return false;

@@ -2,6 +2,8 @@
 #include "base/log.h"
 #include "script/js.h"
 
+enum { MAX_CAUSES = 3 };
+
 /* Adds `value` as text, or nothing if even that throws. Takes the value. */
 static void add_text(JSContext *context, aw_buf *out, JSValue value)
 {
@@ -28,16 +30,38 @@ static aw_str first_place(aw_str stack)
     return (aw_str){0};
 }
 
+bool akis_js_is_error(JSContext *context, JSValueConst value)
+{
+    const js_runtime *runtime = JS_GetContextOpaque(context); /* None where we only compile. */
+    return JS_IsError(value) || (runtime && JS_GetClassID(value) == runtime->dom_exception_class);
+}
+
+/* "fetch failed" says nothing without them. */
+static void add_causes(JSContext *context, aw_buf *out, JSValueConst error, int most)
+{
+    JSValue cause = JS_GetPropertyStr(context, error, "cause");
+    if (most > 0 && akis_js_is_error(context, cause)) {
+        aw_buf_add(out, AW_STR(", caused by "));
+        add_text(context, out, JS_DupValue(context, cause));
+        add_causes(context, out, cause, most - 1);
+    }
+    JS_FreeValue(context, cause);
+    JS_FreeValue(context, JS_GetException(context));
+}
+
 int akis_js_explain(JSContext *context, const char *path, aw_error *err)
 {
     JSValue thrown = JS_GetException(context);
     aw_buf stack = {0}, text = {0}, safe = {0};
-    if (JS_IsError(thrown))
+    if (akis_js_is_error(context, thrown)) {
         add_text(context, &stack, JS_GetPropertyStr(context, thrown, "stack"));
-    if (JS_IsObject(thrown) && !JS_IsError(thrown))
-        add_text(context, &text, JS_JSONStringify(context, thrown, JS_UNDEFINED, JS_UNDEFINED));
-    else
         add_text(context, &text, JS_DupValue(context, thrown));
+        add_causes(context, &text, thrown, MAX_CAUSES);
+    } else if (JS_IsObject(thrown)) {
+        add_text(context, &text, JS_JSONStringify(context, thrown, JS_UNDEFINED, JS_UNDEFINED));
+    } else {
+        add_text(context, &text, JS_DupValue(context, thrown));
+    }
     JS_FreeValue(context, thrown);
 
     /* Secrets go before the message is cut to size, which could leave half of one. */
@@ -50,6 +74,13 @@ int akis_js_explain(JSContext *context, const char *path, aw_error *err)
     aw_buf_free(&text);
     aw_buf_free(&safe);
     return AKIS_SCRIPT_FAILED;
+}
+
+void akis_js_panic(JSContext *context, const char *file)
+{
+    aw_error err;
+    akis_js_explain(context, file, &err);
+    aw_panic("%s", err.message);
 }
 
 JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flags)

@@ -14,8 +14,8 @@ enum { NS_PER_MS = 1000000, TURN_NS = 20 * NS_PER_MS };
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
 {
     return aw_fail(&runtime->stop, AKIS_SCRIPT_FAILED,
-                   "%s: the script exceeded the limit of %" PRId64 " %s %s",
-                   akis_js_program(runtime)->modules[0].path, limit, unit, what);
+                   "%s: the script exceeded the limit of %" PRId64 " %s %s", akis_js_path(runtime),
+                   limit, unit, what);
 }
 
 /* A thread is shared, so there the clock on the wall would charge a script for its neighbours. */
@@ -49,7 +49,7 @@ void akis_js_return_to_loop(js_runtime *runtime)
     begin_turn(runtime);
 }
 
-static int check_limits(js_runtime *runtime)
+int akis_js_check_limits(js_runtime *runtime)
 {
     const akis_limits *limits = runtime->limits;
     if (runtime->computed_ns / NS_PER_MS >= limits->script_compute_ms)
@@ -59,20 +59,29 @@ static int check_limits(js_runtime *runtime)
     return AW_OK;
 }
 
+void akis_js_stop(js_runtime *runtime, int status)
+{
+    if (status != AW_OK && runtime->stop.status == AW_OK)
+        aw_error_set(&runtime->stop, status, "the script was stopped");
+}
+
+int akis_js_tell_slow(js_runtime *runtime)
+{
+    bool told = runtime->was_slow;
+    runtime->was_slow = true;
+    return told ? AW_OK : runtime->call->on_slow(runtime->call->arg);
+}
+
 /* A script that is stopped stays where it is: letting go of its memory may take long too. */
 static void queue_for_thread(js_runtime *runtime)
 {
-    const akis_call *call = runtime->call;
     akis_js_end_turn(runtime);
-    int rc = check_limits(runtime) ?: aw_canceled();
+    int rc = akis_js_check_limits(runtime) ?: aw_canceled();
     if (rc == AW_OK) {
         aw_return_to_loop();
-        rc = runtime->was_slow ? AW_OK : call->on_slow(call->arg);
-        runtime->was_slow = true;
-        rc = rc ?: aw_leave_loop(runtime->threads);
+        rc = akis_js_tell_slow(runtime) ?: aw_leave_loop(runtime->threads);
     }
-    if (rc != AW_OK && runtime->stop.status == AW_OK)
-        aw_error_set(&runtime->stop, rc, "the script was stopped");
+    akis_js_stop(runtime, rc);
     begin_turn(runtime);
 }
 
@@ -80,6 +89,15 @@ void akis_js_leave_loop(js_runtime *runtime)
 {
     if (!runtime->away && runtime->stop.status == AW_OK)
         queue_for_thread(runtime);
+}
+
+bool akis_js_before_work(js_runtime *runtime, size_t bytes)
+{
+    if (bytes > JS_HEAVY_BYTES)
+        akis_js_leave_loop(runtime);
+    if (runtime->stop.status != AW_OK)
+        JS_ThrowInternalError(runtime->context, "interrupted");
+    return runtime->stop.status == AW_OK;
 }
 
 void akis_js_resume(js_runtime *runtime)

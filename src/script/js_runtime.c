@@ -1,13 +1,7 @@
-#include "base/id.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "script/js.h"
 
 #include <malloc.h>
-
-static const char prelude[] = {
-#include "prelude.js.inc"
-    0};
 
 /* QuickJS's own limit counts all that a runtime holds, the code of other scripts included, and
  * does not say when it was hit. So the counting is done here. */
@@ -51,44 +45,34 @@ static size_t usable_size(const void *memory)
     return malloc_usable_size((void *)memory);
 }
 
-static JSValue native_log(JSContext *context, JSValueConst self, int count, JSValueConst *args)
+bool akis_js_check_room(js_runtime *runtime, size_t bytes)
 {
-    (void)self, (void)count;
-    const js_runtime *runtime = JS_GetContextOpaque(context);
-    const char *level = JS_ToCString(context, args[0]), *text = JS_ToCString(context, args[1]);
-    if (level && text)
-        akis_log(level, "%s: %s", akis_js_program(runtime)->modules[0].path, text);
-    JS_FreeCString(context, level);
-    JS_FreeCString(context, text);
-    return level && text ? JS_UNDEFINED : JS_EXCEPTION;
+    if (runtime->bytes + bytes <= runtime->max_bytes)
+        return true;
+    runtime->out_of_memory = true;
+    JS_ThrowOutOfMemory(runtime->context);
+    return false;
 }
 
-static JSValue native_uuid(JSContext *context, JSValueConst self, int count, JSValueConst *args)
+static JSClassID class_of(JSContext *context, JSValueConst samples, const char *name)
 {
-    (void)self, (void)count, (void)args;
-    akis_id id = akis_id_random();
-    return JS_NewString(context, akis_id_text(&id).chars);
+    JSValue sample = JS_GetPropertyStr(context, samples, name);
+    JSClassID class = JS_GetClassID(sample);
+    JS_FreeValue(context, sample);
+    return class;
 }
 
 static void run_prelude(js_runtime *runtime)
 {
     JSContext *context = runtime->context;
-    JSValue natives[] = {JS_NewCFunction(context, native_log, "log", 2),
-                         JS_NewCFunction(context, native_uuid, "randomUUID", 0)};
-    JSValue function = JS_Eval(context, prelude, sizeof prelude - 1, "<prelude>", 0);
-    JSValue made = JS_IsException(function)
-                       ? function
-                       : JS_Call(context, function, JS_UNDEFINED, AW_COUNT(natives), natives);
-    if (JS_IsException(made)) {
-        aw_error err;
-        akis_js_explain(context, "prelude.js", &err);
-        aw_panic("%s", err.message);
-    }
+    JSValue made = akis_js_run_prelude(runtime);
     runtime->exact_number = JS_GetPropertyStr(context, made, "ExactNumber");
     runtime->link = JS_GetPropertyStr(context, made, "link");
-    JSValue raw_sample = JS_GetPropertyStr(context, made, "rawSample");
-    runtime->raw_json_class = JS_GetClassID(raw_sample);
-    JS_FreeValues(context, raw_sample, made, function, natives[0], natives[1]);
+    runtime->raw_json_class = class_of(context, made, "rawJson");
+    runtime->dom_exception_class = class_of(context, made, "domException");
+    JSValue tag = JS_GetPropertyStr(context, made, "toStringTag");
+    runtime->to_string_tag = JS_ValueToAtom(context, tag);
+    JS_FreeValues(context, tag, made);
 }
 
 js_runtime *akis_js_runtime_new(const akis_limits *limits, aw_pool *threads)
@@ -110,7 +94,8 @@ js_runtime *akis_js_runtime_new(const akis_limits *limits, aw_pool *threads)
     }
     akis_js_context_define(runtime);
     run_prelude(runtime);
-    akis_js_watch_calls(runtime);
+    JS_SetInterruptHandler(runtime->quickjs, akis_js_interrupt, runtime);
+    akis_js_promises_watch(runtime);
     return runtime;
 }
 
@@ -123,7 +108,7 @@ void akis_js_runtime_free(js_runtime *runtime)
     for (size_t i = 0; i < runtime->loaded_count; i++)
         JS_FreeValue(context, runtime->loaded[i]);
     free(runtime->loaded);
-    JS_FreeAtom(context, runtime->to_json);
+    JS_FreeAtoms(context, runtime->to_json, runtime->to_string_tag);
     for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++)
         JS_FreeAtom(context, runtime->handlers[i]);
     for (size_t i = 0; i < AKIS_CONTEXT_MEMBER_COUNT; i++)

@@ -1,141 +1,9 @@
-/* JSON to JavaScript and back, without losing a digit and without a silent `null` or `{}`. */
+/* JavaScript to JSON, without losing a digit and without a silent `null` or `{}`. */
 #include "script/js.h"
 #include "json/write.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-/* Any decimal of this many digits survives the way through a double. */
-enum { SAFE_DIGITS = 15 };
-
-/* A member that holds more values than this is converted only if the script reads it. */
-enum { EAGER_VALUES = 64 };
-
-/* Adds the digits of a number that matter: "0.0120e3" and "12" both give "12". */
-static void add_significant(aw_buf *out, const char *number)
-{
-    for (; *number && aw_lower(*number) != 'e'; number++) {
-        if (*number > '0' || (*number == '0' && out->size))
-            aw_buf_add_char(out, *number);
-    }
-    while (out->size && out->data[out->size - 1] == '0')
-        aw_buf_truncate(out, out->size - 1);
-}
-
-/* `nearest` is the double nearest to `number`, so if the digits agree the magnitude does too. */
-static bool prints_the_same(JSContext *context, const char *number, JSValueConst nearest)
-{
-    aw_buf before = {0}, after = {0};
-    const char *printed = JS_ToCString(context, nearest);
-    add_significant(&before, number);
-    add_significant(&after, printed ?: "");
-    bool same = aw_str_equal(aw_buf_str(&before), aw_buf_str(&after));
-    JS_FreeCString(context, printed);
-    aw_buf_free(&before);
-    aw_buf_free(&after);
-    return same;
-}
-
-static JSValue from_number(js_runtime *runtime, aw_str number)
-{
-    JSContext *context = runtime->context;
-    int64_t whole;
-    if (number.size <= SAFE_DIGITS && aw_str_to_int(number, &whole))
-        return JS_NewInt64(context, whole);
-    JSValue nearest = JS_NewNumber(context, strtod(number.data, NULL));
-    if ((number.size <= SAFE_DIGITS && !strpbrk(number.data, "eE")) ||
-        prints_the_same(context, number.data, nearest))
-        return nearest;
-
-    JSValue digits = JS_NewStringLen(context, number.data, number.size);
-    if (JS_IsException(digits))
-        return digits;
-    JSValue exact = JS_CallConstructor(context, runtime->exact_number, 1, &digits);
-    JS_FreeValue(context, digits);
-    return exact;
-}
-
-/* Defines and does not assign, so that a member called "__proto__" is one like any other. */
-static bool define(js_runtime *runtime, JSValueConst parent, JSAtom name, akis_value *value)
-{
-    JSValue child = name == JS_ATOM_NULL ? JS_EXCEPTION : akis_js_from_json(runtime, value);
-    bool ok = !JS_IsException(child) &&
-              JS_DefinePropertyValue(runtime->context, parent, name, child, JS_PROP_C_W_E) >= 0;
-    JS_FreeAtom(runtime->context, name);
-    return ok;
-}
-
-/* Getter and setter in one. `state` is an index into `deferred`, or null and then the value. */
-static JSValue access_deferred(JSContext *context, JSValueConst self, int count, JSValueConst *args,
-                               int magic, JSValueConst *state)
-{
-    (void)self, (void)magic;
-    js_runtime *runtime = JS_GetContextOpaque(context);
-    if (count > 0 || !JS_IsNull(state[0])) {
-        JSValue value =
-            count > 0 ? JS_DupValue(context, args[0])
-                      : akis_js_from_json(runtime, runtime->deferred[JS_VALUE_GET_INT(state[0])]);
-        if (JS_IsException(value))
-            return value;
-        JS_FreeValue(context, state[1]);
-        state[0] = JS_NULL;
-        state[1] = value;
-    }
-    return JS_DupValue(context, state[1]);
-}
-
-static bool define_member(js_runtime *runtime, JSValueConst parent, aw_str text, akis_value *value)
-{
-    JSContext *context = runtime->context;
-    JSAtom name = JS_NewAtomLen(context, text.data, text.size);
-    /* yyjson lays a value's descendants out right behind it. */
-    if (name == JS_ATOM_NULL || unsafe_yyjson_get_next(value) - value <= EAGER_VALUES)
-        return define(runtime, parent, name, value);
-
-    JSValue state[] = {JS_NewInt32(context, (int32_t)runtime->deferred_count), JS_UNDEFINED};
-    *AW_PUSH(runtime->deferred, runtime->deferred_count) = value;
-    JSValue access = JS_NewCFunctionData(context, access_deferred, 0, 0, AW_COUNT(state), state);
-    bool ok = !JS_IsException(access) &&
-              JS_DefinePropertyGetSet(context, parent, name, JS_DupValue(context, access), access,
-                                      JS_PROP_CONFIGURABLE | JS_PROP_ENUMERABLE) >= 0;
-    JS_FreeAtom(context, name);
-    return ok;
-}
-
-static JSValue from_container(js_runtime *runtime, akis_value *value)
-{
-    JSContext *context = runtime->context;
-    JSValue made = yyjson_is_arr(value) ? JS_NewArray(context) : JS_NewObject(context);
-    bool ok = !JS_IsException(made);
-    uint32_t index = 0;
-    AKIS_JSON_EACH_ITEM(item, value) {
-        ok = ok && define(runtime, made, JS_NewAtomUInt32(context, index++), item);
-    }
-    AKIS_JSON_EACH_MEMBER(name, member, value) {
-        ok = ok && define_member(runtime, made, akis_value_str(name), member);
-    }
-    if (ok)
-        return made;
-    JS_FreeValue(context, made);
-    return JS_EXCEPTION;
-}
-
-JSValue akis_js_from_json(js_runtime *runtime, akis_value *value)
-{
-    switch (yyjson_get_type(value)) {
-    case YYJSON_TYPE_BOOL:
-        return JS_NewBool(runtime->context, yyjson_is_true(value));
-    case YYJSON_TYPE_RAW:
-        return from_number(runtime, akis_value_text(value));
-    case YYJSON_TYPE_STR:
-        return JS_NewStringLen(runtime->context, yyjson_get_str(value), yyjson_get_len(value));
-    case YYJSON_TYPE_ARR:
-    case YYJSON_TYPE_OBJ:
-        return from_container(runtime, value);
-    default:
-        return JS_NULL;
-    }
-}
 
 typedef struct {
     js_runtime *runtime;
@@ -197,6 +65,21 @@ static bool put_member(writer *w, JSValueConst object, JSAtom atom)
     return ok;
 }
 
+/* An object such as a Response or an ArrayBuffer has no members, but is not empty. */
+static bool check_is_plain(writer *w, JSValueConst object)
+{
+    JSValue tag = JS_GetProperty(w->context, object, w->runtime->to_string_tag);
+    const char *class = JS_IsString(tag) ? JS_ToCString(w->context, tag) : NULL;
+    if (class) {
+        char *what = aw_format("an object of the class %s", class);
+        refuse(w, what);
+        free(what);
+    }
+    JS_FreeCString(w->context, class);
+    JS_FreeValue(w->context, tag);
+    return !JS_IsException(tag) && !JS_IsString(tag);
+}
+
 static bool put_members(writer *w, JSValueConst object)
 {
     JSPropertyEnum *names;
@@ -204,7 +87,7 @@ static bool put_members(writer *w, JSValueConst object)
     if (JS_GetOwnPropertyNames(w->context, &names, &count, object,
                                JS_GPN_STRING_MASK | JS_GPN_ENUM_ONLY) < 0)
         return false;
-    bool ok = true;
+    bool ok = count > 0 || check_is_plain(w, object);
     akis_begin_object(w->out, NULL);
     for (uint32_t i = 0; ok && i < count; i++)
         ok = put_member(w, object, names[i].atom);
@@ -232,7 +115,7 @@ static bool put_object(writer *w, JSValueConst object)
 {
     if (JS_GetClassID(object) == w->runtime->raw_json_class)
         return put_raw(w, object);
-    if (JS_IsError(object))
+    if (akis_js_is_error(w->context, object))
         return put_text(w, object, true);
     if (JS_IsPromise(object))
         return refuse(w, "a promise (is an await missing?)");
