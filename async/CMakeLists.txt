@@ -15,7 +15,7 @@ file(GLOB sqlite CONFIGURE_DEPENDS src/sqlite/*.c)
 file(GLOB postgres CONFIGURE_DEPENDS src/postgres/*.c)
 list(REMOVE_ITEM core ${sqlite} ${postgres})
 add_aw_library(aw SOURCES ${core}
-               NEEDS deps::uv deps::llhttp deps::curl deps::crypto Threads::Threads)
+               NEEDS deps::uv deps::llhttp deps::curl deps::crypto deps::yyjson Threads::Threads)
 add_aw_library(aw-sqlite SOURCES ${sqlite} NEEDS aw deps::sqlite)
 set(all aw-sqlite aw)
 if(postgres)

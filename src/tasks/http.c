@@ -198,7 +198,8 @@ static void put_metadata(aw_buf *out, const outgoing *sent, int rc, const aw_res
     akis_put_string(out, "Url", sent->fetch.url);
     akis_put_string(out, "Method", sent->fetch.method);
     if (answer)
-        akis_put_string(out, "ReasonPhrase", aw_http_reason(answer->status));
+        akis_put_string(out, "ReasonPhrase",
+                        *answer->reason ? answer->reason : aw_http_reason(answer->status));
     else if (rc != AW_INVALID)
         akis_put_string(out, "ExceptionType",
                         rc == AW_TIMEOUT     ? "Timeout"

@@ -12,6 +12,7 @@
     X(AW_IO, -7, "input or output failed")                                                         \
     X(AW_NETWORK, -8, "the network failed")                                                        \
     X(AW_UNKNOWN, -9, "the outcome is unknown")                                                    \
+    X(AW_REFUSED, -10, "the server refused")                                                       \
     X(AW_CLOSED, -20, "closed")                                                                    \
     X(AW_ALL_FAILED, -21, "all failed")                                                            \
     X(AW_DEADLOCK, -22, "it would block the loop")                                                 \

@@ -26,3 +26,7 @@ bool aw_header_is_transport(const char *name);
 
 /* "Not Found" for 404. Empty for a status that has no phrase. */
 const char *aw_http_reason(int status);
+
+/* Reads a Retry-After header, in seconds or as a date, as a delay from `now_ms` (since 1970). A
+ * past date gives 0, and a delay past INT64_MAX saturates. AW_INVALID for NULL or anything else. */
+int aw_retry_after_parse(const char *header, int64_t now_ms, int64_t *delay_ms);

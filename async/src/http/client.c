@@ -1,112 +1,224 @@
+/* For each transfer libcurl walks through every connection of its cache, which is ruinous with
+ * thousands. So each line has a cache of its own, and we keep the idle lines by origin. */
 #include "client.h"
-#include "loop/internal.h"
+#include "site.h"
 
-struct aw_client {
-    CURLM *multi;
-    aw_timer timer;
-    aw_list watchers;
-    char *ca_file;
-};
+/* Under the 5 s after which many servers close an idle connection, so that we seldom send a request
+ * down one that is being closed. */
+enum { IDLE_MS = 4000 };
 
-struct watcher {
-    uv_poll_t poll;
-    aw_link link;
+typedef struct {
     aw_client *client;
+    aw_site site;
+    aw_semaphore slots;
+    aw_list idle; /* The warmest is last. */
+    size_t users; /* Requests that have a line or wait for one. */
+} origin;
+
+typedef struct {
+    aw_line line;
+    origin *origin;
+    CURLSH *caches;
+    struct curl_slist *addresses;
+    bool insecure;
+
+    /* While it is idle: */
+    aw_link link;
     curl_socket_t socket;
-};
+    aw_timer expiry;
+    aw_job disturbed;
+} pooled_line;
 
-struct transfer {
-    CURLcode result;
-    aw_cond ended;
-};
-
-static void drive(aw_client *client, curl_socket_t socket, int events)
+static origin *find_origin(aw_client *client, const char *url)
 {
-    int count;
-    curl_multi_socket_action(client->multi, socket, events, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count));) {
-        void *private;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-        struct transfer *transfer = private;
-        transfer->result = message->data.result;
-        aw_cond_signal(&transfer->ended);
+    origin *found = aw_map_get(&client->origins, aw__site_prefix(url));
+    aw_site site;
+    if (found || !aw__site_parse(url, &site))
+        return found;
+    found = aw_map_get(&client->origins, aw_str_of(site.origin));
+    if (found)
+        return found;
+    found = aw_alloc(sizeof *found);
+    found->client = client;
+    found->site = site;
+    found->slots = (aw_semaphore){client->max_per_origin, {.what = "a connection to a host"}};
+    aw_map_put(&client->origins, aw_str_of(found->site.origin), found);
+    return found;
+}
+
+static void forget_if_unused(origin *home)
+{
+    if (home->users || home->idle.first)
+        return;
+    aw_map_remove(&home->client->origins, aw_str_of(home->site.origin));
+    free(home);
+}
+
+static void close_line(pooled_line *pooled)
+{
+    curl_easy_cleanup(pooled->line.easy);
+    curl_share_cleanup(pooled->caches);
+    curl_slist_free_all(pooled->addresses);
+    free(pooled);
+}
+
+static pooled_line *end_idling(aw_link *link)
+{
+    pooled_line *pooled = AW_CONTAINER(link, pooled_line, link);
+    aw_list_remove(&pooled->origin->idle, link);
+    aw_timer_stop(&pooled->expiry);
+    aw__multi_watch_idle(pooled->line.multi, pooled->socket, NULL);
+    return pooled;
+}
+
+static void retire(pooled_line *pooled)
+{
+    origin *home = pooled->origin;
+    close_line(end_idling(&pooled->link));
+    forget_if_unused(home);
+}
+
+static void on_expiry(aw_timer *timer)
+{
+    retire(AW_CONTAINER(timer, pooled_line, expiry));
+}
+
+static void on_disturbed(aw_job *job)
+{
+    retire(AW_CONTAINER(job, pooled_line, disturbed));
+}
+
+static void choose_trust(CURL *easy, const char *ca_file, bool insecure)
+{
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, insecure ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, insecure ? 0L : 2L);
+    if (ca_file)
+        curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+    /* With a folder of certificates beside the bundle, libcurl does not cache the bundle, and
+     * parses it on the loop for every new connection. */
+    char *bundle = NULL;
+    if (ca_file || (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle))
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+}
+
+/* Tells libcurl whom to connect to, so that it neither reads the environment nor looks up names. */
+static int choose_route(pooled_line *pooled, aw_error *err)
+{
+    aw_client *client = pooled->origin->client;
+    CURL *easy = pooled->line.easy;
+    aw_site next = pooled->origin->site;
+    const char *proxy = client->proxy ?: aw__site_proxy(&next);
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    curl_easy_setopt(easy, CURLOPT_PROXY, proxy);
+    if (*proxy) {
+        char *url = aw_format("%s%s", strstr(proxy, "://") ? "" : "http://", proxy);
+        bool valid = aw__site_parse(url, &next);
+        free(url);
+        if (!valid)
+            return aw_fail(err, AW_INVALID, "the proxy is not a valid http or https URL");
+        curl_easy_setopt(easy, CURLOPT_PROXYPORT, (long)next.port);
+        curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     }
+    if (!aw__site_needs_lookup(&next))
+        return AW_OK;
+
+    const char *addresses;
+    int rc = aw__resolve(&client->resolver, next.host, &addresses, err);
+    if (rc != AW_OK)
+        return rc;
+    char *entry = aw_format("*:%d:%s", next.port, addresses);
+    pooled->addresses = curl_slist_append(NULL, entry);
+    free(entry);
+    curl_easy_setopt(easy, CURLOPT_RESOLVE, pooled->addresses);
+    return AW_OK;
 }
 
-static void on_ready(uv_poll_t *poll, int status, int events)
+static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
 {
-    struct watcher *watcher = (struct watcher *)poll;
-    int flags = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
-                (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-    drive(watcher->client, watcher->socket, status == 0 ? flags : CURL_CSELECT_ERR);
-    aw__run_microtasks(aw_loop_current());
+    pooled_line *pooled = aw_alloc(sizeof *pooled);
+    pooled->origin = home;
+    pooled->insecure = insecure;
+    pooled->disturbed.run = on_disturbed;
+    pooled->caches = curl_share_init();
+    if (curl_share_setopt(pooled->caches, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) != CURLSHE_OK ||
+        curl_share_setopt(pooled->caches, CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS) != CURLSHE_OK)
+        aw_panic("out of memory");
+
+    pooled->line.multi = home->client->multi;
+    CURL *easy = pooled->line.easy = aw__multi_easy(pooled->line.multi);
+    curl_easy_setopt(easy, CURLOPT_SHARE, pooled->caches);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, pooled->line.detail);
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
+    choose_trust(easy, home->client->ca_file, insecure);
+    int rc = choose_route(pooled, err);
+    if (rc == AW_OK)
+        *line = &pooled->line;
+    else
+        close_line(pooled);
+    return rc;
 }
 
-static void on_timer(aw_timer *timer)
+static int reuse_or_open(origin *home, bool insecure, aw_line **line, aw_error *err)
 {
-    drive(AW_CONTAINER(timer, aw_client, timer), CURL_SOCKET_TIMEOUT, 0);
-}
-
-static int set_timer(CURLM *multi, long delay_ms, void *arg)
-{
-    (void)multi;
-    aw_client *client = arg;
-    aw_timer_start(&client->timer, delay_ms < 0 ? AW_FOREVER : delay_ms, on_timer);
-    return 0;
-}
-
-static void free_watcher(uv_handle_t *handle)
-{
-    free(handle);
-}
-
-static void unwatch(struct watcher *watcher)
-{
-    aw_list_remove(&watcher->client->watchers, &watcher->link);
-    uv_close((uv_handle_t *)&watcher->poll, free_watcher);
-}
-
-static int watch(CURL *easy, curl_socket_t socket, int what, void *arg, void *assigned)
-{
-    (void)easy;
-    aw_client *client = arg;
-    struct watcher *watcher = assigned;
-    if (what == CURL_POLL_REMOVE) {
-        if (watcher)
-            unwatch(watcher);
-        return 0;
+    pooled_line *warmest = home->idle.last ? end_idling(home->idle.last) : NULL;
+    if (warmest && warmest->insecure == insecure) {
+        *line = &warmest->line;
+        return AW_OK;
     }
-    if (!watcher) {
-        watcher = aw_alloc(sizeof *watcher);
-        /* Returning an error would abort every transfer. This one meets its deadline instead. */
-        if (uv_poll_init_socket(&aw_loop_current()->uv, &watcher->poll, socket) != 0) {
-            free(watcher);
-            return 0;
-        }
-        watcher->client = client;
-        watcher->socket = socket;
-        aw_list_append(&client->watchers, &watcher->link);
-        curl_multi_assign(client->multi, socket, watcher);
+    if (warmest)
+        close_line(warmest);
+    return open_line(home, insecure, line, err);
+}
+
+static void leave(origin *home)
+{
+    home->users--;
+    forget_if_unused(home);
+}
+
+int aw__line_take(aw_client *client, const char *url, bool insecure, aw_line **line, aw_error *err)
+{
+    origin *home = find_origin(client, url);
+    if (!home)
+        return aw_fail(err, AW_INVALID, "the URL is not a valid http or https URL");
+    home->users++;
+    int rc = aw_semaphore_acquire(&home->slots);
+    if (rc != AW_OK)
+        aw_error_set(err, rc, "%s before a connection was free", aw_status_text(rc));
+    else if ((rc = reuse_or_open(home, insecure, line, err)) != AW_OK)
+        aw_semaphore_release(&home->slots);
+    if (rc != AW_OK)
+        leave(home);
+    return rc;
+}
+
+void aw__line_return(aw_line *line, curl_socket_t kept)
+{
+    pooled_line *pooled = AW_CONTAINER(line, pooled_line, line);
+    origin *home = pooled->origin;
+    if (kept == CURL_SOCKET_BAD) {
+        close_line(pooled);
+    } else {
+        pooled->socket = kept;
+        aw_list_append(&home->idle, &pooled->link);
+        aw_timer_start(&pooled->expiry, IDLE_MS, on_expiry);
+        aw__multi_watch_idle(line->multi, kept, &pooled->disturbed);
     }
-    int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
-    uv_poll_start(&watcher->poll, events, on_ready);
-    return 0;
+    aw_semaphore_release(&home->slots);
+    leave(home);
 }
 
 aw_client *aw_client_new(const aw_client_options *options)
 {
+    aw_client_options given = options ? *options : (aw_client_options){0};
     aw_client *client = aw_alloc(sizeof *client);
-    client->ca_file = aw_strdup(options ? options->ca_file : NULL);
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
-        client->multi = curl_multi_init();
-    if (!client->multi)
-        aw_panic("libcurl could not be initialised");
-    curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch);
-    curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
-    curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
-    /* The default follows the number of transfers, and so closes connections between bursts. */
-    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, 1024L);
+    client->multi = aw__multi_new();
+    client->quiet.what = "a client's fetches to end";
+    client->ca_file = aw_strdup(given.ca_file);
+    client->proxy = aw_strdup(given.proxy);
+    client->max_per_origin = given.max_connections_per_host ?: SIZE_MAX;
     return client;
 }
 
@@ -114,30 +226,18 @@ void aw_client_free(aw_client *client)
 {
     if (!client)
         return;
-    curl_multi_cleanup(client->multi);
-    curl_global_cleanup();
-    aw_timer_stop(&client->timer);
-    AW_LIST_EACH(link, &client->watchers) {
-        unwatch(AW_CONTAINER(link, struct watcher, link));
+    while (client->fetches)
+        aw_cond_wait_shielded(&client->quiet);
+    size_t cursor = 0;
+    for (origin *home; (home = aw_map_next(&client->origins, &cursor));) {
+        while (home->idle.first)
+            close_line(end_idling(home->idle.first));
+        free(home);
     }
+    aw_map_free(&client->origins);
+    aw__resolver_close(&client->resolver);
+    aw__multi_free(client->multi);
     free(client->ca_file);
+    free(client->proxy);
     free(client);
-}
-
-int aw__client_perform(aw_client *client, CURL *easy, CURLcode *result)
-{
-    struct transfer transfer = {0};
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, &transfer);
-    if (client->ca_file)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, client->ca_file);
-    if (curl_multi_add_handle(client->multi, easy) != CURLM_OK)
-        return AW_FULL;
-
-    aw_loop *loop = aw_loop_current();
-    loop->outside_work++;
-    int rc = aw_cond_wait(&transfer.ended, AW_FOREVER);
-    loop->outside_work--;
-    curl_multi_remove_handle(client->multi, easy);
-    *result = transfer.result;
-    return rc;
 }

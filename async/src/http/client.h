@@ -1,9 +1,31 @@
-/* libcurl's multi interface on our loop. */
+/* The client's connections, lent out to one request at a time. */
 #pragma once
+
+#include "multi.h"
+#include "resolver.h"
 
 #include <aw/fetch.h>
 
-#include <curl/curl.h>
+struct aw_client {
+    aw_multi *multi;
+    aw_resolver resolver;
+    aw_map origins;
+    char *ca_file, *proxy;
+    size_t max_per_origin;
+    size_t fetches; /* Under way. */
+    aw_cond quiet;  /* Signalled when the last of them ends. */
+};
 
-/* Suspends until the transfer has ended, with its result in `*result`. Cancellable. */
-int aw__client_perform(aw_client *client, CURL *easy, CURLcode *result);
+/* A libcurl handle with at most one connection, to one origin. */
+typedef struct aw_line {
+    aw_multi *multi;
+    CURL *easy;
+    char detail[CURL_ERROR_SIZE]; /* Of the last transfer's failure. It may be empty. */
+} aw_line;
+
+/* Suspends until there is a line to the URL's origin. Cancellable. */
+int aw__line_take(aw_client *client, const char *url, bool insecure, aw_line **line, aw_error *err);
+
+/* Keeps the line for another request if `kept` is its connection, and closes it for
+ * CURL_SOCKET_BAD. */
+void aw__line_return(aw_line *line, curl_socket_t kept);

@@ -1,5 +1,7 @@
 #include <aw/http.h>
 
+#include <curl/curl.h>
+
 const char *aw_headers_get(aw_headers headers, const char *name)
 {
     aw_str wanted = aw_str_of(name);
@@ -80,4 +82,20 @@ const char *aw_http_reason(int status)
         [504] = "Gateway Timeout",
     };
     return (size_t)status < AW_COUNT(phrases) && phrases[status] ? phrases[status] : "";
+}
+
+int aw_retry_after_parse(const char *header, int64_t now_ms, int64_t *delay_ms)
+{
+    aw_str text = aw_str_trim(aw_str_of(header ?: ""));
+    int64_t seconds;
+    if (aw_str_to_int(text, &seconds)) {
+        *delay_ms = seconds > INT64_MAX / 1000 ? INT64_MAX : seconds * 1000;
+        return AW_OK;
+    }
+    /* Each of HTTP's three forms has a time of day. libcurl alone would read "-20260101" too. */
+    seconds = memchr(text.data, ':', text.size) ? curl_getdate(header, NULL) : -1;
+    if (seconds == -1)
+        return AW_INVALID;
+    *delay_ms = seconds * 1000 > now_ms ? seconds * 1000 - now_ms : 0;
+    return AW_OK;
 }

@@ -1,4 +1,5 @@
 #include "request.h"
+#include "message.h"
 
 enum { MAX_HEADERS = 100 };
 
@@ -12,15 +13,16 @@ static int on_begin(llhttp_t *llhttp)
 static int on_head_bytes(llhttp_t *llhttp, const char *at, size_t size)
 {
     aw_parser *parser = llhttp->data;
-    aw_buf *head = &parser->incoming->head;
-    if (parser->incoming->has_head)
-        return 0; /* A trailer. */
-    if (head->size + size > parser->limits->max_header_bytes) {
+    aw_incoming *incoming = parser->incoming;
+    if (incoming->head.size + incoming->framing_bytes + size > parser->limits->max_header_bytes) {
         aw_error_set(parser->refusal, 431, "the request's headers exceed the limit of %zu bytes",
                      parser->limits->max_header_bytes);
         return HPE_USER;
     }
-    aw_buf_add(head, (aw_str){at, size});
+    if (incoming->has_head)
+        incoming->framing_bytes += size;
+    else
+        aw_buf_add(&incoming->head, (aw_str){at, size});
     return 0;
 }
 
@@ -42,19 +44,16 @@ static int on_header_end(llhttp_t *llhttp)
 
 static void index_headers(aw_incoming *incoming)
 {
-    incoming->headers = aw_alloc(incoming->header_count * sizeof *incoming->headers);
-    char *at = incoming->head.data + strlen(incoming->head.data) + 1;
-    for (size_t i = 0; i < incoming->header_count; i++) {
-        incoming->headers[i].name = at;
-        for (; *at; at++)
-            *at = aw_lower(*at);
-        aw_str value = aw_str_of(++at);
-        incoming->headers[i].value = at;
-        at[aw_str_trim(value).size] = '\0'; /* llhttp has dropped the leading blanks. */
-        at += value.size + 1;
+    size_t count = incoming->header_count;
+    aw_header *headers = incoming->headers =
+        count <= AW_FEW_HEADERS ? incoming->few_headers : aw_alloc(count * sizeof *headers);
+    aw__index_headers(strchr(incoming->head.data, '\0') + 1, headers, count);
+    for (size_t i = 0; i < count; i++) {
+        for (char *c = (char *)headers[i].name; *c; c++)
+            *c = aw_lower(*c);
     }
     incoming->request.target = incoming->head.data;
-    incoming->request.headers = (aw_headers){incoming->headers, incoming->header_count};
+    incoming->request.headers = (aw_headers){headers, count};
 }
 
 static int refuse_body(aw_parser *parser)
@@ -70,9 +69,11 @@ static int on_head_end(llhttp_t *llhttp)
     aw_incoming *incoming = parser->incoming;
     incoming->has_head = true;
     incoming->request.method = llhttp_method_name(llhttp_get_method(llhttp));
-    incoming->keep_alive = llhttp_should_keep_alive(llhttp) && llhttp_get_http_minor(llhttp) > 0;
+    incoming->is_http_1_1 = llhttp_get_http_major(llhttp) == 1 && llhttp_get_http_minor(llhttp) > 0;
+    incoming->keep_alive = incoming->is_http_1_1 && llhttp_should_keep_alive(llhttp);
     index_headers(incoming);
     incoming->wants_continue =
+        incoming->is_http_1_1 &&
         aw_str_is(aw_str_of(aw_headers_get(incoming->request.headers, "expect")), "100-continue");
     llhttp->upgrade = 0; /* An offer to switch protocols is declined by ignoring it. */
     return llhttp->content_length > parser->limits->max_body_bytes ? refuse_body(parser) : 0;
@@ -84,7 +85,9 @@ static int on_body(llhttp_t *llhttp, const char *at, size_t size)
     aw_buf *body = &parser->incoming->body;
     if (body->size + size > parser->limits->max_body_bytes)
         return refuse_body(parser);
-    aw_buf_add(body, (aw_str){at, size});
+    /* llhttp has already taken these bytes off what is still to come. */
+    size_t declared = llhttp->flags & F_CHUNKED ? 0 : body->size + size + llhttp->content_length;
+    aw__add_to_body(body, (aw_str){at, size}, declared);
     return 0;
 }
 
@@ -106,6 +109,8 @@ void aw__parser_init(aw_parser *parser, const aw_server_options *limits)
         .on_header_value = on_head_bytes,
         .on_header_value_complete = on_header_end,
         .on_headers_complete = on_head_end,
+        .on_chunk_extension_name = on_head_bytes,
+        .on_chunk_extension_value = on_head_bytes,
         .on_body = on_body,
         .on_message_complete = on_end,
     };
@@ -152,6 +157,7 @@ void aw__incoming_free(aw_incoming *incoming)
         return;
     aw_buf_free(&incoming->head);
     aw_buf_free(&incoming->body);
-    free(incoming->headers);
+    if (incoming->headers != incoming->few_headers)
+        free(incoming->headers);
     free(incoming);
 }

@@ -5,14 +5,26 @@
 
 #include <llhttp.h>
 
+enum { AW_FEW_HEADERS = 12 };
+
 typedef struct aw_incoming {
     aw_request request;
-    void *connection;
     aw_buf head; /* The target, then each name and value, with a NUL after each. */
     aw_buf body;
-    aw_header *headers;
+    aw_header *headers; /* `few_headers`, if they fit. */
+    aw_header few_headers[AW_FEW_HEADERS];
     size_t header_count;
-    bool has_head, keep_alive, wants_continue;
+    size_t framing_bytes; /* Of chunk extensions and trailers, which are dropped. */
+    bool has_head, keep_alive, wants_continue, is_http_1_1;
+
+    /* From when it is handed over: */
+    aw_server *server;
+    struct aw_connection *connection; /* NULL once that is closed, or the request answered. */
+    enum { AW_UNANSWERED, AW_STREAMING, AW_ANSWERED } progress;
+    bool hung_up, bodiless, writing;
+    bool has_task;   /* Which frees it. */
+    aw_scope *scope; /* To cancel on a hang-up. */
+    aw_cond drained;
     void (*on_hangup)(void *arg);
     void *on_hangup_arg;
 } aw_incoming;

@@ -1,0 +1,175 @@
+/* libcurl stops watching a socket after each transfer and starts again for the next. We go on
+ * watching until it is closed, which saves those system calls and shows when an idle one dies. */
+#include "multi.h"
+
+#include <aw/poll.h>
+
+#include <unistd.h>
+
+struct aw_multi {
+    CURLM *handle;
+    aw_timer timer;
+    struct watcher **watchers; /* By descriptor. */
+    size_t watcher_count;
+};
+
+struct watcher {
+    aw_multi *multi;
+    curl_socket_t socket;
+    aw_poll *poll;
+    bool wanted; /* By libcurl. */
+    aw_job *disturbed;
+};
+
+struct pending {
+    CURLcode result;
+    aw_cond ended;
+};
+
+static void drive(aw_multi *multi, curl_socket_t socket, int events)
+{
+    int count;
+    curl_multi_socket_action(multi->handle, socket, events, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(multi->handle, &count));) {
+        void *private;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
+        struct pending *pending = private;
+        pending->result = message->data.result;
+        aw_cond_signal(&pending->ended);
+    }
+}
+
+static void on_ready(int events, void *arg)
+{
+    struct watcher *watcher = arg;
+    if (watcher->wanted)
+        drive(watcher->multi, watcher->socket,
+              (events & AW_READABLE ? CURL_CSELECT_IN : 0) |
+                  (events & AW_WRITABLE ? CURL_CSELECT_OUT : 0) |
+                  (events & AW_BROKEN ? CURL_CSELECT_IN | CURL_CSELECT_ERR : 0));
+    else if (watcher->disturbed)
+        watcher->disturbed->run(watcher->disturbed);
+    else
+        aw_poll_want(watcher->poll, 0);
+}
+
+static void on_timer(aw_timer *timer)
+{
+    drive(AW_CONTAINER(timer, aw_multi, timer), CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int set_timer(CURLM *handle, long delay_ms, void *arg)
+{
+    (void)handle;
+    aw_multi *multi = arg;
+    aw_timer_start(&multi->timer, delay_ms < 0 ? AW_FOREVER : delay_ms, on_timer);
+    return 0;
+}
+
+static struct watcher *watch(aw_multi *multi, curl_socket_t socket, int events)
+{
+    while (multi->watcher_count <= (size_t)socket)
+        (void)AW_PUSH(multi->watchers, multi->watcher_count);
+    struct watcher *watcher = multi->watchers[socket];
+    if (!watcher) {
+        watcher = multi->watchers[socket] = aw_alloc(sizeof *watcher);
+        *watcher = (struct watcher){multi, socket, .poll = aw_poll_new(socket, on_ready, watcher)};
+        if (!watcher->poll)
+            aw_panic("a socket of libcurl's cannot be watched");
+    }
+    aw_poll_want(watcher->poll, events);
+    return watcher;
+}
+
+static void unwatch(aw_multi *multi, size_t socket)
+{
+    if (socket >= multi->watcher_count || !multi->watchers[socket])
+        return;
+    aw_poll_free(multi->watchers[socket]->poll);
+    free(multi->watchers[socket]);
+    multi->watchers[socket] = NULL;
+}
+
+static int on_interest(CURL *easy, curl_socket_t socket, int what, void *arg, void *assigned)
+{
+    (void)easy, (void)assigned;
+    aw_multi *multi = arg;
+    if (what != CURL_POLL_REMOVE) {
+        int events =
+            (what & CURL_POLL_IN ? AW_READABLE : 0) | (what & CURL_POLL_OUT ? AW_WRITABLE : 0);
+        watch(multi, socket, events)->wanted = true;
+    } else if ((size_t)socket < multi->watcher_count && multi->watchers[socket]) {
+        multi->watchers[socket]->wanted = false;
+    }
+    return 0;
+}
+
+static int close_socket(void *arg, curl_socket_t socket)
+{
+    unwatch(arg, (size_t)socket);
+    return close(socket);
+}
+
+void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturbed)
+{
+    watch(multi, socket, AW_READABLE)->disturbed = disturbed;
+}
+
+aw_multi *aw__multi_new(void)
+{
+    aw_multi *multi = aw_alloc(sizeof *multi);
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
+        multi->handle = curl_multi_init();
+    if (!multi->handle)
+        aw_panic("libcurl could not be initialised");
+    curl_multi_setopt(multi->handle, CURLMOPT_SOCKETFUNCTION, on_interest);
+    curl_multi_setopt(multi->handle, CURLMOPT_SOCKETDATA, multi);
+    curl_multi_setopt(multi->handle, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(multi->handle, CURLMOPT_TIMERDATA, multi);
+    return multi;
+}
+
+void aw__multi_free(aw_multi *multi)
+{
+    curl_multi_cleanup(multi->handle);
+    curl_global_cleanup();
+    aw_timer_stop(&multi->timer);
+    for (size_t i = 0; i < multi->watcher_count; i++)
+        unwatch(multi, i);
+    free(multi->watchers);
+    free(multi);
+}
+
+/* libcurl's own sockets would be inherited by every program that the process starts. */
+static curl_socket_t open_socket(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)arg, (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+CURL *aw__multi_easy(aw_multi *multi)
+{
+    CURL *easy = curl_easy_init();
+    if (!easy)
+        aw_panic("out of memory");
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, multi);
+    return easy;
+}
+
+int aw__multi_perform(aw_multi *multi, CURL *easy, aw_transfer *transfer)
+{
+    struct pending pending = {.ended = {.what = "a fetch", .outside = true}};
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, &pending);
+    if (curl_multi_add_handle(multi->handle, easy) != CURLM_OK)
+        aw_panic("libcurl refused a transfer");
+    int rc = aw_cond_wait(&pending.ended, AW_FOREVER);
+    if (rc == AW_OK) {
+        *transfer = (aw_transfer){pending.result, CURL_SOCKET_BAD};
+        curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &transfer->kept);
+    }
+    curl_multi_remove_handle(multi->handle, easy);
+    return rc;
+}

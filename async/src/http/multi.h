@@ -1,0 +1,25 @@
+/* libcurl's multi interface on our loop. */
+#pragma once
+
+#include <aw/task.h>
+
+#include <curl/curl.h>
+
+typedef struct aw_multi aw_multi;
+
+aw_multi *aw__multi_new(void);
+void aw__multi_free(aw_multi *multi);
+
+/* A handle for transfers on `multi`, to be released with curl_easy_cleanup. */
+CURL *aw__multi_easy(aw_multi *multi);
+
+typedef struct aw_transfer {
+    CURLcode result;
+    curl_socket_t kept; /* The connection that it left open, or CURL_SOCKET_BAD. */
+} aw_transfer;
+
+/* Suspends until the transfer has ended. Cancellable. */
+int aw__multi_perform(aw_multi *multi, CURL *easy, aw_transfer *transfer);
+
+/* Runs `disturbed` if the idle connection closes or speaks. NULL ends the watch. */
+void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturbed);

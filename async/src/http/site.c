@@ -1,0 +1,124 @@
+#include "site.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <stdio.h>
+
+typedef struct {
+    unsigned char bytes[16];
+    int64_t bits; /* 32 or 128; 0 for what is not an address. */
+} ip_address;
+
+static bool fill_site(aw_site *site, const char *scheme, char *host, const char *port)
+{
+    bool secure = strcmp(scheme, "https") == 0, bracketed = host[0] == '[';
+    size_t size = strlen(host);
+    if ((!secure && strcmp(scheme, "http") != 0) || size >= sizeof site->host)
+        return false;
+    for (char *c = host; *c; c++)
+        *c = aw_lower(*c);
+    site->port = (int)strtol(port, NULL, 10);
+    bool usual = site->port == (secure ? 443 : 80);
+    snprintf(site->origin, sizeof site->origin, "%s://%s%s%s", scheme, host, usual ? "" : ":",
+             usual ? "" : port);
+    snprintf(site->host, sizeof site->host, "%.*s", (int)size - 2 * bracketed, host + bracketed);
+    return true;
+}
+
+bool aw__site_parse(const char *url, aw_site *site)
+{
+    char *scheme = NULL, *host = NULL, *port = NULL;
+    CURLU *parts = curl_url();
+    bool valid = curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                 curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+                 curl_url_get(parts, CURLUPART_HOST, &host, CURLU_PUNYCODE) == CURLUE_OK &&
+                 curl_url_get(parts, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                 fill_site(site, scheme, host, port);
+    curl_free(scheme);
+    curl_free(host);
+    curl_free(port);
+    curl_url_cleanup(parts);
+    return valid;
+}
+
+aw_str aw__site_prefix(const char *url)
+{
+    size_t size = strcspn(url, "/");
+    size += strspn(url + size, "/");
+    return (aw_str){url, size + strcspn(url + size, "/?#")};
+}
+
+static ip_address ip_of(aw_str text)
+{
+    char copy[INET6_ADDRSTRLEN];
+    ip_address ip = {0};
+    snprintf(copy, sizeof copy, "%.*s", AW_STR_ARG(text));
+    if (inet_pton(AF_INET, copy, ip.bytes) == 1)
+        ip.bits = 32;
+    else if (inet_pton(AF_INET6, copy, ip.bytes) == 1)
+        ip.bits = 128;
+    return ip;
+}
+
+static bool is_in_network(ip_address ip, aw_str pattern)
+{
+    aw_str base;
+    aw_str_next(&pattern, '/', &base);
+    ip_address network = ip_of(base);
+    int64_t bits = ip.bits;
+    if (network.bits != ip.bits || (pattern.size && !aw_str_to_int(pattern, &bits)) ||
+        bits > ip.bits)
+        return false;
+    for (int64_t i = 0; i < bits; i++) {
+        if ((ip.bytes[i / 8] ^ network.bytes[i / 8]) & (0x80 >> i % 8))
+            return false;
+    }
+    return true;
+}
+
+static bool is_in_domain(const char *host, aw_str domain)
+{
+    for (; domain.size && (domain.data[0] == '*' || domain.data[0] == '.'); domain.size--)
+        domain.data++;
+    size_t size = strlen(host);
+    if (!domain.size || domain.size > size)
+        return false;
+    const char *tail = host + size - domain.size;
+    return aw_str_is(domain, tail) && (tail == host || tail[-1] == '.');
+}
+
+/* `list` is as in no_proxy: domains, addresses, networks or "*", between commas. */
+static bool is_listed(const aw_site *site, const char *list)
+{
+    ip_address ip = ip_of(aw_str_of(site->host));
+    for (aw_str rest = aw_str_of(list), item; aw_str_next(&rest, ',', &item);) {
+        item = aw_str_trim(item);
+        if (aw_str_is(item, "*") ||
+            (ip.bits ? is_in_network(ip, item) : is_in_domain(site->host, item)))
+            return true;
+    }
+    return false;
+}
+
+bool aw__site_needs_lookup(const aw_site *site)
+{
+    return !is_listed(site, "0.0.0.0/0,::/0,localhost");
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+const char *aw__site_proxy(const aw_site *site)
+{
+    /* Not HTTP_PROXY, which a CGI program gets from its client's Proxy header. */
+    const char *proxy = strncmp(site->origin, "https:", 6) == 0
+                            ? variable("https_proxy") ?: variable("HTTPS_PROXY")
+                            : variable("http_proxy");
+    proxy = proxy ?: variable("all_proxy") ?: variable("ALL_PROXY");
+    bool direct = !proxy || is_listed(site, "localhost,127.0.0.0/8,::1") ||
+                  is_listed(site, variable("no_proxy") ?: variable("NO_PROXY") ?: "");
+    return direct ? "" : proxy;
+}

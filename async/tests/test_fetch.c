@@ -1,0 +1,237 @@
+/* The client against our own server. */
+#include "loopback.h"
+
+static aw_server *server;
+static aw_client *client;
+static aw_request *parked[4];
+static size_t parked_count, hangups;
+
+static void answer_hangup(void *arg)
+{
+    hangups++;
+    aw_reply_abort(arg);
+}
+
+/* /park waits, /30x?URL redirects, /loop does so for ever, and anything else echoes. */
+static void handle(aw_request *request, void *arg)
+{
+    (void)arg;
+    const char *query = strchr(request->target, '?');
+    int status = (int)strtol(request->target + 1, NULL, 10) ?: 200;
+    if (strcmp(request->target, "/park") == 0) {
+        parked[parked_count++] = request;
+        aw_on_hangup(request, answer_hangup, request);
+    } else if (query || strcmp(request->target, "/loop") == 0) {
+        aw_reply(request, query ? status : 302, HEADER("Location", query ? query + 1 : "/loop"),
+                 AW_STR("moved"));
+    } else {
+        aw_buf body = {0};
+        aw_buf_printf(&body, "[%s %s %s|%s|%.*s]", request->method, request->target,
+                      aw_headers_get(request->headers, "authorization") ?: "-",
+                      aw_headers_get(request->headers, "content-type") ?: "-",
+                      AW_STR_ARG(request->body));
+        aw_reply_take(request, status, NO_HEADERS, &body);
+    }
+}
+
+static void begin(const aw_client_options *options)
+{
+    parked_count = hangups = 0;
+    server = listen_on_loopback((aw_server_options){handle});
+    client = aw_client_new(options);
+}
+
+static void end(void)
+{
+    aw_client_free(client);
+    aw_server_close(server);
+}
+
+static const char *at(const char *path)
+{
+    return url_at(aw_server_port(server), path);
+}
+
+#define KEY HEADER("Authorization", "k")
+#define FORM(...) ((aw_form){&(aw_form_field){__VA_ARGS__}, 1})
+
+/* In this order and on one connection, so that nothing may linger from the request before. */
+static void a_request_is_sent_as_it_was_given(void)
+{
+    const struct {
+        aw_fetch_request request;
+        int result;
+        const char *text;
+    } cases[] = {
+        {{"PUT", "/a", KEY, AW_STR("hi")}, 200, "[PUT /a k|-|hi]"},
+        {{NULL, "/404"}, 404, "[GET /404 -|-|]"},
+        {{"HEAD", "/"}, 200, ""},
+        {{"POST", "/"}, 200, "[POST / -|-|]"},
+        {{"DELETE", "/", HEADER("Authorization", " ")}, 200, "[DELETE / |-|]"},
+        {{"PUT", "/", HEADER("Content-Length", "9"), AW_STR("x")}, 200, "|x]"},
+        {{.url = "/", .json = AW_STR("{}")}, 200, "[POST / -|application/json|{}]"},
+        {{"PATCH", "/", HEADER("content-type", "a/b"), .json = AW_STR("1")}, 200, "|a/b|1]"},
+        {{.url = "/", .form = FORM(AW_STR("a"), AW_STR("1 2"))}, 200, AW_FORM_URLENCODED "|a=1+2]"},
+        {{.url = "/", .form = FORM(AW_STR("a")), .multipart = true}, 200, "|multipart/form-data;"},
+        {{.url = "/", .form = FORM(AW_STR("a"), AW_STR(""), AW_STR("f"))}, 200, "filename=\"f\""},
+        {{.url = "/", .max_body_bytes = 12}, 200, "[GET / -|-|]"},
+        {{.url = "/", .max_body_bytes = 11}, AW_TOO_LARGE, "limit of 11 bytes"},
+        {{.url = "/park", .timeout_ms = 30}, AW_TIMEOUT, "within 30 ms"},
+        {{NULL, "/", HEADER("X-Key", "k\r\nX-More: 1")}, AW_INVALID, "X-Key"},
+        {{NULL, "/", HEADER("X-Key", NULL)}, AW_INVALID, "no value"},
+        {{NULL, "/a b"}, AW_INVALID, "space"},
+        {{NULL, "/a\r\nb:c"}, AW_INVALID, "URL"},
+        {{"GET /", "/"}, AW_INVALID, "method"},
+        {{"HEAD", "/", .body = AW_STR("x")}, AW_INVALID, "HEAD"},
+        {{.url = "/", .body = AW_STR("x"), .json = AW_STR("1")}, AW_INVALID, "only one"},
+    };
+    begin(NULL);
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        aw_fetch_request request = cases[i].request;
+        request.url = at(request.url);
+        expect_fetch(client, request, cases[i].result, cases[i].text);
+    }
+    static const char *const not_urls[] = {NULL, "", "/path", "localhost", "http://", "file:///a"};
+    for (size_t i = 0; i < AW_COUNT(not_urls); i++)
+        expect_fetch(client, (aw_fetch_request){.url = not_urls[i]}, AW_INVALID, "URL");
+    end();
+}
+
+static void a_password_in_the_url_serves_that_request_alone(void)
+{
+    begin(NULL);
+    char *url = aw_format("HTTP://u:p@127.0.0.1:%d/", aw_server_port(server));
+    expect_fetch(client, (aw_fetch_request){.url = url}, 200, "Basic dTpw");
+    expect_fetch(client, (aw_fetch_request){.url = at("/")}, 200, "[GET / -|");
+    free(url);
+    end();
+}
+
+static void ten_mebibytes_go_out_and_come_back(void)
+{
+    begin(NULL);
+    char *body = aw_format("%*s", (10 << 20) - 100, "end");
+    expect_fetch(client, (aw_fetch_request){.url = at("/"), .body = aw_str_of(body)}, 200, " end]");
+    free(body);
+    end();
+}
+
+static void redirects_are_followed_as_by_a_browser(void)
+{
+    begin(NULL);
+    aw_server *other = listen_on_loopback((aw_server_options){handle});
+    char *away = aw_format("/307?%s", url_at(aw_server_port(other), "/b"));
+    char *back = aw_format("/307?http://127.0.0.1:%d/307?%s", aw_server_port(other), at("/b"));
+    const struct {
+        const char *method, *path;
+        int result;
+        const char *text;
+    } cases[] = {
+        {"POST", "/307?/b", 200, "[POST /b k|a/b|hi]"},
+        {"POST", "/302?b", 200, "[GET /b k|-|]"},
+        {"PUT", "/301?/b", 200, "[PUT /b k|a/b|hi]"},
+        {"PUT", "/303?/b", 200, "[GET /b k|-|]"},
+        {"POST", "/300?/b", 300, "moved"},
+        {"POST", away, 200, "[POST /b -|a/b|hi]"},
+        {"POST", back, 200, "[POST /b -|a/b|hi]"},
+        {"POST", "/307?file:///no/such/file", AW_UNKNOWN, "not http or https"},
+        {"POST", "/loop", AW_UNKNOWN, "more than 10 times"},
+    };
+    const aw_header headers[] = {{"Authorization", "k"}, {"Content-Type", "a/b"}};
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        aw_fetch_request request = {cases[i].method, at(cases[i].path), {headers, 2}, AW_STR("hi")};
+        expect_fetch(client, request, cases[i].result, cases[i].text);
+    }
+    aw_server_close(other);
+    expect_fetch(client, (aw_fetch_request){"POST", at(away)}, AW_UNKNOWN, "after a redirect");
+    free(away);
+    free(back);
+    end();
+}
+
+static void a_response_tells_where_it_came_from(void)
+{
+    begin(NULL);
+    for (int manual = 0; manual < 2; manual++) {
+        aw_response *response = NULL;
+        aw_fetch_request request = {.url = at("/302?/b#part"),
+                                    .redirect = manual ? AW_REDIRECT_MANUAL : AW_REDIRECT_FOLLOW};
+        assert_ok(aw_fetch(client, &request, &response, NULL));
+        assert_string_equal(response->reason, manual ? "Found" : "OK");
+        assert_string_equal(response->url, at(manual ? "/302?/b" : "/b"));
+        assert_int_equal(response->redirected, !manual);
+        aw_response_free(response);
+    }
+    end();
+}
+
+static aw_promise *start(aw_scope *scope, const char *path)
+{
+    return aw_fetch_start(client, scope, &(aw_fetch_request){.url = at(path)});
+}
+
+static void started_fetches_combine_and_losers_are_cancelled(void)
+{
+    begin(NULL);
+    char text[] = "\"copied\"";
+    aw_fetch_request post = {"PUT", at("/a"), KEY, .json = aw_str_of(text)};
+    aw_promise *both[2] = {aw_fetch_start(client, NULL, &post)};
+    text[1] = 'X';
+    both[1] = start(NULL, "/404");
+    aw_promise *all = aw_all(both, 2, AW_CANCEL_LOSERS);
+    void *value;
+    assert_ok(aw_await(all, &value, NULL));
+    aw_response **responses = value;
+    assert_string_equal(responses[0]->body.data, "[PUT /a k|application/json|\"copied\"]");
+    assert_int_equal(responses[1]->status, 404);
+    aw_promise_unref(all);
+    aw_promise_unref_all(both, 2);
+
+    both[0] = start(NULL, "/park");
+    WAIT_UNTIL(parked_count);
+    both[1] = start(NULL, "/b");
+    assert_ok(aw_join(aw_race(both, 2, AW_CANCEL_LOSERS), NULL));
+    aw_client_free(client);
+    client = aw_client_new(NULL);
+    assert_int_equal(aw_await(both[0], NULL, NULL), AW_CANCELED);
+    WAIT_UNTIL(hangups);
+    aw_promise_unref_all(both, 2);
+
+    assert_int_equal(aw_join(start(NULL, "/a b"), NULL), AW_INVALID);
+    end();
+}
+
+static void fetches_past_the_limit_wait_their_turn_within_their_deadline(void)
+{
+    begin(&(aw_client_options){.max_connections_per_host = 2});
+    aw_scope *impatient = aw_scope_new();
+    aw_promise *held[] = {start(NULL, "/park"), start(NULL, "/park")};
+    aw_promise *canceled = start(impatient, "/a"), *patient = start(NULL, "/b");
+    WAIT_UNTIL(parked_count == 2);
+
+    char *respelt = aw_format("HTTP://127.0.0.1:%d", aw_server_port(server));
+    expect_fetch(client, (aw_fetch_request){.url = respelt, .timeout_ms = 50}, AW_TIMEOUT,
+                 "before a connection was free");
+    aw_server *other = listen_on_loopback((aw_server_options){handle});
+    expect_fetch(client, (aw_fetch_request){.url = url_at(aw_server_port(other), "/")}, 200, "");
+    aw_scope_cancel(impatient);
+    assert_int_equal(aw_join(canceled, NULL), AW_CANCELED);
+    assert_true(aw_promise_is_pending(patient));
+
+    aw_reply(parked[0], 200, NO_HEADERS, AW_STR(""));
+    assert_ok(aw_join(patient, NULL));
+    aw_reply(parked[1], 200, NO_HEADERS, AW_STR(""));
+    assert_ok(aw_join(held[0], NULL));
+    assert_ok(aw_join(held[1], NULL));
+    aw_scope_close(impatient);
+    aw_server_close(other);
+    free(respelt);
+    end();
+}
+
+RUN_TESTS(TEST(a_request_is_sent_as_it_was_given),
+          TEST(a_password_in_the_url_serves_that_request_alone),
+          TEST(ten_mebibytes_go_out_and_come_back), TEST(redirects_are_followed_as_by_a_browser),
+          TEST(a_response_tells_where_it_came_from),
+          TEST(started_fetches_combine_and_losers_are_cancelled),
+          TEST(fetches_past_the_limit_wait_their_turn_within_their_deadline))

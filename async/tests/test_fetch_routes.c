@@ -1,0 +1,221 @@
+/* Host names and proxies. A stub takes the place of getaddrinfo, so nothing leaves the machine. */
+#include "loopback.h"
+
+#include <netdb.h>
+#include <stdatomic.h>
+
+static atomic_int lookups, held;
+static atomic_bool holding;
+
+/* Every name is 127.0.0.1, but "slow…" only once it is let go, and "missing…" is nothing. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
+{
+    (void)service, (void)req;
+    lookups++;
+    if (strncmp(name, "missing", 7) == 0)
+        return EAI_NONAME;
+    if (strncmp(name, "slow", 4) == 0) {
+        for (held++; holding;)
+            usleep(1000);
+        held--;
+    }
+    struct {
+        struct addrinfo info;
+        struct sockaddr_in address;
+    } *found = aw_alloc(sizeof *found);
+    found->address = loopback(0);
+    found->info = (struct addrinfo){.ai_family = AF_INET,
+                                    .ai_addr = (struct sockaddr *)&found->address,
+                                    .ai_addrlen = sizeof found->address};
+    *pai = &found->info;
+    return 0;
+}
+
+void freeaddrinfo(struct addrinfo *ai)
+{
+    free(ai);
+}
+
+static aw_server *server;
+
+/* A request for a proxy shows in its target, which is a whole URL. */
+static void handle(aw_request *request, void *arg)
+{
+    (void)arg;
+    if (strcmp(request->method, "CONNECT") == 0)
+        aw_reply(request, 407, NO_HEADERS, AW_STR(""));
+    else
+        aw_reply(request, 200, NO_HEADERS,
+                 request->target[0] == '/' ? AW_STR("direct") : AW_STR("proxied"));
+}
+
+static aw_client *begin(void)
+{
+    clearenv();
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
+    lookups = 0;
+    holding = true;
+    server = listen_on_loopback((aw_server_options){handle});
+    return aw_client_new(NULL);
+}
+
+static const char *on_host(const char *host)
+{
+    static char url[128];
+    snprintf(url, sizeof url, "http://%s:%d/", host, aw_server_port(server));
+    return url;
+}
+
+static void let_go(void)
+{
+    holding = false;
+    WAIT_UNTIL(held == 0);
+}
+
+static void start_slow(aw_client *client, aw_promise **fetches, size_t count, int64_t timeout_ms)
+{
+    for (size_t i = 0; i < count; i++) {
+        char host[32];
+        snprintf(host, sizeof host, "slow%zu.test", i);
+        aw_fetch_request request = {.url = on_host(host), .timeout_ms = timeout_ms};
+        fetches[i] = aw_fetch_start(client, NULL, &request);
+    }
+}
+
+static void write_to_a_database(void)
+{
+    char folder[] = "/tmp/aw-routes-XXXXXX";
+    char *path = aw_format("%s/db", mkdtemp(folder));
+    aw_db *db = NULL;
+    assert_ok(aw_sqlite_open(path, NULL, &db, NULL));
+    aw_batch *batch = aw_batch_new();
+    aw_batch_add(batch, "CREATE TABLE written AS SELECT 1", AW_NO_PARAMS);
+    assert_ok(aw_db_transact(db, batch, NULL));
+    aw_batch_free(batch);
+    aw_db_close(db);
+    remove_folder(folder);
+    free(path);
+}
+
+static void stuck_lookups_delay_nothing_else(void)
+{
+    aw_client *client = begin();
+    aw_promise *fetches[16];
+    start_slow(client, fetches, AW_COUNT(fetches), 200);
+    assert_ok(aw_sleep(1));
+    assert_true(aw_promise_is_pending(fetches[0]));
+    WAIT_UNTIL(held == 16);
+
+    write_to_a_database();
+    expect_fetch(client, (aw_fetch_request){.url = on_host("quick.test")}, 200, "direct");
+    for (size_t i = 0; i < AW_COUNT(fetches); i++) {
+        aw_error err;
+        assert_int_equal(aw_join(fetches[i], &err), AW_TIMEOUT);
+        assert_contains(err.message, "while looking up slow");
+    }
+    aw_client_free(client);
+    aw_server_close(server);
+    assert_int_equal(held, 16);
+}
+
+static void stuck_lookups_may_outlive_their_loop(void)
+{
+    assert_int_equal(held, 16);
+    let_go();
+}
+
+static void lookups_are_bounded_shared_and_remembered(void)
+{
+    aw_client *client = begin();
+    aw_promise *fetches[100];
+    start_slow(client, fetches, 50, 0);
+    start_slow(client, fetches + 50, 50, 0);
+    WAIT_UNTIL(held == 32);
+    aw_sleep(20);
+    assert_int_equal(lookups, 32);
+    expect_fetch(client, (aw_fetch_request){.url = on_host("localhost")}, 200, "direct");
+
+    let_go();
+    for (size_t i = 0; i < AW_COUNT(fetches); i++)
+        assert_ok(aw_join(fetches[i], NULL));
+    assert_int_equal(lookups, 50);
+    aw_client_free(client);
+    aw_server_close(server);
+}
+
+static void a_failed_lookup_is_named_and_not_remembered(void)
+{
+    aw_client *client = begin();
+    aw_fetch_request request = {.url = on_host("missing.test"), .retry = &(aw_retry){2, 1}};
+    expect_fetch(client, request, AW_NETWORK, "cannot look up missing.test");
+    assert_int_equal(lookups, 3);
+    aw_client_free(client);
+    aw_server_close(server);
+}
+
+static void the_environment_names_proxies_but_not_for_loopback(void)
+{
+    static const struct {
+        const char *variable, *no_proxy, *host, *route;
+    } cases[] = {
+        {"http_proxy", "", "a.test", "proxied"},
+        {"ALL_PROXY", "", "a.test", "proxied"},
+        {"HTTP_PROXY", "", "a.test", "direct"},
+        {"https_proxy", "", "a.test", "direct"},
+        {"http_proxy", "", "127.0.0.1", "direct"},
+        {"http_proxy", "", "LocalHost", "direct"},
+        {"http_proxy", "*", "a.test", "direct"},
+        {"http_proxy", "b.test, .A.test", "a.test", "direct"},
+        {"http_proxy", "a.test", "x.a.test", "direct"},
+        {"http_proxy", "a.test,,", "xa.test", "proxied"},
+    };
+    aw_client_free(begin());
+    char *proxy = aw_format("proxy.test:%d", aw_server_port(server));
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        setenv(cases[i].variable, proxy, 1);
+        setenv("no_proxy", cases[i].no_proxy, 1);
+        aw_client *client = aw_client_new(NULL);
+        expect_fetch(client, (aw_fetch_request){.url = on_host(cases[i].host)}, 200,
+                     cases[i].route);
+        aw_client_free(client);
+        unsetenv(cases[i].variable);
+    }
+    free(proxy);
+    aw_server_close(server);
+}
+
+static void the_option_overrides_the_environment(void)
+{
+    aw_client_free(begin());
+    char *proxy = aw_strdup(on_host("127.0.0.1"));
+    setenv("all_proxy", "missing.test", 1);
+    setenv("no_proxy", "localhost", 1);
+    const struct {
+        const char *proxy, *scheme, *host;
+        int result;
+        const char *text;
+    } cases[] = {
+        {NULL, "http", "a.test", AW_NETWORK, "cannot look up missing.test"},
+        {"", "http", "a.test", 200, "direct"},
+        {proxy, "http", "localhost", 200, "proxied"},
+        {proxy, "https", "a.test", AW_NETWORK, "407"},
+        {"socks5://127.0.0.1", "http", "a.test", AW_INVALID, "proxy"},
+    };
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        aw_client *client = aw_client_new(&(aw_client_options){.proxy = cases[i].proxy});
+        char *url =
+            aw_format("%s://%s:%d/", cases[i].scheme, cases[i].host, aw_server_port(server));
+        expect_fetch(client, (aw_fetch_request){.url = url}, cases[i].result, cases[i].text);
+        free(url);
+        aw_client_free(client);
+    }
+    free(proxy);
+    aw_server_close(server);
+}
+
+RUN_TESTS(TEST(stuck_lookups_delay_nothing_else), TEST(stuck_lookups_may_outlive_their_loop),
+          TEST(lookups_are_bounded_shared_and_remembered),
+          TEST(a_failed_lookup_is_named_and_not_remembered),
+          TEST(the_environment_names_proxies_but_not_for_loopback),
+          TEST(the_option_overrides_the_environment))
