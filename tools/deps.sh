@@ -102,21 +102,33 @@ fetch_yyjson() {
 fetch_quickjs-ng() {
     enter_source quickjs-ng
     cp quickjs.h "$DEPS/include/"
-    # A script gives way only when QuickJS polls. Its 10,000 steps between polls can be seconds, if
-    # each is a call like JSON.parse.
-    sed -i 's/^#define JS_INTERRUPT_COUNTER_INIT .*/#define JS_INTERRUPT_COUNTER_INIT 100/' quickjs.c
+    # A script can be stopped only when QuickJS polls. Its 10,000 steps between polls can be seconds,
+    # if each is a call like JSON.parse; and some of its loops over an array's length never poll.
+    local poll='if (js_poll_interrupts(ctx))'
+    sed -i -e 's/^#define JS_INTERRUPT_COUNTER_INIT .*/#define JS_INTERRUPT_COUNTER_INIT 100/' \
+        -e "/^static int JS_TryGetPropertyInt64(.*)$/{n;a $poll return *pval = JS_EXCEPTION, -1;" -e '}' \
+        -e "/^JSValue JS_GetPropertyInt64(.*)$/{n;a $poll return JS_EXCEPTION;" -e '}' \
+        -e "/^int JS_DeletePropertyInt64(.*)$/{n;a $poll return -1;" -e '}' quickjs.c
     static_library quickjs-ng quickjs.c dtoa.c libregexp.c libunicode.c
 }
 
-# need_library NAME PKG_CONFIG_REQUIREMENT: fetches it unless the system's copy is new enough.
+# need_library NAME PKG_CONFIG_REQUIREMENT: fetches it unless the system's copy is new enough, and
+# again when the way that it is built has changed.
 need_library() {
-    if [[ -f $DEPS/lib/lib$1.a ]] || pkg-config --exists "$2"; then return; fi
+    local recipe
+    recipe=$(declare -f "fetch_$1" | cksum)
+    if [[ -f $DEPS/lib/lib$1.a ]]; then
+        [[ $(cat "$DEPS/lib/$1.recipe" 2>/dev/null) != "$recipe" ]] || return 0
+    elif pkg-config --exists "$2"; then
+        return
+    fi
     say "fetching and building $1 from Debian 13"
     rm -rf "$DEPS/src"
     mkdir -p "$DEPS/src" "$DEPS/include" "$DEPS/lib"
     pushd "$DEPS/src" >/dev/null || return
     "fetch_$1"
     popd >/dev/null || return
+    echo "$recipe" >"$DEPS/lib/$1.recipe"
     rm -rf "$DEPS/src"
 }
 
