@@ -1,10 +1,9 @@
 #include "base/log.h"
 
+#include "base/log_writer.h"
 #include "base/time.h"
 
 #include <aw/loop.h>
-
-#include <stdio.h>
 
 enum { MAX_LINE_BYTES = 4096 };
 
@@ -76,7 +75,7 @@ void akis_log(const char *level, const char *format, ...)
             aw_buf_add_char(&line, (char)c);
     }
     aw_buf_add(&line, safe.size > MAX_LINE_BYTES ? AW_STR("...\n") : AW_STR("\n"));
-    fputs(line.data, stderr);
+    akis_log_write(aw_buf_str(&line));
     aw_buf_free(&raw);
     aw_buf_free(&safe);
     aw_buf_free(&line);

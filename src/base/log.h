@@ -3,8 +3,8 @@
 
 #include <aw/memory.h>
 
-/* Writes one line to stderr. Secrets are hidden, and control characters are escaped so that no
- * user's text can forge a line. */
+/* Any thread. Writes one line to stderr. Secrets are hidden, and control characters are escaped so
+ * that no user's text can forge a line. */
 void akis_log(const char *level, const char *format, ...) AW_PRINTF(2, 3);
 
 /* From now on `secret` is hidden. */

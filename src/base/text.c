@@ -1,9 +1,7 @@
 #include "base/text.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <openssl/evp.h>
-#include <stdio.h>
 
 int akis_text_of_bytes(aw_str bytes, aw_str *text, aw_error *err)
 {
@@ -30,24 +28,6 @@ bool akis_base64_decode(aw_str text, aw_buf *bytes)
     EVP_ENCODE_CTX_free(context);
     aw_buf_truncate(bytes, bytes->size + (size_t)(ok ? size + last : 0));
     return ok;
-}
-
-int akis_read_file(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return aw_fail(err, errno == ENOENT ? AW_NOT_FOUND : AW_IO, "%s", strerror(errno));
-    char block[BUFSIZ];
-    for (size_t size; bytes->size <= max_bytes && (size = fread(block, 1, sizeof block, file));)
-        aw_buf_add(bytes, (aw_str){block, size});
-
-    int rc = AW_OK;
-    if (ferror(file))
-        rc = aw_fail(err, AW_IO, "%s", strerror(errno));
-    else if (bytes->size > max_bytes)
-        rc = aw_fail(err, AW_TOO_LARGE, "the file exceeds the limit of %zu bytes", max_bytes);
-    fclose(file);
-    return rc;
 }
 
 aw_str akis_unquote(aw_str text)

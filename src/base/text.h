@@ -25,9 +25,6 @@ static inline bool akis_utf8_sequence(aw_str text, size_t *size)
 /* Blanks and line ends in `text` are ignored. */
 bool akis_base64_decode(aw_str text, aw_buf *bytes);
 
-/* Reads a whole file, blocking: for start-up. AW_NOT_FOUND if there is none. */
-int akis_read_file(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err);
-
 /* Without the blanks around it, nor the double quotes, if it has them. */
 aw_str akis_unquote(aw_str text);
 

@@ -2,6 +2,8 @@
 
 #include "api/api.h"
 #include "base/log.h"
+#include "base/log_writer.h"
+#include "cli/diagnosis.h"
 #include "cli/settings.h"
 #include "script/javascript.h"
 #include "store/sqlite.h"
@@ -117,10 +119,17 @@ static void serve_until_signal(server *s)
     announce(s, workflows, count);
     free(workflows);
 
+    /* Only now, so that faults in the definitions come before the banner, and all of them. */
+    akis_log_writer_start();
+    aw_scope *diagnosis = aw_scope_new();
+    aw_spawn(diagnosis, "diagnosis", akis_diagnose, NULL);
+
     aw_scope_close(signals);
     akis_log("info", "stopping");
     akis_api_stop(s->api);
     akis_engine_stop(s->engine, GRACE_MS);
+    aw_scope_cancel(diagnosis);
+    aw_scope_close(diagnosis);
 }
 
 static int run(void *arg)
@@ -141,6 +150,7 @@ static int run(void *arg)
     aw_client_free(s->tasks.client);
     akis_catalog_free(s->catalog);
     s->scripts->free(s->scripts);
+    akis_log_writer_stop();
     akis_settings_free(&s->settings);
     free(s->url);
     return rc;
@@ -160,7 +170,8 @@ int akis_serve(const akis_options *options, aw_error *err)
 {
     allow_many_files();
     signal(SIGXFSZ, SIG_IGN); /* A limit on file size is then a full disk like any other. */
-    aw_loop *loop = aw_loop_new(NULL);
+    signal(SIGUSR1, SIG_IGN);
+    aw_loop *loop = akis_loop_new();
     int rc = aw_loop_run(loop, run, &(server){.options = options, .err = err});
     aw_loop_free(loop);
     return rc;

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "json/write.h"
 
+#include <aw/file.h>
+
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
@@ -33,10 +35,10 @@ static int put_secret(aw_buf *out, const char *folder, const char *name, aw_erro
     int rc = AW_OK;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         goto out;
-    rc = akis_read_file(path, MAX_SECRET_BYTES, &bytes, err)
+    rc = aw_file_read(path, MAX_SECRET_BYTES, &bytes, err)
              ?: akis_text_of_bytes(aw_buf_str(&bytes), &text, err);
     if (rc != AW_OK) {
-        aw_error_wrap(err, "cannot read the secret %s", path);
+        aw_error_wrap(err, "the secret %s", name);
         goto out;
     }
     /* Editors and `echo` end a file with a line break, which is no part of a password. */

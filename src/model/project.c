@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <aw/file.h>
+
 #include <aw/map.h>
 
 #include <errno.h>
@@ -27,7 +29,8 @@ static void fill(const akis_project *project, cached_file *file)
     if (real && strncmp(real, project->root, strlen(project->root)) != 0)
         aw_error_set(&file->failure, AW_INVALID, "it links to outside the project's folder");
     else
-        akis_read_file(joined, (size_t)project->limits->body_bytes, &file->text, &file->failure);
+        aw_file_read_blocking(joined, (size_t)project->limits->body_bytes, &file->text,
+                              &file->failure);
     free(joined);
     free(real);
 }
@@ -62,7 +65,7 @@ static akis_component *load(const akis_project *project, const char *file, const
     akis_doc *doc = NULL;
     akis_component *component = NULL;
     aw_error err;
-    int rc = akis_read_file(file, (size_t)project->limits->body_bytes, &bytes, &err);
+    int rc = aw_file_read_blocking(file, (size_t)project->limits->body_bytes, &bytes, &err);
     if (rc == AW_OK)
         rc = akis_doc_parse(aw_buf_str(&bytes), project->limits->nesting, &doc, &err);
     if (rc != AW_OK)

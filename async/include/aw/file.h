@@ -1,8 +1,8 @@
 /* Regular files, on threads of their own so that the loop stays free.
  *
- * All but aw_lines_close suspend and are cancellable. A write or a removal that has begun is seen
- * to its end, so a cancelled one changed nothing. Failures are AW_NOT_FOUND, AW_INVALID (not a
- * regular file), AW_TOO_LARGE or AW_IO, and name the path. */
+ * All but aw_lines_close and the blocking one suspend and are cancellable. A write or a removal
+ * that has begun is seen to its end, so a cancelled one changed nothing. Failures are AW_NOT_FOUND,
+ * AW_INVALID (not a regular file), AW_TOO_LARGE or AW_IO, and name the path. */
 #pragma once
 
 #include <aw/task.h>
@@ -15,6 +15,9 @@ typedef struct aw_file_info {
 
 /* The caller frees `*bytes`. */
 int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err);
+
+/* The same, on the calling thread, which may be any: for code that must not suspend. */
+int aw_file_read_blocking(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err);
 
 /* Both create the file if need be, and sync its data. Writing replaces the content in place. */
 int aw_file_write(const char *path, aw_str bytes, aw_error *err);

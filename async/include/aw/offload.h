@@ -35,7 +35,7 @@ aw_pool *aw_compute_pool(void);
  * (AW_CANCELED, AW_TIMEOUT, AW_FULL) means that it never started. */
 int aw_offload(aw_pool *pool, aw_work_fn work, void *arg, int *result);
 
-/* For `work` to poll: AW_OK, or why it should stop. */
+/* For `work` to poll: AW_OK, or why it should stop. Any thread; NULL is never cancelled. */
 int aw_cancel_status(const aw_cancel *cancel);
 
 /* Calls `fn` for each index below `count`, on every thread of the compute pool, and suspends until

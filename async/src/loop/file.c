@@ -28,15 +28,21 @@ typedef struct {
     size_t up_to;
     aw_str bytes;
     struct stat facts;
+    bool blocks;
 } operation;
 
-static int run(const char *verb, aw_work_fn fn, operation *op, aw_error *err)
+static aw_pool *file_pool(void)
 {
     aw_loop *loop = aw__loop();
     if (!loop->file_pool)
         loop->file_pool = aw_pool_new(THREADS, loop->options.max_tasks);
+    return loop->file_pool;
+}
+
+static int run(const char *verb, aw_work_fn fn, operation *op, aw_error *err)
+{
     int result;
-    int rc = aw_offload(loop->file_pool, fn, op, &result) ?: result;
+    int rc = op->blocks ? fn(op, NULL) : aw_offload(file_pool(), fn, op, &result) ?: result;
     if (rc == AW_OK)
         return rc;
     const char *cause = rc == AW_INVALID ? "not a regular file"
@@ -89,10 +95,11 @@ static int read_whole(void *arg, const aw_cancel *cancel)
     return rc ?: !op->into->data || op->into->size > op->up_to ? AW_TOO_LARGE : 0;
 }
 
-int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
+static int read_file(const char *path, size_t max_bytes, bool blocks, aw_buf *bytes, aw_error *err)
 {
     aw_buf made = {0};
-    int rc = run("read", read_whole, &(operation){path, .into = &made, .up_to = max_bytes}, err);
+    operation op = {path, .into = &made, .up_to = max_bytes, .blocks = blocks};
+    int rc = run("read", read_whole, &op, err);
     if (rc == AW_TOO_LARGE)
         aw_error_set(err, rc, "%s exceeds the limit of %zu bytes", path, max_bytes);
     if (rc == AW_OK)
@@ -100,6 +107,16 @@ int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *er
     else
         aw_buf_free(&made);
     return rc;
+}
+
+int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
+{
+    return read_file(path, max_bytes, false, bytes, err);
+}
+
+int aw_file_read_blocking(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
+{
+    return read_file(path, max_bytes, true, bytes, err);
 }
 
 static int write_whole(void *arg, const aw_cancel *cancel)

@@ -17,7 +17,7 @@ typedef struct {
 
 int aw_cancel_status(const aw_cancel *cancel)
 {
-    return atomic_load_explicit(&cancel->status, memory_order_relaxed);
+    return cancel ? atomic_load_explicit(&cancel->status, memory_order_relaxed) : AW_OK;
 }
 
 int aw__work_status(const aw_work *work)
