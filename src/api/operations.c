@@ -5,7 +5,9 @@
 int akis_route_publish(akis_exchange *x, aw_error *err)
 {
     akis_doc *definition = NULL;
+    aw_scope *aside = akis_step_aside(x->request->body.size);
     int rc = akis_require_admin(x, err) ?: akis_read_body(x, &definition, err);
+    akis_step_back(aside);
     if (rc != AW_OK || !definition)
         return rc ?: aw_fail(err, AKIS_BAD_REQUEST, "the request's body must be a definition");
 

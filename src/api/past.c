@@ -69,17 +69,17 @@ static int send_history(akis_exchange *x, const akis_instance *instance, bool ta
     int rc = akis_history_read(x->api->engine, instance, &history, err);
     if (rc == AW_OK) {
         aw_buf out = {0};
+        aw_scope *aside = akis_step_aside(history.bytes);
         akis_begin_object(&out, NULL);
         akis_begin_array(&out, tasks ? "items" : "transitions");
         for (size_t i = 0; i < (tasks ? history.task_count : history.hop_count); i++) {
             akis_begin_object(&out, NULL);
             (tasks ? put_task : put_hop)(&out, instance, &history, i);
             akis_end_object(&out);
-            if (aw_running_ns() > AKIS_SLICE_NS)
-                aw_yield();
         }
         akis_end_array(&out);
         akis_end_object(&out);
+        akis_step_back(aside);
         akis_send_json(x, 200, &out);
     }
     akis_history_free(&history);

@@ -55,7 +55,7 @@ static int put_asked_data(aw_buf *out, const char *name, akis_exchange *x,
         return rc;
     }
     if (data || !instance->damage)
-        akis_put_doc_or_empty(out, name, data);
+        akis_put_doc_aside(out, name, data);
     akis_put_json(out, "extensions", AW_STR("{}"));
     *entity = akis_entity_tag(instance, writes);
     akis_doc_unref(data);

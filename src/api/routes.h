@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/exchange.h"
+#include "base/aside.h"
 
 /* access.c */
 int akis_check_access(akis_exchange *x, aw_error *err);

@@ -33,7 +33,7 @@ static void send_instance(akis_exchange *x, const akis_instance *instance)
     akis_put_string(&out, "effectiveState", instance->state->key);
     if (!x->transition)
         akis_put_string(&out, "flowVersion", instance->workflow->version);
-    akis_put_doc_or_empty(&out, "attributes", instance->data);
+    akis_put_doc_aside(&out, "attributes", instance->data);
     akis_put_string(&out, "eTag", akis_instance_tag(instance).chars);
     akis_put_string(&out, "entityEtag", akis_entity_tag(instance, instance->writes).chars);
     akis_put_json(&out, "extensions", AW_STR("{}"));
@@ -49,8 +49,9 @@ static int check_output(akis_value *output, int64_t *status, aw_error *err)
     return akis_check_headers(akis_get_loosely(output, "headers"), err);
 }
 
-static int send_output(akis_exchange *x, akis_value *output, aw_error *err)
+static int send_output(akis_exchange *x, akis_doc *result, aw_error *err)
 {
+    akis_value *output = akis_doc_root(result);
     int64_t status = 200;
     int rc = check_output(output, &status, err);
     if (rc != AW_OK)
@@ -65,10 +66,12 @@ static int send_output(akis_exchange *x, akis_value *output, aw_error *err)
     akis_value *data = akis_get_loosely(output, "data");
     const char *type = aw_headers_get((aw_headers){x->headers, x->header_count}, "content-type");
     aw_buf body = {0};
+    aw_scope *aside = akis_step_aside(akis_doc_size(result));
     if (yyjson_is_str(data) && type && !strcasestr(type, "json"))
         aw_buf_add(&body, akis_value_str(data));
     else
         akis_put_value(&body, NULL, data);
+    akis_step_back(aside);
     akis_send_json(x, (int)status, &body);
     return AW_OK;
 }
@@ -78,8 +81,8 @@ static bool try_output(akis_exchange *x, const akis_instance *instance)
 {
     akis_doc *output = NULL;
     aw_error err;
-    int rc = akis_engine_output(x->api->engine, instance, &output, &err)
-                 ?: send_output(x, akis_doc_root(output), &err);
+    int rc =
+        akis_engine_output(x->api->engine, instance, &output, &err) ?: send_output(x, output, &err);
     akis_doc_unref(output);
     if (rc != AW_OK)
         akis_log("error",
@@ -142,9 +145,11 @@ static int submit(akis_exchange *x, akis_request *request, akis_submit_fn *to_en
     bool sync;
     akis_accepted accepted;
     akis_waiter *waiter = NULL;
+    aw_scope *aside = akis_step_aside(x->request->body.size);
     int rc = read_sync(x, &sync, err) ?: akis_read_envelope(x, request, err);
     if (rc == AW_OK)
         rc = read_idempotency(x, request, err);
+    akis_step_back(aside);
     if (rc == AW_OK) {
         waiter = sync ? akis_waiter_new(x, answer_caller, true) : NULL;
         request->watch = waiter ? &waiter->watch : NULL;

@@ -197,10 +197,10 @@ static int check_size(const admission *a, const akis_instance *instance, aw_erro
 {
     akis_doc *payload = a->request->payload;
     size_t limit = (size_t)a->engine->env.limits->data_bytes;
-    if (!payload || akis_doc_text(instance->data).size + akis_doc_text(payload).size <= limit)
+    if (!payload || akis_doc_size(instance->data) + akis_doc_size(payload) <= limit)
         return AW_OK;
     akis_doc *merged = NULL;
-    int rc = akis_merge_data(a->engine, instance, akis_doc_root(payload), &merged, err);
+    int rc = akis_merge_data(a->engine, instance, payload, &merged, err);
     akis_doc_unref(merged);
     return rc;
 }

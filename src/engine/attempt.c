@@ -10,8 +10,8 @@ enum { MAX_HOP_BYTES = 256 << 20 };
 
 static size_t size_of(const akis_attempt *attempt)
 {
-    return akis_doc_text(attempt->request).size + akis_doc_text(attempt->response).size +
-           akis_doc_text(attempt->output).size;
+    return akis_doc_size(attempt->request) + akis_doc_size(attempt->response) +
+           akis_doc_size(attempt->output);
 }
 
 static int check_room(const akis_hop *hop, const akis_attempt *addition, aw_error *err)
@@ -20,7 +20,7 @@ static int check_room(const akis_hop *hop, const akis_attempt *addition, aw_erro
     for (size_t i = 0; i < hop->attempt_count; i++)
         size += size_of(&hop->attempts[i]);
     for (size_t i = 0; i < hop->response_count; i++)
-        size += akis_doc_text(hop->responses[i].doc).size;
+        size += akis_doc_size(hop->responses[i].doc);
     if (size <= MAX_HOP_BYTES)
         return AW_OK;
     return aw_fail(err, AKIS_SCRIPT_FAILED,
@@ -53,13 +53,21 @@ static int shape(akis_scene *scene, akis_doc **request, aw_error *err)
     return rc;
 }
 
-static int take_data(akis_value *result, akis_doc **output, aw_error *err)
+static akis_doc *copy_part(const akis_doc *whole, akis_value *part)
 {
-    akis_value *data = akis_get_loosely(result, "data");
+    aw_scope *aside = akis_step_aside(akis_doc_size(whole));
+    akis_doc *copy = akis_doc_of_value(part);
+    akis_step_back(aside);
+    return copy;
+}
+
+static int take_data(akis_doc *result, akis_doc **output, aw_error *err)
+{
+    akis_value *data = akis_get_loosely(akis_doc_root(result), "data");
     if (data && !yyjson_is_obj(data))
         return aw_fail(err, AKIS_SCRIPT_FAILED, "the handler's data must be an object, not %s",
                        akis_value_kind(data));
-    *output = akis_doc_of_value(data);
+    *output = copy_part(result, data);
     return AW_OK;
 }
 
@@ -69,16 +77,19 @@ static int handle(const akis_scene *scene, akis_handler handler, akis_doc **outp
         return AW_OK;
     akis_doc *result = NULL;
     int rc = akis_scene_respond(scene, scene->entry->mapping, handler, &result, err)
-                 ?: take_data(akis_doc_root(result), output, err);
+                 ?: take_data(result, output, err);
     akis_doc_unref(result);
     return rc;
 }
 
-static akis_doc *script_response(const akis_doc *output, const char *error)
+static akis_doc *script_response(akis_doc *output, const char *error)
 {
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
-    akis_put_json(&out, "data", output ? akis_doc_text(output) : AW_STR("null"));
+    if (output)
+        akis_put_doc_aside(&out, "data", output);
+    else
+        akis_put_json(&out, "data", AW_STR("null"));
     akis_put_verdict(&out, &akis_script_task, error ? SCRIPT_FAILURE_STATUS : 200, error);
     akis_end_object(&out);
     return akis_doc_take(&out);
@@ -116,11 +127,11 @@ static int conclude_script(akis_scene *scene, akis_attempt *result)
 
 static int conclude_call(const akis_scene *scene, akis_attempt *result)
 {
-    akis_value *response = akis_doc_root(scene->response), *data = akis_get(response, "data");
+    akis_value *response = akis_doc_await_root(scene->response), *data = akis_get(response, "data");
     if (!akis_get_bool(response, "isSuccess"))
         return conclude_failure(scene, result);
     if (!akis_exports(scene->entry->mapping, AKIS_OUTPUT_HANDLER)) {
-        result->output = yyjson_is_obj(data) ? akis_doc_of_value(data) : NULL;
+        result->output = yyjson_is_obj(data) ? copy_part(scene->response, data) : NULL;
         return AW_OK;
     }
     aw_error err;
@@ -145,18 +156,19 @@ static int conclude(akis_scene *scene, akis_doc *response, akis_attempt *result)
 
 static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
 {
+    akis_value *config = akis_doc_await_root(request);
     if (scene->engine->stopping)
         return AW_CANCELED;
     akis_task_call task_call = {
         .env = scene->engine->env.tasks,
-        .request = akis_doc_root(request),
+        .request = config,
         .caller_headers = akis_get(akis_doc_root(scene->origin), "headers"),
         .instance = scene->instance->id,
         .idempotency_key = akis_scene_idempotency_key(scene),
     };
     akis_doc *response = NULL;
     int rc = scene->entry->type->perform(&task_call, &response);
-    akis_value *answer = akis_doc_root(response);
+    akis_value *answer = akis_doc_await_root(response);
     if (rc == AW_OK && (akis_get_bool(answer, "isSuccess") ||
                         !akis_may_be_our_fault(scene->engine, akis_get_int(answer, "statusCode"))))
         return conclude(scene, response, result);

@@ -1,5 +1,6 @@
 #include "engine/codec.h"
 
+#include "base/aside.h"
 #include "base/text.h"
 #include "json/write.h"
 
@@ -77,11 +78,13 @@ void akis_encode_message(aw_buf *out, const akis_command *command, const akis_id
 bool akis_decode_message(aw_str text, const akis_instance *instance, akis_command *command,
                          akis_id *receipt, bool *has_receipt)
 {
+    aw_scope *aside = akis_step_aside(text.size);
     akis_doc *doc = akis_doc_of(text);
     akis_value *message = akis_doc_root(doc);
     bool whole = get_command(message, instance->workflow, instance->state, command);
     *has_receipt = akis_id_parse(akis_value_str(akis_get(message, "receipt")), receipt);
     akis_doc_unref(doc);
+    akis_step_back(aside);
     return whole;
 }
 
@@ -361,6 +364,7 @@ static aw_str thaw_json(aw_arena *arena, akis_value *object, const char *name)
 
 bool akis_thaw(aw_str frozen, aw_arena *arena, akis_record *record)
 {
+    aw_scope *aside = akis_step_aside(frozen.size);
     akis_doc *doc = akis_doc_of(frozen);
     akis_value *object = akis_doc_root(doc);
     *record = (akis_record){
@@ -376,5 +380,6 @@ bool akis_thaw(aw_str frozen, aw_arena *arena, akis_record *record)
     bool whole = akis_id_parse(akis_value_str(akis_get(object, "id")), &record->id) &&
                  akis_id_parse(akis_value_str(akis_get(object, "definition")), &record->definition);
     akis_doc_unref(doc);
+    akis_step_back(aside);
     return whole;
 }

@@ -2,17 +2,20 @@
 #include "engine/run.h"
 #include "json/write.h"
 
+#include <aw/retry.h>
+
 enum { FIRST_RETRY_MS = 25, LAST_RETRY_MS = 800 };
 
 static int persist(akis_run *run, const akis_change *change, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
-    for (int64_t delay_ms = FIRST_RETRY_MS;; delay_ms *= delay_ms < LAST_RETRY_MS ? 2 : 1) {
+    aw_retry retry = {.limit = AW_FOREVER, .first_ms = FIRST_RETRY_MS, .max_ms = LAST_RETRY_MS};
+    for (;;) {
         int rc = store->commit(store, change, err);
         if (rc != AKIS_STORE_FAILED || run->provisional || run->engine->halted)
             return rc;
         aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-        aw_sleep(delay_ms);
+        aw_retry_wait(&retry, AW_BACKOFF);
         aw_scope_close(shield);
     }
 }
@@ -34,7 +37,9 @@ static akis_change describe(const akis_run *run, akis_pending *pending, const ak
     if (!pending->data_changed)
         change.record.data = (aw_str){0};
     if (!instance->working && instance->receipt_count) {
+        aw_scope *aside = akis_step_aside(record->data.size);
         akis_freeze(outcome, record);
+        akis_step_back(aside);
         change.answered = instance->receipts;
         change.answered_count = instance->receipt_count;
         change.outcome = aw_buf_str(outcome);
@@ -99,4 +104,16 @@ int akis_commit(akis_run *run)
         commit_now(run);
     aw_semaphore_release(&run->committing);
     return run->lost ? run->lost->status : AW_OK;
+}
+
+void akis_seal(akis_run *run)
+{
+    aw_semaphore_acquire_shielded(&run->committing);
+    run->sealed = true;
+}
+
+void akis_unseal(akis_run *run)
+{
+    run->sealed = false;
+    aw_semaphore_release(&run->committing);
 }

@@ -17,14 +17,17 @@ static void put_instance(aw_buf *out, const akis_instance *instance)
         akis_put_string(out, "version", akis_data_version(instance).chars);
         akis_end_object(out);
     }
-    akis_put_doc_or_empty(out, "data", instance->data);
+    akis_put_doc_aside(out, "data", instance->data);
     akis_end_object(out);
 }
 
 static void lay_over(akis_doc **body, akis_doc *response)
 {
-    if (response)
-        akis_doc_replace(body, akis_merge(*body, akis_doc_root(response), AKIS_NULL_KEEPS_OLD));
+    if (!response)
+        return;
+    aw_scope *aside = akis_step_aside(akis_doc_size(*body) + akis_doc_size(response));
+    akis_doc_replace(body, akis_merge(*body, akis_doc_root(response), AKIS_NULL_KEEPS_OLD));
+    akis_step_back(aside);
 }
 
 /* The payload, with each response so far laid over it. */
@@ -35,7 +38,7 @@ static void put_body(aw_buf *out, const akis_scene *scene)
     for (size_t i = 0; hop && i < hop->response_count; i++)
         lay_over(&body, hop->responses[i].doc);
     lay_over(&body, scene->response);
-    akis_put_doc_or_empty(out, NULL, body);
+    akis_put_doc_aside(out, NULL, body);
     akis_doc_unref(body);
 }
 
@@ -46,10 +49,10 @@ static void put_responses(aw_buf *out, const akis_scene *scene)
     for (size_t i = 0; scene->hop && i < scene->hop->response_count; i++) {
         const akis_response *response = &scene->hop->responses[i];
         if (response->slot)
-            akis_put_doc(out, response->slot, response->doc);
+            akis_put_doc_aside(out, response->slot, response->doc);
     }
     if (scene->response && scene->entry->slot)
-        akis_put_doc(out, scene->entry->slot, scene->response);
+        akis_put_doc_aside(out, scene->entry->slot, scene->response);
     akis_end_object(out);
 }
 
@@ -76,7 +79,7 @@ static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member 
     if (member == AKIS_CONTEXT_TRANSITION) {
         akis_put_string(out, "key", command->transition->key);
     } else if (member == AKIS_CONTEXT_CURRENT_TRANSITION) {
-        akis_put_doc_or_empty(out, "data", command->payload);
+        akis_put_doc_aside(out, "data", command->payload);
         put_from_origin(out, "header", scene, "headers");
     } else if (member == AKIS_CONTEXT_INCIDENT) {
         akis_put_bool(out, "hasActiveIncident", scene->instance->status == AKIS_FAULTED);
@@ -103,7 +106,8 @@ void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw
         put_body(out, scene);
         break;
     case AKIS_CONTEXT_RESPONSE:
-        akis_put_doc(out, NULL, scene->response);
+        if (scene->response)
+            akis_put_doc_aside(out, NULL, scene->response);
         break;
     case AKIS_CONTEXT_TASK_RESPONSE:
         put_responses(out, scene);

@@ -1,6 +1,7 @@
 /* What the engine's files share. */
 #pragma once
 
+#include "base/aside.h"
 #include "engine/engine.h"
 
 #include <aw/promise.h>

@@ -96,7 +96,7 @@ static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
 {
     aw_error err;
     bool written;
-    int rc = akis_write_data(run, akis_doc_root(attempt->output), AKIS_BUMP_PATCH, &written, &err);
+    int rc = akis_write_data(run, attempt->output, AKIS_BUMP_PATCH, &written, &err);
     if (rc != AW_OK && !attempt->failure) {
         attempt->failure = aw_strdup(err.message);
         attempt->failure_code = aw_strdup(akis_error_kind_of(err.status).code);
@@ -111,6 +111,7 @@ static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
 /* `rc` says how the waiting ended. A hop that is overtaken leaves its failures in history alone. */
 static int close_group(akis_run *run, akis_hop *hop, const akis_entry *entries, int rc)
 {
+    akis_seal(run);
     for (size_t i = 0; i < hop->attempt_count; i++) {
         merge_result(run, hop, &entries[i], &hop->attempts[i]);
         if (rc == AW_OK && hop->attempts[i].failure)
@@ -119,6 +120,7 @@ static int close_group(akis_run *run, akis_hop *hop, const akis_entry *entries, 
     if (rc != AKIS_HOP_FAILED)
         hop->group += hop->attempt_count;
     akis_hop_drop_attempts(hop);
+    akis_unseal(run);
     return rc;
 }
 

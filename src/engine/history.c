@@ -12,11 +12,13 @@
     "act_sub sub role position client_id x-request-id x-correlation-id traceparent user-agent "    \
     "accept-language"
 
+enum { ROOM_FOR_EVENTS = 500 };
+
 static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop, int64_t at_ms)
 {
     aw_buf *out = &run->pending.history;
     if (!out->size) {
-        aw_buf_reserve(out, 1000);
+        aw_buf_reserve(out, 2 * ROOM_FOR_EVENTS);
         akis_begin_array(out, NULL);
     }
     akis_begin_object(out, NULL);
@@ -27,10 +29,13 @@ static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop
 
 static void put_delta(aw_buf *out, const akis_run *run, akis_doc *delta, bool written)
 {
+    aw_scope *aside = akis_step_aside(run->sealed ? akis_doc_size(delta) : 0);
     if (akis_has_secrets())
         akis_put_redacted(out, "delta", akis_doc_root(delta));
     else
         akis_put_doc(out, "delta", delta);
+    aw_buf_reserve(out, ROOM_FOR_EVENTS);
+    akis_step_back(aside);
     if (written)
         akis_put_string(out, "version", akis_data_version(run->instance).chars);
 }
@@ -161,6 +166,28 @@ static void read_event(akis_history *history, akis_value *event)
         *AW_PUSH(history->writes, history->write_count) = write;
 }
 
+static int read_page(akis_history *history, const akis_messages *page, int64_t last, aw_error *err)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < page->count; i++)
+        bytes += page->items[i].text.size;
+    history->bytes += bytes;
+
+    int rc = AW_OK;
+    aw_scope *aside = akis_step_aside(bytes);
+    for (size_t i = 0; i < page->count && page->items[i].number <= last; i++) {
+        akis_doc *doc = akis_doc_of(page->items[i].text);
+        *AW_PUSH(history->pages, history->page_count) = doc;
+        if (!akis_doc_root(doc))
+            rc = aw_fail(err, AKIS_DAMAGED, "the stored history of the instance cannot be read");
+        AKIS_JSON_EACH_ITEM(event, akis_doc_root(doc)) {
+            read_event(history, event);
+        }
+    }
+    akis_step_back(aside);
+    return rc;
+}
+
 int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_history *history,
                       aw_error *err)
 {
@@ -171,16 +198,7 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
         akis_messages page = {0};
         rc = store->history(store, &instance->id, after, &arena, &page, err);
         after = page.count ? page.items[page.count - 1].number : instance->revision;
-        for (size_t i = 0; i < page.count && page.items[i].number <= instance->revision; i++) {
-            akis_doc *doc = akis_doc_of(page.items[i].text);
-            *AW_PUSH(history->pages, history->page_count) = doc;
-            if (!akis_doc_root(doc))
-                rc =
-                    aw_fail(err, AKIS_DAMAGED, "the stored history of the instance cannot be read");
-            AKIS_JSON_EACH_ITEM(event, akis_doc_root(doc)) {
-                read_event(history, event);
-            }
-        }
+        rc = rc ?: read_page(history, &page, instance->revision, err);
         aw_arena_free(&arena);
     }
     return rc;
@@ -188,12 +206,14 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
 
 void akis_history_free(akis_history *history)
 {
+    aw_scope *aside = akis_step_aside(history->bytes);
     for (size_t i = 0; i < history->page_count; i++)
         akis_doc_unref(history->pages[i]);
     free(history->hops);
     free(history->tasks);
     free(history->writes);
     free(history->pages);
+    akis_step_back(aside);
 }
 
 int akis_history_data(akis_engine *engine, const akis_instance *instance, const char *version,
@@ -215,9 +235,12 @@ int akis_history_data(akis_engine *engine, const akis_instance *instance, const 
 
     akis_doc *replayed = NULL;
     for (size_t i = 0; rc == AW_OK && i < count; i++) {
+        aw_scope *aside = akis_step_aside(history.bytes);
         akis_doc_replace(&replayed,
                          akis_merge(replayed, history.writes[i].delta, AKIS_NULL_IS_STORED));
-        aw_yield();
+        akis_step_back(aside);
+        if (aw_running_ns() > AKIS_SLICE_NS)
+            aw_yield();
     }
     akis_history_free(&history);
     if (rc == AW_OK) {

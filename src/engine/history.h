@@ -39,9 +39,10 @@ typedef struct akis_history {
     akis_past_write *writes;
     akis_doc **pages;
     size_t hop_count, task_count, write_count, page_count;
+    size_t bytes; /* As it is stored. */
 } akis_history;
 
-/* Up to the commit that `instance` shows. Free the history after a failure too. */
+/* Up to the commit that `instance` shows. Free the history after a failure too. Both suspend. */
 int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_history *history,
                       aw_error *err);
 void akis_history_free(akis_history *history);

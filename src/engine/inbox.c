@@ -8,7 +8,7 @@ static void count(akis_run *run, const akis_command *command, int change)
 {
     run->inbox_count += (size_t)change;
     run->inbox_enders += (size_t)change * akis_command_ends(command);
-    run->inbox_bytes += (size_t)change * akis_doc_text(command->payload).size;
+    run->inbox_bytes += (size_t)change * akis_doc_size(command->payload);
 }
 
 /* Takes over what `arrival` holds. */
@@ -41,11 +41,11 @@ int akis_inbox_load(akis_run *run, aw_error *err)
 static int check_room(const akis_run *run, const akis_command *command, aw_error *err)
 {
     const akis_hop *hop = run->instance->hop;
-    size_t size = akis_doc_text(command->payload).size, waiting = run->inbox_bytes;
+    size_t size = akis_doc_size(command->payload), waiting = run->inbox_bytes;
     if (hop && hop->step == AKIS_STEP_RECORD)
-        waiting += akis_doc_text(hop->command.payload).size;
+        waiting += akis_doc_size(hop->command.payload);
     if (size && waiting &&
-        akis_doc_text(run->instance->data).size + waiting + size >
+        akis_doc_size(run->instance->data) + waiting + size >
             (size_t)run->engine->env.limits->data_bytes)
         return aw_fail(err, AKIS_BUSY,
                        "the instance is busy with requests that may fill its data; try again");

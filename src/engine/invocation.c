@@ -150,8 +150,10 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
 
     if (self.committed)
         scene->attempt->has_fetched = true;
-    if (rc == AW_OK)
+    if (rc == AW_OK) {
+        akis_doc_await_root(made); /* Every caller looks into it. */
         *result = akis_doc_ref(made);
+    }
     akis_doc_unref(made);
     aw_map_free(&self.occurrences);
     aw_arena_free(&self.arena);

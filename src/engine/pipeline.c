@@ -9,12 +9,18 @@
 
 enum { MAX_PENDING_HISTORY_BYTES = 16 << 20 };
 
-int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_value *delta,
+int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
                     akis_doc **merged, aw_error *err)
 {
     size_t limit = (size_t)engine->env.limits->data_bytes;
-    akis_doc *doc = akis_merge(instance->data, delta, AKIS_NULL_IS_STORED);
-    if (akis_doc_text(doc).size <= limit) {
+    akis_doc *base = akis_doc_ref(instance->data);
+    aw_scope *aside = akis_step_aside(akis_doc_size(base) + akis_doc_size(delta));
+    akis_doc *doc = akis_merge(base, akis_doc_root(delta), AKIS_NULL_IS_STORED);
+    if (aw_str_equal(akis_doc_text(doc), akis_doc_text(base)))
+        akis_doc_replace(&doc, akis_doc_ref(base));
+    akis_doc_unref(base);
+    akis_step_back(aside);
+    if (akis_doc_size(doc) <= limit) {
         *merged = doc;
         return AW_OK;
     }
@@ -23,12 +29,12 @@ int akis_merge_data(const akis_engine *engine, const akis_instance *instance, ak
                    limit);
 }
 
-int akis_write_data(akis_run *run, akis_value *delta, akis_bump bump, bool *written, aw_error *err)
+int akis_write_data(akis_run *run, akis_doc *delta, akis_bump bump, bool *written, aw_error *err)
 {
     akis_instance *instance = run->instance;
     akis_doc *merged = NULL;
     int rc = delta ? akis_merge_data(run->engine, instance, delta, &merged, err) : AW_OK;
-    *written = merged && !aw_str_equal(akis_doc_text(merged), akis_doc_text(instance->data));
+    *written = merged && merged != instance->data;
     if (!*written) {
         akis_doc_unref(merged);
         return rc;
@@ -90,11 +96,12 @@ static int record(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_erro
     const akis_command *command = &hop->command;
     akis_doc *delta = NULL;
     bool written = false;
-    int rc =
-        map_payload(scene, &delta, err)
-            ?: akis_write_data(run, akis_doc_root(delta), command->transition->bump, &written, err);
+    int rc = map_payload(scene, &delta, err);
+    akis_seal(run);
+    rc = rc ?: akis_write_data(run, delta, command->transition->bump, &written, err);
     if (rc == AW_OK)
         akis_record_hop(run, hop, delta, written);
+    akis_unseal(run);
     akis_doc_unref(delta);
     if (rc != AW_OK)
         return rc;

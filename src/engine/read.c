@@ -40,9 +40,12 @@ int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **
 {
     const akis_workflow *workflow = akis_catalog_revision(engine->env.catalog, &record->definition);
     int rc = workflow ? AW_OK : restore_revision(engine, &record->definition, &workflow, err);
-    if (rc == AW_OK)
-        *instance = akis_decode(record, workflow);
-    return rc;
+    if (rc != AW_OK)
+        return rc;
+    aw_scope *aside = akis_step_aside(record->data.size + record->work.size);
+    *instance = akis_decode(record, workflow);
+    akis_step_back(aside);
+    return AW_OK;
 }
 
 int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_instance **instance,

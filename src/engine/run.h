@@ -51,6 +51,7 @@ typedef struct akis_run {
 
     akis_pending pending;
     aw_semaphore committing;
+    bool sealed;
     uint64_t commits_wanted, commits_made;
     aw_error *lost; /* Why no commit of this writer's will be made any more. */
 } akis_run;
@@ -76,6 +77,11 @@ void akis_inbox_clear(akis_run *run);
 /* commit.c. Suspends until all that has happened so far is on disk, trying again for as long as it
  * takes unless the work is provisional. Any of the run's tasks may call it. Not cancellable. */
 int akis_commit(akis_run *run);
+
+/* No commit is made between these, so a step may suspend half done, to work on a large document.
+ * The first may suspend. */
+void akis_seal(akis_run *run);
+void akis_unseal(akis_run *run);
 
 /* writer.c. `start` is false, and does nothing, when there is no room for another writer. It takes
  * over the gate if the work is provisional. */
@@ -128,13 +134,13 @@ int akis_prepare_start(akis_run *run, aw_error *err);
 /* Makes a hop of `command`, which it takes over. */
 akis_hop *akis_begin_hop(akis_run *run, akis_command *command);
 
-/* The data with `delta` merged in, or AKIS_TOO_LARGE. */
-int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_value *delta,
+/* The data with `delta` merged in, or AKIS_TOO_LARGE. May suspend. */
+int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
                     akis_doc **merged, aw_error *err);
 
 /* Merges `delta`, which may be NULL, into the data. `*written` tells whether that made a new
- * version. */
-int akis_write_data(akis_run *run, akis_value *delta, akis_bump bump, bool *written, aw_error *err);
+ * version. The run is sealed. */
+int akis_write_data(akis_run *run, akis_doc *delta, akis_bump bump, bool *written, aw_error *err);
 
 /* group.c. Runs the next group of the step's tasks, and merges their results. */
 int akis_run_group(akis_run *run, akis_hop *hop);

@@ -1,16 +1,18 @@
 #include "json/doc.h"
 
+#include "base/aside.h"
 #include "base/text.h"
 #include "json/members.h"
 #include "json/write.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 
 struct akis_doc {
-    size_t references;
+    atomic_size_t references;
     aw_buf text;
-    yyjson_doc *parsed;
+    yyjson_doc *_Atomic parsed;
 };
 
 static yyjson_doc *read_text(aw_str text, yyjson_read_err *fault)
@@ -107,13 +109,18 @@ akis_doc *akis_doc_ref(akis_doc *doc)
     return doc;
 }
 
-void akis_doc_unref(akis_doc *doc)
+static void destroy(void *memory)
 {
-    if (!doc || --doc->references)
-        return;
+    akis_doc *doc = memory;
     yyjson_doc_free(doc->parsed);
     aw_buf_free(&doc->text);
     free(doc);
+}
+
+void akis_doc_unref(akis_doc *doc)
+{
+    if (doc && (doc->references == 1 || --doc->references == 0))
+        akis_release_aside(doc->text.size, destroy, doc);
 }
 
 void akis_doc_replace(akis_doc **slot, akis_doc *doc)
@@ -127,11 +134,27 @@ aw_str akis_doc_text(const akis_doc *doc)
     return doc ? aw_buf_str(&doc->text) : (aw_str){0};
 }
 
+size_t akis_doc_size(const akis_doc *doc)
+{
+    return doc ? doc->text.size : 0;
+}
+
 akis_value *akis_doc_root(akis_doc *doc)
 {
-    if (doc && !doc->parsed)
-        doc->parsed = read_text(akis_doc_text(doc), &(yyjson_read_err){0});
+    if (doc && !doc->parsed) {
+        yyjson_doc *parsed = read_text(akis_doc_text(doc), &(yyjson_read_err){0});
+        if (!atomic_compare_exchange_strong(&doc->parsed, &(yyjson_doc *){NULL}, parsed))
+            yyjson_doc_free(parsed);
+    }
     return doc ? yyjson_doc_get_root(doc->parsed) : NULL;
+}
+
+akis_value *akis_doc_await_root(akis_doc *doc)
+{
+    aw_scope *aside = akis_step_aside(doc && !doc->parsed ? doc->text.size : 0);
+    akis_value *root = akis_doc_root(doc);
+    akis_step_back(aside);
+    return root;
 }
 
 const char *akis_doc_locate(const akis_doc *doc, akis_value *name)

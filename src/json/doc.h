@@ -1,5 +1,5 @@
 /* JSON documents: immutable, counted, and kept as compact text that is parsed on first need.
- * Numbers stay the text they came as, so no digit is ever lost. */
+ * Numbers stay the text they came as, so no digit is ever lost. Threads may share them. */
 #pragma once
 
 #include <aw/memory.h>
@@ -26,9 +26,13 @@ void akis_doc_unref(akis_doc *doc);
 /* Releases `*slot` and puts `doc`, with its reference, in its place. */
 void akis_doc_replace(akis_doc **slot, akis_doc *doc);
 
-/* Both accept NULL. The root is also NULL when stored text has been damaged. */
+/* All accept NULL. The root is also NULL when stored text has been damaged. */
 aw_str akis_doc_text(const akis_doc *doc);
+size_t akis_doc_size(const akis_doc *doc);
 akis_value *akis_doc_root(akis_doc *doc);
+
+/* The root of a document that may be large, and is then parsed off the loop. May suspend. */
+akis_value *akis_doc_await_root(akis_doc *doc);
 
 /* Where in the document's text a member's name begins, at its quote. */
 const char *akis_doc_locate(const akis_doc *doc, akis_value *name);

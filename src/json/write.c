@@ -1,8 +1,12 @@
 #include "json/write.h"
 
+#include "base/aside.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
+
+/* So that the few members after a large one do not make the buffer double. */
+enum { ROOM_FOR_THE_REST = 256 };
 
 static void add_escape(aw_buf *out, unsigned char c)
 {
@@ -130,6 +134,16 @@ void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc)
 void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc)
 {
     akis_put_json(out, name, doc ? akis_doc_text(doc) : AW_STR("{}"));
+}
+
+void akis_put_doc_aside(aw_buf *out, const char *name, akis_doc *doc)
+{
+    akis_doc_ref(doc); /* Its owner may replace it meanwhile. */
+    aw_scope *aside = akis_step_aside(akis_doc_size(doc));
+    aw_buf_reserve(out, akis_doc_size(doc) + ROOM_FOR_THE_REST);
+    akis_put_doc_or_empty(out, name, doc);
+    akis_step_back(aside);
+    akis_doc_unref(doc);
 }
 
 typedef struct {

@@ -29,6 +29,10 @@ void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc);
 void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc); /* NULL is {}. */
 void akis_put_value(aw_buf *out, const char *name, akis_value *value);
 
+/* akis_put_doc_or_empty for one that may be large, and is then copied off the loop. May suspend, so
+ * nobody else may have `out`. */
+void akis_put_doc_aside(aw_buf *out, const char *name, akis_doc *doc);
+
 /* Writes `value` with each string and name passed through `change`, which adds to `changed`. */
 typedef void akis_string_fn(aw_buf *changed, aw_str text, void *arg);
 void akis_put_changed(aw_buf *out, const char *name, akis_value *value, akis_string_fn *change,
