@@ -35,10 +35,10 @@ static int put_secret(aw_buf *out, const char *folder, const char *name, aw_erro
     int rc = AW_OK;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         goto out;
-    rc = aw_file_read(path, MAX_SECRET_BYTES, &bytes, err)
+    rc = aw_file_read_blocking(path, MAX_SECRET_BYTES, &bytes, err)
              ?: akis_text_of_bytes(aw_buf_str(&bytes), &text, err);
     if (rc != AW_OK) {
-        aw_error_wrap(err, "the secret %s", name);
+        aw_error_wrap(err, "cannot read the secret %s", path);
         goto out;
     }
     /* Editors and `echo` end a file with a line break, which is no part of a password. */

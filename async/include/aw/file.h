@@ -16,7 +16,8 @@ typedef struct aw_file_info {
 /* The caller frees `*bytes`. */
 int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err);
 
-/* The same, on the calling thread, which may be any: for code that must not suspend. */
+/* The same, on the calling thread, which may be any: for code that must not suspend. Its
+ * message is the cause alone. */
 int aw_file_read_blocking(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err);
 
 /* Both create the file if need be, and sync its data. Writing replaces the content in place. */

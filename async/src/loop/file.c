@@ -28,7 +28,6 @@ typedef struct {
     size_t up_to;
     aw_str bytes;
     struct stat facts;
-    bool blocks;
 } operation;
 
 static aw_pool *file_pool(void)
@@ -39,17 +38,26 @@ static aw_pool *file_pool(void)
     return loop->file_pool;
 }
 
+static int explain(int result, const operation *op, aw_error *err)
+{
+    if (result == AW_OK)
+        return AW_OK;
+    if (result == AW_TOO_LARGE)
+        return aw_fail(err, result, "the file exceeds the limit of %zu bytes", op->up_to);
+    if (result < 0)
+        return aw_fail(err, result, "%s",
+                       result == AW_INVALID ? "not a regular file" : aw_status_text(result));
+    return aw_fail(err, result == ENOENT || result == ENOTDIR ? AW_NOT_FOUND : AW_IO, "%s",
+                   strerror(result));
+}
+
 static int run(const char *verb, aw_work_fn fn, operation *op, aw_error *err)
 {
     int result;
-    int rc = op->blocks ? fn(op, NULL) : aw_offload(file_pool(), fn, op, &result) ?: result;
-    if (rc == AW_OK)
-        return rc;
-    const char *cause = rc == AW_INVALID ? "not a regular file"
-                        : rc < 0         ? aw_status_text(rc)
-                                         : strerror(rc);
-    int status = rc < 0 ? rc : rc == ENOENT || rc == ENOTDIR ? AW_NOT_FOUND : AW_IO;
-    return aw_fail(err, status, "cannot %s %s: %s", verb, op->path, cause);
+    int rc = explain(aw_offload(file_pool(), fn, op, &result) ?: result, op, err);
+    if (rc != AW_OK)
+        aw_error_wrap(err, "cannot %s %s", verb, op->path);
+    return rc;
 }
 
 /* A pipe or a terminal could hold the thread for ever, and no cancel would reach it. */
@@ -87,23 +95,19 @@ static int read_whole(void *arg, const aw_cancel *cancel)
     int rc = open_regular(op, cancel);
     if (rc != 0)
         return rc;
-    if ((size_t)op->facts.st_size <= op->up_to) {
-        aw_buf_reserve(op->into, (size_t)op->facts.st_size);
+    aw_buf made = {0}, *wanted = op->into;
+    op->into = &made;
+    size_t size = (size_t)op->facts.st_size;
+    if (size <= op->up_to) {
+        aw_buf_reserve(&made, size);
         rc = read_on(op, cancel);
+        size = made.size; /* It may have grown, and those in /proc claim to be empty. */
     }
     close(op->fd);
-    return rc ?: !op->into->data || op->into->size > op->up_to ? AW_TOO_LARGE : 0;
-}
-
-static int read_file(const char *path, size_t max_bytes, bool blocks, aw_buf *bytes, aw_error *err)
-{
-    aw_buf made = {0};
-    operation op = {path, .into = &made, .up_to = max_bytes, .blocks = blocks};
-    int rc = run("read", read_whole, &op, err);
-    if (rc == AW_TOO_LARGE)
-        aw_error_set(err, rc, "%s exceeds the limit of %zu bytes", path, max_bytes);
-    if (rc == AW_OK)
-        *bytes = made;
+    op->into = wanted;
+    rc = rc ?: size > op->up_to ? AW_TOO_LARGE : 0;
+    if (rc == 0)
+        *wanted = made;
     else
         aw_buf_free(&made);
     return rc;
@@ -111,12 +115,13 @@ static int read_file(const char *path, size_t max_bytes, bool blocks, aw_buf *by
 
 int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
 {
-    return read_file(path, max_bytes, false, bytes, err);
+    return run("read", read_whole, &(operation){path, .into = bytes, .up_to = max_bytes}, err);
 }
 
 int aw_file_read_blocking(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
 {
-    return read_file(path, max_bytes, true, bytes, err);
+    operation op = {path, .into = bytes, .up_to = max_bytes};
+    return explain(read_whole(&op, NULL), &op, err);
 }
 
 static int write_whole(void *arg, const aw_cancel *cancel)
