@@ -61,7 +61,7 @@ static void trim(aw_timer *timer)
     if (host->idle_count <= KEPT_RUNTIMES)
         return;
     const js_runtime *coldest = AW_CONTAINER(host->idle.first, js_runtime, idle_link);
-    int64_t left_ms = IDLE_MS - (aw_now_ns() - coldest->began_ns) / 1000000;
+    int64_t left_ms = IDLE_MS - (aw_now_ns() - coldest->began_ns) / NS_PER_MS;
     if (left_ms <= 0)
         akis_js_runtime_free(take_idle(host, host->idle.first));
     aw_timer_start(timer, left_ms, trim);

@@ -10,6 +10,8 @@
 
 #include <quickjs.h>
 
+enum { NS_PER_MS = 1000000 };
+
 /* A call that holds more than this runs off the loop. */
 enum { JS_HEAVY_BYTES = 256 * 1024 };
 

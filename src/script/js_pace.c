@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { NS_PER_MS = 1000000, TURN_NS = 20 * NS_PER_MS };
+enum { TURN_NS = 20 * NS_PER_MS };
 
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
 {

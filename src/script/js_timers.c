@@ -1,7 +1,7 @@
 /* The timers of one call. Its task sleeps until the first is due. */
 #include "script/js_natives.h"
 
-enum { MAX_TIMERS = 10000, NS_PER_MS = 1000000 };
+enum { MAX_TIMERS = 10000 };
 
 /* Longer than any script may last, and short enough to count in nanoseconds. */
 #define MAX_DELAY_MS (INT64_C(1) << 40)

@@ -2,8 +2,6 @@
  * has its result. */
 #include "script/js.h"
 
-enum { NS_PER_MS = 1000000 };
-
 bool akis_js_call_back(js_runtime *runtime, JSValueConst function, size_t count, JSValue *args)
 {
     JSContext *context = runtime->context;

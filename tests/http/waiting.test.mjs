@@ -115,7 +115,7 @@ test('an error that nothing handles fails the task', async (t) => {
   await check(t, await holding(t), [
     ['Promise.reject(new Error("first")); await sleep(1)', /Error: first/],
     ['Promise.reject(new Error("first")); const p = Promise.reject(new Error("second")); await sleep(1); p.catch(() => {})', /Error: first/],
-    ['fetch(url).then(() => { throw new Error("then"); }); await fetch(url); await sleep(50); await fetch(url)', /Error: then/],
+    ['const p = fetch(url); p.then(() => { throw new Error("then"); }); await p; await sleep(1)', /Error: then/],
     ['setTimeout(() => { throw new Error("timer"); }); await sleep(50000)', /Error: timer/],
     ['const c = new AbortController(); c.signal.onabort = () => { throw new Error("listener"); }; c.abort()', /Error: listener/],
     ['fetch(hold); throw new Error("own")', /Error: own/],

@@ -98,7 +98,7 @@ function isValid(label) {
   const unjoined = label.replace(/(?<=\p{Mn})\p{Join_Control}|(?<=\p{sc=Arab})\u200c(?=\p{sc=Arab})/gu, '');
   const rightToLeft = /(?=\p{L})[\p{sc=Arab}\p{sc=Hebr}]/u.test(label);
   if (rightToLeft && /^\d|(?![\p{scx=Arab}\p{sc=Hebr}])\p{L}/u.test(label)) return false;
-  return !/^\p{M}|^xn--|[\p{C}\p{Z}\ufffc\ufffd]/u.test(unjoined);
+  return !/^\p{M}|^xn--|[\p{C}\p{Z}\p{IDSB}\p{IDST}\ufffc\ufffd]/u.test(unjoined);
 }
 
 function labelToAscii(label) {
