@@ -1,7 +1,8 @@
 // Runs once in each runtime. It adds the globals, then freezes all that scripts share, so that no
 // call can leave anything behind for the next.
 //
-// Like the files in web/, it is the body of a strict function, and returns what it exports.
+// Like the files in web/, it is the body of a strict function, and returns what it exports. All get
+// `native` (js_natives.h), and those files also what `require` passes them.
 
 // A number that a double cannot hold. It computes as the nearest one, and keeps its digits.
 class ExactNumber {
@@ -99,7 +100,9 @@ const FILES = {
   setInterval: 'timers', setTimeout: 'timers', console: 'console', crypto: 'crypto', fetch: 'fetch',
   structuredClone: 'clone',
 };
-for (const name in FILES) Object.defineProperty(globalThis, name, { get: () => require(FILES[name])[name] });
+for (const name in FILES) {
+  Object.defineProperty(globalThis, name, { get: () => require(FILES[name])[name] });
+}
 
 // The host must know which promises a combinator has given up on, to tell a fetch that lost a race
 // from one that was never awaited.

@@ -236,7 +236,7 @@ test('console shows values, and neither it nor an error shows a secret', async (
       console.assert(true, 'no'); console.assert(false, 'yes %i', 1);
       console.log({ token: context.secrets.token });
       return 1`, 1],
-    ['await fetch(`http://a b/${context.secrets.token}`)', /^(?!.*ecret).*Invalid URL/s],
+    ['await fetch(`${url}x/${context.secrets.token}`)', /^(?!.*ecret).*Invalid URL/s],
     ['new Headers({ key: context.secrets.token })', /^(?!.*ecret).*the header "key" holds/s],
   ], { args: ['--secrets', `${tempFolder(t, files)}/secrets`] });
   await akis.stop();

@@ -20,7 +20,8 @@ class Blob {
   #type;
 
   constructor(parts = [], init = undefined) {
-    const given = sequence(parts, 'the parts of a Blob').map((part) => contentsOf(part) ?? viewOf(part) ?? unicode(part));
+    const given = sequence(parts, 'the parts of a Blob')
+      .map((part) => contentsOf(part) ?? viewOf(part) ?? unicode(part));
     const { endings = 'transparent', type = '' } = options(init, 'Blob');
     const keepsEndings = oneOf(endings, ['transparent', 'native'], 'endings') === 'transparent';
     const encode = (text) => native.encodeUtf8(keepsEndings ? text : text.replace(/\r\n?/g, '\n'));

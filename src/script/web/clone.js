@@ -19,7 +19,8 @@ function copyMembers(from, to, clone) {
 
 function copyBuffer(buffer) {
   if (buffer.detached) throw refuse('a detached ArrayBuffer');
-  const copy = new ArrayBuffer(buffer.byteLength, buffer.resizable ? { maxByteLength: buffer.maxByteLength } : {});
+  const { byteLength, maxByteLength, resizable } = buffer;
+  const copy = new ArrayBuffer(byteLength, resizable ? { maxByteLength } : {});
   new Uint8Array(copy).set(new Uint8Array(buffer));
   return copy;
 }
@@ -27,7 +28,8 @@ function copyBuffer(buffer) {
 function copyInterface(value) {
   if (!(value instanceof Blob)) throw refuse(`an object of the class ${value[Symbol.toStringTag]}`);
   const { name, type, lastModified } = value;
-  return value instanceof File ? new File([value], name, { type, lastModified }) : value.slice(0, Infinity, type);
+  if (value instanceof File) return new File([value], name, { type, lastModified });
+  return value.slice(0, Infinity, type);
 }
 
 function copyObject(value) {
@@ -46,7 +48,8 @@ function shellOf(value, kind, clone) {
     case 'Date': return new Date(value);
     case 'RegExp': return new RegExp(value.source, value.flags);
     case 'Boolean': case 'Number': case 'String': case 'BigInt': return Object(value.valueOf());
-    case 'Error': return new (ERRORS[value.name] ?? Error)(Object.hasOwn(value, 'message') ? value.message : undefined);
+    case 'Error':
+      return new (ERRORS[value.name] ?? Error)(Object.hasOwn(value, 'message') ? value.message : undefined);
     case 'DOMException': return new DOMException(value.message, value.name);
     case 'ArrayBuffer': return copyBuffer(value);
     case 'DataView': return new DataView(clone(value.buffer), value.byteOffset, value.byteLength);
@@ -74,8 +77,11 @@ function structuredClone(root, init = undefined) {
   const { transfer = [] } = options(init, 'structuredClone');
   const moved = sequence(transfer, 'transfer');
   if (!moved.every(isObject)) throw new TypeError('transfer must hold objects');
-  const isMovable = (buffer, at) => buffer instanceof ArrayBuffer && !buffer.detached && moved.indexOf(buffer) === at;
-  if (!moved.every(isMovable)) throw new DOMException('only an ArrayBuffer can be transferred, once', 'DataCloneError');
+  const isMovable = (buffer, at) =>
+    buffer instanceof ArrayBuffer && !buffer.detached && moved.indexOf(buffer) === at;
+  if (!moved.every(isMovable)) {
+    throw new DOMException('only an ArrayBuffer can be transferred, once', 'DataCloneError');
+  }
 
   const copies = new Map();
   const clone = (value) => {

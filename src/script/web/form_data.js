@@ -81,7 +81,8 @@ function addPart(form, head, content) {
     parameter(disposition, wanted)?.replace(/%(?:0A|0D|22)/gi, decodeURIComponent));
   if (name === undefined) throw malformed();
   const type = header(/^content-type:(.*)/im) ?? 'text/plain';
-  form.append(name, filename === undefined ? native.decodeUtf8(content, false) : new File([content], filename, { type }));
+  if (filename === undefined) form.append(name, native.decodeUtf8(content, false));
+  else form.append(name, new File([content], filename, { type }));
 }
 
 function addParts(form, bytes, boundary) {
@@ -105,7 +106,7 @@ function decodeFormData(bytes, type) {
   } else if (/^application\/x-www-form-urlencoded\s*(?:;|$)/i.test(type)) {
     for (const pair of require('percent').decodeForm(native.decodeUtf8(bytes, false))) form.append(...pair);
   } else {
-    throw new TypeError('formData() needs a body of type multipart/form-data or application/x-www-form-urlencoded');
+    throw new TypeError('formData() needs the type multipart/form-data or application/x-www-form-urlencoded');
   }
   return form;
 }

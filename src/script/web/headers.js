@@ -42,7 +42,7 @@ class Headers {
   }
 
   #beforeChange() {
-    if (this.#immutable) throw new TypeError('these headers are immutable: change a copy, made by new Headers()');
+    if (this.#immutable) throw new TypeError('these headers are immutable: copy them with new Headers()');
     this.#shown = undefined;
   }
 

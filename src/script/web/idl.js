@@ -56,7 +56,8 @@ function bytesOf(value, what) {
 }
 
 // Without the byte order mark of UTF-8.
-const withoutMark = (bytes) => (bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes);
+const withoutMark = (bytes) =>
+  (bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes);
 
 function concat(chunks) {
   const joined = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));

@@ -26,7 +26,9 @@ class Response {
 
   constructor(body = null, init = undefined) {
     const message = body === INTERNAL ? init : responseMessage(body, init);
-    this.#message = { type: 'default', url: '', redirected: false, statusText: '', content: null, used: false, ...message };
+    this.#message = {
+      type: 'default', url: '', redirected: false, statusText: '', content: null, used: false, ...message,
+    };
   }
 
   static error() {

@@ -1,5 +1,7 @@
 // crypto.subtle: digests, and HMAC with its keys.
-const { INTERNAL, bytesOf, expose, isObject, needs, oneOf, onlyInternal, sequence, unsupported } = require('idl');
+const {
+  INTERNAL, bytesOf, expose, isObject, needs, oneOf, onlyInternal, sequence, unsupported,
+} = require('idl');
 
 // The size of a block is that of a generated key.
 const HASHES = {
@@ -59,7 +61,9 @@ function describeKey(algorithm, extractable, givenUsages) {
   if (algorithm.hash === undefined) throw new TypeError('an HMAC key needs a hash, such as SHA-256');
   const hash = hashOf(algorithm.hash);
   const bits = algorithm.length === undefined ? undefined : Math.trunc(algorithm.length);
-  if (bits !== undefined && !(bits >= 0 && bits < 2 ** 32)) throw new TypeError('length must be a number of bits');
+  if (bits !== undefined && !(bits >= 0 && bits < 2 ** 32)) {
+    throw new TypeError('length must be a number of bits');
+  }
   const usages = ['sign', 'verify'].filter((usage) => wanted.includes(usage));
   if (!usages.length || !wanted.every((usage) => usages.includes(usage))) {
     throw new DOMException('the usages of an HMAC key must be sign, verify or both', 'SyntaxError');
@@ -92,7 +96,9 @@ function mac(algorithm, key, usage, data) {
   const { hash, secret, usages } = stateOf(key);
   const bytes = bytesOf(data, 'the data');
   nameOf(algorithm, ['HMAC']);
-  if (!usages.includes(usage)) throw new DOMException(`the usages of the key lack ${usage}`, 'InvalidAccessError');
+  if (!usages.includes(usage)) {
+    throw new DOMException(`the usages of the key lack ${usage}`, 'InvalidAccessError');
+  }
   return native.hmac(hash, secret, bytes);
 }
 
