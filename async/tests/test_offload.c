@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 static aw_pool *pool;
 
@@ -77,5 +78,209 @@ static void cancelling_drops_queued_work_and_keeps_the_result_of_running_work(vo
     assert_int_equal(refused.rc, AW_FULL);
 }
 
+static int doze(void *arg, const aw_cancel *cancel)
+{
+    (void)arg, (void)cancel;
+    return usleep(120000);
+}
+
+static int offload_doze(size_t index, void *arg, aw_error *err)
+{
+    (void)index, (void)err;
+    return aw_offload(pool, doze, arg, NULL);
+}
+
+static void work_that_waits_long_for_a_thread_is_counted(void)
+{
+    pool = aw_pool_new(1, 2);
+    assert_ok(aw_concurrent_map(3, 3, offload_doze, NULL, NULL));
+    assert_int_equal(aw_loop_stats().starved_work, 2);
+    assert_int_equal(aw_pool_threads(pool), 1);
+    aw_pool_free(pool);
+}
+
+static int add_one(void *number, const aw_cancel *cancel)
+{
+    (void)cancel;
+    return ++*(int *)number;
+}
+
+/* Some give up at once, so that withdrawing races with the threads' taking and going to sleep. */
+static int offload_often(size_t lane, void *arg, aw_error *err)
+{
+    (void)arg, (void)err;
+    uint64_t seed = lane;
+    for (int i = 0, number = 0, expected = 0; i < 500; i++) {
+        aw_scope *scope = aw_scope_enter(next_random(&seed, 4) ? AW_FOREVER : 0);
+        if (i % 2) {
+            expected += aw_offload(pool, add_one, &number, NULL) == AW_OK;
+        } else if (aw_leave_loop(pool) == AW_OK) {
+            expected = add_one(&number, NULL);
+            aw_return_to_loop();
+        }
+        aw_scope_close(scope);
+        assert_int_equal(number, expected);
+        if (next_random(&seed, 50) == 0)
+            aw_sleep(1);
+    }
+    return AW_OK;
+}
+
+static void no_work_is_lost_or_repeated_under_load(void)
+{
+    pool = aw_pool_new(3, 8);
+    assert_ok(aw_concurrent_map(8, 8, offload_often, NULL, NULL));
+    aw_pool_free(pool);
+}
+
+static int compute_until_cancelled(void *arg)
+{
+    struct attempt *attempt = arg;
+    attempt->rc = aw_leave_loop(pool);
+    attempt->started = !aw_on_loop();
+    while ((attempt->result = aw_canceled()) == AW_OK)
+        usleep(100);
+    aw_return_to_loop();
+    assert_true(aw_on_loop());
+    return AW_OK;
+}
+
+static void a_task_that_left_the_loop_hears_of_a_cancel_and_comes_back(void)
+{
+    struct attempt running = {0}, queued = {0};
+    pool = aw_pool_new(1, 1);
+    aw_scope *first = aw_scope_new(), *second = aw_scope_new();
+    assert_ok(aw_spawn(first, "running", compute_until_cancelled, &running));
+    assert_ok(aw_spawn(second, "queued", compute_until_cancelled, &queued));
+    while (!running.started)
+        aw_sleep(1);
+    assert_int_equal(aw_leave_loop(pool), AW_FULL);
+    aw_scope_cancel(second);
+    aw_scope_close(second);
+    aw_scope_set_timeout(first, 1);
+    aw_scope_close(first);
+    aw_pool_free(pool);
+
+    assert_ok(running.rc);
+    assert_int_equal(running.result, AW_TIMEOUT);
+    assert_int_equal(queued.rc, AW_CANCELED);
+    assert_false(queued.started);
+}
+
+static int meet_others(size_t index, void *barrier)
+{
+    (void)index;
+    meet(barrier, NULL);
+    return AW_OK;
+}
+
+static int mark(size_t index, void *marks)
+{
+    return ++((char *)marks)[index] == 1 ? AW_OK : AW_IO;
+}
+
+static void a_parallel_for_uses_every_core_and_visits_each_index_once(void)
+{
+    cpu_set_t usable;
+    sched_getaffinity(0, sizeof usable, &usable);
+    unsigned cores = (unsigned)CPU_COUNT(&usable);
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, cores);
+    assert_ok(aw_parallel_for(cores, meet_others, &barrier));
+    pthread_barrier_destroy(&barrier);
+
+    static char marks[100001];
+    assert_ok(aw_parallel_for(0, mark, marks));
+    assert_ok(aw_parallel_for(sizeof marks - 1, mark, marks));
+    assert_int_equal(strspn(marks, "\1"), sizeof marks - 1);
+    assert_int_equal(aw_parallel_for(sizeof marks, mark, marks), AW_IO);
+}
+
+static void *call_back_with_value(void *callback)
+{
+    aw_call_back(NULL, aw_strdup("value"), callback);
+    return NULL;
+}
+
+static void an_error_first_callback_settles_a_promise_from_any_thread(void)
+{
+    aw_callback *callback;
+    aw_promise *promise = aw_promisify(free, &callback);
+    pthread_t thread;
+    pthread_create(&thread, NULL, call_back_with_value, callback);
+    void *value = NULL;
+    assert_ok(aw_await(promise, &value, NULL));
+    assert_string_equal(value, "value");
+    aw_promise_unref(promise);
+    pthread_join(thread, NULL);
+
+    aw_error err;
+    promise = aw_promisify(free, &callback);
+    aw_call_back(&(aw_error){AW_NOT_FOUND, "no such name"}, NULL, callback);
+    assert_int_equal(aw_join(promise, &err), AW_NOT_FOUND);
+    assert_string_equal(err.message, "no such name");
+}
+
+static aw_remote *remote;
+static aw_channel *results;
+
+static int sleep_and_give(void *result)
+{
+    return aw_sleep(1) ?: *(int *)result;
+}
+
+static int call_from_thread(void *arg, const aw_cancel *cancel)
+{
+    (void)cancel;
+    return aw_remote_call(remote, sleep_and_give, arg);
+}
+
+static int send_result(void *result)
+{
+    return aw_channel_send(results, result);
+}
+
+static int report_to_first_loop(void *arg, const aw_cancel *cancel)
+{
+    int result = call_from_thread(arg, cancel);
+    return aw_remote_call(remote, send_result, &result);
+}
+
+static int second_main(void *arg)
+{
+    assert_int_equal(aw_remote_call(remote, sleep_and_give, arg), AW_DEADLOCK);
+    return aw_offload(aw_compute_pool(), report_to_first_loop, arg, NULL);
+}
+
+static void *run_second_loop(void *arg)
+{
+    assert_ok(aw_run(second_main, arg));
+    aw_remote_close(remote);
+    return NULL;
+}
+
+static void loops_on_two_threads_talk_and_neither_may_block(void)
+{
+    int result = 7;
+    remote = aw_remote_open();
+    results = aw_channel_new(1, sizeof result);
+    assert_int_equal(aw_remote_call(remote, sleep_and_give, &result), AW_DEADLOCK);
+    assert_int_equal(aw_run(sleep_and_give, &result), AW_DEADLOCK);
+
+    pthread_t thread;
+    static int given = 42;
+    pthread_create(&thread, NULL, run_second_loop, &given);
+    assert_ok(aw_channel_receive(results, &result));
+    assert_int_equal(result, 42);
+    pthread_join(thread, NULL);
+    aw_channel_free(results);
+}
+
 RUN_TESTS(TEST(the_pool_grows_while_its_threads_block),
-          TEST(cancelling_drops_queued_work_and_keeps_the_result_of_running_work))
+          TEST(cancelling_drops_queued_work_and_keeps_the_result_of_running_work),
+          TEST(work_that_waits_long_for_a_thread_is_counted),
+          TEST(no_work_is_lost_or_repeated_under_load),
+          TEST(a_task_that_left_the_loop_hears_of_a_cancel_and_comes_back),
+          TEST(a_parallel_for_uses_every_core_and_visits_each_index_once),
+          VIRTUAL_TEST(an_error_first_callback_settles_a_promise_from_any_thread),
+          TEST(loops_on_two_threads_talk_and_neither_may_block))

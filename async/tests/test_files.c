@@ -1,0 +1,110 @@
+#include "harness.h"
+
+#include <sys/stat.h>
+
+static char folder[32], path[48];
+
+static void make_folder(void)
+{
+    snprintf(folder, sizeof folder, "/tmp/aw-files-XXXXXX");
+    assert_non_null(mkdtemp(folder));
+    snprintf(path, sizeof path, "%s/a", folder);
+}
+
+static void a_file_is_written_read_and_removed(void)
+{
+    make_folder();
+    aw_buf bytes = {0};
+    aw_file_info info;
+    aw_error err;
+    assert_ok(aw_file_write(path, AW_STR("a longer text"), NULL));
+    assert_ok(aw_file_write(path, AW_STR("a\0b"), NULL));
+    assert_ok(aw_file_append(path, AW_STR("c"), NULL));
+    assert_ok(aw_file_read(path, 4, &bytes, NULL));
+    assert_true(aw_str_equal(aw_buf_str(&bytes), AW_STR("a\0bc")));
+    aw_buf_free(&bytes);
+    assert_int_equal(aw_file_read(path, 3, &bytes, &err), AW_TOO_LARGE);
+    assert_contains(err.message, "limit of 3 bytes");
+
+    assert_ok(aw_file_stat(path, &info, NULL));
+    assert_true(info.bytes == 4 && !info.is_folder && info.modified_ms > aw_wall_ms() - 3600000);
+    assert_ok(aw_file_stat(folder, &info, NULL));
+    assert_true(info.is_folder);
+    assert_int_equal(aw_file_remove(folder, NULL), AW_IO);
+
+    aw_scope *scope = aw_scope_enter(AW_FOREVER);
+    aw_scope_cancel(scope);
+    assert_int_equal(aw_file_remove(path, NULL), AW_CANCELED);
+    aw_scope_close(scope);
+    assert_ok(aw_file_remove(path, NULL));
+    assert_int_equal(aw_file_read(path, 4, &bytes, &err), AW_NOT_FOUND);
+    assert_contains(err.message, path);
+    assert_ok(aw_file_remove(folder, NULL));
+}
+
+static void a_pipe_or_a_folder_is_refused_and_not_waited_for(void)
+{
+    make_folder();
+    aw_error err;
+    assert_int_equal(mkfifo(path, 0600), 0);
+    assert_int_equal(aw_file_read(path, 10, &(aw_buf){0}, &err), AW_INVALID);
+    assert_contains(err.message, "not a regular file");
+    assert_int_equal(aw_file_read(folder, 10, &(aw_buf){0}, NULL), AW_INVALID);
+    assert_int_equal(aw_file_write(path, AW_STR("x"), NULL), AW_IO);
+    remove_folder(folder);
+}
+
+/* The lines with a bar after each, and the status that ended them. */
+static int join_lines(aw_str text, size_t max_bytes, aw_buf *joined)
+{
+    aw_lines *lines = NULL;
+    assert_ok(aw_file_write(path, text, NULL));
+    assert_ok(aw_lines_open(path, max_bytes, &lines, NULL));
+    aw_buf_truncate(joined, 0);
+    int rc;
+    for (aw_str line; (rc = aw_lines_next(lines, &line, NULL)) == AW_OK;) {
+        assert_int_equal(strlen(line.data), line.size);
+        aw_buf_printf(joined, "%s|", line.data);
+    }
+    aw_lines_close(lines);
+    return rc;
+}
+
+static void lines_are_the_same_however_the_file_was_saved(void)
+{
+    static const struct {
+        const char *text, *joined;
+        int rc;
+    } cases[] = {
+        {"", "", AW_CLOSED},
+        {"\n", "|", AW_CLOSED},
+        {"a\n\nb\n", "a||b|", AW_CLOSED},
+        {"a\r\n\r\nb", "a||b|", AW_CLOSED},
+        {"\xef\xbb\xbfxyz\r\n", "xyz|", AW_CLOSED},
+        {"\xef\xbb\xbf", "", AW_CLOSED},
+        {"abc\nabcd\n", "abc|", AW_TOO_LARGE},
+    };
+    make_folder();
+    aw_buf joined = {0}, text = {0}, expected = {0};
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        assert_int_equal(join_lines(aw_str_of(cases[i].text), 3, &joined), cases[i].rc);
+        assert_string_equal(aw_buf_str(&joined).data, cases[i].joined);
+    }
+
+    uint64_t seed = 5;
+    for (int i = 0; i < 3000; i++) {
+        int width = (int)next_random(&seed, i % 500 ? 200 : 400000);
+        aw_buf_printf(&text, "%*d%s", width, i, i % 2 ? "\r\n" : "\n");
+        aw_buf_printf(&expected, "%*d|", width, i);
+    }
+    assert_int_equal(join_lines(aw_buf_str(&text), 400000, &joined), AW_CLOSED);
+    assert_true(aw_str_equal(aw_buf_str(&joined), aw_buf_str(&expected)));
+    aw_buf_free(&joined);
+    aw_buf_free(&text);
+    aw_buf_free(&expected);
+    remove_folder(folder);
+}
+
+RUN_TESTS(TEST(a_file_is_written_read_and_removed),
+          TEST(a_pipe_or_a_folder_is_refused_and_not_waited_for),
+          TEST(lines_are_the_same_however_the_file_was_saved))
