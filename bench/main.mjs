@@ -9,6 +9,7 @@ const parts = {
   engine: await import('./throughput.mjs'),
   polls: await import('./polls.mjs'),
   library: await import('./library.mjs'),
+  experiments: await import('./experiments.mjs'),
   isolation: await import('./isolation.mjs'),
 };
 

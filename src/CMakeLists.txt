@@ -26,4 +26,6 @@ target_link_libraries(akis_core PUBLIC aw-sqlite aw deps::yyjson PRIVATE deps::q
 add_executable(akis cli/main.c)
 target_compile_options(akis PRIVATE ${STRICT_WARNINGS})
 target_link_libraries(akis PRIVATE akis_core)
-set_target_properties(akis PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(akis PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                      ENABLE_EXPORTS ON) # For names in the watchdog's backtraces.
+install(TARGETS akis)

@@ -53,6 +53,11 @@ aw_loop *aw_loop_current(void);
 int64_t aw_now_ns(void);  /* Monotonic. */
 int64_t aw_wall_ms(void); /* Since 1970. It may step in either direction. */
 
+static inline int64_t aw_ms_since(int64_t began_ns)
+{
+    return (aw_now_ns() - began_ns) / 1000000;
+}
+
 /* A callback in a queue. Its owner keeps it alive until it has run. */
 typedef struct aw_job {
     aw_link link;
