@@ -229,9 +229,23 @@ static void fetches_past_the_limit_wait_their_turn_within_their_deadline(void)
     end();
 }
 
+static void a_crowd_goes_on_when_those_ahead_of_it_are_cancelled(void)
+{
+    begin(NULL);
+    aw_promise *fetches[300];
+    for (size_t i = 0; i < AW_COUNT(fetches); i++)
+        fetches[i] = start(NULL, "/");
+    for (size_t i = 0; i < 100; i++)
+        aw_promise_cancel(fetches[i]);
+    for (size_t i = 0; i < AW_COUNT(fetches); i++)
+        assert_int_equal(aw_join(fetches[i], NULL), i < 100 ? AW_CANCELED : AW_OK);
+    end();
+}
+
 RUN_TESTS(TEST(a_request_is_sent_as_it_was_given),
           TEST(a_password_in_the_url_serves_that_request_alone),
           TEST(ten_mebibytes_go_out_and_come_back), TEST(redirects_are_followed_as_by_a_browser),
           TEST(a_response_tells_where_it_came_from),
           TEST(started_fetches_combine_and_losers_are_cancelled),
-          TEST(fetches_past_the_limit_wait_their_turn_within_their_deadline))
+          TEST(fetches_past_the_limit_wait_their_turn_within_their_deadline),
+          TEST(a_crowd_goes_on_when_those_ahead_of_it_are_cancelled))

@@ -178,8 +178,23 @@ static void a_connection_that_closed_while_idle_is_not_used(void)
     assert_int_equal(raw.requests, 4);
 }
 
+static void a_connection_is_kept_for_a_few_seconds(void)
+{
+    raw_server raw;
+    raw_start(&raw, &(raw_answer){RAW_FINE}, 1);
+    aw_client *client = aw_client_new(NULL);
+    static const int pauses_ms[] = {0, 3900, 3900, 4100};
+    for (size_t i = 0; i < AW_COUNT(pauses_ms); i++) {
+        aw_sleep(pauses_ms[i]);
+        expect_fetch(client, (aw_fetch_request){.url = url_at(raw.port, "/")}, 200, "fine");
+        assert_int_equal(raw.connections, pauses_ms[i] < 4000 ? 1 : 2);
+    }
+    raw_stop(&raw, client);
+}
+
 RUN_TESTS(TEST(a_broken_answer_gives_a_named_failure),
           TEST(bytes_past_the_declared_length_never_answer_the_next_request),
           TEST(only_the_final_head_is_shown), TEST(checking_gives_a_body_or_a_problem),
           TEST(a_post_on_a_dying_connection_is_repeated_only_by_the_retry_policy),
-          TEST(a_connection_that_closed_while_idle_is_not_used))
+          TEST(a_connection_that_closed_while_idle_is_not_used),
+          VIRTUAL_TEST(a_connection_is_kept_for_a_few_seconds))

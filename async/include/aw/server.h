@@ -21,8 +21,8 @@ typedef struct aw_server_options {
      * aw_reply_begin and then aw_reply_end or aw_reply_abort. */
     void (*handle)(aw_request *request, void *arg);
 
-    /* Optional. Words the answer to a request that breaks HTTP or a limit, by calling aw_reply at
-     * once. Only `target` may be read, and it may be empty. */
+    /* Optional. Words the answer to a request that breaks HTTP or a limit, or that its task left
+     * unanswered, by calling aw_reply at once. Only `target` may be read, and it may be empty. */
     void (*refuse)(aw_request *request, int status, const char *cause, void *arg);
     void *arg;
 
@@ -64,8 +64,9 @@ void aw_reply_take(aw_request *request, int status, aw_headers headers, aw_buf *
  * the connection. The stream may be silent for any length of time. */
 void aw_reply_begin(aw_request *request, int status, aw_headers headers);
 
-/* Suspends until the system has taken all of `bytes`, so a slow reader slows the writer. One task
- * writes at a time. After a failure every write fails, and the reply must still be ended.
+/* Suspends until the system has taken all of `bytes`, so a slow reader slows the writer. Until it
+ * returns, no other call may be made on the reply. After a failure every write fails, and the reply
+ * must still be ended.
  *
  * Cancellation: some of the bytes may have been sent, so the connection is closed.
  *

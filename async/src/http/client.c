@@ -21,6 +21,8 @@ typedef struct {
     CURLSH *caches;
     struct curl_slist *addresses;
     bool insecure;
+    char *url; /* Of its last request. */
+    CURLU *parsed_url;
 
     /* While it is idle: */
     aw_link link;
@@ -59,6 +61,8 @@ static void close_line(pooled_line *pooled)
     curl_easy_cleanup(pooled->line.easy);
     curl_share_cleanup(pooled->caches);
     curl_slist_free_all(pooled->addresses);
+    curl_url_cleanup(pooled->parsed_url);
+    free(pooled->url);
     free(pooled);
 }
 
@@ -172,6 +176,20 @@ static int reuse_or_open(origin *home, bool insecure, aw_line **line, aw_error *
     return open_line(home, insecure, line, err);
 }
 
+/* Parsing is a seventh of libcurl's work for a small request, and URLs tend to repeat. */
+static void set_url(pooled_line *pooled, const char *url)
+{
+    if (pooled->url && strcmp(pooled->url, url) == 0)
+        return;
+    free(pooled->url);
+    pooled->url = aw_strdup(url);
+    curl_url_cleanup(pooled->parsed_url);
+    pooled->parsed_url = curl_url();
+    bool valid = curl_url_set(pooled->parsed_url, CURLUPART_URL, url, 0) == CURLUE_OK;
+    curl_easy_setopt(pooled->line.easy, CURLOPT_CURLU, valid ? pooled->parsed_url : NULL);
+    curl_easy_setopt(pooled->line.easy, CURLOPT_URL, url);
+}
+
 static void leave(origin *home)
 {
     home->users--;
@@ -189,7 +207,9 @@ int aw__line_take(aw_client *client, const char *url, bool insecure, aw_line **l
         aw_error_set(err, rc, "%s before a connection was free", aw_status_text(rc));
     else if ((rc = reuse_or_open(home, insecure, line, err)) != AW_OK)
         aw_semaphore_release(&home->slots);
-    if (rc != AW_OK)
+    if (rc == AW_OK)
+        set_url(AW_CONTAINER(*line, pooled_line, line), url);
+    else
         leave(home);
     return rc;
 }

@@ -23,7 +23,7 @@ typedef struct aw_line {
     char detail[CURL_ERROR_SIZE]; /* Of the last transfer's failure. It may be empty. */
 } aw_line;
 
-/* Suspends until there is a line to the URL's origin. Cancellable. */
+/* Suspends until there is a line to the URL's origin, and sets the URL on it. Cancellable. */
 int aw__line_take(aw_client *client, const char *url, bool insecure, aw_line **line, aw_error *err);
 
 /* Keeps the line for another request if `kept` is its connection, and closes it for

@@ -116,7 +116,6 @@ static void configure(progress *p, struct curl_slist *headers)
 {
     const aw_fetch_request *request = p->request;
     CURL *easy = p->easy;
-    curl_easy_setopt(easy, CURLOPT_URL, request->url);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, p);

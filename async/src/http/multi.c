@@ -6,9 +6,14 @@
 
 #include <unistd.h>
 
+/* libcurl starts all new transfers in one call, which for thousands would hold the loop. */
+enum { STARTS_AT_ONCE = 64 };
+
 struct aw_multi {
     CURLM *handle;
     aw_timer timer;
+    aw_semaphore starts;
+    size_t unstarted;
     struct watcher **watchers; /* By descriptor. */
     size_t watcher_count;
 };
@@ -26,10 +31,17 @@ struct pending {
     aw_cond ended;
 };
 
+static void admit_more(aw_multi *multi)
+{
+    for (; multi->unstarted; multi->unstarted--)
+        aw_semaphore_release(&multi->starts);
+}
+
 static void drive(aw_multi *multi, curl_socket_t socket, int events)
 {
     int count;
     curl_multi_socket_action(multi->handle, socket, events, &count);
+    admit_more(multi);
     for (CURLMsg *message; (message = curl_multi_info_read(multi->handle, &count));) {
         void *private;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
@@ -122,6 +134,7 @@ aw_multi *aw__multi_new(void)
         multi->handle = curl_multi_init();
     if (!multi->handle)
         aw_panic("libcurl could not be initialised");
+    multi->starts = (aw_semaphore){STARTS_AT_ONCE, {.what = "a fetch to start"}};
     curl_multi_setopt(multi->handle, CURLMOPT_SOCKETFUNCTION, on_interest);
     curl_multi_setopt(multi->handle, CURLMOPT_SOCKETDATA, multi);
     curl_multi_setopt(multi->handle, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -161,14 +174,20 @@ CURL *aw__multi_easy(aw_multi *multi)
 
 int aw__multi_perform(aw_multi *multi, CURL *easy, aw_transfer *transfer)
 {
+    int rc = aw_semaphore_acquire(&multi->starts);
+    if (rc != AW_OK)
+        return rc;
+    multi->unstarted++;
     struct pending pending = {.ended = {.what = "a fetch", .outside = true}};
     curl_easy_setopt(easy, CURLOPT_PRIVATE, &pending);
     if (curl_multi_add_handle(multi->handle, easy) != CURLM_OK)
         aw_panic("libcurl refused a transfer");
-    int rc = aw_cond_wait(&pending.ended, AW_FOREVER);
+    rc = aw_cond_wait(&pending.ended, AW_FOREVER);
     if (rc == AW_OK) {
         *transfer = (aw_transfer){pending.result, CURL_SOCKET_BAD};
         curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &transfer->kept);
+    } else {
+        admit_more(multi); /* If it had not started, no call of libcurl's may be due any more. */
     }
     curl_multi_remove_handle(multi->handle, easy);
     return rc;
