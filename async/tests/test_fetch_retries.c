@@ -35,9 +35,9 @@ static void retry_after_is_read_as_seconds_or_as_a_date(void)
 typedef struct {
     raw_answer first;
     int result, sent, waited_ms;
+    bool always; /* Otherwise the second answer is 200. */
     const char *text;
     aw_fetch_request request;
-    bool always; /* Otherwise the second answer is 200. */
 } retry_case;
 
 static void run_cases(const retry_case *cases, size_t count)
@@ -89,9 +89,10 @@ static void retry_after_is_obeyed_within_the_deadline(void)
     const retry_case cases[] = {
         {AFTER("1"), 200, 2, 1000, .request = brief},
         {AFTER("20"), 200, 2, 20000},
-        {AFTER("3600"), AW_TIMEOUT, 1, 0, "429 asks for a retry after 3600000 ms", brief},
-        {AFTER("99999999999999999999"), AW_TIMEOUT, 1, 0, "9223372036854775807 ms", brief},
-        {AFTER("Fri, 01 Jan 2100 00:00:00 GMT"), AW_TIMEOUT, 1, 0, "past the deadline", brief},
+        {AFTER("3600"), AW_TIMEOUT, 1, 0, .text = "429 asks for a retry after 3600000 ms", brief},
+        {AFTER("99999999999999999999"), AW_TIMEOUT, 1, 0, .text = "9223372036854775807 ms", brief},
+        {AFTER("Fri, 01 Jan 2100 00:00:00 GMT"), AW_TIMEOUT, 1, 0, .text = "past the deadline",
+         brief},
         {AFTER("Sun, 06 Nov 1994 08:49:37 GMT"), 200, 2, 0, .request = brief},
         {AFTER("junk"), 200, 2, 1000, .request = brief},
     };

@@ -250,8 +250,9 @@ void aw_client_free(aw_client *client)
         aw_cond_wait_shielded(&client->quiet);
     size_t cursor = 0;
     for (origin *home; (home = aw_map_next(&client->origins, &cursor));) {
-        while (home->idle.first)
-            close_line(end_idling(home->idle.first));
+        AW_LIST_EACH(link, &home->idle) {
+            close_line(end_idling(link));
+        }
         free(home);
     }
     aw_map_free(&client->origins);
