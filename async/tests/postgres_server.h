@@ -68,11 +68,9 @@ static inline void stop_postgres(void)
     waitpid(postgres.keeper, NULL, 0);
 }
 
-/* Starts the server at the first call. */
-static inline int postgres_port(void)
+/* Before main, because it would block a loop. */
+__attribute__((constructor)) static void start_postgres(void)
 {
-    if (postgres.port)
-        return postgres.port;
     int lifeline[2], ready[2];
     assert_int_equal(pipe2(lifeline, O_CLOEXEC) | pipe2(ready, O_CLOEXEC), 0);
     close(listen_on_loopback(&postgres.port));
@@ -83,10 +81,9 @@ static inline int postgres_port(void)
     close(ready[1]);
     postgres.lifeline = lifeline[1];
     if (read(ready[0], &(char){0}, 1) != 1)
-        fail_msg("PostgreSQL did not start. Is the package postgresql installed?");
+        aw_panic("PostgreSQL did not start. Is the package postgresql installed?");
     close(ready[0]);
     assert_int_equal(atexit(stop_postgres), 0);
-    return postgres.port;
 }
 
 /* Valid until the next call. */

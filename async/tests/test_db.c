@@ -11,7 +11,7 @@ static aw_db *db;
 static int open_with(aw_db_options options, aw_db **opened)
 {
     if (current == POSTGRES)
-        return aw_postgres_open(postgres_url(postgres_port()), &options, opened, NULL);
+        return aw_postgres_open(postgres_url(postgres.port), &options, opened, NULL);
     char path[64];
     snprintf(path, sizeof path, "%s/test.db", folder);
     return aw_sqlite_open(current == MEMORY ? ":memory:" : path, &options, opened, NULL);
@@ -165,6 +165,15 @@ static void guards_act_as_if_run_one_by_one(void)
     }
 }
 
+static void a_guard_that_only_reads_is_refused(void)
+{
+    aw_batch *batch = aw_batch_new();
+    aw_batch_guard(batch);
+    aw_batch_add(batch, "SELECT 1 FROM t", AW_NO_PARAMS);
+    assert_int_equal(aw_db_transact(db, batch, NULL), AW_INVALID);
+    aw_batch_free(batch);
+}
+
 static void prepared_statements_outlast_eviction_and_a_new_schema(void)
 {
     for (int i = 0; i < 600; i++) {
@@ -251,6 +260,29 @@ static void the_timeout_stops_a_query_which_counts_as_slow(void)
     aw_db_close(hasty);
 }
 
+static int reopen(void *arg)
+{
+    return aw_db_reopen(arg, NULL);
+}
+
+static int close_db(void *arg)
+{
+    aw_db_close(arg);
+    return AW_OK;
+}
+
+static void closing_waits_even_for_a_call_behind_a_reopening(void)
+{
+    side_call behind = {db, "SELECT 1", aw_db_query};
+    aw_scope *scope = aw_scope_new();
+    assert_ok(aw_spawn(scope, "reopen", reopen, db));
+    assert_ok(aw_spawn(scope, "close", close_db, db));
+    start_call(&behind);
+    assert_ok(await_call(&behind));
+    aw_scope_close(scope);
+    db = NULL;
+}
+
 static void another_task_can_write(void)
 {
     side_call write = {db, "INSERT INTO t (n) VALUES (1)", aw_db_execute};
@@ -307,8 +339,7 @@ static void cancelled_in_a_long_query(void)
     another_task_can_write();
 }
 
-/* The deadline falls before, in or after the commit. Whichever it is, the caller hears the truth.
- */
+/* The deadline falls before, in or after the commit. The caller always hears the truth. */
 static void cancelled_during_commit(void)
 {
     int64_t committed = 0;
@@ -331,10 +362,12 @@ static void cancelled_during_commit(void)
     X(errors_tell_their_kind_and_change_nothing)                                                   \
     X(a_transaction_commits_or_is_rolled_back)                                                     \
     X(guards_act_as_if_run_one_by_one)                                                             \
+    X(a_guard_that_only_reads_is_refused)                                                          \
     X(prepared_statements_outlast_eviction_and_a_new_schema)                                       \
     X(in_a_crowd_each_task_reads_its_own_writes)                                                   \
     X(a_slow_query_holds_up_others_only_at_the_limit)                                              \
     X(the_timeout_stops_a_query_which_counts_as_slow)                                              \
+    X(closing_waits_even_for_a_call_behind_a_reopening)                                            \
     X(cancelled_during_open)                                                                       \
     X(cancelled_after_begin)                                                                       \
     X(cancelled_in_a_long_query)                                                                   \
@@ -353,8 +386,6 @@ static size_t open_descriptors(void)
 static void check_on(kind which, void (*behaviour)(void))
 {
     current = which;
-    if (which == POSTGRES)
-        postgres_port();
     size_t descriptors = open_descriptors();
     snprintf(folder, sizeof folder, "/tmp/aw-test-XXXXXX");
     assert_non_null(mkdtemp(folder));

@@ -39,10 +39,10 @@ static aw_db *db, *direct;
 
 static void open_both(int64_t grace_ms)
 {
-    assert_ok(aw_postgres_open(postgres_url(postgres_port()), NULL, &direct, NULL));
+    assert_ok(aw_postgres_open(postgres_url(postgres.port), NULL, &direct, NULL));
     execute(direct, "DROP TABLE IF EXISTS t");
     execute(direct, "CREATE TABLE t (n bigint PRIMARY KEY)");
-    relay_start(postgres_port());
+    relay_start(postgres.port);
     aw_db_options options = {.connections = 1, .grace_ms = grace_ms};
     assert_ok(aw_postgres_open(postgres_url(relay.port), &options, &db, NULL));
 }
@@ -320,7 +320,7 @@ static void no_message_repeats_the_password(void)
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         aw_error err;
-        char *url = aw_format("%s%d", cases[i].before_port, postgres_port());
+        char *url = aw_format("%s%d", cases[i].before_port, postgres.port);
         assert_int_equal(aw_postgres_open(url, NULL, &db, &err), cases[i].rc);
         assert_contains(err.message, cases[i].cause);
         assert_null(strstr(err.message, "hunter2"));

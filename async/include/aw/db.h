@@ -1,5 +1,6 @@
 /* SQLite and PostgreSQL, without blocking the loop. A call runs one statement, whose parameters are
- * written $1, $2, and so on. Statements are prepared once for each connection.
+ * written $1, $2, and so on. Statements are prepared once for each connection. A database belongs
+ * to the loop that opened it, and the caller closes it.
  *
  * Every function that takes `err` suspends and is cancellable. Cancelling stops the statement in
  * the database and waits to hear how it ended, so AW_OK means done, even in a cancelled scope.
@@ -12,7 +13,8 @@
  *   AW_IO          The disk is full or failing, or the file is no database.
  *   AW_TOO_LARGE   It passes one of the database's limits.
  *   AW_UNKNOWN     The commit may have happened or not: the sync failed, or the server's answer
- *                  never came. Call aw_db_reopen, then read to find out. */
+ *                  never came. Call aw_db_reopen, then read to find out. A server that was cut off
+ *                  may still be at it, so read in a way that waits for the rows' locks. */
 #pragma once
 
 #include <aw/task.h>
@@ -75,9 +77,10 @@ typedef struct aw_rows {
     aw_arena arena;
 } aw_rows;
 
-/* A row's values, borrowed from `rows`. Aborts if there is no such row. Any thread, as is the next.
- */
+/* A row's values, borrowed from `rows`. Aborts if there is no such row. Any thread. */
 const aw_value *aw_row(const aw_rows *rows, size_t index);
+
+/* A result with no rows needs this too. Any thread. */
 void aw_rows_free(aw_rows *rows);
 
 /* A zero member means its default. */
@@ -93,7 +96,7 @@ typedef struct aw_db_options {
 } aw_db_options;
 
 /* Opens or creates an SQLite file, in WAL mode, with foreign keys enforced and every commit synced.
- * `options` may be NULL. Link with aw-sqlite.
+ * `options` may be NULL. Link with aw-sqlite, which turns SQLITE_CONFIG_MEMSTATUS off before main.
  *
  * The path ":memory:" gives a private database that lasts until aw_db_close. It has one connection,
  * so there a query waits for an open transaction to end. */
@@ -149,6 +152,5 @@ void aw_batch_add(aw_batch *batch, const char *sql, aw_params params);
 size_t aw_batch_guard(aw_batch *batch);
 bool aw_batch_passed(const aw_batch *batch, size_t guard);
 
-/* Runs the batch, and returns once it is on disk. Cancelling rolls it back, unless it is too late.
- */
+/* Runs the batch, and returns once it is on disk. Cancelling rolls back, unless too late. */
 int aw_db_transact(aw_db *db, aw_batch *batch, aw_error *err);

@@ -12,10 +12,11 @@ struct aw_db {
     void **idle;        /* A stack, so that the warmest is used first. */
     size_t idle_count;
 
-    size_t users; /* Calls under way, and transactions between their calls. */
+    size_t users;     /* Calls under way, and transactions between their calls. */
+    size_t held_back; /* Calls that wait for a reopening to be over. */
     size_t unclosed_txns;
-    bool reopening;
-    aw_cond changed; /* The last user has left, or the reopening is over. */
+    bool reopening, closed;
+    aw_cond changed; /* For whoever waits on the members above. */
 };
 
 /* pool.c. A user enters, and may then hold one connection in `*conn`, which starts as NULL. */

@@ -6,6 +6,8 @@ aw_db_options aw_db_resolve_options(const aw_db_options *options, size_t default
     aw_db_options given = options ? *options : (aw_db_options){0};
     if (given.timeout_ms < 0 || given.grace_ms < 0)
         aw_panic("a database was given a negative time limit; AW_FOREVER stands for none");
+    if (given.connections > UINT16_MAX)
+        aw_panic("a database cannot have %zu connections", given.connections);
     return (aw_db_options){.connections = given.connections ?: default_connections,
                            .timeout_ms = given.timeout_ms ?: 30000,
                            .grace_ms = given.grace_ms ?: 2000};
@@ -18,10 +20,17 @@ static int gave_up(int rc, aw_error *err)
 
 static int await_reopening(aw_db *db, aw_error *err)
 {
+    if (db->closed)
+        aw_panic("a database was used while it was being closed");
     int rc = AW_OK;
+    db->held_back++;
     while (rc == AW_OK && db->reopening)
         rc = aw_cond_wait(&db->changed, AW_FOREVER);
-    return rc == AW_OK ? rc : gave_up(rc, err);
+    db->held_back--;
+    if (rc == AW_OK)
+        return rc;
+    aw_cond_broadcast(&db->changed);
+    return gave_up(rc, err);
 }
 
 int aw__db_enter(aw_db *db, aw_error *err)
@@ -54,8 +63,7 @@ int aw__db_start(aw_db *db, void **conn, const aw_db_request *request, aw_error 
         rc = db->driver->run(*conn, request, err);
         if (rc != AW_NETWORK)
             return rc;
-        /* It may have died unnoticed while idle. Nothing was changed, so a new one can take over.
-         */
+        /* It may have died while idle. Nothing was changed, so a new one can take over. */
         db->driver->disconnect(*conn);
         *conn = NULL;
     }
@@ -148,13 +156,11 @@ void aw_db_close(aw_db *db)
 {
     if (!db)
         return;
-    for (;;) {
-        if (db->unclosed_txns)
-            aw_panic("a database was closed before one of its transactions");
-        if (!db->users && !db->reopening)
-            break;
+    while (!db->unclosed_txns && (db->users || db->held_back || db->reopening))
         aw_cond_wait_shielded(&db->changed);
-    }
+    if (db->unclosed_txns)
+        aw_panic("a database was closed before one of its transactions");
+    db->closed = true;
     disconnect_all(db);
     db->driver->free(db->source);
     free(db->idle);

@@ -165,8 +165,11 @@ static int fail_as_told(aw__pg_trip *trip, const char *sqlstate, aw_error *err)
 
 static int fail_unanswered(const aw__pg_trip *trip, aw_error *err)
 {
-    if (trip->failure && PQresultStatus(trip->failure) != PGRES_FATAL_ERROR)
-        return aw_fail(err, AW_INVALID, "COPY from or to the client is not supported");
+    /* The server does not wait for us to read a COPY, so one that it sends may go on to commit. */
+    ExecStatusType kind = trip->failure ? PQresultStatus(trip->failure) : PGRES_FATAL_ERROR;
+    if (kind != PGRES_FATAL_ERROR)
+        return aw_fail(err, kind == PGRES_COPY_OUT && trip->to_commit ? AW_UNKNOWN : AW_INVALID,
+                       "COPY from or to the client is not supported");
     int stopped = aw_canceled(), rc = trip->to_commit ? AW_UNKNOWN : stopped ?: AW_NETWORK;
     if (stopped)
         aw_error_set(err, rc, "the server did not answer in time");

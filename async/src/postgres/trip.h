@@ -43,8 +43,7 @@ int aw__pg_finish(aw__pg_trip *trip, aw_error *err);
 /* Ends the open transaction, if there is one. Suspends. */
 int aw__pg_roll_back(aw__pg_conn *conn, aw_error *err);
 
-/* Outside a transaction: empties the cache of prepared statements if it is stale or full. Suspends.
- */
+/* Outside a transaction: empties the cache of statements if it is stale or full. Suspends. */
 int aw__pg_tidy_prepared(aw__pg_conn *conn, aw_error *err);
 
 /* Empties it on our side alone. */

@@ -9,6 +9,13 @@ typedef struct {
     size_t sources[]; /* For each of SQLite's parameters, the index of ours: $3 gives 2. */
 } prepared;
 
+/* To count its memory, SQLite takes one lock for the whole process at every allocation. This comes
+ * before main, so that a program which wants the count can turn it on again. */
+__attribute__((constructor)) static void stop_counting_memory(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static int stop_status(const aw__sqlite_conn *conn)
 {
     return conn->cancel ? aw_cancel_status(conn->cancel) : AW_OK;
@@ -241,6 +248,8 @@ static int execute(aw__sqlite_conn *conn, aw_statement *given, bool may_write, a
         return rc;
     if (!may_write && !sqlite3_stmt_readonly(statement->handle))
         return aw_fail(err, AW_INVALID, "a query is read-only: write with aw_db_execute");
+    if (given->guard && sqlite3_column_count(statement->handle) > 0)
+        return aw_fail(err, AW_INVALID, "a guard cannot be a statement that returns rows");
     rc = bind_all(conn, statement, given->params, err);
     if (rc != AW_OK)
         return rc;

@@ -7,8 +7,10 @@ typedef struct aw__sqlite_readers aw__sqlite_readers;
 
 aw__sqlite_readers *aw__sqlite_readers_new(size_t count);
 
-/* While no read is under way, and the second only after the first. Closing blocks. */
+/* Blocks. No read may be under way; a later one opens its connection again. */
 void aw__sqlite_readers_close(aw__sqlite_readers *readers);
+
+/* They must be closed. */
 void aw__sqlite_readers_free(aw__sqlite_readers *readers);
 
 /* On the loop, before a read is queued. Each ticket must be used for one of the next two. */
