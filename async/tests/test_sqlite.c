@@ -4,17 +4,17 @@
 #include <errno.h>
 #include <sqlite3.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 
 static atomic_bool hold_sync, in_sync, fail_sync;
 
 /* SQLite calls one of these two, in place of the C library's. */
 int fsync(int fd)
 {
+    (void)fd;
     for (in_sync = true; hold_sync;)
-        usleep(1000);
+        usleep(20);
     errno = EIO;
-    return fail_sync ? -1 : (int)syscall(SYS_fsync, fd);
+    return fail_sync ? -1 : 0;
 }
 
 int fdatasync(int fildes)
@@ -40,12 +40,12 @@ static void close_file(void)
     remove_folder(folder);
 }
 
-/* One of these lengths makes SQLite look for a cancel just as the statement returns. */
+/* SQLite looks for a cancel every so many steps, which in time falls just after a commit. */
 static void a_cancel_during_the_sync_is_too_late(void)
 {
     open_file();
-    for (int i = 0; i < 300; i++) {
-        side_call write = {db, "INSERT INTO t VALUES (NULL), (NULL), (NULL)", aw_db_execute};
+    for (int i = 0; i < 1000; i++) {
+        side_call write = {db, "INSERT INTO t VALUES (NULL)", aw_db_execute};
         in_sync = false;
         hold_sync = true;
         start_call(&write);
@@ -56,7 +56,7 @@ static void a_cancel_during_the_sync_is_too_late(void)
         hold_sync = false;
         assert_ok(await_call(&write));
     }
-    assert_int_equal(query_int(db, "SELECT count(*) FROM t"), 900);
+    assert_int_equal(query_int(db, "SELECT count(*) FROM t"), 1000);
     close_file();
 }
 
