@@ -102,8 +102,9 @@ static void stuck_lookups_delay_nothing_else(void)
 {
     aw_client *client = begin();
     aw_promise *fetches[16];
+    aw_promise *timer = aw_after(20);
     start_slow(client, fetches, AW_COUNT(fetches), 200);
-    assert_ok(aw_sleep(1));
+    assert_ok(aw_join(timer, NULL));
     assert_true(aw_promise_is_pending(fetches[0]));
     WAIT_UNTIL(held == 16);
 

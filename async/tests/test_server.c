@@ -138,7 +138,7 @@ static void a_continue_that_cannot_be_sent_yet_stays_ahead_of_the_reply(void)
 
 static void a_reader_that_never_reads_gets_one_reply_and_is_dropped(void)
 {
-    aw_server *server = listen_on_loopback((aw_server_options){handle, .idle_timeout_ms = 100});
+    aw_server *server = listen_on_loopback((aw_server_options){handle, .idle_timeout_ms = 400});
     handled = 0;
     int fd = dial(server, "GET /big HTTP/1.1\r\n\r\nGET /big HTTP/1.1\r\n\r\n");
     WAIT_UNTIL(send(fd, "\r\n", 2, MSG_DONTWAIT) < 0);

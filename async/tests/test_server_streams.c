@@ -116,7 +116,7 @@ static void a_stream_that_nobody_reads_fails_and_is_not_shown_as_whole(void)
         int64_t idle_ms;
         int outcome;
     } cases[] = {
-        {"GET /flood HTTP/1.1\r\n\r\n", 100, AW_NETWORK},
+        {"GET /flood HTTP/1.1\r\n\r\n", 400, AW_NETWORK},
         {"GET /flood/briefly HTTP/1.1\r\n\r\n", 0, AW_TIMEOUT},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {

@@ -72,6 +72,7 @@ void aw_client_free(aw_client *client);
  *   Idempotency-Key. When no try or no time is left, the last outcome is returned. Retry-After
  *   replaces the backoff; one that is past the deadline gives AW_TIMEOUT at once, with the delay in
  *   the message.
+ * Length: bytes past the declared length are no part of the body, and close the connection.
  * Cancellation: closes the connection. The server may have acted on the request.
  * Ownership: the caller frees `*response`.
  *

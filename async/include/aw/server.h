@@ -30,7 +30,7 @@ typedef struct aw_server_options {
     size_t max_body_bytes;     /* 10 MiB; then 413. */
     size_t max_connections;    /* 100,000; then 503. */
     int64_t header_timeout_ms; /* 10 s to send the headers; then 408. */
-    int64_t idle_timeout_ms;   /* 75 s of silence between requests, in a body or in a reply. */
+    int64_t idle_timeout_ms;   /* 75 s between requests, or stalled in sending or reading. */
     int64_t grace_ms;          /* 1 s, for aw_server_close. */
 
     /* Runs `handle` in a task of its own, so that it can suspend. With no room for a task the

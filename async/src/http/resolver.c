@@ -44,9 +44,9 @@ static void *look_up(void *arg)
     int rc = getaddrinfo(l->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     for (const struct addrinfo *at = found; at; at = at->ai_next) {
         char text[INET6_ADDRSTRLEN];
-        if (getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST) ==
-                0 &&
-            !strchr(text, '%')) /* libcurl takes no zone here. */
+        int bad =
+            getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST);
+        if (!bad && !strchr(text, '%')) /* libcurl takes no zone here. */
             aw_buf_printf(&l->addresses, at->ai_family == AF_INET6 ? "%s[%s]" : "%s%s",
                           l->addresses.size ? "," : "", text);
     }
