@@ -71,8 +71,7 @@ void aw_microtask(aw_job *job);
  * not keep the loop running. */
 typedef struct aw_timer {
     void (*fire)(struct aw_timer *timer);
-    uint64_t order;
-    size_t position;
+    uint32_t order, position;
 } aw_timer;
 
 /* Starts or restarts it. It never fires early, timers due together fire in the order of starting,

@@ -52,7 +52,7 @@ struct aw_loop {
 
     struct aw_alarm *alarms; /* A heap of the running timers. */
     size_t timer_count, timer_capacity;
-    uint64_t timer_order;
+    uint32_t timer_order;
     int64_t virtual_ns, virtual_epoch_ms;
 
     aw_list tasks, spare_tasks; /* The first has the spare ones too. */

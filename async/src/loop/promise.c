@@ -8,11 +8,6 @@ typedef struct {
     aw_task *task;
 } awaiter;
 
-typedef struct {
-    aw_promise promise;
-    aw_timer timer;
-} delay;
-
 aw_promise *aw_promise_new_at(const char *place)
 {
     aw_promise *promise = aw_realloc(NULL, sizeof *promise);
@@ -45,7 +40,7 @@ void aw_promise_unref(aw_promise *promise)
 {
     if (!promise)
         return;
-    if (promise->lazy && promise->references == 2 && !promise->observers.first)
+    if (promise->timed && promise->references == 2 && !promise->observers.first)
         aw_promise_cancel(promise);
     if (--promise->references)
         return;
@@ -76,7 +71,7 @@ static void notify(aw_promise *promise, aw_job *job)
 
 static void settle(aw_promise *promise, int state, void (*release)(void *data), void *data)
 {
-    if (promise->state != AW__PENDING)
+    if (promise->state != AW__PENDING || promise->timed)
         aw_panic("the promise made at %s was settled twice", promise->place);
     promise->state = state;
     promise->fn = release;
@@ -130,9 +125,22 @@ const aw_error *aw_promise_reason(aw_promise *promise)
     return promise->state == AW__REJECTED ? promise->data : NULL;
 }
 
+static void end_timer(aw_promise *promise, int status)
+{
+    static const aw_error canceled = {AW_CANCELED, "cancelled"};
+    aw_timer_stop(&promise->timer);
+    aw__loop()->holds--;
+    promise->timed = false;
+    if (status == AW_OK)
+        aw_promise_resolve(promise, NULL, NULL);
+    else
+        aw_promise_reject(promise, &canceled);
+    aw_promise_unref(promise);
+}
+
 void aw_promise_on_cancel(aw_promise *promise, void (*fn)(void *arg), void *arg)
 {
-    if (promise->state == AW__PENDING) {
+    if (promise->state == AW__PENDING && !promise->timed) {
         promise->fn = fn;
         promise->data = arg;
     }
@@ -141,11 +149,13 @@ void aw_promise_on_cancel(aw_promise *promise, void (*fn)(void *arg), void *arg)
 void aw_promise_cancel(aw_promise *promise)
 {
     promise->handled = true;
-    if (promise->state != AW__PENDING || !promise->fn)
-        return;
-    void (*cancel)(void *arg) = promise->fn;
-    promise->fn = NULL;
-    cancel(promise->data);
+    if (promise->timed) {
+        end_timer(promise, AW_CANCELED);
+    } else if (promise->state == AW__PENDING && promise->fn) {
+        void (*cancel)(void *arg) = promise->fn;
+        promise->fn = NULL;
+        cancel(promise->data);
+    }
 }
 
 void aw__observe(aw_promise *promise, aw_job *job)
@@ -198,36 +208,16 @@ int aw_join(aw_promise *promise, aw_error *err)
     return rc;
 }
 
-static void end_delay(delay *d, int status)
+static void fire(aw_timer *timer)
 {
-    static const aw_error canceled = {AW_CANCELED, "cancelled"};
-    aw_timer_stop(&d->timer);
-    aw__loop()->holds--;
-    d->promise.lazy = false;
-    if (status == AW_OK)
-        aw_promise_resolve(&d->promise, NULL, NULL);
-    else
-        aw_promise_reject(&d->promise, &canceled);
-    aw_promise_unref(&d->promise);
-}
-
-static void fire_delay(aw_timer *timer)
-{
-    end_delay(AW_CONTAINER(timer, delay, timer), AW_OK);
-}
-
-static void cancel_delay(void *d)
-{
-    end_delay(d, AW_CANCELED);
+    end_timer(AW_CONTAINER(timer, aw_promise, timer), AW_OK);
 }
 
 aw_promise *aw_after(int64_t delay_ms)
 {
-    delay *d = aw_realloc(NULL, sizeof *d);
-    *d = (delay){.promise = AW__PROMISE("aw_after")};
-    d->promise.lazy = true;
-    aw_promise_on_cancel(&d->promise, cancel_delay, d);
-    aw_timer_start(&d->timer, delay_ms, fire_delay);
+    aw_promise *promise = aw_promise_new_at("aw_after");
+    promise->timed = true;
+    aw_timer_start(&promise->timer, delay_ms, fire);
     aw__loop()->holds++;
-    return aw_promise_ref(&d->promise);
+    return aw_promise_ref(promise);
 }

@@ -8,14 +8,19 @@ struct aw_promise {
     uint32_t references;
     enum __attribute__((packed)) { AW__PENDING, AW__FULFILLED, AW__REJECTED, AW__FOLLOWING } state;
     bool handled;
-    bool lazy; /* It is cancelled when only its producer is left to care. */
+    bool timed; /* While its timer runs, which has a reference. */
     const char *place;
     aw_list observers; /* Jobs that become microtasks when it is settled. */
 
-    /* Pending: how to cancel it. Fulfilled: the value. Rejected: an aw_error. Following: the
-     * fulfilled promise that owns the value. In the last three, `fn` releases `data`. */
-    void (*fn)(void *data);
-    void *data;
+    union {
+        /* Pending: how to cancel it. Fulfilled: the value. Rejected: an aw_error. Following: the
+         * fulfilled promise that owns the value. In the last three, `fn` releases `data`. */
+        struct {
+            void (*fn)(void *data);
+            void *data;
+        };
+        aw_timer timer;
+    };
 };
 
 #define AW__PROMISE(made_at) ((aw_promise){.references = 1, .place = (made_at)})

@@ -22,7 +22,7 @@ static void cancel_reaction(void *arg);
 
 static reaction *reaction_of(const aw_promise *promise)
 {
-    return promise->state == AW__PENDING && promise->fn == cancel_reaction ? promise->data : NULL;
+    return promise->fn == cancel_reaction ? promise->data : NULL;
 }
 
 /* In a loop, since a chain may be longer than a stack is deep. */

@@ -11,15 +11,22 @@ typedef struct aw_alarm {
     aw_timer *timer;
 } aw_alarm;
 
+/* The count wraps, which is harmless among timers that are due in the same nanosecond. */
+static bool started_before(uint32_t order, uint32_t other)
+{
+    return (int32_t)(order - other) < 0;
+}
+
 static bool earlier(aw_alarm a, aw_alarm b)
 {
-    return a.due_ns != b.due_ns ? a.due_ns < b.due_ns : a.timer->order < b.timer->order;
+    return a.due_ns != b.due_ns ? a.due_ns < b.due_ns
+                                : started_before(a.timer->order, b.timer->order);
 }
 
 static void place(aw_loop *loop, aw_alarm alarm, size_t at)
 {
     loop->alarms[at] = alarm;
-    alarm.timer->position = at + 1;
+    alarm.timer->position = (uint32_t)at + 1;
 }
 
 /* Moves `alarm` from the hole at `at`, up or down, to where it belongs. */
@@ -91,8 +98,8 @@ void aw__run_timers(aw_loop *loop)
         loop->stats.max_lag_ns = lag_ns;
 
     /* Timers that these ones start wait for the next turn, so that I/O gets its share. */
-    uint64_t started_before = loop->timer_order;
-    while (aw__next_due_ns(loop) <= now_ns && loop->alarms[0].timer->order < started_before) {
+    aw_alarm end = {now_ns, &(aw_timer){.order = loop->timer_order}};
+    while (loop->timer_count && earlier(loop->alarms[0], end)) {
         aw_timer *timer = loop->alarms[0].timer;
         aw_timer_stop(timer);
         timer->fire(timer);
