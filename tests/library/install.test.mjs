@@ -64,6 +64,13 @@ test('the example bot', async () => {
   assert.match(stderr, /^the loop has been blocked for over 100 ms, by task direct\n[^]*sqlite3_step/);
 });
 
+test('the code in the guide compiles, and its first program runs', async () => {
+  const blocks = [...fs.readFileSync(path.join(root, 'docs/libaw.md'), 'utf8').matchAll(/```c\n([^]*?)```/g)];
+  fs.writeFileSync(path.join(folder, 'guide.c'), `#include <signal.h>\n${blocks.map((match) => match[1]).join('')}`);
+  assert.deepEqual(await linesOf('cc $CFLAGS -Wall -Werror -Wno-unused-function guide.c $(pkg-config --cflags --libs aw); ./a.out'),
+    ['hello, world', 'hello, there']);
+});
+
 test('only aw_ names are exported, and every function that the headers declare is', async () => {
   const { stdout } = await shell(`nm --dynamic --defined-only --format=just-symbols ${lib}/libaw*.so`);
   const exported = new Set(stdout.split('\n').filter((line) => /^\w+$/.test(line)));
