@@ -86,9 +86,9 @@ void akis_set_header(akis_exchange *x, const char *name, const char *value)
                aw_arena_dup(&x->arena, aw_str_of(value)));
 }
 
-void akis_send(akis_exchange *x, int status, aw_str body)
+void akis_send_json(akis_exchange *x, int status, aw_buf *body)
 {
-    if (body.size)
+    if (body->size)
         add_header(x, "Content-Type", "application/json");
     /* A browser's cache would add If-None-Match by itself, and so turn a read into a long poll. */
     add_header(x, "Cache-Control", "no-store");
@@ -99,16 +99,17 @@ void akis_send(akis_exchange *x, int status, aw_str body)
         add_header(x, "Access-Control-Expose-Headers", "*");
         add_header(x, "Vary", "Origin");
     }
-    aw_reply(x->request, status, (aw_headers){x->headers, x->header_count}, body);
+    aw_reply_take(x->request, status, (aw_headers){x->headers, x->header_count}, body);
     aw_arena_free(&x->arena);
     free(x->headers);
     free(x);
 }
 
-void akis_send_json(akis_exchange *x, int status, aw_buf *body)
+void akis_send(akis_exchange *x, int status, aw_str body)
 {
-    akis_send(x, status, aw_buf_str(body));
-    aw_buf_free(body);
+    aw_buf copy = {0};
+    aw_buf_add(&copy, body);
+    akis_send_json(x, status, &copy);
 }
 
 static const char *prefix_of(int status)

@@ -16,7 +16,7 @@ typedef struct {
     const akis_limits *limits;
     js_checker checker;
     size_t program_count;
-    aw_pool *threads;
+    js_threads threads;
     aw_semaphore waiting_room;
     aw_list idle; /* The coldest first. */
     size_t idle_count;
@@ -83,9 +83,9 @@ static int obtain(js_host *host, const js_program *program, js_runtime **runtime
         *runtime = take_idle(host, host->idle.last);
         return AW_OK;
     }
-    int rc = keeps ? aw_leave_loop(host->threads) : AW_OK;
+    int rc = keeps ? aw_leave_loop(host->threads.pool) : AW_OK;
     if (rc == AW_OK)
-        *runtime = akis_js_runtime_new(host->limits, host->threads);
+        *runtime = akis_js_runtime_new(host->limits, &host->threads);
     aw_return_to_loop();
     return rc;
 }
@@ -131,7 +131,7 @@ static void free_host(akis_scripts *scripts)
     aw_timer_stop(&host->trim_timer);
     while (host->idle_count)
         akis_js_runtime_free(take_idle(host, host->idle.first));
-    aw_pool_free(host->threads);
+    aw_pool_free(host->threads.pool);
     akis_js_checker_free(&host->checker);
     free(host);
 }
@@ -141,7 +141,8 @@ akis_scripts *akis_javascript_new(const akis_limits *limits)
     js_host *host = aw_alloc(sizeof *host);
     host->scripts = (akis_scripts){compile, call, free_program, free_host};
     host->limits = limits;
-    host->threads = aw_pool_new_background(MAX_THREADS, SIZE_MAX);
+    host->threads.pool = aw_pool_new_background(MAX_THREADS, SIZE_MAX);
+    host->threads.spare_cores = (int64_t)aw_core_count() - 1 ?: 1;
     host->waiting_room =
         (aw_semaphore){(size_t)limits->waiting_scripts, .queue.what = "other scripts to end"};
     return &host->scripts;

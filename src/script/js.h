@@ -15,9 +15,16 @@ enum { NS_PER_MS = 1000000 };
 /* A call that holds more than this runs off the loop. */
 enum { JS_HEAVY_BYTES = 256 * 1024 };
 
+/* What the slow scripts share. */
+typedef struct js_threads {
+    aw_pool *pool;
+    int64_t spare_cores;     /* Beside the loop's, and at least one. */
+    int64_t booked_until_ns; /* By the long ones, on those cores. */
+} js_threads;
+
 typedef struct js_runtime {
     const akis_limits *limits;
-    aw_pool *threads;
+    js_threads *threads;
     aw_link idle_link;
     JSRuntime *quickjs;
     JSContext *context;
@@ -74,7 +81,7 @@ int akis_js_compile(js_checker *checker, const akis_source *source, js_program *
 void akis_js_checker_free(js_checker *checker);
 
 /* js_runtime.c */
-js_runtime *akis_js_runtime_new(const akis_limits *limits, aw_pool *threads);
+js_runtime *akis_js_runtime_new(const akis_limits *limits, js_threads *threads);
 void akis_js_runtime_free(js_runtime *runtime);
 
 /* The function of the call's program, borrowed, or an exception. From then on the call may use

@@ -59,7 +59,6 @@ static void begin(js_runtime *runtime, const akis_call *call)
     runtime->call_state = JS_UNDEFINED;
     JS_UpdateStackTop(runtime->quickjs);
     JS_SetMaxStackSize(runtime->quickjs, aw_stack_left() - SPARE_STACK_BYTES);
-    akis_doc_root(call->task); /* It may be shared, so it must be parsed on the loop. */
     akis_js_resume(runtime);
     runtime->began_ns = runtime->turn_began_ns;
     if (akis_js_program(runtime)->was_slow)

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { TURN_NS = 20 * NS_PER_MS };
+enum { TURN_NS = 20 * NS_PER_MS, LONG_NS = 100 * NS_PER_MS };
 
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
 {
@@ -72,14 +72,31 @@ int akis_js_tell_slow(js_runtime *runtime)
     return told ? AW_OK : runtime->call->on_slow(runtime->call->arg);
 }
 
+/* Together the long scripts leave one core free. A low priority is not enough: under a quota, as in
+ * a container, using it up would stop the loop too. */
+static int pause_after_turn(js_runtime *runtime, int64_t used_ns)
+{
+    js_threads *threads = runtime->threads;
+    if (runtime->computed_ns < LONG_NS)
+        return AW_OK;
+    used_ns = used_ns < TURN_NS ? used_ns : TURN_NS;
+    int64_t now_ns = aw_now_ns();
+    if (threads->booked_until_ns < now_ns - used_ns)
+        threads->booked_until_ns = now_ns - used_ns;
+    threads->booked_until_ns += used_ns / threads->spare_cores;
+    int64_t pause_ms = (threads->booked_until_ns - now_ns) / NS_PER_MS;
+    return pause_ms > 0 ? aw_sleep(pause_ms) : AW_OK;
+}
+
 /* A script that is stopped stays where it is: letting go of its memory may take long too. */
 static void queue_for_thread(js_runtime *runtime)
 {
+    int64_t before_ns = runtime->computed_ns;
     akis_js_end_turn(runtime);
     int rc = akis_js_check_limits(runtime) ?: aw_canceled();
     if (rc == AW_OK) {
         aw_return_to_loop();
-        rc = akis_js_tell_slow(runtime) ?: aw_leave_loop(runtime->threads);
+        rc = akis_js_tell_slow(runtime) ?: pause_after_turn(runtime, runtime->computed_ns - before_ns) ?: aw_leave_loop(runtime->threads->pool);
     }
     akis_js_stop(runtime, rc);
     begin_turn(runtime);

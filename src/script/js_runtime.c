@@ -75,7 +75,7 @@ static void run_prelude(js_runtime *runtime)
     JS_FreeValues(context, tag, made);
 }
 
-js_runtime *akis_js_runtime_new(const akis_limits *limits, aw_pool *threads)
+js_runtime *akis_js_runtime_new(const akis_limits *limits, js_threads *threads)
 {
     static const JSMallocFunctions counted = {allocate_zeroed, allocate, release, reallocate,
                                               usable_size};

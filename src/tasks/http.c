@@ -1,3 +1,4 @@
+#include "base/aside.h"
 #include "base/text.h"
 #include "tasks/task.h"
 #include "json/headers.h"
@@ -82,7 +83,7 @@ static void choose_headers(outgoing *out, const akis_task_call *call)
         offer_header(out, yyjson_get_str(name), akis_value_text(value));
     }
     offer_header(out, "Idempotency-Key", aw_str_of(akis_id_text(&call->idempotency_key).chars));
-    offer_header(out, "User-Agent", AW_STR("akis/" AKIS_VERSION));
+    offer_header(out, "User-Agent", AW_STR(AKIS_USER_AGENT));
     for (size_t i = 0; i < AW_COUNT(forwarded); i++) {
         aw_str value = akis_value_str(akis_get(call->caller_headers, forwarded[i]));
         if (value.size <= MAX_FORWARDED_BYTES)
@@ -214,13 +215,17 @@ static int perform(const akis_task_call *call, akis_doc **response)
     outgoing sent = {0};
     aw_response *answer = NULL;
     aw_error err;
+    aw_scope *aside = akis_step_aside(call->request_bytes);
     int rc = prepare(&sent, call, &err);
+    akis_step_back(aside);
     if (rc == AW_OK)
         rc = aw_fetch(call->env->client, &sent.fetch, &answer, &err);
 
     int canceled = answer ? AW_OK : aw_canceled();
     if (canceled == AW_OK) {
         aw_buf out = {0};
+        int64_t duration_ms = aw_ms_since(began_ns);
+        aside = akis_step_aside(answer ? answer->body.size : 0);
         akis_begin_object(&out, NULL);
         if (answer) {
             put_answer(&out, call, answer);
@@ -229,9 +234,10 @@ static int perform(const akis_task_call *call, akis_doc **response)
             akis_put_verdict(&out, &akis_http_task, rc == AW_INVALID ? 500 : 0, err.message);
         }
         put_metadata(&out, &sent, rc, answer);
-        akis_put_int(&out, "executionDurationMs", (aw_now_ns() - began_ns) / 1000000);
+        akis_put_int(&out, "executionDurationMs", duration_ms);
         akis_end_object(&out);
         *response = akis_doc_take(&out);
+        akis_step_back(aside);
     }
     aw_response_free(answer);
     aw_buf_free(&sent.body);

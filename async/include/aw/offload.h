@@ -21,6 +21,9 @@ void aw_pool_free(aw_pool *pool);
 /* How many it has started. */
 size_t aw_pool_threads(aw_pool *pool);
 
+/* How many the process may use. Any thread. */
+size_t aw_core_count(void);
+
 /* The loop's own background pool, with one thread for each core. Never block in it. */
 aw_pool *aw_compute_pool(void);
 

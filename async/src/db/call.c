@@ -89,7 +89,7 @@ int aw__db_call(aw_db *db, void **conn, aw_db_request request, aw_error *err)
         aw_error_wrap(err, "past the database's timeout of %" PRId64 " ms", timeout_ms);
 
     aw_loop *loop = aw_loop_current();
-    if ((aw_now_ns() - started_ns) / 1000000 >= loop->options.slow_query_ms)
+    if (aw_ms_since(started_ns) >= loop->options.slow_query_ms)
         loop->stats.slow_queries++;
     if (rc == AW_OK && wanted)
         *wanted = rows;

@@ -12,12 +12,17 @@ typedef struct {
     atomic_size_t next;
 } range;
 
+size_t aw_core_count(void)
+{
+    return uv_available_parallelism();
+}
+
 aw_pool *aw_compute_pool(void)
 {
     aw_loop *loop = aw__loop();
     if (!loop->compute_pool)
         loop->compute_pool =
-            aw_pool_new_background(uv_available_parallelism(), loop->options.max_tasks);
+            aw_pool_new_background(aw_core_count(), loop->options.max_tasks);
     return loop->compute_pool;
 }
 
@@ -46,7 +51,7 @@ static int use_thread(size_t index, void *arg, aw_error *err)
 
 int aw_parallel_for(size_t count, int (*fn)(size_t index, void *arg), void *arg)
 {
-    size_t cores = uv_available_parallelism();
+    size_t cores = aw_core_count();
     range r = {fn, arg, count, .threads = count < cores ? count : cores};
     return aw_concurrent_map(r.threads, cores, use_thread, &r, NULL);
 }
