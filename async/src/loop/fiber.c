@@ -78,7 +78,7 @@ void aw__call(aw_fiber *fiber, aw_context *caller, void *top, void (*fn)(aw_fibe
 #define RESTORE "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
 
 FUNCTION("aw__switch", SAVE "mov %rsp, (%rdi)\n"
-                            "mov (%rsi), %rsp\n" RESTORE "ret\n");
+                            "mov (%rsi), %rsp\n" RESTORE "pop %rax; jmp *%rax\n");
 FUNCTION("aw__call", SAVE "mov %rsp, (%rsi)\n"
                           "mov %rdx, %rsp; mov %rsi, %rbx; xor %ebp, %ebp\n"
                           "call *%rcx\n"

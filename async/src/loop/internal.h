@@ -65,6 +65,8 @@ struct aw_loop {
     size_t offloads;                   /* Under way. */
     aw_spinner spinner;
 
+    aw_promise *spare_promises[64];
+    size_t spare_promise_count;
     aw_rejection_hook on_rejection;
     void *on_rejection_arg;
 
@@ -136,6 +138,7 @@ struct aw_task {
     int64_t first_asked_ns;           /* See aw_running_ns. */
     int wake_status;
     bool waiting, cancellable, canceled;
+    bool entered_by_loop; /* And not by another task, which must then go on first. */
 };
 
 static inline aw_task *aw__task(void)
@@ -151,14 +154,46 @@ static inline int aw__task_status(const aw_task *task)
     return task->scope->status ?: task->canceled && task->scope == task->home ? AW_CANCELED : AW_OK;
 }
 
-void aw__task_move(aw_task *task, aw_scope *scope);
+static inline void aw__task_move(aw_task *task, aw_scope *scope)
+{
+    if (task->scope)
+        aw_list_remove(&task->scope->members, &task->link);
+    if (scope)
+        aw_list_append(&scope->members, &task->link);
+    task->scope = scope;
+}
+
 void aw__free_spare_tasks(aw_loop *loop);
 
-/* Returns the status given to aw__resume. */
-int aw__suspend(aw_task *task, bool cancellable, const char *what, const char *place);
+/* Runs the tasks that the loop would run next, and is true if `self` comes up among them. It has
+ * then waited without leaving its stack. */
+bool aw__stand_in_for_loop(aw_task *self);
+
+/* Returns the status given to aw__resume. It is inlined because each frame that is returned through
+ * after a switch is a mispredicted branch, and those are most of what a wait costs. */
+static inline int aw__suspend(aw_task *task, bool cancellable, const char *what, const char *place)
+{
+    if (cancellable && aw__task_status(task) != AW_OK)
+        return aw__task_status(task);
+    task->waiting = true;
+    task->cancellable = cancellable;
+    task->waits_for = what;
+    task->waits_at = place;
+    if (!task->entered_by_loop || !aw__stand_in_for_loop(task))
+        aw__fiber_leave(&task->fiber);
+    return task->wake_status;
+}
 
 /* False if the task has been woken already. */
-bool aw__resume(aw_task *task, int status);
+static inline bool aw__resume(aw_task *task, int status)
+{
+    if (!task->waiting)
+        return false;
+    task->waiting = false;
+    task->wake_status = status;
+    aw_list_append(&aw__loop()->microtasks, &task->wake.link);
+    return true;
+}
 
 /* offload.c. For a task that has left the loop: tells it of a cancel, and lets it ask. */
 void aw__cancel_work(struct aw_work *work, int status);

@@ -101,6 +101,8 @@ void aw_loop_free(aw_loop *loop)
     aw_pool_free(loop->file_pool);
     aw__free_spare_tasks(loop);
     aw__mailbox_destroy(&loop->mailbox);
+    while (loop->spare_promise_count)
+        free(loop->spare_promises[--loop->spare_promise_count]);
     free(loop->alarms);
     free(loop->root);
     free(loop);

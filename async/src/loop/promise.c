@@ -2,6 +2,13 @@
 
 #include <stdio.h>
 
+/* Reuse would hide a use after release from AddressSanitizer. */
+#ifdef __SANITIZE_ADDRESS__
+enum { KEEPS_SPARES = false };
+#else
+enum { KEEPS_SPARES = true };
+#endif
+
 /* An observer that is a suspended task. */
 typedef struct {
     aw_job job; /* With no `run`. */
@@ -10,8 +17,12 @@ typedef struct {
 
 aw_promise *aw_promise_new_at(const char *place)
 {
-    aw_promise *promise = aw_realloc(NULL, sizeof *promise);
+    aw_loop *loop = aw__thread.loop;
+    aw_promise *promise = loop && loop->spare_promise_count
+                              ? loop->spare_promises[--loop->spare_promise_count]
+                              : aw_realloc(NULL, sizeof *promise);
     *promise = AW__PROMISE(place);
+    promise->plain = true;
     return promise;
 }
 
@@ -36,21 +47,31 @@ static void report_unhandled(const aw_error *reason, const char *place)
         fprintf(stderr, "unhandled rejection (%s): %s\n", place, reason->message);
 }
 
-void aw_promise_unref(aw_promise *promise)
+static void destroy(aw_promise *promise)
 {
-    if (!promise)
-        return;
-    if (promise->timed && promise->references == 2 && !promise->observers.first)
-        aw_promise_cancel(promise);
-    if (--promise->references)
-        return;
     if (promise->state == AW__REJECTED && !promise->handled)
         report_unhandled(promise->data, promise->place);
     if (promise->state == AW__PENDING)
         aw__abandon_reactions(&promise->observers);
     else if (promise->fn)
         promise->fn(promise->data);
-    free(promise);
+
+    aw_loop *loop = aw__thread.loop;
+    if (KEEPS_SPARES && promise->plain && loop &&
+        loop->spare_promise_count < AW_COUNT(loop->spare_promises))
+        loop->spare_promises[loop->spare_promise_count++] = promise;
+    else
+        free(promise);
+}
+
+void aw_promise_unref(aw_promise *promise)
+{
+    if (!promise)
+        return;
+    if (promise->timed && promise->references == 2 && !promise->observers.first)
+        aw_promise_cancel(promise);
+    if (--promise->references == 0)
+        destroy(promise);
 }
 
 void aw_promise_unref_all(aw_promise *const *promises, size_t count)
@@ -69,7 +90,7 @@ static void notify(aw_promise *promise, aw_job *job)
     aw_microtask(job);
 }
 
-static void settle(aw_promise *promise, int state, void (*release)(void *data), void *data)
+static inline void settle(aw_promise *promise, int state, void (*release)(void *data), void *data)
 {
     if (promise->state != AW__PENDING || promise->timed)
         aw_panic("the promise made at %s was settled twice", promise->place);
@@ -174,7 +195,7 @@ void aw__unobserve(aw_promise *promise, aw_job *job)
     promise->references -= notified;
 }
 
-static int await_settling(aw_promise *promise, aw_task *task)
+static inline int await_settling(aw_promise *promise, aw_task *task)
 {
     awaiter self = {.task = task};
     aw__observe(promise, &self.job);
@@ -184,11 +205,11 @@ static int await_settling(aw_promise *promise, aw_task *task)
     return rc;
 }
 
-int aw_await(aw_promise *promise, void **value, aw_error *err)
+/* Gives up a reference. */
+static inline int await(aw_promise *promise, void **value, aw_error *err)
 {
     aw_task *task = aw__task();
     promise->handled = true;
-    aw_promise_ref(promise);
     int rc = promise->state == AW__PENDING ? await_settling(promise, task) : aw__task_status(task);
     const aw_error *reason = aw_promise_reason(promise);
     if (rc != AW_OK)
@@ -201,11 +222,14 @@ int aw_await(aw_promise *promise, void **value, aw_error *err)
     return rc;
 }
 
+int aw_await(aw_promise *promise, void **value, aw_error *err)
+{
+    return await(aw_promise_ref(promise), value, err);
+}
+
 int aw_join(aw_promise *promise, aw_error *err)
 {
-    int rc = aw_await(promise, NULL, err);
-    aw_promise_unref(promise);
-    return rc;
+    return await(promise, NULL, err);
 }
 
 static void fire(aw_timer *timer)

@@ -8,6 +8,7 @@ struct aw_promise {
     uint32_t references;
     enum __attribute__((packed)) { AW__PENDING, AW__FULFILLED, AW__REJECTED, AW__FOLLOWING } state;
     bool handled;
+    bool plain; /* Of no special kind. */
     bool timed; /* While its timer runs, which has a reference. */
     const char *place;
     aw_list observers; /* Jobs that become microtasks when it is settled. */

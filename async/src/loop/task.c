@@ -4,15 +4,6 @@
  * though only so many at a time, since each takes microseconds. */
 enum { FEW_SPARES = 32, TRIM_PERIOD_MS = 500, TRIMMED_AT_ONCE = 256 };
 
-void aw__task_move(aw_task *task, aw_scope *scope)
-{
-    if (task->scope)
-        aw_list_remove(&task->scope->members, &task->link);
-    if (scope)
-        aw_list_append(&scope->members, &task->link);
-    task->scope = scope;
-}
-
 /* Not inlined, so that the thread is looked up afresh: the task may have been on another. */
 static __attribute__((noinline)) void check_ending(const aw_task *task)
 {
@@ -22,7 +13,7 @@ static __attribute__((noinline)) void check_ending(const aw_task *task)
         aw_panic("task %s ended inside a scope that it had not closed", task->name);
 }
 
-static void run_async(aw_task *task)
+static inline void run_async(aw_task *task)
 {
     aw_error err;
     err.message[0] = '\0';
@@ -105,7 +96,24 @@ static inline void enter(aw_task *task, void (*switch_to)(aw_fiber *fiber))
 
 static void wake(aw_job *job)
 {
-    enter(AW_CONTAINER(job, aw_task, wake), aw__fiber_resume);
+    aw_task *task = AW_CONTAINER(job, aw_task, wake);
+    task->entered_by_loop = true;
+    enter(task, aw__fiber_resume);
+}
+
+bool aw__stand_in_for_loop(aw_task *self)
+{
+    aw_list *microtasks = &aw__thread.loop->microtasks;
+    while (microtasks->first && AW_CONTAINER(microtasks->first, aw_job, link)->run == wake) {
+        aw_task *next = AW_CONTAINER(aw_list_shift(microtasks), aw_task, wake.link);
+        if (next == self) {
+            self->first_asked_ns = -1;
+            return true;
+        }
+        next->entered_by_loop = false;
+        enter(next, aw__fiber_resume);
+    }
+    return false;
 }
 
 static aw_task *obtain(aw_loop *loop)
@@ -133,7 +141,7 @@ static inline void start(aw_loop *loop, aw_task *task, aw_scope *scope, const ch
 {
     task->name = name ?: "unnamed";
     task->arg = arg;
-    task->canceled = false;
+    task->canceled = task->entered_by_loop = false;
     task->home = scope ?: loop->root;
     task->home->spawned++;
     aw__task_move(task, task->home);
@@ -169,28 +177,6 @@ aw_promise *aw_async(aw_scope *scope, const char *name, aw_async_fn fn, void *ar
     aw_promise_on_cancel(promise, aw__cancel_task, task);
     start(loop, task, scope, name, arg);
     return promise;
-}
-
-int aw__suspend(aw_task *task, bool cancellable, const char *what, const char *place)
-{
-    if (cancellable && aw__task_status(task) != AW_OK)
-        return aw__task_status(task);
-    task->waiting = true;
-    task->cancellable = cancellable;
-    task->waits_for = what;
-    task->waits_at = place;
-    aw__fiber_leave(&task->fiber);
-    return task->wake_status;
-}
-
-bool aw__resume(aw_task *task, int status)
-{
-    if (!task->waiting)
-        return false;
-    task->waiting = false;
-    task->wake_status = status;
-    aw_list_append(&aw__loop()->microtasks, &task->wake.link);
-    return true;
 }
 
 int64_t aw_running_ns(void)
