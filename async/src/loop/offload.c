@@ -6,7 +6,7 @@ typedef struct {
     aw_work work;
     aw_task *task;
     bool finished;
-} errand;
+} visit;
 
 /* Lives on the heap, since it outlasts the call that begins it. */
 typedef struct {
@@ -25,46 +25,30 @@ int aw__work_status(const aw_work *work)
     return aw_cancel_status(&work->cancel);
 }
 
-static bool begin(aw_pool *pool, aw_work *work)
+static void finish_visit(aw_job *job)
 {
-    bool fits = aw__pool_submit(pool, work);
-    aw__loop()->outside_work += fits;
-    aw__loop()->offloads += fits;
-    return fits;
-}
-
-static void end(const aw_work *work)
-{
-    aw_loop *loop = aw__loop();
-    loop->outside_work--;
-    loop->offloads--;
-    loop->stats.starved_work += work->starved;
-}
-
-static void finish_errand(aw_job *job)
-{
-    errand *e = AW_CONTAINER(job, errand, work.job);
-    e->finished = true;
-    aw__resume(e->task, AW_OK);
+    visit *v = AW_CONTAINER(job, visit, work.job);
+    v->finished = true;
+    aw__resume(v->task, AW_OK);
 }
 
 int aw_offload(aw_pool *pool, aw_work_fn fn, void *arg, int *result)
 {
-    errand e = {{.job.run = finish_errand, .fn = fn, .arg = arg}, .task = aw__task()};
-    int rc = aw__task_status(e.task);
-    if (rc != AW_OK || !begin(pool, &e.work))
+    visit v = {{.job.run = finish_visit, .fn = fn, .arg = arg}, .task = aw__task()};
+    int rc = aw__task_status(v.task);
+    if (rc != AW_OK || !aw__pool_submit(pool, &v.work))
         return rc ?: AW_FULL;
 
-    rc = aw__suspend(e.task, true, "offloaded work", NULL);
-    if (rc != AW_OK && !aw__pool_withdraw(pool, &e.work)) {
-        atomic_store_explicit(&e.work.cancel.status, rc, memory_order_relaxed);
-        if (!e.finished)
-            aw__suspend(e.task, false, "offloaded work to stop", NULL);
+    rc = aw__suspend(v.task, true, "offloaded work", NULL);
+    if (rc != AW_OK && !aw__pool_withdraw(pool, &v.work)) {
+        atomic_store_explicit(&v.work.cancel.status, rc, memory_order_relaxed);
+        if (!v.finished)
+            aw__suspend(v.task, false, "offloaded work to stop", NULL);
         rc = AW_OK;
     }
-    end(&e.work);
+    aw__pool_finish(pool, &v.work);
     if (rc == AW_OK && result)
-        *result = e.work.result;
+        *result = v.work.result;
     return rc;
 }
 
@@ -87,7 +71,7 @@ static void wake_on_loop(trip *t, int status)
 static void arrive(aw_job *job)
 {
     trip *t = AW_CONTAINER(job, trip, work.job);
-    end(&t->work);
+    aw__pool_finish(t->pool, &t->work);
     wake_on_loop(t, AW_OK);
 }
 
@@ -99,7 +83,7 @@ static void depart(aw_job *job)
     t->task->trip = &t->work;
     t->task->wake_status = AW_OK;
     job->run = arrive;
-    if (rc != AW_OK || !begin(t->pool, &t->work))
+    if (rc != AW_OK || !aw__pool_submit(t->pool, &t->work))
         wake_on_loop(t, rc ?: AW_FULL);
 }
 
@@ -108,7 +92,7 @@ void aw__cancel_work(aw_work *work, int status)
     trip *t = AW_CONTAINER(work, trip, work);
     atomic_store_explicit(&work->cancel.status, status, memory_order_relaxed);
     if (aw__pool_withdraw(t->pool, work)) {
-        end(work);
+        aw__pool_finish(t->pool, work);
         wake_on_loop(t, status);
     }
 }

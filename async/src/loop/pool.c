@@ -12,19 +12,28 @@ struct aw_pool {
     aw_loop *loop;
     size_t max_threads, max_queued;
     bool background;
+    size_t load; /* Work that the loop has not heard the end of. */
 
-    pthread_mutex_t lock; /* Guards what follows. */
+    char apart[64];
+    pthread_mutex_t lock; /* Guards what follows, but `seeking` may be raised without it. */
     pthread_cond_t called;
     pthread_t *threads;
-    size_t thread_count, seeking, sleeping;
+    size_t thread_count, sleeping;
+    atomic_size_t seeking;
     size_t calls; /* For sleepers, who count as seeking from then on. */
     aw_list queue;
     atomic_bool has_work;
-    size_t load; /* Work that is queued or running. */
     bool closing;
 };
 
 static void *serve(void *arg);
+
+static int64_t rough_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / AW__NS_PER_MS;
+}
 
 static void ensure_seeker(aw_pool *pool)
 {
@@ -82,16 +91,10 @@ static void *serve(void *arg)
     pthread_mutex_lock(&pool->lock);
     for (aw_work *work; (work = seek(pool, &spinner));) {
         pthread_mutex_unlock(&pool->lock);
-        work->starved = work->queued_ns && (uv_hrtime() - work->queued_ns) / AW__NS_PER_MS >=
-                                               (uint64_t)pool->loop->options.slow_ms;
+        work->starved =
+            work->queued_ms && rough_now_ms() - work->queued_ms >= pool->loop->options.slow_ms;
         work->result = work->fn(work->arg, &work->cancel);
-
-        /* Free before the loop hears of it, so that its next work finds room and starts no thread.
-         */
-        pthread_mutex_lock(&pool->lock);
-        pool->load--;
-        pool->seeking++;
-        pthread_mutex_unlock(&pool->lock);
+        pool->seeking++; /* Before the loop hears, so that its next work starts no thread. */
         aw__post(pool->loop, &work->job);
         pthread_mutex_lock(&pool->lock);
     }
@@ -122,9 +125,9 @@ void aw_pool_free(aw_pool *pool)
 {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->lock);
     if (pool->load)
         aw_panic("a pool was freed while work was under way");
+    pthread_mutex_lock(&pool->lock);
     pool->closing = true;
     pthread_cond_broadcast(&pool->called);
     pthread_mutex_unlock(&pool->lock);
@@ -147,7 +150,6 @@ size_t aw_pool_threads(aw_pool *pool)
 static void dequeue(aw_pool *pool, aw_work *work)
 {
     aw_list_remove(&pool->queue, &work->job.link);
-    pool->load--;
     ensure_seeker(pool);
 }
 
@@ -155,20 +157,30 @@ bool aw__pool_submit(aw_pool *pool, aw_work *work)
 {
     if (pool->loop != aw__loop())
         aw_panic("a pool was used on another loop than the one that made it");
-    pthread_mutex_lock(&pool->lock);
     bool has_thread = pool->load < pool->max_threads;
-    bool fits = has_thread || pool->load - pool->max_threads < pool->max_queued;
-    if (fits) {
-        work->queued_ns = has_thread ? 0 : uv_hrtime();
-        aw_list_append(&pool->queue, &work->job.link);
-        pool->load++;
-        ensure_seeker(pool);
-        fits = pool->thread_count > 0;
-        if (!fits)
-            dequeue(pool, work);
-    }
+    if (!has_thread && pool->load - pool->max_threads >= pool->max_queued)
+        return false;
+    work->queued_ms = has_thread ? 0 : rough_now_ms();
+
+    pthread_mutex_lock(&pool->lock);
+    aw_list_append(&pool->queue, &work->job.link);
+    ensure_seeker(pool);
+    bool taken = pool->thread_count > 0;
+    if (!taken)
+        dequeue(pool, work);
     pthread_mutex_unlock(&pool->lock);
-    return fits;
+    pool->load += taken;
+    pool->loop->outside_work += taken;
+    pool->loop->offloads += taken;
+    return taken;
+}
+
+void aw__pool_finish(aw_pool *pool, const aw_work *work)
+{
+    pool->load--;
+    pool->loop->outside_work--;
+    pool->loop->offloads--;
+    pool->loop->stats.starved_work += work->starved;
 }
 
 bool aw__pool_withdraw(aw_pool *pool, aw_work *work)

@@ -14,11 +14,12 @@ typedef struct aw_work {
     aw_cancel cancel;
     int result;
     bool started;       /* Under the pool's lock. */
-    uint64_t queued_ns; /* Zero unless it found every thread taken. */
+    int64_t queued_ms; /* Zero unless it found every thread taken. */
     bool starved;
 } aw_work;
 
-/* Both on the loop's thread. The first is false when the queue is full, the second when a thread
- * has taken the work already. */
+/* All on the loop's thread. The first is false when the queue is full, the second when a thread has
+ * taken the work already. The third ends all work that was submitted, posted back or withdrawn. */
 bool aw__pool_submit(aw_pool *pool, aw_work *work);
 bool aw__pool_withdraw(aw_pool *pool, aw_work *work);
+void aw__pool_finish(aw_pool *pool, const aw_work *work);
