@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { GRACE_MS = 10000, WORKFLOWS_LISTED = 20 };
+enum { GRACE_MS = 10000, LAST_GRACE_MS = 3000, WORKFLOWS_LISTED = 20 };
 
 typedef struct {
     const akis_options *options;
@@ -27,6 +27,7 @@ typedef struct {
     akis_engine *engine;
     akis_api *api;
     char *url;
+    aw_timer patience;
 } server;
 
 static int load_definitions(server *s)
@@ -107,6 +108,15 @@ static int await_signal(void *arg)
     return aw_signal_wait((const int[]){SIGTERM, SIGINT}, 2);
 }
 
+/* Nothing can end a script inside a built-in. To the store this is a crash like any other. */
+static void exit_regardless(aw_timer *timer)
+{
+    (void)timer;
+    akis_log("warning", "exiting with work that could not be stopped");
+    akis_log_writer_stop();
+    _exit(0);
+}
+
 static void serve_until_signal(server *s)
 {
     /* Listening for them first, so that whoever sees the server ready can stop it cleanly. */
@@ -126,6 +136,7 @@ static void serve_until_signal(server *s)
 
     aw_scope_close(signals);
     akis_log("info", "stopping");
+    aw_timer_start(&s->patience, GRACE_MS + LAST_GRACE_MS, exit_regardless);
     akis_api_stop(s->api);
     akis_engine_stop(s->engine, GRACE_MS);
     aw_scope_cancel(diagnosis);
@@ -144,6 +155,7 @@ static int run(void *arg)
         serve_until_signal(s);
 
     akis_api_close(s->api);
+    aw_timer_stop(&s->patience);
     akis_engine_close(s->engine);
     if (s->store)
         s->store->close(s->store);

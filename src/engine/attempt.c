@@ -162,7 +162,7 @@ static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
     akis_task_call task_call = {
         .env = scene->engine->env.tasks,
         .request = config,
-.request_bytes = akis_doc_size(request),
+        .request_bytes = akis_doc_size(request),
         .caller_headers = akis_get(akis_doc_root(scene->origin), "headers"),
         .instance = scene->instance->id,
         .idempotency_key = akis_scene_idempotency_key(scene),

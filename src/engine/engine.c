@@ -37,6 +37,7 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->env = *env;
     engine->ids.randomize = env->randomize;
     engine->opened_ms = aw_wall_ms();
+    engine->sweep_wanted.what = "work that is due";
     engine->publishing.permits = 1;
     engine->suspects_turn.permits = 1;
     engine->writers_scope = aw_scope_new();

@@ -5,7 +5,8 @@ akis_run *akis_run_hold(akis_engine *engine, const akis_id *id)
     akis_run *run = aw_map_get(&engine->runs, akis_id_bytes(id));
     if (!run) {
         run = aw_alloc(sizeof *run);
-        *run = (akis_run){engine, *id, .gate.permits = 1, .committing.permits = 1};
+        *run = (akis_run){engine, *id, .gate.permits = 1, .committing.permits = 1,
+                          .stirred.what = "its tasks, or an arrival"};
         aw_map_put(&engine->runs, akis_id_bytes(&run->id), run);
     }
     run->holders++;

@@ -136,7 +136,7 @@ static int commit_all(void *arg)
 akis_committer *akis_committer_new(aw_db *db, int64_t commits, aw_error *health)
 {
     akis_committer *c = aw_alloc(sizeof *c);
-    *c = (akis_committer){db, health, commits, .scope = aw_scope_new()};
+    *c = (akis_committer){db, health, commits, .scope = aw_scope_new(), .wanted.what = "a write"};
     if (aw_spawn(c->scope, "committer", commit_all, c) != AW_OK)
         aw_panic("there is no stack for the committer");
     return c;

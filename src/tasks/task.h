@@ -17,7 +17,7 @@ typedef struct akis_task_env {
 
 typedef struct akis_task_call {
     const akis_task_env *env;
-    akis_value *request;        /* The config, as the input handler left it. */
+    akis_value *request; /* The config, as the input handler left it. */
     size_t request_bytes;
     akis_value *caller_headers; /* Of the request that began the chain. May be NULL. */
     akis_id instance, idempotency_key;

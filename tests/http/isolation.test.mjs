@@ -21,6 +21,16 @@ test('others are served while scripts are inside built-ins, which end at the dea
   }
 });
 
+test('a script that cannot be interrupted does not keep the server from stopping', async (t) => {
+  const search = output('console.log("began"); "a".repeat(8e6).includes("a".repeat(4e6) + "b");');
+  const server = await serve(t, [quick, straight('stuck', [{ mapping: search }])]);
+  await server.begin('stuck', {}, { sync: false });
+  await until(() => server.log.includes('began'));
+  assert.equal(placeOf(await server.start('quick', { n: 1 })), 'done/C');
+  await server.stop();
+  assert.match(server.log, /exiting with work that could not be stopped/);
+});
+
 test('more slow scripts than there are threads take turns, and are not charged for each other', async (t) => {
   const sum = 'let sum = 0; for (let i = 0; i < 1e6; i++) sum += i % data.n;';
   const slow = straight('slow', [{ mapping: output(`const { data } = context.instance; ${sum} return { data: { sum, id: context.instance.id } };`) }]);

@@ -8,6 +8,7 @@
 #include <aw/crypto.h>
 #include <aw/db.h>
 #include <aw/diagnosis.h>
+#include <aw/errand.h>
 #include <aw/error.h>
 #include <aw/fetch.h>
 #include <aw/file.h>

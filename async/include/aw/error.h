@@ -13,11 +13,11 @@
     X(AW_NETWORK, -8, "the network failed")                                                        \
     X(AW_UNKNOWN, -9, "the outcome is unknown")                                                    \
     X(AW_REFUSED, -10, "the server refused")                                                       \
-    X(AW_CLOSED, -20, "closed")                                                                    \
-    X(AW_ALL_FAILED, -21, "all failed")                                                            \
-    X(AW_DEADLOCK, -22, "it would block the loop")                                                 \
-    X(AW_CONSTRAINT, -30, "a constraint is violated")                                              \
-    X(AW_BUSY, -31, "in use by another")
+    X(AW_CLOSED, -11, "closed")                                                                    \
+    X(AW_ALL_FAILED, -12, "all failed")                                                            \
+    X(AW_DEADLOCK, -13, "it would block the loop")                                                 \
+    X(AW_CONSTRAINT, -14, "a constraint is violated")                                              \
+    X(AW_BUSY, -15, "in use by another")
 
 enum {
 #define X(name, value, text) name = (value),

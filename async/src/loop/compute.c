@@ -21,8 +21,7 @@ aw_pool *aw_compute_pool(void)
 {
     aw_loop *loop = aw__loop();
     if (!loop->compute_pool)
-        loop->compute_pool =
-            aw_pool_new_background(aw_core_count(), loop->options.max_tasks);
+        loop->compute_pool = aw_pool_new_background(aw_core_count(), loop->options.max_tasks);
     return loop->compute_pool;
 }
 

@@ -13,7 +13,7 @@ typedef struct aw_work {
     void *arg;
     aw_cancel cancel;
     int result;
-    bool started;       /* Under the pool's lock. */
+    bool started;      /* Under the pool's lock. */
     int64_t queued_ms; /* Zero unless it found every thread taken. */
     bool starved;
 } aw_work;

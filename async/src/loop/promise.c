@@ -90,7 +90,8 @@ static void notify(aw_promise *promise, aw_job *job)
     aw_microtask(job);
 }
 
-static inline void settle(aw_promise *promise, int state, void (*release)(void *data), void *data)
+static inline void settle(aw_promise *promise, aw_promise_state state, void (*release)(void *data),
+                          void *data)
 {
     if (promise->state != AW__PENDING || promise->timed)
         aw_panic("the promise made at %s was settled twice", promise->place);

@@ -4,9 +4,16 @@
 
 #include "internal.h"
 
+typedef enum __attribute__((packed)) {
+    AW__PENDING,
+    AW__FULFILLED,
+    AW__REJECTED,
+    AW__FOLLOWING
+} aw_promise_state;
+
 struct aw_promise {
     uint32_t references;
-    enum __attribute__((packed)) { AW__PENDING, AW__FULFILLED, AW__REJECTED, AW__FOLLOWING } state;
+    aw_promise_state state;
     bool handled;
     bool plain; /* Of no special kind. */
     bool timed; /* While its timer runs, which has a reference. */

@@ -1,6 +1,6 @@
 #include "connection.h"
 
-#include "errand.h"
+#include <aw/errand.h>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
  * the caller's thread, so all of it is left to an errand. */
 typedef struct {
     aw_link link;
-    aw__errand *errand;
+    aw_errand *errand;
     char *url;
     PGconn *handle;
 } attempt;
@@ -44,7 +44,7 @@ int aw__pg_server_new(const char *url, int64_t grace_ms, aw__pg_server **server,
 void aw__pg_server_free(aw__pg_server *server)
 {
     for (aw_link *link; (link = aw_list_shift(&server->unclaimed));)
-        aw__errand_free(AW_CONTAINER(link, attempt, link)->errand);
+        aw_errand_free(AW_CONTAINER(link, attempt, link)->errand);
     free(server->url);
     free(server);
 }
@@ -78,13 +78,13 @@ static attempt *take_over_or_start(aw__pg_server *server)
 {
     for (aw_link *link; (link = aw_list_shift(&server->unclaimed));) {
         attempt *a = AW_CONTAINER(link, attempt, link);
-        if (!aw__errand_done(a->errand) || PQconsumeInput(a->handle))
+        if (!aw_errand_done(a->errand) || PQconsumeInput(a->handle))
             return a;
-        aw__errand_free(a->errand); /* Its failure may be long out of date. */
+        aw_errand_free(a->errand); /* Its failure may be long out of date. */
     }
     attempt *a = aw_alloc(sizeof *a);
     a->url = aw_strdup(server->url);
-    aw__errand *errand = aw__errand_start(connect_work, free_attempt, a);
+    aw_errand *errand = aw_errand_start(connect_work, free_attempt, a);
     if (!errand)
         return NULL;
     a->errand = errand;
@@ -139,7 +139,7 @@ int aw__pg_connect(aw__pg_server *server, aw__pg_conn **conn, aw_error *err)
     attempt *a = take_over_or_start(server);
     if (!a)
         return aw_fail(err, AW_FULL, "there is no thread or descriptor to connect with");
-    int rc = aw__errand_wait(a->errand);
+    int rc = aw_errand_wait(a->errand);
     if (rc != AW_OK) {
         aw_list_append(&server->unclaimed, &a->link);
         return aw_fail(err, rc, "%s while connecting to PostgreSQL", aw_status_text(rc));
@@ -150,7 +150,7 @@ int aw__pg_connect(aw__pg_server *server, aw__pg_conn **conn, aw_error *err)
     } else {
         rc = aw__pg_fail_lost(a->handle, AW_NETWORK, err);
     }
-    aw__errand_free(a->errand);
+    aw_errand_free(a->errand);
     return rc;
 }
 
@@ -186,10 +186,10 @@ int aw__pg_cancel(aw__pg_conn *conn)
 {
     cancel_request *request = aw_alloc(sizeof *request);
     request->key = PQgetCancel(conn->handle);
-    aw__errand *errand = aw__errand_start(cancel_work, free_cancel_request, request);
-    int rc = errand ? aw__errand_wait(errand) : AW_FULL;
+    aw_errand *errand = aw_errand_start(cancel_work, free_cancel_request, request);
+    int rc = errand ? aw_errand_wait(errand) : AW_FULL;
     if (rc == AW_OK && !request->delivered)
         rc = AW_NETWORK;
-    aw__errand_free(errand);
+    aw_errand_free(errand);
     return rc;
 }

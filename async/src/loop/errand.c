@@ -1,5 +1,4 @@
-#include "errand.h"
-
+#include <aw/errand.h>
 #include <aw/poll.h>
 
 #include <pthread.h>
@@ -8,9 +7,10 @@
 #include <unistd.h>
 
 /* The thread rings through a descriptor, because the loop may be gone by then. */
-struct aw__errand {
+struct aw_errand {
     void (*work)(void *arg);
     void (*release)(void *arg);
+    void (*on_done)(void *arg);
     void *arg;
     int bell;
     atomic_int owners;
@@ -19,7 +19,7 @@ struct aw__errand {
     aw_cond rung;
 };
 
-static void disown(aw__errand *errand)
+static void disown(aw_errand *errand)
 {
     if (--errand->owners > 0)
         return;
@@ -31,7 +31,7 @@ static void disown(aw__errand *errand)
 
 static void *run(void *arg)
 {
-    aw__errand *errand = arg;
+    aw_errand *errand = arg;
     errand->work(errand->arg);
     errand->done = true;
     eventfd_write(errand->bell, 1);
@@ -42,23 +42,24 @@ static void *run(void *arg)
 static void on_bell(int events, void *arg)
 {
     (void)events;
-    aw__errand *errand = arg;
+    aw_errand *errand = arg;
     aw_poll_want(errand->poll, 0);
     aw_cond_broadcast(&errand->rung);
+    if (errand->done && errand->on_done) /* Reading `done` makes the thread's writes visible. */
+        errand->on_done(errand->arg);
 }
 
-aw__errand *aw__errand_start(void (*work)(void *arg), void (*release)(void *arg), void *arg)
+aw_errand *aw_errand_start(void (*work)(void *arg), void (*release)(void *arg), void *arg)
 {
-    aw__errand *errand = aw_alloc(sizeof *errand);
-    *errand = (aw__errand){
-        work,        release,
-        arg,         .bell = eventfd(0, EFD_CLOEXEC),
-        .owners = 2, .rung = {.what = "PostgreSQL to take a connection", .outside = true}};
+    aw_errand *errand = aw_alloc(sizeof *errand);
+    *errand = (aw_errand){work, release, .arg = arg, .owners = 2};
+    errand->rung = (aw_cond){.what = "an errand", .outside = true};
+    errand->bell = eventfd(0, EFD_CLOEXEC);
     errand->poll = errand->bell < 0 ? NULL : aw_poll_new(errand->bell, on_bell, errand);
     pthread_t thread;
     if (!errand->poll || pthread_create(&thread, NULL, run, errand) != 0) {
         errand->owners = 1;
-        aw__errand_free(errand);
+        aw_errand_free(errand);
         return NULL;
     }
     pthread_detach(thread);
@@ -66,12 +67,12 @@ aw__errand *aw__errand_start(void (*work)(void *arg), void (*release)(void *arg)
     return errand;
 }
 
-bool aw__errand_done(const aw__errand *errand)
+bool aw_errand_done(const aw_errand *errand)
 {
     return errand->done;
 }
 
-int aw__errand_wait(aw__errand *errand)
+int aw_errand_wait(aw_errand *errand)
 {
     int rc = AW_OK;
     while (rc == AW_OK && !errand->done)
@@ -79,7 +80,12 @@ int aw__errand_wait(aw__errand *errand)
     return rc;
 }
 
-void aw__errand_free(aw__errand *errand)
+void aw_errand_on_done(aw_errand *errand, void (*fn)(void *arg))
+{
+    errand->on_done = fn;
+}
+
+void aw_errand_free(aw_errand *errand)
 {
     if (!errand)
         return;
