@@ -23,17 +23,22 @@ async function threeSteps(engine, agent, n) {
   assert.deepEqual(await json(response), { n, a: n + 1, b: (n + 1) * 2, c: (n + 1) * 2 + 3 });
 }
 
+async function readState(url, agent) {
+  const [response] = await once(http.get(url, { agent }), 'response');
+  assert.equal((await json(response)).status.code, 'C');
+}
+
 // Requests fall due on a fixed schedule and are timed from then, even if no connection is free. So
 // a stall counts against every request that it holds up, and not only those already sent. One that
 // is unanswered at the end counts with its wait so far.
-async function probe(engine, seconds) {
+async function probe(send, seconds) {
   const agent = new http.Agent({ keepAlive: true, maxSockets: CONNECTIONS });
   const requests = [];
   const failures = [];
   for (let n = 0, from = performance.now(); n * INTERVAL_MS < seconds * 1000; n++) {
     const request = { due: from + n * INTERVAL_MS };
     while (performance.now() < request.due) await sleep(1);
-    request.over = threeSteps(engine, agent, n).then(() => (request.answered = performance.now()), (error) => failures.push(error));
+    request.over = send(agent, n).then(() => (request.answered = performance.now()), (error) => failures.push(error));
     requests.push(request);
   }
   await Promise.race([Promise.all(requests.map(({ over }) => over)), sleep(GRACE_MS)]);
@@ -48,17 +53,21 @@ async function probe(engine, seconds) {
 
 // The neighbours' client has its own thread, so that its large bodies do not delay the probe.
 async function beside(engine, name, seconds) {
-  await probe(engine, 1);
+  const { id } = await start(engine.url, 'busy', { job: 'none' });
+  const senders = [(agent, n) => threeSteps(engine, agent, n),
+    (agent) => readState(`${engine.url}/api/v1/bench/workflows/busy/instances/${id}/functions/state`, agent)];
+  const probeBoth = (duration) => Promise.all(senders.map((send) => probe(send, duration)));
+  await probeBoth(1);
   const client = new Worker(here('neighbours.mjs'), { workerData: { name, url: engine.url } });
   try {
     await once(client, 'message');
     let served = 0;
     client.on('message', () => served++);
     const failed = once(client, 'exit');
-    const { waits, unanswered } = await Promise.race([probe(engine, seconds), failed]);
+    const [{ waits, unanswered }, reads] = await Promise.race([probeBoth(seconds), failed]);
     const figures = [0.5, 0.99, 1].map((share) => percentile(waits, share));
     const met = figures[1] < TARGET_MS ? 'met' : 'missed';
-    return [name, ...figures.map((ms) => ms.toFixed(1)), met, String(unanswered), String(served)];
+    return [name, ...figures.map((ms) => ms.toFixed(1)), met, percentile(reads.waits, 0.99).toFixed(1), String(unanswered), String(served)];
   } finally {
     await client.terminate();
   }
@@ -96,7 +105,7 @@ export async function run({ seconds, cases }) {
   for (const name of cases.filter((each) => each in neighbours)) rows.push(await withAkis((engine) => beside(engine, name, seconds)));
   if (rows.length) {
     console.log(`Three steps, ${1000 / INTERVAL_MS} a second on ${CONNECTIONS} connections for ${seconds} s, in ms from when each was due:`);
-    printTable([['case', 'p50', 'p99', 'max', `p99 < ${TARGET_MS}`, 'unanswered', 'neighbours served'], ...rows]);
+    printTable([['case', 'p50', 'p99', 'max', `p99 < ${TARGET_MS}`, 'p99 of as many reads', 'unanswered', 'neighbours served'], ...rows]);
   }
   if (cases.includes('fetches')) {
     console.log(`A script's three ${FETCH_MS} ms fetches under Promise.all: ${(await withAkis(timeFetches)).toFixed(0)} ms, median of 5.`);

@@ -1,5 +1,6 @@
-// All but the first spend their time inside one call of a built-in.
+// All but the first two spend their time inside one call of a built-in.
 const jobs = {
+  none() {},
   spin() {
     for (;;);
   },

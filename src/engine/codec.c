@@ -2,6 +2,7 @@
 
 #include "base/aside.h"
 #include "base/text.h"
+#include "json/draft.h"
 #include "json/write.h"
 
 /* Zero and false are left out: most records have little to say. */
@@ -42,12 +43,13 @@ static const akis_transition *get_transition(akis_value *object, const akis_work
                                                akis_get_string(object, "transition"));
 }
 
-static void put_command(aw_buf *out, const akis_command *command)
+static void put_command(akis_draft *draft, const akis_command *command)
 {
+    aw_buf *out = &draft->text;
     if (command->transition)
         put_transition(out, command->transition);
     put_count(out, "pause", command->pause);
-    akis_put_doc(out, "payload", command->payload);
+    akis_draft_put(draft, "payload", command->payload);
     akis_put_doc(out, "tags", command->tags);
     akis_put_string(out, "stage", command->stage);
     akis_put_doc(out, "origin", command->origin);
@@ -69,10 +71,12 @@ static bool get_command(akis_value *object, const akis_workflow *workflow, const
 
 void akis_encode_message(aw_buf *out, const akis_command *command, const akis_id *receipt)
 {
-    akis_begin_object(out, NULL);
-    put_command(out, command);
-    akis_put_id(out, "receipt", receipt);
-    akis_end_object(out);
+    akis_draft draft = {0};
+    akis_begin_object(&draft.text, NULL);
+    put_command(&draft, command);
+    akis_put_id(&draft.text, "receipt", receipt);
+    akis_end_object(&draft.text);
+    *out = akis_draft_finish(&draft);
 }
 
 bool akis_decode_message(aw_str text, const akis_instance *instance, akis_command *command,
@@ -88,14 +92,15 @@ bool akis_decode_message(aw_str text, const akis_instance *instance, akis_comman
     return whole;
 }
 
-static void put_attempt(aw_buf *out, const akis_attempt *attempt)
+static void put_attempt(akis_draft *draft, const akis_attempt *attempt)
 {
+    aw_buf *out = &draft->text;
     akis_begin_object(out, NULL);
     put_count(out, "startedAt", attempt->started_ms);
     put_count(out, "endedAt", attempt->ended_ms);
-    akis_put_doc(out, "request", attempt->request);
-    akis_put_doc(out, "response", attempt->response);
-    akis_put_doc(out, "output", attempt->output);
+    akis_draft_put(draft, "request", attempt->request);
+    akis_draft_put(draft, "response", attempt->response);
+    akis_draft_put(draft, "output", attempt->output);
     akis_put_string(out, "failure", attempt->failure);
     akis_put_string(out, "failureCode", attempt->failure_code);
     akis_end_object(out);
@@ -114,12 +119,13 @@ static akis_attempt get_attempt(akis_value *object)
     };
 }
 
-static void put_hop(aw_buf *out, const char *name, const akis_hop *hop)
+static void put_hop(akis_draft *draft, const char *name, const akis_hop *hop)
 {
+    aw_buf *out = &draft->text;
     if (!hop)
         return;
     akis_begin_object(out, name);
-    put_command(out, &hop->command);
+    put_command(draft, &hop->command);
     akis_put_string(out, "from", hop->from->key);
     akis_put_int(out, "number", hop->number);
     put_count(out, "depth", hop->depth);
@@ -129,13 +135,13 @@ static void put_hop(aw_buf *out, const char *name, const akis_hop *hop)
     put_count(out, "exitsDone", (int64_t)hop->exits_done);
     akis_begin_array(out, "attempts");
     for (size_t i = 0; i < hop->attempt_count; i++)
-        put_attempt(out, &hop->attempts[i]);
+        put_attempt(draft, &hop->attempts[i]);
     akis_end_array(out);
     akis_begin_array(out, "responses");
     for (size_t i = 0; i < hop->response_count; i++) {
         akis_begin_object(out, NULL);
         akis_put_string(out, "slot", hop->responses[i].slot);
-        akis_put_doc(out, "response", hop->responses[i].doc);
+        akis_draft_put(draft, "response", hop->responses[i].doc);
         akis_end_object(out);
     }
     akis_end_array(out);
@@ -171,11 +177,12 @@ static bool get_hop(akis_value *object, const akis_instance *instance, akis_hop 
     return hop->group <= tasks && hop->attempt_count <= tasks - hop->group;
 }
 
-static void put_work(aw_buf *out, const akis_instance *instance)
+static void put_work(akis_draft *draft, const akis_instance *instance)
 {
+    aw_buf *out = &draft->text;
     akis_begin_object(out, NULL);
-    put_hop(out, "hop", instance->hop);
-    put_hop(out, "side", instance->side);
+    put_hop(draft, "hop", instance->hop);
+    put_hop(draft, "side", instance->side);
     if (instance->ending)
         akis_put_str(out, "ending", (aw_str){&(char){(char)instance->ending}, 1});
     put_count(out, "recoveries", instance->recoveries);
@@ -272,8 +279,9 @@ akis_encoded akis_encode(const akis_instance *instance)
 {
     akis_encoded out = {.data = akis_doc_ref(instance->data)};
     put_details(&out.details, instance);
+    akis_draft work = {0};
     if (instance->working || instance->hop)
-        put_work(&out.work, instance);
+        put_work(&work, instance);
     out.record = (akis_record){
         .id = instance->id,
         .definition = instance->workflow->revision,
@@ -288,9 +296,10 @@ akis_encoded akis_encode(const akis_instance *instance)
         .queued_ms = instance->working ? instance->modified_ms : 0,
         .due_ms = instance->working ? 0 : akis_instance_due_ms(instance),
         .details = aw_buf_str(&out.details),
-        .work = {out.work.data, out.work.size},
         .data = akis_doc_text(out.data),
     };
+    out.work = akis_draft_finish(&work);
+    out.record.work = (aw_str){out.work.data, out.work.size};
     return out;
 }
 

@@ -10,6 +10,7 @@ typedef struct akis_encoded {
     akis_doc *data;
 } akis_encoded;
 
+/* May suspend, but shows the instance as it was at the call. */
 akis_encoded akis_encode(const akis_instance *instance);
 void akis_encoded_free(akis_encoded *encoded);
 
@@ -21,7 +22,7 @@ void akis_freeze(aw_buf *out, const akis_record *record);
 bool akis_thaw(aw_str frozen, aw_arena *arena, akis_record *record);
 
 /* A message of the inbox. `receipt` may be NULL going in; coming out, `*has_receipt` tells.
- * Decoding one, and thawing, may suspend. */
+ * Both, and thawing, may suspend. */
 void akis_encode_message(aw_buf *out, const akis_command *command, const akis_id *receipt);
 bool akis_decode_message(aw_str text, const akis_instance *instance, akis_command *command,
                          akis_id *receipt, bool *has_receipt);

@@ -36,7 +36,7 @@ static akis_change describe(const akis_run *run, akis_pending *pending, const ak
     };
     if (!pending->data_changed)
         change.record.data = (aw_str){0};
-    if (!instance->working && instance->receipt_count) {
+    if (!record->queued_ms && instance->receipt_count) {
         aw_scope *aside = akis_step_aside(record->data.size);
         akis_freeze(outcome, record);
         akis_step_back(aside);

@@ -23,10 +23,7 @@ static int restore_revision(akis_engine *engine, const akis_id *revision,
     int rc = engine->env.store->definition(engine->env.store, revision, &arena, &text, err);
     if (rc == AW_NOT_FOUND)
         rc = aw_fail(err, AKIS_DAMAGED, "the instance's definition is missing from the store");
-
-    /* Another task may have built it while this one was reading. */
-    *workflow = akis_catalog_revision(engine->env.catalog, revision);
-    if (rc == AW_OK && !*workflow) {
+    if (rc == AW_OK) {
         akis_doc *bundle = akis_doc_of(text);
         rc = akis_catalog_restore(engine->env.catalog, revision, bundle, workflow, err);
         akis_doc_unref(bundle);

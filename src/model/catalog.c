@@ -1,11 +1,15 @@
 #include "model/catalog.h"
 
+#include "base/aside.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "model/project.h"
 #include "model/version.h"
 
 #include <stdio.h>
+
+/* Compiling a byte takes about this many times as long as parsing one. */
+enum { BUILD_COST = 16 };
 
 typedef struct listing {
     struct listing *lower; /* The next version down. */
@@ -35,13 +39,14 @@ struct akis_catalog {
     akis_project **projects;
     size_t listing_count, project_count;
     aw_arena arena;
+    aw_semaphore building; /* Held to build, which may be off the loop, and to add. */
 };
 
 akis_catalog *akis_catalog_new(akis_scripts *scripts, const akis_settings *settings,
                                const akis_limits *limits)
 {
     akis_catalog *catalog = aw_alloc(sizeof *catalog);
-    *catalog = (akis_catalog){scripts, settings, limits, .task_changes = 1};
+    *catalog = (akis_catalog){scripts, settings, limits, .task_changes = 1, .building.permits = 1};
     return catalog;
 }
 
@@ -158,7 +163,9 @@ int akis_catalog_add_folder(akis_catalog *catalog, const char *folder, aw_error 
 
 void akis_catalog_add_published(akis_catalog *catalog, akis_component *component)
 {
+    aw_semaphore_acquire_shielded(&catalog->building);
     add(catalog, NULL, component);
+    aw_semaphore_release(&catalog->building);
 }
 
 static int read_source(void *arg, const char *path, aw_str *text, aw_error *err)
@@ -178,11 +185,17 @@ static const akis_component *find_task(void *arg, const char *domain, const char
     return task ? task->component : NULL;
 }
 
+/* The caller holds `building`. */
 static akis_workflow *build(listing *from, akis_report *report)
 {
     const akis_catalog *catalog = from->catalog;
     akis_sources sources = {read_source, find_task, from, catalog->scripts, catalog->settings};
-    return akis_build(from->component, &sources, report);
+    const akis_doc *last_time = from->workflow ? from->workflow->bundle : NULL;
+    aw_scope *aside =
+        akis_step_aside(BUILD_COST * akis_doc_size(last_time ?: from->component->doc));
+    akis_workflow *built = akis_build(from->component, &sources, report);
+    akis_step_back(aside);
+    return built;
 }
 
 /* Takes the workflow over, and gives the one that stands for its revision. */
@@ -216,6 +229,7 @@ const akis_workflow **akis_catalog_build_all(akis_catalog *catalog, size_t *coun
 {
     const akis_workflow **served = NULL;
     *count = 0;
+    aw_semaphore_acquire_shielded(&catalog->building);
     for (size_t i = 0; i < catalog->listing_count; i++) {
         listing *at = catalog->listings[i];
         refresh(at, true);
@@ -225,6 +239,7 @@ const akis_workflow **akis_catalog_build_all(akis_catalog *catalog, size_t *coun
             akis_log("error", "%s: the workflow \"%s\" is not served", at->component->file,
                      at->component->key);
     }
+    aw_semaphore_release(&catalog->building);
     return served;
 }
 
@@ -240,8 +255,10 @@ int akis_catalog_vet(akis_catalog *catalog, const akis_component *component, aki
                        "version %s of \"%s\" exists with other content; publish a new version",
                        component->version, component->key);
 
+    aw_semaphore_acquire_shielded(&catalog->building);
     akis_workflow_free(
         build(&(listing){.catalog = catalog, .component = (akis_component *)component}, report));
+    aw_semaphore_release(&catalog->building);
     return akis_report_verdict(report, AKIS_FAULT, err);
 }
 
@@ -265,8 +282,12 @@ int akis_catalog_resolve(akis_catalog *catalog, const char *domain, const char *
                    ?: aw_fail(err, AKIS_UNKNOWN_WORKFLOW,
                               "the workflow \"%s\" has no version that matches \"%s\"", key,
                               version ?: "latest");
-    if (best->built_at != catalog->task_changes)
-        refresh(best, false);
+    if (best->built_at != catalog->task_changes) {
+        aw_semaphore_acquire_shielded(&catalog->building);
+        if (best->built_at != catalog->task_changes) /* Unless another has, meanwhile. */
+            refresh(best, false);
+        aw_semaphore_release(&catalog->building);
+    }
     if (!best->workflow)
         return aw_fail(err, AKIS_BAD_DEFINITION, "version %s of the workflow \"%s\" is refused: %s",
                        best->component->version, key, best->refusal->message);
@@ -292,9 +313,14 @@ const akis_workflow *akis_catalog_revision(const akis_catalog *catalog, const ak
 int akis_catalog_restore(akis_catalog *catalog, const akis_id *revision, akis_doc *bundle,
                          const akis_workflow **workflow, aw_error *err)
 {
-    akis_workflow *built;
-    int rc = akis_rebuild(bundle, catalog->scripts, &built, err);
-    if (rc != AW_OK)
+    akis_workflow *built = NULL;
+    aw_semaphore_acquire_shielded(&catalog->building);
+    *workflow = akis_catalog_revision(catalog, revision); /* Another may have built it meanwhile. */
+    aw_scope *aside = akis_step_aside(*workflow ? 0 : BUILD_COST * akis_doc_size(bundle));
+    int rc = *workflow ? AW_OK : akis_rebuild(bundle, catalog->scripts, &built, err);
+    akis_step_back(aside);
+    aw_semaphore_release(&catalog->building);
+    if (rc != AW_OK || *workflow)
         return rc;
     /* It keeps the name that its instances know, even if a bundle is by now written otherwise. */
     built->revision = *revision;

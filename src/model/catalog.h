@@ -1,5 +1,6 @@
 /* Every component that the server knows, by domain, kind, key and version, and every revision of a
- * workflow that it has built. Workflows live as long as the catalog. Nothing here suspends. */
+ * workflow that it has built. Workflows live as long as the catalog. What builds a workflow, or
+ * adds a published component, may suspend. */
 #pragma once
 
 #include "model/build.h"

@@ -1,5 +1,6 @@
 #include "store/sql.h"
 
+#include "base/aside.h"
 #include "base/error.h"
 
 static aw_value id_value(const akis_id *id)
@@ -28,7 +29,10 @@ static akis_id id_of(const aw_value *value)
 static aw_str keep(aw_arena *arena, const aw_value *value)
 {
     aw_str bytes = value->bytes;
-    return bytes.data ? (aw_str){aw_arena_dup(arena, bytes), bytes.size} : bytes;
+    aw_scope *aside = akis_step_aside(bytes.size);
+    bytes.data = bytes.data ? aw_arena_dup(arena, bytes) : NULL;
+    akis_step_back(aside);
+    return bytes;
 }
 
 static int query(akis_store *store, const char *sql, aw_params params, aw_rows *rows, aw_error *err)

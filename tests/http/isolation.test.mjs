@@ -1,6 +1,6 @@
 // Heavy work leaves the loop. How soon others are then served is for the benchmark to show.
 import { test } from 'node:test';
-import { auto, call, code, finish, manual, output, set, straight, workflow } from './definitions.mjs';
+import { auto, call, code, finish, gated, manual, output, set, straight, workflow } from './definitions.mjs';
 import { assert, latch, mock, placeOf, serve, tempFolder, until, writeFiles } from './support.mjs';
 
 const quick = straight('quick', [set('{ n: data.n + 1 }')]);
@@ -68,6 +68,20 @@ test('large documents stay whole through scripts, calls, updates, history and a 
   assert.deepEqual((await instance.get('/functions/data?version=1.0.0')).json.data, { first: rows('a') });
   assert.deepEqual((await instance.hops()).sort(), ['on', 'start', 'update', 'update', 'update']);
   assert.equal(placeOf(await instance.fire('go')), 'done/C');
+});
+
+test('large definitions are published, started and restored side by side', async (t) => {
+  const versions = ['1.0.0', '1.1.0', '1.2.0'];
+  const large = (version) => gated('large', Array.from({ length: 200 }, (_, n) => set(`{ n: ${n}, by: '${version}' }`)), { version });
+  const server = await serve(t, quick);
+  const published = await Promise.all(versions.map((version) => server.publish(large(version))));
+  assert.deepEqual(published.map(({ status }) => status), [200, 200, 200]);
+
+  const wanted = [...versions, ...versions];
+  const instances = await Promise.all(wanted.map((version) => server.begin('large', {}, { query: `&version=${version}` })));
+  await server.crash();
+  const answers = await Promise.all(instances.map((instance) => instance.fire('go')));
+  assert.deepEqual(answers.map(({ json }) => json.attributes), wanted.map((by) => ({ n: 199, by })));
 });
 
 test('a log that nobody reads holds up no request, and says what it dropped', async (t) => {
