@@ -83,6 +83,17 @@ test('only aw_ names are exported, and every function that the headers declare i
   for (const name of headers) await shell(`echo '#include <aw/${name}>' | cc -std=c11 -Wall -Werror -fsyntax-only $(pkg-config --cflags aw) -x c -`);
 });
 
+fs.writeFileSync(path.join(folder, 'leap.c'), `#include <aw/aw.h>
+  static int leap(void *arg) { volatile char frame[1500000]; return frame[0] = 0; }
+  static int nap(void *arg) { return aw_sleep(1); }
+  static int run(void *arg) { return aw_spawn(NULL, "neighbour", nap, NULL) ?: leap(arg); }
+  int main(void) { return aw_run(run, NULL); }`);
+const assertOverflows = (command) => assert.rejects(shell(`ulimit -c 0; ${command}`), /task main overflowed its stack/);
+
+test("a frame larger than the stack does not reach another task's", async () => {
+  await assertOverflows('cc $CFLAGS leap.c $(pkg-config --cflags --libs aw) -o leap; ./leap');
+});
+
 test('a program links only the database that it uses', async () => {
   assert.deepEqual(await librariesOf('order'), ['libaw']);
   assert.deepEqual(await librariesOf('bot'), ['libaw', 'libaw-sqlite', 'libsqlite3']);
@@ -106,9 +117,12 @@ test('CMake finds the package, shared and static', async () => {
       target_link_libraries(order\${kind} aw::aw\${kind})
       add_executable(postgres\${kind} postgres.c)
       target_link_libraries(postgres\${kind} aw::postgres\${kind})
-    endforeach()`);
+    endforeach()
+    add_executable(leap leap.c)
+    target_link_libraries(leap aw::aw)`);
   await shell('cmake -B out -G Ninja; cmake --build out');
   assert.deepEqual(await linesOf('out/order; out/order-static; out/postgres; out/postgres-static'), ['1 4 3 2', '1 4 3 2']);
+  await assertOverflows('out/leap');
   assert.deepEqual(await librariesOf('out/order-static'), []);
   assert.deepEqual(await librariesOf('out/postgres'), ['libaw', 'libaw-postgres', 'libpq']);
 });

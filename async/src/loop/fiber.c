@@ -21,7 +21,7 @@
 #define WITH_TSAN(statement)
 #endif
 
-/* A multiple of every page size, and more than any one frame, so an overflow cannot leap it. */
+/* A multiple of every page size. A larger frame would leap it, but for -fstack-clash-protection. */
 enum { GUARD_BYTES = 64 * 1024 };
 
 static void run_entry(aw_fiber *fiber)
