@@ -216,10 +216,32 @@ static void many_short_waits_under_one_scope_leave_nothing_behind(void)
     aw_scope_close(root);
 }
 
+static void a_cancelled_join_gives_up_its_combination(void)
+{
+    for (aw_losers losers = AW_CANCEL_LOSERS; losers <= AW_KEEP_LOSERS; losers++) {
+        runner r = {.after_ms = 1000, .text = ""};
+        aw_promise *inputs[] = {aw_async(NULL, "runner", run_for_a_while, &r), aw_promise_new()};
+        aw_promise *wanted = aw_race(inputs, 1, losers);
+        aw_scope *brief = aw_scope_enter(1);
+        assert_int_equal(aw_await(wanted, NULL, NULL), AW_TIMEOUT);
+        assert_true(aw_promise_is_pending(wanted));
+
+        int releases = 0;
+        assert_int_equal(aw_join(aw_all(inputs, 2, losers), NULL), AW_TIMEOUT);
+        aw_promise_resolve(inputs[1], &releases, count_release);
+        aw_promise_unref(inputs[1]);
+        assert_int_equal(releases, 1);
+        aw_scope_close(brief);
+        assert_int_equal(aw_join(wanted, NULL), losers == AW_KEEP_LOSERS ? AW_OK : AW_CANCELED);
+        aw_promise_unref(inputs[0]);
+    }
+}
+
 RUN_TESTS(VIRTUAL_TEST(combinators_decide_as_in_javascript_and_may_cancel_the_losers),
           TEST(combining_nothing_never_hangs),
           VIRTUAL_TEST(inputs_may_be_settled_already_or_given_twice),
           VIRTUAL_TEST(a_cancel_passes_through_reactions_combinations_and_scopes),
           VIRTUAL_TEST(a_chain_may_be_longer_than_a_stack_is_deep),
           TEST(settling_and_cancelling_in_one_turn_wake_once_in_either_order),
+          VIRTUAL_TEST(a_cancelled_join_gives_up_its_combination),
           VIRTUAL_TEST(many_short_waits_under_one_scope_leave_nothing_behind))

@@ -129,6 +129,13 @@ static void an_unhandled_rejection_reaches_the_hook(void)
     aw_promise_reject(promise, &(aw_error){AW_IO, "lost"});
     aw_promise_unref(promise);
     expect_trace("l");
+
+    promise = aw_promise_new();
+    aw_promise_unref(aw_all(&promise, 1, AW_KEEP_LOSERS));
+    aw_promise_reject(promise, &(aw_error){AW_IO, "passed on"});
+    aw_promise_unref(promise);
+    aw_yield();
+    expect_trace("p");
 }
 
 static int nap(void *arg)

@@ -12,7 +12,8 @@ typedef struct aw_promise aw_promise;
 #define AW_QUOTE(text) AW_QUOTE_(text)
 #define AW_HERE __FILE__ ":" AW_QUOTE(__LINE__)
 
-/* A pending promise. It remembers the place where it was made, which must outlive it. */
+/* A pending promise. It remembers the place where it was made, which must outlive it and the
+ * promises that are made from it. */
 #define aw_promise_new() aw_promise_new_at(AW_HERE)
 aw_promise *aw_promise_new_at(const char *place);
 
@@ -46,7 +47,7 @@ void aw_promise_cancel(aw_promise *promise);
 void aw_promise_on_cancel(aw_promise *promise, void (*fn)(void *arg), void *arg);
 
 /* aw_spawn with a promise, which is fulfilled with `arg`, or rejected with the failure of `fn`
- * (AW_FULL if there is no stack). `name` must outlive both. Cancelling it cancels the task. */
+ * (AW_FULL if there is no stack). `name` is also its place. Cancelling it cancels the task. */
 typedef int (*aw_async_fn)(void *arg, aw_error *err);
 aw_promise *aw_async(aw_scope *scope, const char *name, aw_async_fn fn, void *arg);
 
@@ -58,7 +59,8 @@ aw_promise *aw_after(int64_t delay_ms);
  * `*value` (if asked for) is borrowed from the promise. A rejection returns its status. */
 int aw_await(aw_promise *promise, void **value, aw_error *err);
 
-/* Awaits the promise and releases it, whatever the outcome. */
+/* Awaits the promise and releases it, whatever the outcome. If the wait is cancelled, a combination
+ * that nobody else wants is given up, and all its promises are losers. */
 int aw_join(aw_promise *promise, aw_error *err);
 
 /* Reactions run as microtasks, and must not suspend. The new promise follows the one that the
@@ -88,6 +90,7 @@ aw_promise *aw_race(aw_promise *const *promises, size_t count, aw_losers losers)
 aw_promise *aw_any(aw_promise *const *promises, size_t count, aw_losers losers);
 
 /* Called when a rejected promise goes away without having been awaited, reacted to or asked for its
- * reason. The default prints to stderr. */
+ * reason. `place` is that of the promise where the rejection began. The default prints to stderr.
+ */
 typedef void (*aw_rejection_hook)(const aw_error *reason, const char *place, void *arg);
 void aw_on_unhandled_rejection(aw_loop *loop, aw_rejection_hook hook, void *arg);

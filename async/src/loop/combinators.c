@@ -54,6 +54,19 @@ static void reject_with_all(combination *c)
     aw_buf_free(&causes);
 }
 
+/* Letting go of the losers keeps one that lives long from holding on to every race. */
+static void let_go(combination *c)
+{
+    for (input *in = c->inputs; in < c->inputs + c->count; in++) {
+        if (in->whole)
+            aw__unobserve(in->promise, &in->job);
+        if (c->losers == AW_CANCEL_LOSERS)
+            aw_promise_cancel(in->promise);
+        aw_promise_unref(in->promise);
+    }
+    aw_promise_unref(&c->result);
+}
+
 /* `decider` is NULL if every input has been heard from, and none decided. */
 static void conclude(combination *c, aw_promise *decider)
 {
@@ -65,16 +78,7 @@ static void conclude(combination *c, aw_promise *decider)
         aw_promise_fail(&c->result, AW_INVALID, "a race of no promises has no winner");
     else
         collect(c);
-
-    /* Letting go of the losers keeps one that lives long from holding on to every race. */
-    for (input *in = c->inputs; in < c->inputs + c->count; in++) {
-        if (in->whole)
-            aw__unobserve(in->promise, &in->job);
-        if (c->losers == AW_CANCEL_LOSERS)
-            aw_promise_cancel(in->promise);
-        aw_promise_unref(in->promise);
-    }
-    aw_promise_unref(&c->result);
+    let_go(c);
 }
 
 static void hear(aw_job *job)
@@ -94,6 +98,15 @@ static void cancel_inputs(void *arg)
     const combination *c = arg;
     for (size_t i = 0; i < c->count; i++)
         aw_promise_cancel(c->inputs[i].promise);
+}
+
+void aw__give_up(aw_promise *promise)
+{
+    if (promise->fn != cancel_inputs)
+        return;
+    combination *c = promise->data;
+    aw_promise_fail(promise, AW_CANCELED, "cancelled");
+    let_go(c);
 }
 
 static aw_promise *combine(const char *name, int decided_by, aw_promise *const *promises,

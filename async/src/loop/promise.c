@@ -122,11 +122,13 @@ static void release_owner(void *owner)
 
 void aw__promise_follow(aw_promise *promise, aw_promise *source)
 {
-    if (source->state == AW__REJECTED)
+    if (source->state == AW__REJECTED) {
         aw_promise_reject(promise, source->data);
-    else
+        promise->place = source->place;
+    } else {
         settle(promise, AW__FOLLOWING, release_owner,
                aw_promise_ref(source->state == AW__FOLLOWING ? source->data : source));
+    }
 }
 
 bool aw_promise_is_pending(const aw_promise *promise)
@@ -203,6 +205,8 @@ static inline int await_settling(aw_promise *promise, aw_task *task)
     int rc = aw__suspend(task, true, "a promise", promise->place);
     if (promise->state == AW__PENDING)
         aw__unobserve(promise, &self.job);
+    if (rc != AW_OK && promise->references == 2 && !promise->observers.first)
+        aw__give_up(promise); /* The other reference is the combination's own. */
     return rc;
 }
 

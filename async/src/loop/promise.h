@@ -42,5 +42,9 @@ void aw__unobserve(aw_promise *promise, aw_job *job);
 /* Settles `promise` as `source` was. */
 void aw__promise_follow(aw_promise *promise, aw_promise *source);
 
+/* combinators.c. The last one to want `promise` has stopped waiting. Does nothing unless it is a
+ * pending combination. */
+void aw__give_up(aw_promise *promise);
+
 /* reaction.c. Drops the reactions of a promise that nobody can settle any more. */
 void aw__abandon_reactions(aw_list *reactions);
