@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 static aw_pool *pool;
 
@@ -31,6 +32,32 @@ static void the_pool_grows_while_its_threads_block(void)
     for (int i = 0; i < CALLS; i++)
         assert_ok(aw_spawn(scope, "meeting", offload_meeting, &barrier));
     aw_scope_close(scope);
+    aw_pool_free(pool);
+    pthread_barrier_destroy(&barrier);
+}
+
+static int meet_and_give_niceness(void *barrier, const aw_cancel *cancel)
+{
+    meet(barrier, cancel);
+    return getpriority(PRIO_PROCESS, 0);
+}
+
+static int check_niceness(size_t index, void *barrier, aw_error *err)
+{
+    (void)index, (void)err;
+    int niceness = 0, expected = getpriority(PRIO_PROCESS, 0) + 10;
+    assert_ok(aw_offload(pool, meet_and_give_niceness, barrier, &niceness));
+    assert_int_equal(niceness, expected < 19 ? expected : 19);
+    return AW_OK;
+}
+
+static void background_threads_are_all_held_back_alike(void)
+{
+    enum { CALLS = 8 };
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, CALLS);
+    pool = aw_pool_new_background(CALLS, 0);
+    assert_ok(aw_concurrent_map(CALLS, CALLS, check_niceness, &barrier, NULL));
     aw_pool_free(pool);
     pthread_barrier_destroy(&barrier);
 }
@@ -276,11 +303,30 @@ static void loops_on_two_threads_talk_and_neither_may_block(void)
     aw_channel_free(results);
 }
 
+static void *call_and_close(void *number)
+{
+    assert_int_equal(aw_remote_call(remote, sleep_and_give, number), 42);
+    aw_remote_close(remote);
+    return NULL;
+}
+
+static void an_open_remote_does_not_stop_a_virtual_clock(void)
+{
+    static int given = 42;
+    remote = aw_remote_open();
+    assert_ok(aw_sleep(3600000));
+    pthread_t thread;
+    pthread_create(&thread, NULL, call_and_close, &given);
+    pthread_detach(thread);
+}
+
 RUN_TESTS(TEST(the_pool_grows_while_its_threads_block),
+          TEST(background_threads_are_all_held_back_alike),
           TEST(cancelling_drops_queued_work_and_keeps_the_result_of_running_work),
           TEST(work_that_waits_long_for_a_thread_is_counted),
           TEST(no_work_is_lost_or_repeated_under_load),
           TEST(a_task_that_left_the_loop_hears_of_a_cancel_and_comes_back),
           TEST(a_parallel_for_uses_every_core_and_visits_each_index_once),
           VIRTUAL_TEST(an_error_first_callback_settles_a_promise_from_any_thread),
-          TEST(loops_on_two_threads_talk_and_neither_may_block))
+          TEST(loops_on_two_threads_talk_and_neither_may_block),
+          VIRTUAL_TEST(an_open_remote_does_not_stop_a_virtual_clock))

@@ -1,5 +1,7 @@
 #include "harness.h"
 
+#include <signal.h>
+
 static char trace[64];
 
 static void note(char c)
@@ -198,6 +200,24 @@ static void a_cancelled_waiter_does_not_swallow_a_permit(void)
     assert_int_equal(lock.permits, 1);
 }
 
+static void raise_signal(aw_timer *timer)
+{
+    (void)timer;
+    raise(SIGUSR1);
+}
+
+static void a_signal_between_two_waits_does_not_kill_the_process(void)
+{
+    aw_timer timer = {0};
+    for (int i = 0; i < 3; i++) {
+        aw_timer_start(&timer, 0, raise_signal);
+        assert_ok(aw_signal_wait((int[]){SIGUSR1}, 1));
+        raise(SIGUSR1);
+    }
+    aw_timer_stop(&timer);
+    assert_int_equal(aw_signal_wait((int[]){SIGUSR1, SIGKILL}, 2), AW_INVALID);
+}
+
 static int crowd(void *arg)
 {
     (void)arg;
@@ -223,4 +243,5 @@ RUN_TESTS(VIRTUAL_TEST(microtasks_run_before_a_zero_timer),
           VIRTUAL_TEST(a_scope_waits_for_its_tasks_and_its_deadline_reaches_them),
           VIRTUAL_TEST(cancellation_nests_and_sticks_but_spares_a_shield),
           TEST(a_cancelled_waiter_does_not_swallow_a_permit),
+          TEST(a_signal_between_two_waits_does_not_kill_the_process),
           cmocka_unit_test(running_out_of_stacks_is_an_error))

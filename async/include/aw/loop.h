@@ -18,7 +18,10 @@ typedef struct aw_blockage {
 typedef struct aw_loop_options {
     size_t stack_bytes; /* Address space for each task. Default 1 MiB. */
     size_t max_tasks;   /* Default 20,000: each stack takes two of the kernel's mappings. */
-    bool virtual_clock; /* Time stands still, and jumps to the next timer when all work waits. */
+
+    /* Time stands still, and jumps to the next timer when all tasks wait. It does not while a pool,
+     * a callback, a fetch or a query owes an answer, so no deadline can end those. */
+    bool virtual_clock;
 
     /* When one callback and its microtasks have held the loop for `slow_ms` (default 100), the
      * watchdog calls `on_blocked` once, on its own thread, while they still do. The default prints
@@ -82,5 +85,7 @@ void aw_timer_stop(aw_timer *timer);
 /* On the clock of aw_now_ns, or AW_FOREVER while it is stopped. */
 int64_t aw_timer_due_ns(const aw_timer *timer);
 
-/* Suspends the task until the process gets one of `signals`. Cancellable. */
+/* Suspends the task until the process gets one of `signals`. Cancellable. AW_INVALID if one cannot
+ * be caught. Afterwards they are dropped until the task next suspends, and then have their default
+ * action unless it waits for them again. */
 int aw_signal_wait(const int *signals, size_t count);

@@ -49,6 +49,7 @@ struct aw_loop {
     aw_list microtasks;
     size_t holds;        /* Tasks and the like, which keep it running. */
     size_t outside_work; /* What other threads and processes owe it. A virtual clock waits. */
+    size_t remotes;      /* They may bring news, but owe none. */
 
     struct aw_alarm *alarms; /* A heap of the running timers. */
     size_t timer_count, timer_capacity;

@@ -122,9 +122,9 @@ static void await_news(aw_loop *loop)
     int64_t due_ns = aw__next_due_ns(loop);
     int64_t wait_ns = due_ns == AW_FOREVER ? due_ns : due_ns - aw_now_ns();
     bool has_io = uv_loop_alive(&loop->uv);
-    if (wait_ns <= 0 || (has_io && uv_backend_timeout(&loop->uv) == 0))
+    if (wait_ns <= 0 || loop->mailbox.has_jobs || (has_io && uv_backend_timeout(&loop->uv) == 0))
         return;
-    if (due_ns == AW_FOREVER && !has_io && !loop->outside_work)
+    if (due_ns == AW_FOREVER && !has_io && !loop->outside_work && !loop->remotes)
         report_deadlock();
     if (loop->options.virtual_clock) {
         if (due_ns != AW_FOREVER && !loop->outside_work) {

@@ -11,6 +11,7 @@ enum { BACKGROUND_NICENESS = 10 };
 struct aw_pool {
     aw_loop *loop;
     size_t max_threads, max_queued;
+    int niceness; /* Of a background pool. Threads start one another, and would inherit theirs. */
     bool background;
     size_t load; /* Work that the loop has not heard the end of. */
 
@@ -84,8 +85,7 @@ static void *serve(void *arg)
 {
     aw_pool *pool = arg;
     if (pool->background)
-        setpriority(PRIO_PROCESS, (id_t)gettid(),
-                    getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
+        setpriority(PRIO_PROCESS, (id_t)gettid(), pool->niceness);
     void *catcher = aw__catch_overflows();
     aw_spinner spinner = {0};
     pthread_mutex_lock(&pool->lock);
@@ -118,6 +118,7 @@ aw_pool *aw_pool_new_background(size_t max_threads, size_t max_queued)
 {
     aw_pool *pool = aw_pool_new(max_threads, max_queued);
     pool->background = true;
+    pool->niceness = getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS;
     return pool;
 }
 

@@ -29,24 +29,20 @@ struct aw_callback {
     void (*release)(void *value);
 };
 
-static aw_loop *hold_loop(int change)
-{
-    aw_loop *loop = aw__loop();
-    loop->holds += (size_t)change;
-    loop->outside_work += (size_t)change;
-    return loop;
-}
-
 static void close_on_loop(aw_job *job)
 {
-    hold_loop(-1);
-    free(AW_CONTAINER(job, aw_remote, closing));
+    aw_remote *remote = AW_CONTAINER(job, aw_remote, closing);
+    remote->loop->holds--;
+    remote->loop->remotes--;
+    free(remote);
 }
 
 aw_remote *aw_remote_open(void)
 {
     aw_remote *remote = aw_alloc(sizeof *remote);
-    *remote = (aw_remote){hold_loop(1), .closing.run = close_on_loop};
+    *remote = (aw_remote){aw__loop(), .closing.run = close_on_loop};
+    remote->loop->holds++;
+    remote->loop->remotes++;
     return remote;
 }
 
@@ -96,15 +92,18 @@ static void settle_on_loop(aw_job *job)
     else
         aw_promise_resolve(&callback->promise, callback->value, callback->release);
     free(callback->reason);
-    hold_loop(-1);
+    callback->loop->holds--;
+    callback->loop->outside_work--;
     aw_promise_unref(&callback->promise);
 }
 
 aw_promise *aw_promisify_at(const char *place, void (*release)(void *value), aw_callback **callback)
 {
     aw_callback *made = *callback = aw_alloc(sizeof *made);
-    *made = (aw_callback){AW__PROMISE(place), hold_loop(1), .job.run = settle_on_loop,
+    *made = (aw_callback){AW__PROMISE(place), aw__loop(), .job.run = settle_on_loop,
                           .release = release};
+    made->loop->holds++;
+    made->loop->outside_work++;
     return aw_promise_ref(&made->promise);
 }
 
