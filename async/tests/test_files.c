@@ -50,7 +50,8 @@ static void a_pipe_or_a_folder_is_refused_and_not_waited_for(void)
     assert_int_equal(aw_file_read(path, 10, &(aw_buf){0}, &err), AW_INVALID);
     assert_contains(err.message, "not a regular file");
     assert_int_equal(aw_file_read(folder, 10, &(aw_buf){0}, NULL), AW_INVALID);
-    assert_int_equal(aw_file_write(path, AW_STR("x"), NULL), AW_IO);
+    assert_int_equal(aw_file_write(path, AW_STR("x"), NULL), AW_INVALID);
+    assert_int_equal(aw_file_write(folder, AW_STR("x"), NULL), AW_INVALID);
     remove_folder(folder);
 }
 
@@ -105,6 +106,29 @@ static void lines_are_the_same_however_the_file_was_saved(void)
     remove_folder(folder);
 }
 
+static void a_cancel_stops_lines_that_are_already_in_memory(void)
+{
+    make_folder();
+    aw_lines *lines = NULL;
+    aw_str line;
+    aw_error err;
+    assert_ok(aw_file_write(path, AW_STR("a\nb\n"), NULL));
+    assert_ok(aw_lines_open(path, 9, &lines, NULL));
+    assert_ok(aw_lines_next(lines, &line, NULL));
+    aw_scope *scope = aw_scope_enter(AW_FOREVER);
+    aw_scope_cancel(scope);
+    assert_int_equal(aw_lines_next(lines, &line, NULL), AW_CANCELED);
+    aw_scope_close(scope);
+
+    assert_ok(aw_lines_next(lines, &line, NULL));
+    assert_string_equal(line.data, "b");
+    assert_int_equal(aw_lines_next(lines, &line, &err), AW_CLOSED);
+    assert_contains(err.message, "no more lines");
+    aw_lines_close(lines);
+    remove_folder(folder);
+}
+
 RUN_TESTS(TEST(a_file_is_written_read_and_removed),
           TEST(a_pipe_or_a_folder_is_refused_and_not_waited_for),
+          TEST(a_cancel_stops_lines_that_are_already_in_memory),
           TEST(lines_are_the_same_however_the_file_was_saved))

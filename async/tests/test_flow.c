@@ -166,6 +166,7 @@ static int64_t time_retry(aw_retry *retry, int64_t delay_ms, int expected)
 
 static void retries_back_off_within_their_limit_and_deadline(void)
 {
+    assert_int_equal(time_retry(&(aw_retry){.first_ms = -5}, AW_BACKOFF, AW_INVALID), 0);
     aw_retry retry = {.exact = true};
     for (int64_t expected_ms = 1000; expected_ms <= 4000; expected_ms *= 2)
         assert_int_equal(time_retry(&retry, AW_BACKOFF, AW_OK), expected_ms);

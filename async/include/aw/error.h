@@ -25,7 +25,7 @@ enum {
 #undef X
 };
 
-/* A status and its cause in words. Wherever one is asked for, NULL is accepted. */
+/* A status and its cause in words. Wherever one is to be filled, NULL is accepted. */
 typedef struct aw_error {
     int status;
     char message[508];

@@ -2,7 +2,8 @@
  *
  * All but aw_lines_close and the blocking one suspend and are cancellable. A write or a removal
  * that has begun is seen to its end, so a cancelled one changed nothing. Failures are AW_NOT_FOUND,
- * AW_INVALID (not a regular file), AW_TOO_LARGE or AW_IO, and name the path. */
+ * AW_INVALID (not a regular file), AW_TOO_LARGE, AW_IO or AW_FULL (no thread), and name the path.
+ */
 #pragma once
 
 #include <aw/task.h>

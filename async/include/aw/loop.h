@@ -38,12 +38,13 @@ typedef struct aw_loop_options {
  * Any thread; the loop then belongs to the thread that runs it. The caller frees it. */
 aw_loop *aw_loop_new(const aw_loop_options *options);
 
-/* All that was made on the loop must have been closed. */
+/* Any thread, once it has stopped. All that was made on the loop must have been closed. */
 void aw_loop_free(aw_loop *loop);
 
 /* Runs `main` as a task, until every task, aw_after and aw_remote has ended. Returns what `main`
- * did, or AW_DEADLOCK at once inside a running loop, which it would block. If all tasks wait and
- * nothing could wake one, it aborts with a list of them. */
+ * did, AW_FULL if there is no stack for it, or AW_DEADLOCK at once inside a running loop, which it
+ * would block. If all tasks wait and nothing could wake one, it aborts with a list of them.
+ * Afterwards it may be run again, on any thread. */
 int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg);
 
 /* The three above in one, with default options. */
@@ -61,7 +62,7 @@ static inline int64_t aw_ms_since(int64_t began_ns)
     return (aw_now_ns() - began_ns) / 1000000;
 }
 
-/* A callback in a queue. Its owner keeps it alive until it has run. */
+/* A callback in a queue. Until it runs, its owner keeps it alive and does not queue it again. */
 typedef struct aw_job {
     aw_link link;
     void (*run)(struct aw_job *job);
@@ -71,7 +72,7 @@ typedef struct aw_job {
 void aw_microtask(aw_job *job);
 
 /* A one-shot timer, owned by the caller, and stopped when zeroed. Its members are private. It does
- * not keep the loop running. */
+ * not keep the loop running. Stop it before its memory goes. It fires outside any task. */
 typedef struct aw_timer {
     void (*fire)(struct aw_timer *timer);
     uint32_t order, position;

@@ -71,7 +71,8 @@ bool aw_str_to_int(aw_str str, int64_t *value);
 /* A heap copy that ends in a NUL. */
 char *aw_str_dup(aw_str str);
 
-/* A growing buffer, ready when zeroed. Once it holds anything, a NUL follows its bytes. */
+/* A growing buffer, ready when zeroed. Once it holds anything, a NUL follows its bytes. Growing
+ * moves them, so what is added must not lie in the buffer itself. */
 typedef struct aw_buf {
     char *data;
     size_t size, capacity;

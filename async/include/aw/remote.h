@@ -32,5 +32,5 @@ aw_promise *aw_promisify_at(const char *place, void (*release)(void *value),
                             aw_callback **callback);
 
 /* Any thread, exactly once. Rejects with a copy of `err` unless that is NULL or AW_OK, and else
- * fulfils with `value`. */
+ * fulfils with `value`. Only then does the promise own `value`. */
 void aw_call_back(const aw_error *err, void *value, void *callback);

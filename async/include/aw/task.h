@@ -18,7 +18,8 @@ typedef int (*aw_task_fn)(void *arg);
  * Returns AW_FULL, and runs nothing, when there is no stack to be had. */
 int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg);
 
-/* A scope that no task is in yet: a home for tasks that outlive the code which spawns them. */
+/* A scope that no task is in yet: a home for tasks that outlive the code which spawns them. Like
+ * those that are entered, it is freed by aw_scope_close. */
 aw_scope *aw_scope_new(void);
 
 /* Opens a scope inside the task's current one and moves the task into it. It is cancelled with the

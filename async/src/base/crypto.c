@@ -8,7 +8,7 @@
 void aw_randomize(void *bytes, size_t size)
 {
     if (getentropy(bytes, size) != 0)
-        aw_panic("the system has no source of randomness");
+        aw_panic("the system would not give %zu random bytes (256 is the most)", size);
 }
 
 void aw_sha256(aw_str bytes, unsigned char sum[AW_SHA256_BYTES])

@@ -1,7 +1,6 @@
 /* Open addressing with linear probing, at most half full. */
+#include <aw/crypto.h>
 #include <aw/map.h>
-
-#include <sys/random.h>
 
 struct aw_map_slot {
     aw_str key;
@@ -14,8 +13,7 @@ static uint64_t secret_seed;
 
 __attribute__((constructor)) static void choose_seed(void)
 {
-    if (getentropy(&secret_seed, sizeof secret_seed) != 0)
-        aw_panic("the system has no source of randomness");
+    aw_randomize(&secret_seed, sizeof secret_seed);
 }
 
 static uint64_t mix(uint64_t a, uint64_t b)

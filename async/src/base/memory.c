@@ -11,11 +11,24 @@ struct aw_arena_block {
     alignas(max_align_t) char bytes[];
 };
 
+static _Noreturn void out_of_memory(size_t size)
+{
+    aw_panic("out of memory (%zu bytes wanted)", size);
+}
+
+/* Refuses a size so large that adding to it could wrap round to a small one. */
+static size_t possible(size_t size)
+{
+    if (size > PTRDIFF_MAX)
+        out_of_memory(size);
+    return size;
+}
+
 void *aw_realloc(void *memory, size_t size)
 {
     memory = realloc(memory, size ? size : 1);
     if (!memory)
-        aw_panic("out of memory (%zu bytes wanted)", size);
+        out_of_memory(size);
     return memory;
 }
 
@@ -51,7 +64,7 @@ void aw_buf_reserve(aw_buf *buf, size_t extra)
 {
     if (buf->data && buf->capacity - buf->size > extra)
         return;
-    size_t wanted = buf->size + extra + 1;
+    size_t wanted = buf->size + possible(extra) + 1;
     size_t doubled = buf->capacity ? buf->capacity * 2 : 256;
     buf->capacity = wanted > doubled ? wanted : doubled;
     buf->data = aw_realloc(buf->data, buf->capacity);
@@ -102,7 +115,7 @@ void aw_buf_free(aw_buf *buf)
 
 static void *arena_take(aw_arena *arena, size_t size)
 {
-    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    size = (possible(size) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     struct aw_arena_block *block = arena->block;
     if (!block || block->capacity - block->used < size) {
         size_t capacity = block ? block->capacity * 2 : FIRST_BLOCK_BYTES;

@@ -17,13 +17,15 @@ struct aw_errand {
     atomic_bool done;
     aw_poll *poll;
     aw_cond rung;
+    size_t waiting; /* Woken or not. */
 };
 
 static void disown(aw_errand *errand)
 {
     if (--errand->owners > 0)
         return;
-    errand->release(errand->arg);
+    if (errand->release)
+        errand->release(errand->arg);
     if (errand->bell >= 0)
         close(errand->bell);
     free(errand);
@@ -75,8 +77,10 @@ bool aw_errand_done(const aw_errand *errand)
 int aw_errand_wait(aw_errand *errand)
 {
     int rc = AW_OK;
+    errand->waiting++;
     while (rc == AW_OK && !errand->done)
         rc = aw_cond_wait(&errand->rung, AW_FOREVER);
+    errand->waiting--;
     return rc;
 }
 
@@ -89,6 +93,8 @@ void aw_errand_free(aw_errand *errand)
 {
     if (!errand)
         return;
+    if (errand->waiting)
+        aw_panic("an errand was freed while a task was waiting for it");
     aw_poll_free(errand->poll);
     disown(errand);
 }

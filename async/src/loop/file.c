@@ -17,7 +17,7 @@ struct aw_lines {
     size_t max_bytes;
     aw_buf text;
     size_t taken; /* Of `text`. */
-    bool begun, ended;
+    bool begun, ended, reading;
 };
 
 /* Its function returns zero, an errno, or one of our statuses. */
@@ -67,7 +67,7 @@ static int open_regular(void *arg, const aw_cancel *cancel)
     operation *op = arg;
     op->fd = open(op->path, op->flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
     if (op->fd < 0)
-        return errno;
+        return errno == EISDIR || errno == ENXIO ? AW_INVALID : errno;
     if (fstat(op->fd, &op->facts) == 0 && S_ISREG(op->facts.st_mode))
         return 0;
     close(op->fd);
@@ -196,10 +196,17 @@ int aw_lines_open(const char *path, size_t max_line_bytes, aw_lines **lines, aw_
     return rc;
 }
 
+static void check_idle(const aw_lines *lines)
+{
+    if (lines->reading)
+        aw_panic("the lines of %s were used while another task was reading them", lines->path);
+}
+
 void aw_lines_close(aw_lines *lines)
 {
     if (!lines)
         return;
+    check_idle(lines);
     close(lines->fd);
     aw_buf_free(&lines->text);
     free(lines->path);
@@ -216,7 +223,9 @@ static int read_more(aw_lines *lines, aw_error *err)
     aw_buf_truncate(text, kept);
     lines->taken = 0;
     operation op = {lines->path, lines->fd, .into = text, .up_to = 2 * kept};
+    lines->reading = true;
     int rc = run("read", read_on, &op, err);
+    lines->reading = false;
     lines->ended = rc == AW_OK && text->size <= op.up_to;
     if (!lines->begun && strncmp(aw_buf_str(text).data, "\xef\xbb\xbf", 3) == 0)
         lines->taken = 3;
@@ -226,7 +235,11 @@ static int read_more(aw_lines *lines, aw_error *err)
 
 int aw_lines_next(aw_lines *lines, aw_str *line, aw_error *err)
 {
-    for (;;) {
+    check_idle(lines);
+    int rc = aw_canceled();
+    if (rc != AW_OK)
+        return aw_fail(err, rc, "cannot read %s: %s", lines->path, aw_status_text(rc));
+    while (rc == AW_OK) {
         aw_str rest = {aw_buf_str(&lines->text).data + lines->taken,
                        lines->text.size - lines->taken};
         aw_str found = {0};
@@ -241,8 +254,8 @@ int aw_lines_next(aw_lines *lines, aw_str *line, aw_error *err)
             *line = (aw_str){found.data, size};
             return AW_OK;
         }
-        int rc = lines->ended ? AW_CLOSED : read_more(lines, err);
-        if (rc != AW_OK)
-            return rc;
+        rc = lines->ended ? aw_fail(err, AW_CLOSED, "%s has no more lines", lines->path)
+                          : read_more(lines, err);
     }
+    return rc;
 }

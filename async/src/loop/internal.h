@@ -46,6 +46,7 @@ struct aw_loop {
     uv_loop_t uv;
     aw_loop_options options;
     aw_stats stats;
+    atomic_bool running;
     aw_list microtasks;
     size_t holds;        /* Tasks and the like, which keep it running. */
     size_t outside_work; /* What other threads and processes owe it. A virtual clock waits. */
@@ -116,7 +117,7 @@ struct aw_scope {
     aw_cond finished; /* Signalled when the last of them does. */
     aw_timer deadline;
     int status;
-    bool shielded;
+    bool shielded, closing;
 };
 
 /* Cancels one task, and the scopes that it has entered. */
@@ -125,6 +126,7 @@ void aw__cancel_task(void *task);
 /* task.c */
 struct aw_task {
     aw_fiber fiber;
+    aw_loop *loop;
     const char *name; /* NULL while it is a spare. */
     aw_task_fn fn;    /* Either this, or the next with `promise`. */
     aw_async_fn async_fn;
@@ -188,11 +190,13 @@ static inline int aw__suspend(aw_task *task, bool cancellable, const char *what,
 /* False if the task has been woken already. */
 static inline bool aw__resume(aw_task *task, int status)
 {
+    if (task->loop != aw__loop())
+        aw_panic("task %s was woken from another loop; see aw_remote", task->name);
     if (!task->waiting)
         return false;
     task->waiting = false;
     task->wake_status = status;
-    aw_list_append(&aw__loop()->microtasks, &task->wake.link);
+    aw_list_append(&task->loop->microtasks, &task->wake.link);
     return true;
 }
 

@@ -76,6 +76,8 @@ aw_loop *aw_loop_new(const aw_loop_options *options)
     aw_loop *loop = aw_alloc(sizeof *loop);
     if (options)
         loop->options = *options;
+    if (loop->options.slow_ms < 0)
+        aw_panic("slow_ms is negative; AW_FOREVER turns the watchdog off");
     loop->options.stack_bytes = loop->options.stack_bytes ?: (size_t)1 << 20;
     loop->options.max_tasks = loop->options.max_tasks ?: 20000;
     loop->options.slow_ms = loop->options.slow_ms ?: 100;
@@ -95,8 +97,11 @@ void aw_loop_free(aw_loop *loop)
 {
     if (!loop)
         return;
+    if (loop->running)
+        aw_panic("a loop was freed while it was running");
     if (uv_loop_close(&loop->uv) != 0)
-        aw_panic("a loop was freed while a server, a client or a database was still open on it");
+        aw_panic("a loop was freed while a server, client, database, poll or errand was still open "
+                 "on it");
     aw_pool_free(loop->compute_pool);
     aw_pool_free(loop->file_pool);
     aw__free_spare_tasks(loop);
@@ -159,6 +164,8 @@ int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg)
 {
     if (aw__thread.loop || aw__thread.task)
         return AW_DEADLOCK;
+    if (atomic_exchange(&loop->running, true))
+        aw_panic("a loop was run on two threads at once");
     aw__thread.loop = loop;
     void *catcher = aw__catch_overflows();
     loop->watchdog = aw__watchdog_start(loop);
@@ -179,6 +186,7 @@ int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg)
     aw__watchdog_stop(loop->watchdog);
     aw__end_catching_overflows(catcher);
     aw__thread.loop = NULL;
+    loop->running = false;
     return call.result;
 }
 

@@ -36,11 +36,12 @@ int aw_offload(aw_pool *pool, aw_work_fn fn, void *arg, int *result)
 {
     visit v = {{.job.run = finish_visit, .fn = fn, .arg = arg}, .task = aw__task()};
     int rc = aw__task_status(v.task);
-    if (rc != AW_OK || !aw__pool_submit(pool, &v.work))
+    if (rc != AW_OK || !aw__pool_admit(pool, &v.work))
         return rc ?: AW_FULL;
 
-    rc = aw__suspend(v.task, true, "offloaded work", NULL);
-    if (rc != AW_OK && !aw__pool_withdraw(pool, &v.work)) {
+    bool submitted = aw__pool_submit(pool, &v.work);
+    rc = submitted ? aw__suspend(v.task, true, "offloaded work", NULL) : AW_FULL;
+    if (submitted && rc != AW_OK && !aw__pool_withdraw(pool, &v.work)) {
         atomic_store_explicit(&v.work.cancel.status, rc, memory_order_relaxed);
         if (!v.finished)
             aw__suspend(v.task, false, "offloaded work to stop", NULL);
@@ -63,6 +64,7 @@ static int carry_task(void *task, const aw_cancel *cancel)
 
 static void wake_on_loop(trip *t, int status)
 {
+    aw__pool_finish(t->pool, &t->work);
     t->task->trip = NULL;
     aw__resume(t->task, status);
     free(t);
@@ -70,9 +72,7 @@ static void wake_on_loop(trip *t, int status)
 
 static void arrive(aw_job *job)
 {
-    trip *t = AW_CONTAINER(job, trip, work.job);
-    aw__pool_finish(t->pool, &t->work);
-    wake_on_loop(t, AW_OK);
+    wake_on_loop(AW_CONTAINER(job, trip, work.job), AW_OK);
 }
 
 /* A microtask, because a thread may take up the task's stack only once the loop is off it. */
@@ -91,10 +91,8 @@ void aw__cancel_work(aw_work *work, int status)
 {
     trip *t = AW_CONTAINER(work, trip, work);
     atomic_store_explicit(&work->cancel.status, status, memory_order_relaxed);
-    if (aw__pool_withdraw(t->pool, work)) {
-        aw__pool_finish(t->pool, work);
+    if (aw__pool_withdraw(t->pool, work))
         wake_on_loop(t, status);
-    }
 }
 
 int aw_leave_loop(aw_pool *pool)
@@ -102,6 +100,10 @@ int aw_leave_loop(aw_pool *pool)
     aw_task *task = aw__task();
     trip *t = aw_alloc(sizeof *t);
     *t = (trip){{.job.run = depart, .fn = carry_task, .arg = task}, task, pool};
+    if (!aw__pool_admit(pool, &t->work)) {
+        free(t);
+        return aw__task_status(task) ?: AW_FULL;
+    }
     aw_microtask(&t->work.job);
     return aw__suspend(task, false, "a thread", NULL);
 }

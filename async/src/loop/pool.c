@@ -154,7 +154,7 @@ static void dequeue(aw_pool *pool, aw_work *work)
     ensure_seeker(pool);
 }
 
-bool aw__pool_submit(aw_pool *pool, aw_work *work)
+bool aw__pool_admit(aw_pool *pool, aw_work *work)
 {
     if (pool->loop != aw__loop())
         aw_panic("a pool was used on another loop than the one that made it");
@@ -162,7 +162,14 @@ bool aw__pool_submit(aw_pool *pool, aw_work *work)
     if (!has_thread && pool->load - pool->max_threads >= pool->max_queued)
         return false;
     work->queued_ms = has_thread ? 0 : rough_now_ms();
+    pool->load++;
+    pool->loop->outside_work++;
+    pool->loop->offloads++;
+    return true;
+}
 
+bool aw__pool_submit(aw_pool *pool, aw_work *work)
+{
     pthread_mutex_lock(&pool->lock);
     aw_list_append(&pool->queue, &work->job.link);
     ensure_seeker(pool);
@@ -170,9 +177,6 @@ bool aw__pool_submit(aw_pool *pool, aw_work *work)
     if (!taken)
         dequeue(pool, work);
     pthread_mutex_unlock(&pool->lock);
-    pool->load += taken;
-    pool->loop->outside_work += taken;
-    pool->loop->offloads += taken;
     return taken;
 }
 

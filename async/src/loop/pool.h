@@ -18,8 +18,9 @@ typedef struct aw_work {
     bool starved;
 } aw_work;
 
-/* All on the loop's thread. The first is false when the queue is full, the second when a thread has
- * taken the work already. The third ends all work that was submitted, posted back or withdrawn. */
-bool aw__pool_submit(aw_pool *pool, aw_work *work);
-bool aw__pool_withdraw(aw_pool *pool, aw_work *work);
+/* All on the loop's thread. Work that was admitted is finished in the end, whatever became of it.
+ */
+bool aw__pool_admit(aw_pool *pool, aw_work *work);    /* False when the queue is full. */
+bool aw__pool_submit(aw_pool *pool, aw_work *work);   /* False when no thread can be made. */
+bool aw__pool_withdraw(aw_pool *pool, aw_work *work); /* False when a thread has taken it. */
 void aw__pool_finish(aw_pool *pool, const aw_work *work);

@@ -109,8 +109,8 @@ void aw_promise_resolve(aw_promise *promise, void *value, void (*release)(void *
 
 void aw_promise_reject(aw_promise *promise, const aw_error *reason)
 {
-    if (reason->status == AW_OK)
-        aw_panic("the promise made at %s was rejected with AW_OK", promise->place);
+    if (!reason || reason->status == AW_OK)
+        aw_panic("the promise made at %s was rejected with no failure", promise->place);
     aw_error *copy = aw_realloc(NULL, sizeof *copy);
     settle(promise, AW__REJECTED, free, memcpy(copy, reason, sizeof *copy));
 }

@@ -14,6 +14,8 @@ static int64_t backoff_ms(const aw_retry *retry)
 
 int aw_retry_wait(aw_retry *retry, int64_t delay_ms)
 {
+    if (retry->first_ms < 0 || retry->max_ms < 0)
+        return AW_INVALID;
     if (retry->count >= (retry->limit ?: 3))
         return AW_FULL;
     if (delay_ms < 0)

@@ -82,16 +82,26 @@ aw_scope *aw_scope_enter_shielded(int64_t timeout_ms)
     return enter(timeout_ms, true);
 }
 
+static void check_closer(const aw_scope *scope, const aw_task *task)
+{
+    for (const aw_scope *own = task->home; own && scope->spawned; own = own->outer) {
+        if (own == scope)
+            aw_panic("task %s closed the scope that it belongs to, and would wait for itself",
+                     task->name);
+    }
+    if (scope->outer && task->scope != scope)
+        aw_panic("a scope must be closed by the task that entered it, innermost first");
+    if (scope->closing)
+        aw_panic("task %s closed a scope that another task is closing", task->name);
+}
+
 int aw_scope_close(aw_scope *scope)
 {
     if (!scope)
         return AW_OK;
     aw_task *task = aw__task();
-    if (scope == task->home)
-        aw_panic("task %s closed the scope that it belongs to, and would wait for itself",
-                 task->name);
-    if (scope->outer && task->scope != scope)
-        aw_panic("a scope must be closed by the task that entered it, innermost first");
+    check_closer(scope, task);
+    scope->closing = true;
     while (scope->spawned)
         aw_cond_wait_shielded(&scope->finished);
 

@@ -132,6 +132,7 @@ static aw_task *obtain(aw_loop *loop)
         free(task);
         return NULL;
     }
+    task->loop = loop;
     task->wake.run = wake;
     aw_list_append(&loop->tasks, &task->known);
     return task;
@@ -139,6 +140,8 @@ static aw_task *obtain(aw_loop *loop)
 
 static inline void start(aw_loop *loop, aw_task *task, aw_scope *scope, const char *name, void *arg)
 {
+    if (!task->fn && !task->async_fn)
+        aw_panic("a task was started without a function");
     task->name = name ?: "unnamed";
     task->arg = arg;
     task->canceled = task->entered_by_loop = false;
@@ -157,6 +160,7 @@ int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg)
     if (!task)
         return AW_FULL;
     task->fn = fn;
+    task->async_fn = NULL;
     start(loop, task, scope, name, arg);
     return AW_OK;
 }
@@ -164,7 +168,7 @@ int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg)
 aw_promise *aw_async(aw_scope *scope, const char *name, aw_async_fn fn, void *arg)
 {
     aw_loop *loop = aw__loop();
-    aw_promise *promise = aw_promise_new_at(name);
+    aw_promise *promise = aw_promise_new_at(name ?: "unnamed");
     aw_task *task = obtain(loop);
     if (!task) {
         aw_promise_fail(promise, AW_FULL, "there is no stack for another task beside %zu",

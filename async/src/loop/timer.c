@@ -47,14 +47,23 @@ static void settle(aw_loop *loop, aw_alarm alarm, size_t at)
     place(loop, alarm, at);
 }
 
+/* Of a timer that is running. */
+static size_t index_of(const aw_loop *loop, const aw_timer *timer)
+{
+    if (timer->position > loop->timer_count || loop->alarms[timer->position - 1].timer != timer)
+        aw_panic("a timer was not zeroed, was moved while running, or belongs to another loop");
+    return timer->position - 1;
+}
+
 void aw_timer_stop(aw_timer *timer)
 {
     if (!timer->position)
         return;
     aw_loop *loop = aw__loop();
+    size_t at = index_of(loop, timer);
     aw_alarm last = loop->alarms[--loop->timer_count];
     if (last.timer != timer)
-        settle(loop, last, timer->position - 1);
+        settle(loop, last, at);
     timer->position = 0;
 }
 
@@ -74,12 +83,12 @@ void aw_timer_start(aw_timer *timer, int64_t delay_ms, void (*fire)(aw_timer *ti
     }
     timer->fire = fire;
     timer->order = loop->timer_order++;
-    settle(loop, alarm, timer->position ? timer->position - 1 : loop->timer_count++);
+    settle(loop, alarm, timer->position ? index_of(loop, timer) : loop->timer_count++);
 }
 
 int64_t aw_timer_due_ns(const aw_timer *timer)
 {
-    return timer->position ? aw__loop()->alarms[timer->position - 1].due_ns : AW_FOREVER;
+    return timer->position ? aw__loop()->alarms[index_of(aw__loop(), timer)].due_ns : AW_FOREVER;
 }
 
 int64_t aw__next_due_ns(const aw_loop *loop)
