@@ -211,6 +211,11 @@ int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)
     scene.attempt = attempt;
     scene.index = hop->group + index;
     scene.entry = &akis_hop_tasks(run->instance, hop).entries[scene.index];
+
+    /* Fetches are not journalled, so a script that a stop or a crash cut short may have made some.
+     */
+    attempt->has_fetched =
+        attempt->started_ms && scene.entry->mapping && scene.entry->mapping->waits;
     attempt->started_ms = attempt->started_ms ?: aw_wall_ms();
 
     akis_attempt result = {.started_ms = attempt->started_ms};

@@ -4,15 +4,22 @@
 
 #include <stdio.h>
 
+/* How often a call has fetched one method and URL. These may be long, so only a digest is kept. */
+typedef struct {
+    akis_id target;
+    size_t count;
+} tally;
+
 typedef struct {
     const akis_scene *scene;
     akis_handler handler;
     bool alone;
-    aw_map occurrences; /* Of each method and URL that it has fetched. */
+    aw_map tallies;
     aw_arena arena;
     aw_semaphore committing;
     bool committed;
-    int voided; /* Why its result must not count, even if it caught the error. */
+    int64_t committed_writes; /* Of the instance's data. */
+    int voided;               /* Why its result must not count, even if it caught the error. */
 } invocation;
 
 static void describe(void *arg, akis_context_member member, aw_buf *out)
@@ -86,25 +93,32 @@ static int on_wake(void *arg)
 /* The same when the handler runs again, as long as it asks for the same things. */
 static akis_id key_for(invocation *call, const aw_fetch_request *request)
 {
-    aw_str target =
-        aw_str_of(aw_arena_printf(&call->arena, "%s %s", request->method ?: "GET", request->url));
-    size_t *earlier = aw_map_get(&call->occurrences, target);
-    if (!earlier)
-        aw_map_put(&call->occurrences, target,
-                   earlier = aw_arena_alloc(&call->arena, sizeof *earlier));
+    char *target = aw_format("%s %s", request->method ?: "GET", request->url);
+    akis_id digest = AKIS_DIGEST(aw_str_of(target));
+    tally *earlier = aw_map_get(&call->tallies, akis_id_bytes(&digest));
+    if (!earlier) {
+        earlier = aw_arena_alloc(&call->arena, sizeof *earlier);
+        earlier->target = digest;
+        aw_map_put(&call->tallies, akis_id_bytes(&earlier->target), earlier);
+    }
     char place[48];
-    snprintf(place, sizeof place, "%d/%zu", (int)call->handler, (*earlier)++);
+    snprintf(place, sizeof place, "%d/%zu", (int)call->handler, earlier->count++);
     akis_id task = akis_scene_idempotency_key(call->scene);
-    return AKIS_DIGEST(akis_id_bytes(&task), target, aw_str_of(place));
+    akis_id key = AKIS_DIGEST(akis_id_bytes(&task), aw_str_of(target), aw_str_of(place));
+    free(target);
+    return key;
 }
 
-static int commit_once(invocation *call)
+/* Once is enough, unless an update has changed the data since: the script may have read that. */
+static int commit_what_it_saw(invocation *call)
 {
     aw_semaphore_acquire_shielded(&call->committing);
     keep_response(call->scene);
-    if (!call->committed)
+    int64_t writes = call->scene->instance->writes;
+    if (!call->committed || writes != call->committed_writes)
         call->voided = call->voided ?: akis_commit(call->scene->run);
     call->committed = true;
+    call->committed_writes = writes;
     aw_semaphore_release(&call->committing);
     return call->voided;
 }
@@ -115,7 +129,7 @@ static int fetch(void *arg, const aw_fetch_request *request, aw_response **respo
     const akis_engine *engine = call->scene->engine;
     akis_id key = key_for(call, request);
     aw_response *answer = NULL;
-    int rc = commit_once(call);
+    int rc = commit_what_it_saw(call);
     if (engine->stopping)
         call->voided = call->voided ?: AW_CANCELED;
     else if (rc == AW_OK)
@@ -155,7 +169,7 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
         *result = akis_doc_ref(made);
     }
     akis_doc_unref(made);
-    aw_map_free(&self.occurrences);
+    aw_map_free(&self.tallies);
     aw_arena_free(&self.arena);
     return rc;
 }
