@@ -2,6 +2,7 @@
  * time, and there are as many as there are calls that wait or have left the loop. */
 #include "script/javascript.h"
 
+#include "base/aside.h"
 #include "script/js.h"
 
 enum {
@@ -101,13 +102,33 @@ static int run(js_host *host, const akis_call *request, akis_doc **result, aw_er
     bool reusable;
     rc = akis_js_call(runtime, request, result, &reusable, err);
     bool slow = runtime->computed_ns >= AKIS_SLICE_NS;
+    aw_scope *aside = runtime->aside;
     if (!reusable)
         akis_js_runtime_free(runtime);
+    akis_step_back(aside);
     aw_return_to_loop();
     if (reusable)
         put_idle(host, runtime);
     program->was_slow = slow;
     return rc;
+}
+
+/* Queueing is a wait like any other: those who are inside may be unable to go on while this call
+ * counts as running. */
+static int enter_waiting_room(js_host *host, const akis_call *request)
+{
+    aw_semaphore *room = &host->waiting_room;
+    if (room->permits)
+        return aw_semaphore_acquire(room);
+    int rc = request->on_slow(request->arg);
+    if (rc != AW_OK)
+        return rc;
+    request->on_wait(request->arg);
+    int entered = aw_semaphore_acquire(room);
+    rc = request->on_wake(request->arg);
+    if (rc != AW_OK && entered == AW_OK)
+        aw_semaphore_release(room);
+    return rc ?: entered;
 }
 
 static int call(const akis_call *request, akis_doc **result, aw_error *err)
@@ -116,8 +137,7 @@ static int call(const akis_call *request, akis_doc **result, aw_error *err)
     if (!request->program->waits)
         return run(host, request, result, err);
 
-    int rc = host->waiting_room.permits ? AW_OK : request->on_slow(request->arg);
-    rc = rc ?: aw_semaphore_acquire(&host->waiting_room);
+    int rc = enter_waiting_room(host, request);
     if (rc != AW_OK)
         return aw_fail(err, rc, "the script was stopped");
     rc = run(host, request, result, err);

@@ -42,7 +42,8 @@ typedef struct js_runtime {
     int64_t began_ns, computed_ns;
     int64_t turn_began_ns, thread_time_ns;
     bool away, was_slow, out_of_memory;
-    aw_error stop; /* Why it was interrupted, if it was. */
+    aw_error stop;   /* Why it was interrupted, if it was. */
+    aw_scope *aside; /* While it is stopped, and away to let go of its memory. */
     js_timers timers;
     js_fetches fetches;
     js_promises promises;
@@ -98,6 +99,7 @@ JSValue akis_js_run_prelude(js_runtime *runtime);
  * `end_turn`, so that a wait is not counted as computing; and `resume` before running it again. Any
  * that moves the task may set `stop`. */
 void akis_js_leave_loop(js_runtime *runtime);
+void akis_js_leave_if_heavy(js_runtime *runtime);
 void akis_js_return_to_loop(js_runtime *runtime);
 void akis_js_end_turn(js_runtime *runtime);
 void akis_js_resume(js_runtime *runtime);
@@ -117,7 +119,7 @@ int akis_js_check_limits(js_runtime *runtime);
 void akis_js_stop(js_runtime *runtime, int status);
 
 /* js_call.c. After a failure `*reusable` may be false: the runtime must then be replaced.
- * It may return off the loop. */
+ * It may return off the loop, and if not reusable with `aside` set, for akis_step_back. */
 int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, bool *reusable,
                  aw_error *err);
 

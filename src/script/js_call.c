@@ -80,6 +80,10 @@ static void end(js_runtime *runtime)
         akis_js_leave_loop(runtime);
         JS_RunGC(runtime->quickjs); /* Or a later call would, on the loop. */
     }
+    /* QuickJS next collects at half as much again as it last held, which may be past the limit of
+     * the next call. */
+    if (JS_GetGCThreshold(runtime->quickjs) > 2 * runtime->bytes)
+        JS_SetGCThreshold(runtime->quickjs, runtime->bytes + runtime->bytes / 2);
     akis_js_end_turn(runtime);
     runtime->heavy_bytes = SIZE_MAX;
     runtime->call = NULL;

@@ -16,6 +16,8 @@
     /* js_freeze.c */                                                                              \
     X(freeze, "freeze", 1)                                                                         \
     X(overridable, "overridable", 2)                                                               \
+    /* js_pace.c */                                                                                \
+    X(pace_search, "paceSearch", 2)                                                                \
     /* js_bytes.c */                                                                               \
     X(encode_utf8, "encodeUtf8", 1)                                                                \
     X(decode_utf8, "decodeUtf8", 2)                                                                \

@@ -3,13 +3,17 @@
  * It begins on the loop, because most are over in microseconds. Its task moves to a thread once it
  * has computed for a slice, or as soon as it holds enough memory for one built-in, which nothing
  * can interrupt, to take that long. There it takes turns with the other slow scripts. */
+#include "base/aside.h"
 #include "base/error.h"
-#include "script/js.h"
+#include "script/js_natives.h"
 
 #include <inttypes.h>
 #include <time.h>
 
 enum { TURN_NS = 20 * NS_PER_MS, LONG_NS = 100 * NS_PER_MS };
+
+/* So many comparisons of characters take about as long as a native's work on one byte. */
+enum { COMPARES_A_BYTE = 8 };
 
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
 {
@@ -45,6 +49,8 @@ void akis_js_return_to_loop(js_runtime *runtime)
     if (!runtime->away)
         return;
     akis_js_end_turn(runtime);
+    akis_step_back(runtime->aside);
+    runtime->aside = NULL;
     aw_return_to_loop();
     begin_turn(runtime);
 }
@@ -88,24 +94,37 @@ static int pause_after_turn(js_runtime *runtime, int64_t used_ns)
     return pause_ms > 0 ? aw_sleep(pause_ms) : AW_OK;
 }
 
-/* A script that is stopped stays where it is: letting go of its memory may take long too. */
+/* A script that is stopped waits for no turn, but letting go of its memory may take long too. */
+static void leave_to_unwind(js_runtime *runtime)
+{
+    if (aw_on_loop() && !runtime->aside && runtime->bytes > runtime->heavy_bytes)
+        runtime->aside = akis_step_aside(runtime->bytes);
+}
+
 static void queue_for_thread(js_runtime *runtime)
 {
     int64_t before_ns = runtime->computed_ns;
     akis_js_end_turn(runtime);
-    int rc = akis_js_check_limits(runtime) ?: aw_canceled();
+    int rc = runtime->stop.status ?: akis_js_check_limits(runtime) ?: aw_canceled();
     if (rc == AW_OK) {
         aw_return_to_loop();
         rc = akis_js_tell_slow(runtime) ?: pause_after_turn(runtime, runtime->computed_ns - before_ns) ?: aw_leave_loop(runtime->threads->pool);
     }
     akis_js_stop(runtime, rc);
+    leave_to_unwind(runtime);
     begin_turn(runtime);
 }
 
 void akis_js_leave_loop(js_runtime *runtime)
 {
-    if (!runtime->away && runtime->stop.status == AW_OK)
+    if (!runtime->away)
         queue_for_thread(runtime);
+}
+
+void akis_js_leave_if_heavy(js_runtime *runtime)
+{
+    if (runtime->bytes > runtime->heavy_bytes)
+        akis_js_leave_loop(runtime);
 }
 
 bool akis_js_before_work(js_runtime *runtime, size_t bytes)
@@ -120,8 +139,7 @@ bool akis_js_before_work(js_runtime *runtime, size_t bytes)
 void akis_js_resume(js_runtime *runtime)
 {
     begin_turn(runtime);
-    if (runtime->bytes > runtime->heavy_bytes)
-        akis_js_leave_loop(runtime);
+    akis_js_leave_if_heavy(runtime);
 }
 
 int akis_js_interrupt(JSContext *context, void *arg)
@@ -132,4 +150,30 @@ int akis_js_interrupt(JSContext *context, void *arg)
         aw_now_ns() - runtime->turn_began_ns >= (runtime->away ? TURN_NS : AKIS_SLICE_NS))
         queue_for_thread(runtime);
     return runtime->stop.status;
+}
+
+/* `state` is the built-in. At worst it compares the whole pattern at each place in the text. */
+static JSValue search(JSContext *context, JSValueConst self, int count, JSValueConst *args,
+                      int magic, JSValueConst *state)
+{
+    (void)magic;
+    int64_t text, pattern;
+    if (count > 0 && JS_IsString(self) && JS_IsString(args[0]) &&
+        JS_GetLength(context, self, &text) == 0 && JS_GetLength(context, args[0], &pattern) == 0 &&
+        !akis_js_before_work(JS_GetContextOpaque(context),
+                             (size_t)(text * pattern) / COMPARES_A_BYTE))
+        return JS_EXCEPTION;
+    return JS_Call(context, state[0], self, count, args);
+}
+
+/* (a method of strings, its name): the same, but it leaves the loop for a long search. */
+JSValue akis_js_pace_search(js_runtime *runtime, JSValueConst *args)
+{
+    JSContext *context = runtime->context;
+    int64_t length = 0;
+    JS_GetLength(context, args[0], &length);
+    const char *name = JS_ToCString(context, args[1]);
+    JSValue paced = JS_NewCFunctionData2(context, search, name, (int)length, 0, 1, args);
+    JS_FreeCString(context, name);
+    return paced;
 }

@@ -15,8 +15,8 @@ static void *reallocate(void *arg, void *memory, size_t size)
     }
     if (others + size > runtime->heavy_bytes && !runtime->away) {
         akis_js_leave_loop(runtime);
-        if (!runtime->away && size > JS_HEAVY_BYTES)
-            return NULL; /* It has been stopped. */
+        if (runtime->stop.status != AW_OK && size > JS_HEAVY_BYTES)
+            return NULL;
     }
     memory = aw_realloc(memory, size);
     runtime->bytes = others + malloc_usable_size(memory);

@@ -126,6 +126,11 @@ function* noting(type, iterable, inputs) {
   }
 }
 
+// These can take seconds over strings that are too small to have moved the script off the loop.
+for (const name of ['includes', 'indexOf', 'lastIndexOf', 'replace', 'replaceAll', 'split']) {
+  String.prototype[name] = native.paceSearch(String.prototype[name], name);
+}
+
 // These would hold state, or run code, beyond the call that set them.
 delete globalThis.FinalizationRegistry;
 delete globalThis.WeakRef;

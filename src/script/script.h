@@ -76,7 +76,7 @@ typedef struct akis_call {
     /* The script is about to leave the loop, or to wait for the first time. */
     int (*on_slow)(void *arg);
 
-    /* In pairs, around each wait for a timer or a fetch, however that wait ends. */
+    /* In pairs, around each wait for a timer, a fetch or a turn, however that wait ends. */
     void (*on_wait)(void *arg);
     int (*on_wake)(void *arg);
 

@@ -31,6 +31,21 @@ test('a script that cannot be interrupted does not keep the server from stopping
   assert.match(server.log, /exiting with work that could not be stopped/);
 });
 
+test('others are served during a long search in short strings', async (t) => {
+  const search = code(`export async function outputHandler() {
+    const text = 'a'.repeat(100_000), pattern = 'b'.padStart(30_000, 'a');
+    console.log('began');
+    await new Promise((resolve) => setTimeout(resolve));
+    text.includes(pattern);
+  }`);
+  const server = await serve(t, [quick, straight('search', [{ mapping: search }])]);
+  const searching = await server.begin('search', {}, { sync: false });
+  await until(() => server.log.includes('began'));
+  for (let n = 0; n < 10; n++) assert.equal(placeOf(await server.start('quick', { n })), 'done/C');
+  assert.match(await searching.where(), /B$/);
+  await server.kill();
+});
+
 test('more slow scripts than there are threads take turns, and are not charged for each other', async (t) => {
   const sum = 'let sum = 0; for (let i = 0; i < 1e6; i++) sum += i % data.n;';
   const slow = straight('slow', [{ mapping: output(`const { data } = context.instance; ${sum} return { data: { sum, id: context.instance.id } };`) }]);
