@@ -282,21 +282,26 @@ JSValueConst akis_js_fetches_pending(const js_runtime *runtime)
     return first ? first->failure : JS_UNDEFINED;
 }
 
-bool akis_js_fetches_abandon(js_runtime *runtime)
+bool akis_js_fetches_abandon_first(js_runtime *runtime)
 {
-    bool ok = true;
-    for (js_fetch *first; ok && (first = first_pending(&runtime->fetches));) {
-        withdraw(runtime, first);
-        ok = fail(runtime, first, "ABANDONED", "the handler has returned");
-        free_fetch(runtime->context, first);
-    }
+    js_fetch *first = first_pending(&runtime->fetches);
+    withdraw(runtime, first);
+    bool ok = fail(runtime, first, "ABANDONED", "the handler has returned");
+    free_fetch(runtime->context, first);
     return ok;
 }
 
+/* Cancelling needs the loop, but their callbacks may be all that keeps a large heap alive. */
 void akis_js_fetches_clear(js_runtime *runtime)
 {
     js_fetches *fetches = &runtime->fetches;
-    while (fetches->sent.first || fetches->queued.first)
-        discard(runtime, fetch_at(fetches->sent.first ?: fetches->queued.first));
+    aw_list ended = {0};
+    for (aw_link *link; (link = fetches->sent.first ?: fetches->queued.first);) {
+        withdraw(runtime, fetch_at(link));
+        aw_list_append(&ended, link);
+    }
+    akis_js_leave_if_heavy(runtime);
+    for (aw_link *link; (link = aw_list_shift(&ended));)
+        free_fetch(runtime->context, fetch_at(link));
     fetches->last_id = 0;
 }

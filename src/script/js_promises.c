@@ -6,6 +6,7 @@ typedef struct {
     aw_link link;
     JSValue promise;
     void *address; /* Of the promise: its key in the map. */
+    size_t number;
 } rejection;
 
 typedef struct {
@@ -42,6 +43,7 @@ static void track_rejection(JSContext *context, JSValueConst promise, JSValueCon
         return; /* The call fails for its lack of memory. */
     added->promise = JS_DupValue(context, promise);
     added->address = JS_VALUE_GET_PTR(promise);
+    added->number = runtime->promises.rejection_count++;
     aw_list_append(&runtime->promises.unhandled, &added->link);
     aw_map_put(&runtime->promises.by_promise, key_of(&added->address), added);
 }
@@ -61,30 +63,71 @@ bool akis_js_check_rejections(js_runtime *runtime)
     return !first;
 }
 
+void akis_js_excuse_rejections(js_runtime *runtime, size_t count)
+{
+    for (aw_link *last; (last = runtime->promises.unhandled.last) &&
+                        AW_CONTAINER(last, rejection, link)->number >= count;)
+        forget_rejection(runtime, AW_CONTAINER(last, rejection, link)->address);
+}
+
 static bool is_pending(const js_runtime *runtime, JSValueConst promise)
 {
     return JS_PromiseState(runtime->context, promise) == JS_PROMISE_PENDING;
 }
 
-static void forget_input(js_runtime *runtime, input *gone)
+static void forget_input(js_runtime *runtime, aw_list *list, input *gone)
 {
-    aw_list_remove(&runtime->promises.inputs, &gone->link);
+    aw_list_remove(list, &gone->link);
     runtime->promises.input_count--;
     JS_FreeValues(runtime->context, gone->promise, gone->combined);
     js_free(runtime->context, gone);
 }
 
-size_t akis_js_pending_inputs(js_runtime *runtime, size_t *given_up)
+/* Settled inputs would keep their values alive. */
+static void prune(js_runtime *runtime)
 {
-    *given_up = 0;
-    AW_LIST_EACH(link, &runtime->promises.inputs) {
+    js_promises *promises = &runtime->promises;
+    AW_LIST_EACH(link, &promises->inputs) {
         input *one = AW_CONTAINER(link, input, link);
         if (!is_pending(runtime, one->promise))
-            forget_input(runtime, one);
-        else if (!is_pending(runtime, one->combined))
-            ++*given_up;
+            forget_input(runtime, &promises->inputs, one);
     }
-    return runtime->promises.input_count;
+    promises->prune_at = 2 * promises->input_count;
+}
+
+bool akis_js_find_losers(js_runtime *runtime)
+{
+    js_promises *promises = &runtime->promises;
+    prune(runtime);
+    AW_LIST_EACH(link, &promises->inputs) {
+        if (!is_pending(runtime, AW_CONTAINER(link, input, link)->combined)) {
+            aw_list_remove(&promises->inputs, link);
+            aw_list_append(&promises->losers, link);
+        }
+    }
+    return promises->losers.first != NULL;
+}
+
+bool akis_js_take_settled_loser(js_runtime *runtime)
+{
+    AW_LIST_EACH(link, &runtime->promises.losers) {
+        input *one = AW_CONTAINER(link, input, link);
+        if (!is_pending(runtime, one->promise)) {
+            forget_input(runtime, &runtime->promises.losers, one);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool akis_js_has_settled_input(const js_runtime *runtime)
+{
+    AW_LIST_EACH(link, &runtime->promises.inputs) {
+        const input *one = AW_CONTAINER(link, input, link);
+        if (!is_pending(runtime, one->promise) && is_pending(runtime, one->combined))
+            return true;
+    }
+    return false;
 }
 
 /* (the promise of a combinator, its inputs) */
@@ -92,9 +135,8 @@ JSValue akis_js_note_inputs(js_runtime *runtime, JSValueConst *args)
 {
     JSContext *context = runtime->context;
     js_promises *promises = &runtime->promises;
-    /* Settled inputs would keep their values alive. */
     if (promises->input_count >= promises->prune_at)
-        promises->prune_at = 2 * akis_js_pending_inputs(runtime, &(size_t){0});
+        prune(runtime);
 
     int64_t count = 0;
     JS_GetLength(context, args[1], &count);
@@ -117,7 +159,10 @@ void akis_js_promises_clear(js_runtime *runtime)
         forget_rejection(runtime, AW_CONTAINER(link, rejection, link)->address);
     }
     AW_LIST_EACH(link, &promises->inputs) {
-        forget_input(runtime, AW_CONTAINER(link, input, link));
+        forget_input(runtime, &promises->inputs, AW_CONTAINER(link, input, link));
+    }
+    AW_LIST_EACH(link, &promises->losers) {
+        forget_input(runtime, &promises->losers, AW_CONTAINER(link, input, link));
     }
     aw_map_free(&promises->by_promise);
     *promises = (js_promises){0};

@@ -91,17 +91,31 @@ JSValue akis_js_settle(js_runtime *runtime, JSValue returned)
     return outcome;
 }
 
-/* QuickJS cannot say what awaits a promise, so the pending fetches are rejected to see where that
- * leads. From the loser of a race it settles an input of a combinator, or sets off a retry. From a
- * fetch that nobody awaits, it leads nowhere, or to a rejection that nothing handles. */
+/* QuickJS cannot say what awaits a promise, so the pending fetches are rejected in turn to see
+ * where that leads. From behind the loser of a race it settles that loser, or an input of a
+ * combinator inside it, or sets off a retry. From a fetch that nobody awaits, it leads nowhere, or
+ * to a rejection that nothing handles. */
 static bool were_given_up(js_runtime *runtime)
 {
-    size_t given_up, pending = akis_js_pending_inputs(runtime, &given_up);
-    int32_t last_timer = runtime->timers.last_id, last_fetch = runtime->fetches.last_id;
-    return given_up && akis_js_fetches_abandon(runtime) && run_microtasks(runtime) &&
-           akis_js_check_rejections(runtime) &&
-           (akis_js_pending_inputs(runtime, &given_up) != pending ||
-            runtime->timers.last_id != last_timer || runtime->fetches.last_id != last_fetch);
+    const js_fetches *fetches = &runtime->fetches;
+    int32_t last_timer = runtime->timers.last_id, last_fetch = fetches->last_id;
+    if (!akis_js_find_losers(runtime))
+        return false;
+    bool reached_loser = false;
+    for (size_t left = fetches->sent_count + fetches->queued_count;
+         left && has_pending_fetch(runtime); left--) {
+        size_t earlier_rejections = runtime->promises.rejection_count;
+        if (!akis_js_fetches_abandon_first(runtime) || !run_microtasks(runtime))
+            return false;
+        if (akis_js_take_settled_loser(runtime)) {
+            /* A loser may have side branches, as `p.finally(() => clearTimeout(id))` makes. */
+            akis_js_excuse_rejections(runtime, earlier_rejections);
+            reached_loser = true;
+        }
+    }
+    return akis_js_check_rejections(runtime) &&
+           (reached_loser || akis_js_has_settled_input(runtime) ||
+            runtime->timers.last_id != last_timer || fetches->last_id != last_fetch);
 }
 
 bool akis_js_check_fetches(js_runtime *runtime)
@@ -116,7 +130,8 @@ bool akis_js_check_fetches(js_runtime *runtime)
     }
     JSValue error = JS_NewTypeError(
         context, "the handler returned while a fetch was still pending. Await every fetch: "
-                 "forEach(async ...) waits for none, so use for...of or Promise.all");
+                 "forEach(async ...) waits for none, so use for...of or Promise.all. "
+                 "To give up on a fetch, abort it or let it lose a Promise.race");
     JS_DefinePropertyValueStr(context, error, "stack", stack, JS_PROP_C_W_E);
     JS_Throw(context, error);
     return false;

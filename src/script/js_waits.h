@@ -31,7 +31,8 @@ typedef struct js_promises {
     aw_list unhandled; /* Rejections, the oldest first. */
     aw_map by_promise; /* The same. */
     aw_list inputs;    /* Of combinators, and pending when last looked at. */
-    size_t input_count, prune_at;
+    aw_list losers;    /* Inputs that have been set apart. */
+    size_t input_count, prune_at, rejection_count;
 } js_promises;
 
 /* Functions that give a bool, and are no question, give false if an exception is pending. */
@@ -55,8 +56,8 @@ bool akis_js_fetch_deliver(js_runtime *runtime, js_fetch *fetch);
  * undefined if there is no such fetch. */
 JSValueConst akis_js_fetches_pending(const js_runtime *runtime);
 
-/* Both return to the loop if a fetch has been sent. The first rejects all that are pending. */
-bool akis_js_fetches_abandon(js_runtime *runtime);
+/* Both return to the loop if a fetch has been sent. The first rejects the oldest pending one. */
+bool akis_js_fetches_abandon_first(js_runtime *runtime);
 void akis_js_fetches_clear(js_runtime *runtime);
 
 /* js_promises.c. Any thread. */
@@ -66,5 +67,12 @@ void akis_js_promises_clear(js_runtime *runtime);
 /* Throws the reason of the oldest rejection that nothing handles, if there is one. */
 bool akis_js_check_rejections(js_runtime *runtime);
 
-/* How many inputs of combinators are pending, and how many of those no longer matter to theirs. */
-size_t akis_js_pending_inputs(js_runtime *runtime, size_t *given_up);
+/* Forgets those that came since `rejection_count` was `count`. */
+void akis_js_excuse_rejections(js_runtime *runtime, size_t count);
+
+/* A loser is a pending input of a combinator that has settled. The first sets them apart, and says
+ * if there are any. The others say whether since then a loser has settled, which is told once for
+ * each, and whether an input of a combinator that is still pending has. */
+bool akis_js_find_losers(js_runtime *runtime);
+bool akis_js_take_settled_loser(js_runtime *runtime);
+bool akis_js_has_settled_input(const js_runtime *runtime);

@@ -1,7 +1,7 @@
 // Scripts that sleep and fetch: what they may leave pending, their limits, and what ends them.
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { auto, code, finish, handler, manual, straight, workflow } from './definitions.mjs';
+import { auto, code, finish, handler, manual, output, straight, workflow } from './definitions.mjs';
 import { assert, latch, mock, placeOf, serve, tempFolder, until } from './support.mjs';
 
 const script = (body) => code(`export async function outputHandler(context) {
@@ -90,6 +90,9 @@ test('returning while a fetch is pending fails the task', async (t) => {
     `${lost} [1].forEach(async () => { await fetch(hold); })`,
     `fetch(hold); ${lost}`,
     'await Promise.race([fetch(url), sleep(50000)]); fetch(hold).catch(() => {})',
+    `const timed = (p) => Promise.race([p, sleep(50000)]); await timed(fetch(url)); [1, 2].forEach(async () => { try { await timed(fetch(hold)); } catch {} })`,
+    `${lost} [1].forEach(async () => { await Promise.race([fetch(hold), sleep(50000)]); })`,
+    'await new Promise((resolve, reject) => { setTimeout(resolve, 1); fetch(hold).then(resolve, reject); })',
   ].map((body) => [body, pending]));
 });
 
@@ -106,6 +109,10 @@ test('a fetch that was given up on is cancelled quietly, as are timers', async (
     `${helper} return Promise.race([Promise.allSettled([helper(), sleep(50000)]), sleep(1, 'ok')])`,
     `${helper} return Promise.race([{ then: (...ends) => helper().then(...ends) }, sleep(1, 'ok')])`,
     "const retry = () => fetch(hold).catch(() => sleep(100).then(retry)); return Promise.race([retry(), sleep(1, 'ok')])",
+    "const p = fetch(hold); p.then(console.log); return Promise.race([p, sleep(1, 'ok')])",
+    `const timed = (p) => { let id; p.finally(() => clearTimeout(id)); return Promise.race([p, new Promise((_, no) => (id = setTimeout(no, 1, 'ok')))]); };
+      return Promise.all([timed(fetch(hold)), timed(fetch(hold))]).catch((reason) => reason)`,
+    "const again = () => fetch(hold).catch(again); return Promise.race([again(), sleep(1, 'ok')])",
     "setTimeout(() => { throw 1; }, 50000); setInterval(() => {}, 1); return sleep(5, 'ok')",
   ].map((body) => [body, 'ok']));
   await Promise.all(service.to('/hold').map(closed));
@@ -186,6 +193,80 @@ test('cancelling the instance ends its sleep and its fetch', async (t) => {
   assert.equal(placeOf(await instance.fire('cancel')), 'gone/C');
   await closed(service.calls[0]);
   assert.deepEqual(service.to('/after'), []);
+});
+
+test('a cancel after a restart records that the outcome of an earlier fetch is unknown', async (t) => {
+  const service = await holding(t);
+  const mapping = script('await sleep(Number(context.config.DELAY)); await fetch(hold)');
+  const flow = workflow('w', { work: { onEntries: [{ mapping }] }, gone: finish }, { cancel: manual('cancel', 'gone') });
+  const akis = await serve(t, flow, { args: ['--set', 'DELAY=0'] });
+  const instance = await akis.begin('w', { url: service.url }, { sync: false });
+  await until(() => service.calls.length);
+  akis.args = ['--set', 'DELAY=50000'];
+  await akis.crash();
+  assert.equal(placeOf(await instance.fire('cancel')), 'gone/C');
+  assert.deepEqual((await instance.tasks()).map((task) => task.businessStatus), ['unknown']);
+});
+
+test('a fetch carries nothing of an update that a crash could take back', async (t) => {
+  const updated = latch();
+  const service = await holding(t, () => updated);
+  const mapping = code(`export async function outputHandler(context) {
+    await fetch(context.config.URL);
+    await fetch(context.config.URL + '/hold', { method: 'POST', body: context.instance.data.ticket });
+  }`);
+  const updateData = {
+    key: 'update',
+    mapping: handler('return { ticket: crypto.randomUUID() }'),
+    onExecutionTasks: [{ mapping: script('console.log("updated"); await sleep(50000)') }],
+  };
+  const flow = workflow('w', { work: { onEntries: [{ mapping }] }, gone: finish }, { updateData, cancel: manual('cancel', 'gone') });
+  const akis = await serve(t, flow, { args: ['--set', `URL=${service.url}`] });
+  const instance = await akis.begin('w', {}, { sync: false });
+  await until(() => service.calls.length);
+  await instance.fire('update', {}, { sync: false });
+  await until(() => akis.log.includes('updated'));
+  updated.open();
+  await until(() => service.to('/hold').length);
+  await akis.crash();
+  const { json } = await instance.fire('cancel');
+  assert.equal(json.attributes.ticket, service.to('/hold')[0].text);
+});
+
+test('scripts that queue for their turn do not hold up one that must run alone', async (t) => {
+  const released = latch();
+  const service = await mock(t, () => released);
+  const akis = await serve(t, straight('w', [{ mapping: script('await fetch(url)') }]), { args: ['--max-waiting-scripts', '1'] });
+  const instances = await Promise.all([1, 2, 3].map(() => akis.begin('w', { url: service.url }, { sync: false })));
+  for (const calls of [1, 2]) {
+    await until(() => service.calls.length === calls);
+    await akis.crash();
+  }
+  await until(() => service.calls.length === 3);
+  released.open();
+  for (const instance of instances) await instance.reaches('done/C');
+});
+
+test('a call that held much does not keep the garbage of the next from being collected', async (t) => {
+  const akis = await serve(t, [
+    straight('held', [{ mapping: output('const held = new Uint8Array(15e6); new Map([[held, {}]]);') }]),
+    straight('cycles', [{ mapping: output('for (let i = 0; i < 3e5; i++) { const cycle = {}; cycle.self = cycle; }') }]),
+  ], { args: ['--script-memory', '16MiB', '--script-compute', '30s'] });
+  for (const flow of ['held', 'cycles']) assert.equal(placeOf(await akis.start(flow)), 'done/C');
+});
+
+test('a script that holds much can be cancelled, or fail, while it fetches', async (t) => {
+  const service = await holding(t);
+  const rows = 'const rows = Array.from({ length: 20000 }, (_, n) => ({ n }));';
+  await check(t, service, [
+    [`${rows} fetch(hold).then(() => rows); await fetch(url); throw new Error('own')`, /Error: own/],
+    [`${rows} await fetch(hold); return rows`, /limit of 1000 ms in all/],
+  ], { args: ['--script-timeout', '1s'] });
+  const mapping = script(`${rows} await fetch(hold + '/last'); return rows`);
+  const akis = await serve(t, workflow('w', { work: { onEntries: [{ mapping }] }, gone: finish }, { cancel: manual('cancel', 'gone') }));
+  const instance = await akis.begin('w', { url: service.url }, { sync: false });
+  await until(() => service.to('/hold/last').length);
+  assert.equal(placeOf(await instance.fire('cancel')), 'gone/C');
 });
 
 test('a script that computes on a thread still gets its answers, in their order', async (t) => {
