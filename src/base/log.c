@@ -30,14 +30,40 @@ bool akis_has_secrets(void)
     return secret_count > 0;
 }
 
+/* How many bytes of `text` spell `c` as a URL might: encoders differ in what they escape. */
+static size_t spelling_of(char c, aw_str text, bool escapes)
+{
+    static const char hex[] = "0123456789abcdef";
+    unsigned byte = (unsigned char)c;
+    if (escapes && text.size >= 3 && text.data[0] == '%' &&
+        aw_lower(text.data[1]) == hex[byte >> 4] && aw_lower(text.data[2]) == hex[byte & 15])
+        return 3;
+    return text.size && (text.data[0] == c || (c == ' ' && text.data[0] == '+'));
+}
+
+static size_t match(aw_str secret, aw_str text, bool escapes_percent)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < secret.size; i++) {
+        char c = secret.data[i];
+        size_t size =
+            spelling_of(c, (aw_str){text.data + at, text.size - at}, c != '%' || escapes_percent);
+        if (!size)
+            return 0;
+        at += size;
+    }
+    return at;
+}
+
 static size_t longest_secret_at(const char *at, size_t left)
 {
     size_t longest = 0;
     for (size_t i = 0; i < secret_count; i++) {
-        aw_str secret = secrets[i];
-        if (*at == *secret.data && secret.size > longest && secret.size <= left &&
-            memcmp(at, secret.data, secret.size) == 0)
-            longest = secret.size;
+        if (*at != *secrets[i].data && *at != '%' && *at != '+')
+            continue;
+        aw_str text = {at, left};
+        size_t size = match(secrets[i], text, true) ?: match(secrets[i], text, false);
+        longest = size > longest ? size : longest;
     }
     return longest;
 }

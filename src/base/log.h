@@ -12,5 +12,5 @@ void akis_hide_secret(aw_str secret);
 void akis_forget_secrets(void);
 bool akis_has_secrets(void);
 
-/* Adds `text` to `out`, with "***" in the place of each secret. */
+/* Adds `text` to `out`, with "***" in the place of each secret, percent-encoded or not. */
 void akis_redact(aw_buf *out, aw_str text);

@@ -6,7 +6,6 @@
 
 #include <aw/file.h>
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -68,22 +67,16 @@ static int put_secrets(aw_buf *out, const char *folder, aw_error *err)
     return rc;
 }
 
-/* Also as JSON.stringify and encodeURIComponent spell it, which is how it tends to be printed. */
+/* Also as JSON spells it, which is how it tends to be printed. */
 static void hide(aw_str secret)
 {
-    aw_buf quoted = {0}, encoded = {0};
+    aw_buf quoted = {0};
     akis_put_str(&quoted, NULL, secret);
-    for (size_t i = 0; i < secret.size; i++) {
-        unsigned char c = (unsigned char)secret.data[i];
-        aw_buf_printf(&encoded, isalnum(c) || (c && strchr("-_.!~*'()", c)) ? "%c" : "%%%02X", c);
-    }
-    const aw_str forms[] = {secret, {quoted.data + 1, quoted.size - 2}, aw_buf_str(&encoded)};
-    for (size_t i = 0; i < AW_COUNT(forms); i++) {
-        if (i == 0 || !aw_str_equal(forms[i], secret))
-            akis_hide_secret(forms[i]);
-    }
+    aw_str escaped = {quoted.data + 1, quoted.size - 2};
+    akis_hide_secret(secret);
+    if (!aw_str_equal(escaped, secret))
+        akis_hide_secret(escaped);
     aw_buf_free(&quoted);
-    aw_buf_free(&encoded);
 }
 
 /* Going through the parser makes the last of two values for one key the only one. */

@@ -105,6 +105,17 @@ test('a certificate is verified unless the task says otherwise', async (t) => {
   }
 });
 
+test('a secret is hidden however a URL spells it', async (t) => {
+  const secret = "pw/b+c d'e=(f)~%25ğ";
+  const mapping = code(`export function outputHandler({ secrets: { token } }) {
+    throw new Error([token, encodeURI(token), encodeURIComponent(token).toLowerCase(), new URLSearchParams({ k: token }),
+      new URL('http://localhost/?k=' + token).search, new URL('http://localhost/' + token).pathname].join(' | '));
+  }`);
+  const akis = await serve(t, straight('w', [{ mapping }]), { args: ['--secrets', tempFolder(t, { token: secret })] });
+  const { message } = await (await akis.begin('w')).incident();
+  assert.equal(message.split('Error: ')[1], '*** | *** | *** | k=*** | ?k=*** | /***');
+});
+
 test('config and secrets reach the call, and a secret reaches no record', async (t) => {
   const secret = 's3cr3t-"token"';
   const service = await mock(t, ({ headers }) => ({ body: { echo: headers.authorization } }));
