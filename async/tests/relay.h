@@ -20,6 +20,7 @@ static struct {
     bool mute;      /* What the server sends is dropped. */
     bool cut_next;  /* The server's next words end that connection instead. */
     int trips;      /* How often a client has spoken after the server. */
+    int mute_after; /* If not zero, how many trips are answered. */
     bool answering; /* The server spoke last. */
 } relay;
 
@@ -45,6 +46,7 @@ static inline void relay_forward(int events, void *arg)
     }
     relay.trips += end->is_client && relay.answering;
     relay.answering = !end->is_client;
+    relay.mute |= relay.mute_after && relay.trips > relay.mute_after;
     if ((end->is_client || !relay.mute) && write(end->peer->fd, bytes, (size_t)size) != size)
         relay_cut(end);
 }

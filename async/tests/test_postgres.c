@@ -2,6 +2,7 @@
 #include "db_harness.h"
 #include "relay.h"
 
+#include <locale.h>
 #include <netdb.h>
 #include <stdatomic.h>
 
@@ -92,6 +93,52 @@ static void each_type_comes_back_in_its_own_form(void)
     close_both();
 }
 
+static void use_comma_locale(void)
+{
+    static const char script[] =
+        "localedef -i tr_TR -f ISO-8859-9 \"$0\" && rm -r \"$0\"/LC_MESSAGES";
+    char folder[] = "/tmp/aw-locale-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    pid_t child = fork();
+    if (child == 0) {
+        execl("/bin/sh", "sh", "-c", script, folder, NULL);
+        _exit(1);
+    }
+    waitpid(child, NULL, 0);
+    setenv("LOCPATH", "/tmp", 1);
+    assert_non_null(setlocale(LC_NUMERIC, strrchr(folder, '/') + 1));
+    unsetenv("LOCPATH");
+    remove_folder(folder);
+}
+
+static void doubles_ignore_a_decimal_comma(void)
+{
+    char shown[8];
+    use_comma_locale();
+    snprintf(shown, sizeof shown, "%.1f", 1.5);
+    assert_string_equal(shown, "1,5");
+
+    open_both(0);
+    aw_rows rows;
+    assert_ok(aw_db_query(db, "SELECT $1::float8 / 2", AW_PARAMS(aw_double(1.5)), &rows, NULL));
+    expect_same(aw_row(&rows, 0), aw_double(0.75));
+    aw_rows_free(&rows);
+    close_both();
+    setlocale(LC_NUMERIC, "C");
+}
+
+static void a_query_that_has_only_read_so_far_still_cannot_write(void)
+{
+    open_both(0);
+    execute(db, "CREATE OR REPLACE FUNCTION note(k int) RETURNS void LANGUAGE plpgsql"
+                " AS 'BEGIN IF k > 0 THEN INSERT INTO t VALUES (k); END IF; END'");
+    assert_ok(aw_db_query(db, "SELECT note($1)", AW_PARAMS(aw_int(0)), NULL, NULL));
+    assert_int_equal(aw_db_query(db, "SELECT note($1)", AW_PARAMS(aw_int(1)), NULL, NULL),
+                     AW_INVALID);
+    expect_keys(db, "");
+    close_both();
+}
+
 static void a_value_larger_than_the_socket_goes_there_and_back(void)
 {
     enum { SIZE = 8 << 20 };
@@ -144,6 +191,54 @@ static void a_batch_takes_one_trip_and_few_however_many_guards_fail(void)
     assert_int_equal(trips_to_claim(20, 20), 2);
     assert_int_equal(trips_to_claim(1, 30), 3);
     assert_int_equal(query_int(db, "SELECT count(*) FROM t"), 60);
+    close_both();
+}
+
+/* The first guard goes the other way at each try, as another writer could make it. */
+static aw_batch *fickle_batch(void)
+{
+    execute(db, "DROP SEQUENCE IF EXISTS tries");
+    execute(db, "CREATE SEQUENCE tries");
+    aw_batch *batch = aw_batch_new();
+    aw_batch_guard(batch);
+    aw_batch_add(batch, "INSERT INTO t SELECT 1 WHERE nextval('tries') % 2 = 0", AW_NO_PARAMS);
+    aw_batch_add(batch, insert, AW_PARAMS(aw_int(2)));
+    return batch;
+}
+
+static void a_batch_ends_even_if_every_prediction_is_wrong(void)
+{
+    open_both(AW_FOREVER);
+    aw_batch *batch = fickle_batch();
+    size_t failing = aw_batch_guard(batch);
+    aw_batch_add(batch, "DELETE FROM t WHERE n = 9", AW_NO_PARAMS);
+    aw_batch_add(batch, insert, AW_PARAMS(aw_int(3)));
+    assert_ok(aw_db_transact(db, batch, NULL));
+    assert_true(aw_batch_passed(batch, 0));
+    assert_false(aw_batch_passed(batch, failing));
+    aw_batch_free(batch);
+    expect_keys(db, "1 2");
+    close_both();
+}
+
+static int transact(void *batch, aw_error *err)
+{
+    return aw_db_transact(db, batch, err);
+}
+
+static void a_batch_that_stalls_between_trips_loses_its_locks(void)
+{
+    open_both(100);
+    aw_batch *batch = fickle_batch();
+    relay.trips = 0;
+    relay.mute_after = 3;
+    aw_promise *stalled = aw_async(NULL, "batch", transact, batch);
+    await_truth("SELECT last_value = 4 FROM tries");
+    assert_ok(add_key(direct, 1));
+    aw_promise_cancel(stalled);
+    assert_int_not_equal(aw_join(stalled, NULL), AW_OK);
+    aw_batch_free(batch);
+    expect_keys(direct, "1");
     close_both();
 }
 
@@ -328,10 +423,13 @@ static void no_message_repeats_the_password(void)
     }
 }
 
-RUN_TESTS(TEST(each_type_comes_back_in_its_own_form),
+RUN_TESTS(TEST(each_type_comes_back_in_its_own_form), TEST(doubles_ignore_a_decimal_comma),
+          TEST(a_query_that_has_only_read_so_far_still_cannot_write),
           TEST(a_value_larger_than_the_socket_goes_there_and_back),
           TEST(what_cannot_be_carried_is_refused),
           TEST(a_batch_takes_one_trip_and_few_however_many_guards_fail),
+          TEST(a_batch_ends_even_if_every_prediction_is_wrong),
+          TEST(a_batch_that_stalls_between_trips_loses_its_locks),
           TEST(a_cancel_stops_the_server_and_keeps_the_connection),
           TEST(a_late_cancel_does_not_hit_the_next_statement),
           TEST(a_slow_commit_that_is_cancelled_did_not_happen),

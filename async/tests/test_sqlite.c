@@ -111,6 +111,34 @@ static void no_snapshot_outlives_the_reads_that_shared_it(void)
     close_file();
 }
 
+static int read_until_cancelled(void *arg)
+{
+    (void)arg;
+    while (aw_db_query(db, "SELECT max(n) FROM t", AW_NO_PARAMS, NULL, NULL) == AW_OK)
+        continue;
+    return AW_OK;
+}
+
+static void a_shared_snapshot_hides_no_commit_and_no_new_table(void)
+{
+    open_file();
+    aw_scope *crowd = aw_scope_new();
+    for (int i = 0; i < 64; i++)
+        assert_ok(aw_spawn(crowd, "reader", read_until_cancelled, NULL));
+    for (int i = 0; i < 100; i++) {
+        char sql[64];
+        assert_ok(add_key(db, i));
+        assert_int_equal(query_int(db, "SELECT max(n) FROM t"), i);
+        snprintf(sql, sizeof sql, "CREATE TABLE t%d AS SELECT %d", i, i);
+        execute(db, sql);
+        snprintf(sql, sizeof sql, "SELECT * FROM t%d", i);
+        assert_int_equal(query_int(db, sql), i);
+    }
+    aw_scope_cancel(crowd);
+    aw_scope_close(crowd);
+    close_file();
+}
+
 static void each_database_in_memory_is_private(void)
 {
     aw_db *other;
@@ -135,4 +163,5 @@ RUN_TESTS(TEST(a_cancel_during_the_sync_is_too_late),
           TEST(a_failed_sync_leaves_the_outcome_unknown),
           TEST(a_wait_for_another_writer_can_be_cancelled),
           TEST(no_snapshot_outlives_the_reads_that_shared_it),
+          TEST(a_shared_snapshot_hides_no_commit_and_no_new_table),
           TEST(each_database_in_memory_is_private), TEST(a_bad_path_is_named_as_such))

@@ -9,7 +9,8 @@
  *   AW_INVALID     The statement is wrong: its syntax, a name, a type or a parameter.
  *   AW_CONSTRAINT  It would break a constraint.
  *   AW_BUSY        It lost to another transaction, over a lock or in a deadlock. Try again.
- *   AW_NETWORK     There is no connection. The next call makes a new one.
+ *   AW_NETWORK     There is no connection: it was lost, or the server would not take it, as for a
+ *                  wrong password. The message says which. The next call makes a new one.
  *   AW_IO          The disk is full or failing, or the file is no database.
  *   AW_TOO_LARGE   It passes one of the database's limits.
  *   AW_UNKNOWN     The commit may have happened or not: the sync failed, or the server's answer
@@ -148,7 +149,9 @@ void aw_batch_add(aw_batch *batch, const char *sql, aw_params params);
  * RETURNING. Returns a handle for aw_batch_passed, which answers once the batch has succeeded.
  *
  * On PostgreSQL a batch whose guards all pass takes one round trip. Any other is rolled back and
- * sent again, which leaves an error in the server's log and may leave gaps in sequences. */
+ * sent again, which leaves an error in the server's log and may leave gaps in sequences. After
+ * three such tries it takes a trip for each guard, and a program that is stopped between two of
+ * them keeps its locks for up to `grace_ms`. */
 size_t aw_batch_guard(aw_batch *batch);
 bool aw_batch_passed(const aw_batch *batch, size_t guard);
 

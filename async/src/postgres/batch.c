@@ -6,8 +6,14 @@
  *
  * The first prediction is that all pass. After a miss, a rehearsal of the guards alone, which is
  * rolled back, gives all the outcomes in one trip. It can be wrong about a guard that depends on
- * skipped statements or on a newer commit, so each further miss turns that one prediction over. */
+ * skipped statements or on a newer commit, so each further miss turns that one prediction over.
+ *
+ * Among other writers that may never come right, so the last resort is a trip for each guard. */
 #include "batch.h"
+
+#include <stdio.h>
+
+enum { MAX_MISSES = 3 };
 
 #define MISS "a guard of the batch went the other way"
 
@@ -18,16 +24,25 @@ typedef struct {
     bool *passes; /* The predictions. */
 } plan;
 
-/* The cast fails for anything but a number, and quotes it. */
-static void send_checked(aw__pg_trip *trip, aw_statement *guard, bool passes)
+/* Sends the guard with RETURNING, which the server takes only from a statement that writes. */
+static void send_guard(aw__pg_trip *trip, const char *before, aw_statement *guard,
+                       const char *after)
 {
     aw_str sql = aw_str_trim(aw_str_of(guard->sql));
     sql.size -= sql.data[sql.size - 1] == ';';
-    char *checked = aw_format("WITH aw_guard AS (%.*s\nRETURNING 1) SELECT CAST(CASE WHEN "
-                              "count(*) %s 0 THEN '0' ELSE '" MISS "' END AS int) FROM aw_guard",
-                              AW_STR_ARG(sql), passes ? ">" : "=");
-    aw__pg_send(trip, checked, guard);
-    free(checked);
+    char *whole = aw_format("%s%.*s\nRETURNING 1%s", before, AW_STR_ARG(sql), after);
+    aw__pg_send(trip, whole, guard);
+    free(whole);
+}
+
+/* The cast fails for anything but a number, and quotes it. */
+#define CHECK(condition)                                                                           \
+    ") SELECT CAST(CASE WHEN " condition " THEN '0' ELSE '" MISS "' END AS int) FROM aw_guard"
+
+static void send_checked(aw__pg_trip *trip, aw_statement *guard, bool passes)
+{
+    send_guard(trip, "WITH aw_guard AS (", guard,
+               passes ? CHECK("count(*) > 0") : CHECK("count(*) = 0"));
 }
 
 static void send_begin(aw__pg_trip *trip)
@@ -37,18 +52,46 @@ static void send_begin(aw__pg_trip *trip)
     aw__pg_send(trip, "BEGIN", NULL);
 }
 
-static int attempt(const plan *p, aw__pg_trip *trip, aw_error *err)
+/* Has the server hang up, and so drop the locks, if we stop between two trips. */
+static void send_idle_limit(aw__pg_trip *trip)
+{
+    int64_t grace_ms = trip->conn->server->grace_ms;
+    char sql[80];
+    snprintf(sql, sizeof sql, "SET LOCAL idle_in_transaction_session_timeout = %d",
+             grace_ms < INT32_MAX ? (int)grace_ms : INT32_MAX);
+    aw__pg_send(trip, sql, NULL);
+}
+
+/* Replaces a prediction with the fact, and begins the next trip. */
+static int ask(const plan *p, size_t guard, aw__pg_trip *trip, aw_error *err)
+{
+    send_guard(trip, "", &p->statements[guard], "");
+    int rc = aw__pg_finish(trip, err);
+    p->passes[guard] = p->statements[guard].passed;
+    if (rc == AW_OK)
+        *trip = (aw__pg_trip){.conn = p->conn};
+    return rc;
+}
+
+static int attempt(const plan *p, bool predicting, aw__pg_trip *trip, aw_error *err)
 {
     bool skipping = false;
     send_begin(trip);
+    if (!predicting)
+        send_idle_limit(trip);
     for (size_t i = 0; i < p->count; i++) {
         aw_statement *statement = &p->statements[i];
-        if (statement->guard) {
+        int rc = AW_OK;
+        if (statement->guard && predicting)
             send_checked(trip, statement, p->passes[i]);
-            skipping = !p->passes[i];
-        } else if (!skipping) {
+        else if (statement->guard)
+            rc = ask(p, i, trip, err);
+        else if (!skipping)
             aw__pg_send(trip, statement->sql, statement);
-        }
+        if (rc != AW_OK)
+            return rc;
+        if (statement->guard)
+            skipping = !p->passes[i];
     }
     aw__pg_send(trip, "COMMIT", NULL);
     aw__pg_mark_commit(trip, false);
@@ -80,16 +123,17 @@ static void rehearse(const plan *p, size_t missed)
 
 static int attempt_until_right(const plan *p, bool *outdated, aw_error *err)
 {
-    for (bool first = true;; first = false) {
+    for (int misses = 0;; misses++) {
+        bool predicting = misses < MAX_MISSES;
         aw__pg_trip trip = {.conn = p->conn};
-        int rc = attempt(p, &trip, err);
+        int rc = attempt(p, predicting, &trip, err);
         *outdated = trip.outdated;
-        if (!trip.culprit || !trip.culprit->guard || !strstr(err->message, MISS))
+        if (!predicting || !trip.culprit || !trip.culprit->guard || !strstr(err->message, MISS))
             return rc;
 
         size_t missed = (size_t)(trip.culprit - p->statements);
         p->passes[missed] = !p->passes[missed];
-        if (first)
+        if (misses == 0)
             rehearse(p, missed);
     }
 }

@@ -5,24 +5,14 @@
 
 enum { DEFAULT_CONNECTIONS = 10 };
 
-/* The first run on each connection is in a read-only transaction. That catches a write which is
- * passed off as a query, and leaves later runs as cheap as they can be. */
+/* Every time, since whether a function writes can depend on its arguments. A read whose connection
+ * is lost is sent again, and must not have been a write. */
 static int run_read(aw__pg_trip *trip, aw_statement *statement, aw_error *err)
 {
-    aw_str sql = aw_str_of(statement->sql);
-    aw__pg_prepared *known = aw_map_get(&trip->conn->prepared, sql);
-    if (known && known->only_reads) {
-        aw__pg_send(trip, statement->sql, statement);
-        return aw__pg_finish(trip, err);
-    }
     aw__pg_send(trip, "BEGIN READ ONLY", NULL);
     aw__pg_send(trip, statement->sql, statement);
     aw__pg_send(trip, "COMMIT", NULL);
-    int rc = aw__pg_finish(trip, err);
-    known = aw_map_get(&trip->conn->prepared, sql);
-    if (known)
-        known->only_reads = rc == AW_OK;
-    return rc;
+    return aw__pg_finish(trip, err);
 }
 
 static int run_single(aw__pg_trip *trip, const aw_db_request *request, aw_error *err)

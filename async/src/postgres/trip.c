@@ -7,6 +7,11 @@
 
 enum { MAX_PREPARED = 256, CANCEL_AGAIN_MS = 50 };
 
+typedef struct {
+    char name[24];
+    char sql[];
+} aw__pg_prepared;
+
 /* Something that the server answers with one result. */
 struct aw__pg_command {
     aw_statement *statement;

@@ -4,12 +4,6 @@
 
 #include "connection.h"
 
-typedef struct aw__pg_prepared {
-    char name[24];
-    bool only_reads; /* It has run in a read-only transaction. */
-    char sql[];
-} aw__pg_prepared;
-
 /* Set `conn`, and `rows` if they are wanted. The rest starts as zero. */
 typedef struct aw__pg_trip {
     aw__pg_conn *conn;
