@@ -64,6 +64,7 @@ static void the_server_answers_each_kind_of_request(void)
         {long_extension, "431", "limit of 512 bytes"},
         {"POST / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", "400",
          "not valid HTTP"},
+        {"POST / HTTP/1.1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n", "501", "transfer coding"},
         {"GET / HTTP/1.1\r\nSlow: ", "408", "limit of 200 ms"},
     };
     aw_server *server = listen_on_loopback((aw_server_options){

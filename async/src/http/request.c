@@ -63,6 +63,15 @@ static int refuse_body(aw_parser *parser)
     return HPE_USER;
 }
 
+/* llhttp undoes "chunked" alone, and would pass the rest off as the body. */
+static bool has_other_coding(const aw_parser *parser)
+{
+    if (!(parser->llhttp.flags & F_CHUNKED))
+        return false;
+    const char *first = aw_headers_get(parser->incoming->request.headers, "transfer-encoding");
+    return !aw_str_is(aw_str_of(first), "chunked");
+}
+
 static int on_head_end(llhttp_t *llhttp)
 {
     aw_parser *parser = llhttp->data;
@@ -76,6 +85,10 @@ static int on_head_end(llhttp_t *llhttp)
         incoming->is_http_1_1 &&
         aw_str_is(aw_str_of(aw_headers_get(incoming->request.headers, "expect")), "100-continue");
     llhttp->upgrade = 0; /* An offer to switch protocols is declined by ignoring it. */
+    if (has_other_coding(parser)) {
+        aw_error_set(parser->refusal, 501, "the only transfer coding supported is \"chunked\"");
+        return HPE_USER;
+    }
     return llhttp->content_length > parser->limits->max_body_bytes ? refuse_body(parser) : 0;
 }
 
