@@ -65,6 +65,7 @@ static void a_request_is_sent_as_it_was_given(void)
     } cases[] = {
         {{"PUT", "/a", KEY, AW_STR("hi")}, 200, "[PUT /a k|-|hi]"},
         {{NULL, "/404"}, 404, "[GET /404 -|-|]"},
+        {{NULL, "/302?/ş%20#ğ"}, 200, "[GET /%C5%9F%20 -|-|]"},
         {{"HEAD", "/"}, 200, ""},
         {{"POST", "/"}, 200, "[POST / -|-|]"},
         {{"DELETE", "/", HEADER("Authorization", " ")}, 200, "[DELETE / |-|]"},
@@ -107,12 +108,55 @@ static void a_password_in_the_url_serves_that_request_alone(void)
     end();
 }
 
+/* A full backlog leaves the connection unanswered. The next socket gets the same number. */
+static void a_connection_that_was_never_made_leaves_nothing_behind(void)
+{
+    begin(NULL);
+    struct sockaddr_in address = loopback(0);
+    int full = socket(AF_INET, SOCK_STREAM, 0), filler = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(full, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(full, 0), 0);
+    getsockname(full, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    assert_int_equal(connect(filler, (struct sockaddr *)&address, sizeof address), 0);
+    aw_fetch_request request = {.url = url_at(ntohs(address.sin_port), "/"), .timeout_ms = 100};
+    expect_fetch(client, request, AW_TIMEOUT, "while connecting");
+
+    int next = socket(AF_INET, SOCK_STREAM, 0);
+    aw_poll *poll = aw_poll_new(next, NULL, NULL);
+    assert_non_null(poll);
+    aw_poll_free(poll);
+    close(next);
+    expect_fetch(client, (aw_fetch_request){.url = at("/")}, 200, "[GET /");
+    close(filler);
+    close(full);
+    end();
+}
+
 static void ten_mebibytes_go_out_and_come_back(void)
 {
     begin(NULL);
     char *body = aw_format("%*s", (10 << 20) - 100, "end");
     expect_fetch(client, (aw_fetch_request){.url = at("/"), .body = aw_str_of(body)}, 200, " end]");
     free(body);
+    end();
+}
+
+static void tell_encoding(aw_request *request, void *arg)
+{
+    (void)arg;
+    aw_reply(request, 200, NO_HEADERS,
+             aw_str_of(aw_headers_get(request->headers, "content-encoding")));
+}
+
+static void a_body_keeps_its_encoding_at_another_origin(void)
+{
+    begin(NULL);
+    aw_server *other = listen_on_loopback((aw_server_options){tell_encoding});
+    char *away = aw_format("/307?%s", url_at(aw_server_port(other), "/"));
+    aw_fetch_request request = {"POST", at(away), HEADER("Content-Encoding", "gzip"), AW_STR("x")};
+    expect_fetch(client, request, 200, "gzip");
+    free(away);
+    aw_server_close(other);
     end();
 }
 
@@ -244,8 +288,10 @@ static void a_crowd_goes_on_when_those_ahead_of_it_are_cancelled(void)
 
 RUN_TESTS(TEST(a_request_is_sent_as_it_was_given),
           TEST(a_password_in_the_url_serves_that_request_alone),
-          TEST(ten_mebibytes_go_out_and_come_back), TEST(redirects_are_followed_as_by_a_browser),
-          TEST(a_response_tells_where_it_came_from),
+          TEST(a_connection_that_was_never_made_leaves_nothing_behind),
+          TEST(ten_mebibytes_go_out_and_come_back),
+          TEST(a_body_keeps_its_encoding_at_another_origin),
+          TEST(redirects_are_followed_as_by_a_browser), TEST(a_response_tells_where_it_came_from),
           TEST(started_fetches_combine_and_losers_are_cancelled),
           TEST(fetches_past_the_limit_wait_their_turn_within_their_deadline),
           TEST(a_crowd_goes_on_when_those_ahead_of_it_are_cancelled))

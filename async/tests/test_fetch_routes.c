@@ -186,6 +186,44 @@ static void the_environment_names_proxies_but_not_for_loopback(void)
     aw_server_close(server);
 }
 
+/* Unlike 127.0.0.1 this form of it gets the proxy, so either route stays on the machine. */
+static void no_proxy_takes_ranges_of_addresses(void)
+{
+    static const struct {
+        const char *no_proxy, *route;
+    } cases[] = {
+        {"", "proxied"},
+        {"::ffff:127.0.0.1", "direct"},
+        {"10.0.0.0/8, ::ffff:126.0.0.0/103", "direct"},
+        {"::ffff:126.0.0.0/104", "proxied"},
+        {"::ffff:127.0.0.1/129,::/x,0.0.0.0/0", "proxied"},
+    };
+    aw_client_free(begin());
+    setenv("http_proxy", on_host("127.0.0.1"), 1);
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        setenv("no_proxy", cases[i].no_proxy, 1);
+        aw_client *client = aw_client_new(NULL);
+        expect_fetch(client, (aw_fetch_request){.url = on_host("[::ffff:127.0.0.1]")}, 200,
+                     cases[i].route);
+        aw_client_free(client);
+    }
+    aw_server_close(server);
+}
+
+static void ipv6_loopback_needs_no_lookup_and_no_proxy(void)
+{
+    aw_client *client = begin();
+    setenv("http_proxy", "missing.test", 1);
+    aw_server_close(server);
+    server = NULL;
+    /* Some containers have no IPv6. */
+    if (aw_server_listen("::1", 0, &(aw_server_options){handle}, &server, NULL) == AW_OK)
+        expect_fetch(client, (aw_fetch_request){.url = on_host("[::1]")}, 200, "direct");
+    assert_int_equal(lookups, 0);
+    aw_client_free(client);
+    aw_server_close(server);
+}
+
 static void the_option_overrides_the_environment(void)
 {
     aw_client_free(begin());
@@ -219,4 +257,6 @@ RUN_TESTS(TEST(stuck_lookups_delay_nothing_else), TEST(stuck_lookups_may_outlive
           TEST(lookups_are_bounded_shared_and_remembered),
           TEST(a_failed_lookup_is_named_and_not_remembered),
           TEST(the_environment_names_proxies_but_not_for_loopback),
+          TEST(no_proxy_takes_ranges_of_addresses),
+          TEST(ipv6_loopback_needs_no_lookup_and_no_proxy),
           TEST(the_option_overrides_the_environment))

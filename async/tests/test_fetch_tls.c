@@ -2,6 +2,8 @@
  */
 #include "loopback.h"
 
+#include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -86,4 +88,109 @@ static void a_certificate_must_be_trusted_and_name_the_host(void)
     tls_stop(&tls);
 }
 
-RUN_TESTS(TEST(a_certificate_must_be_trusted_and_name_the_host))
+static void a_proxy_is_trusted_as_a_server_is(void)
+{
+    tls_server tls;
+    tls_start(&tls);
+    char *cert = aw_format("%s/cert", tls.folder);
+    char *proxy = aw_format("https://localhost:%ld", tls.port);
+    aw_fetch_request request = {.url = url_at((int)tls.port, "/")};
+    for (int trusts = 0; trusts < 2; trusts++) {
+        aw_client *client =
+            aw_client_new(&(aw_client_options){.ca_file = trusts ? cert : NULL, .proxy = proxy});
+        expect_fetch(client, request, trusts ? 200 : AW_NETWORK,
+                     trusts ? "s_server" : "self-signed");
+        aw_client_free(client);
+    }
+    free(cert);
+    free(proxy);
+    tls_stop(&tls);
+}
+
+/* A proxy on a thread, for one CONNECT. */
+typedef struct {
+    int listener, server_port;
+    char asked[1024];
+} tunnel;
+
+static bool pass_on(const struct pollfd *from, int to)
+{
+    char bytes[4096];
+    if (!from->revents)
+        return true;
+    ssize_t size = read(from->fd, bytes, sizeof bytes);
+    return size > 0 && write(to, bytes, (size_t)size) == size;
+}
+
+static void *run_tunnel(void *arg)
+{
+    static const char open[] = "HTTP/1.1 200 Open\r\nVia: tunnel\r\n\r\n";
+    tunnel *t = arg;
+    struct sockaddr_in server = loopback(t->server_port);
+    struct pollfd ends[] = {{accept(t->listener, NULL, NULL), POLLIN},
+                            {socket(AF_INET, SOCK_STREAM, 0), POLLIN}};
+    bool going = read(ends[0].fd, t->asked, sizeof t->asked - 1) > 0 &&
+                 connect(ends[1].fd, (struct sockaddr *)&server, sizeof server) == 0 &&
+                 write(ends[0].fd, open, strlen(open)) > 0;
+    while (going && poll(ends, 2, -1) > 0)
+        going = pass_on(&ends[0], ends[1].fd) && pass_on(&ends[1], ends[0].fd);
+    close(ends[0].fd);
+    close(ends[1].fd);
+    return NULL;
+}
+
+static void a_tunnel_shows_the_proxy_only_the_host(void)
+{
+    tls_server tls;
+    tls_start(&tls);
+    tunnel t = {socket(AF_INET, SOCK_STREAM, 0), (int)tls.port};
+    struct sockaddr_in address = loopback(0);
+    assert_int_equal(bind(t.listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(t.listener, 1), 0);
+    getsockname(t.listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, run_tunnel, &t), 0);
+
+    char *cert = aw_format("%s/cert", tls.folder);
+    char *url = aw_format("https://localhost:%ld/secret", tls.port);
+    aw_client *client = aw_client_new(
+        &(aw_client_options){.ca_file = cert, .proxy = url_at(ntohs(address.sin_port), "")});
+    aw_fetch_request request = {.url = url, .headers = HEADER("Authorization", "secret")};
+    aw_response *response = NULL;
+    assert_ok(aw_fetch(client, &request, &response, NULL));
+    assert_contains(response->body.data, "s_server");
+    assert_null(aw_headers_get(response->headers, "via"));
+    aw_response_free(response);
+    aw_client_free(client);
+
+    pthread_join(thread, NULL);
+    assert_contains(t.asked, "CONNECT localhost:");
+    assert_null(strstr(t.asked, "secret"));
+    close(t.listener);
+    free(cert);
+    free(url);
+    tls_stop(&tls);
+}
+
+static void handshakes_that_are_given_up_make_way_for_the_rest(void)
+{
+    tls_server tls;
+    tls_start(&tls);
+    char *url = aw_format("https://127.0.0.1:%ld/", tls.port);
+    aw_client *client = aw_client_new(NULL);
+    aw_promise *fetches[24];
+    for (size_t i = 0; i < AW_COUNT(fetches); i++)
+        fetches[i] =
+            aw_fetch_start(client, NULL, &(aw_fetch_request){.url = url, .insecure = true});
+    for (size_t i = 0; i < 8; i++)
+        aw_promise_cancel(fetches[i]);
+    for (size_t i = 0; i < AW_COUNT(fetches); i++)
+        assert_int_equal(aw_join(fetches[i], NULL), i < 8 ? AW_CANCELED : AW_OK);
+    aw_client_free(client);
+    free(url);
+    tls_stop(&tls);
+}
+
+RUN_TESTS(TEST(a_certificate_must_be_trusted_and_name_the_host),
+          TEST(a_proxy_is_trusted_as_a_server_is), TEST(a_tunnel_shows_the_proxy_only_the_host),
+          TEST(handshakes_that_are_given_up_make_way_for_the_rest))

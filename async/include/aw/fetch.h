@@ -10,7 +10,8 @@ typedef struct aw_client aw_client;
 
 /* A zero member means its default. */
 typedef struct aw_client_options {
-    /* PEM certificates to trust instead of the system's. */
+    /* PEM certificates to trust instead of the system's, in servers and proxies. The client's first
+     * handshake reads them on the loop, which for the system's takes about 30 ms. */
     const char *ca_file;
 
     /* For each scheme, host and port. A fetch that finds them all in use waits its turn, within its
@@ -32,7 +33,7 @@ typedef enum {
  * Content-Type, unless `headers` has one. */
 typedef struct aw_fetch_request {
     const char *method; /* Default GET, or POST when there is something to send. */
-    const char *url;
+    const char *url;    /* What is not ASCII in its path or query is percent-encoded. */
     aw_headers headers; /* Transport headers are left out. */
     aw_str body;
     int64_t timeout_ms;    /* For all of it, with redirects and retries. Default 30 s. */
@@ -65,7 +66,8 @@ void aw_client_free(aw_client *client);
 /* Sends the request and suspends until the whole response is there. Any status is a response.
  *
  * Redirects: up to 10 are followed. One to another origin carries only headers that cannot be
- *   credentials: Accept, Accept-Language, Content-Type, Idempotency-Key and User-Agent.
+ *   credentials: Accept, Accept-Language, Content-Encoding, Content-Type, Idempotency-Key and
+ *   User-Agent.
  * Resending: when a reused connection closes without an answer, a request with an idempotent method
  *   (GET, HEAD, PUT, DELETE, OPTIONS) is sent once more. No other is, except by `retry`.
  * Retries: cover failures of the network, 429 and 5xx, and only for an idempotent method or with an

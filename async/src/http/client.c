@@ -96,13 +96,17 @@ static void choose_trust(CURL *easy, const char *ca_file, bool insecure)
 {
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, insecure ? 0L : 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, insecure ? 0L : 2L);
-    if (ca_file)
+    if (ca_file) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+        curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, ca_file);
+    }
     /* With a folder of certificates beside the bundle, libcurl does not cache the bundle, and
      * parses it on the loop for every new connection. */
     char *bundle = NULL;
-    if (ca_file || (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle))
+    if (ca_file || (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)) {
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
+    }
 }
 
 /* Tells libcurl whom to connect to, so that it neither reads the environment nor looks up names. */
@@ -123,6 +127,7 @@ static int choose_route(pooled_line *pooled, aw_error *err)
         curl_easy_setopt(easy, CURLOPT_PROXYPORT, (long)next.port);
         curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     }
+    pooled->line.opens_tls = pooled->origin->site.secure || next.secure;
     if (!aw__site_needs_lookup(&next))
         return AW_OK;
 
@@ -176,6 +181,20 @@ static int reuse_or_open(origin *home, bool insecure, aw_line **line, aw_error *
     return open_line(home, insecure, line, err);
 }
 
+/* HTTP takes only ASCII, and libcurl would send a query as it is. A host is left to it. */
+static aw_buf in_ascii(const char *url)
+{
+    aw_buf encoded = {0};
+    aw_buf_add(&encoded, aw__site_prefix(url));
+    for (const char *c = url + encoded.size; *c; c++) {
+        if (*c & 0x80)
+            aw_buf_printf(&encoded, "%%%02X", (unsigned char)*c);
+        else
+            aw_buf_add_char(&encoded, *c);
+    }
+    return encoded;
+}
+
 /* Parsing is a seventh of libcurl's work for a small request, and URLs tend to repeat. */
 static void set_url(pooled_line *pooled, const char *url)
 {
@@ -185,9 +204,11 @@ static void set_url(pooled_line *pooled, const char *url)
     pooled->url = aw_strdup(url);
     curl_url_cleanup(pooled->parsed_url);
     pooled->parsed_url = curl_url();
-    bool valid = curl_url_set(pooled->parsed_url, CURLUPART_URL, url, 0) == CURLUE_OK;
+    aw_buf ascii = in_ascii(url);
+    bool valid = curl_url_set(pooled->parsed_url, CURLUPART_URL, ascii.data, 0) == CURLUE_OK;
     curl_easy_setopt(pooled->line.easy, CURLOPT_CURLU, valid ? pooled->parsed_url : NULL);
-    curl_easy_setopt(pooled->line.easy, CURLOPT_URL, url);
+    curl_easy_setopt(pooled->line.easy, CURLOPT_URL, ascii.data);
+    aw_buf_free(&ascii);
 }
 
 static void leave(origin *home)
@@ -221,6 +242,7 @@ void aw__line_return(aw_line *line, curl_socket_t kept)
     if (kept == CURL_SOCKET_BAD) {
         close_line(pooled);
     } else {
+        line->opens_tls = false;
         pooled->socket = kept;
         aw_list_append(&home->idle, &pooled->link);
         aw_timer_start(&pooled->expiry, IDLE_MS, on_expiry);

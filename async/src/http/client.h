@@ -20,6 +20,7 @@ struct aw_client {
 typedef struct aw_line {
     aw_multi *multi;
     CURL *easy;
+    bool opens_tls;               /* Its next transfer begins with a handshake. */
     char detail[CURL_ERROR_SIZE]; /* Of the last transfer's failure. It may be empty. */
 } aw_line;
 

@@ -74,8 +74,8 @@ static bool has_body(const aw_fetch_request *request)
 
 static bool is_sent(const aw_exchange *x, const char *name)
 {
-    static const char *const harmless[] = {"accept", "accept-language", "content-type",
-                                           "idempotency-key", "user-agent"};
+    static const char *const harmless[] = {"accept",       "accept-language", "content-encoding",
+                                           "content-type", "idempotency-key", "user-agent"};
     static const char *const of_body[] = {"content-encoding", "content-language",
                                           "content-location", "content-type"};
     return !aw_header_is_transport(name) &&
@@ -183,7 +183,7 @@ int aw__exchange(aw_client *client, aw_exchange *x, aw_error *err)
     aw_arena scratch = {0};
     aw_transfer transfer = {0};
     configure(&p, list_headers(x, &scratch));
-    rc = aw__multi_perform(line->multi, line->easy, &transfer);
+    rc = aw__multi_perform(line->multi, line->easy, line->opens_tls, &transfer);
     if (rc != AW_OK)
         aw_error_set(err, rc, "%s%s", aw_status_text(rc), p.sends ? "" : " while connecting");
     else if (transfer.result != CURLE_OK || !p.stored->has_head)

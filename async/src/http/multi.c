@@ -1,28 +1,45 @@
 /* libcurl stops watching a socket after each transfer and starts again for the next. We go on
- * watching until it is closed, which saves those system calls and shows when an idle one dies. */
+ * watching one that is kept for reuse, which saves those system calls and shows when an idle one
+ * dies. Others we must let go: version 7.88 does not tell us when it closes one in mid-connect. */
 #include "multi.h"
 
 #include <aw/poll.h>
 
 #include <unistd.h>
 
-/* libcurl starts all new transfers in one call, which for thousands would hold the loop. */
-enum { STARTS_AT_ONCE = 64 };
+/* libcurl starts all new transfers in one call, which for thousands would hold the loop. So would a
+ * few dozen TLS handshakes, at about a millisecond each. */
+enum { STARTS_AT_ONCE = 64, HANDSHAKES_AT_ONCE = 4 };
+
+/* Once libcurl has had this much of a turn, sockets that are ready wait for the next. */
+enum { TURN_NS = 4000000 };
+
+typedef struct {
+    aw_semaphore permits;
+    size_t unstarted;
+} gate;
 
 struct aw_multi {
     CURLM *handle;
     aw_timer timer;
-    aw_semaphore starts;
-    size_t unstarted;
+    gate starts, handshakes;
     struct watcher **watchers; /* By descriptor. */
     size_t watcher_count;
+
+    int64_t spent_ns;
+    aw_timer next_turn;
+    aw_list postponed; /* Of jobs. */
+    aw_job admission;
 };
 
 struct watcher {
     aw_multi *multi;
     curl_socket_t socket;
     aw_poll *poll;
+    int events;
     bool wanted; /* By libcurl. */
+    bool kept;
+    aw_job resumption;
     aw_job *disturbed;
 };
 
@@ -31,17 +48,57 @@ struct pending {
     aw_cond ended;
 };
 
-static void admit_more(aw_multi *multi)
+static void admit_more(gate *g)
 {
-    for (; multi->unstarted; multi->unstarted--)
-        aw_semaphore_release(&multi->starts);
+    for (; g->unstarted; g->unstarted--)
+        aw_semaphore_release(&g->permits);
+}
+
+/* A job has a `run` only while it is postponed. */
+static void postpone(aw_multi *multi, aw_job *job, void (*run)(aw_job *job))
+{
+    if (!job->run)
+        aw_list_append(&multi->postponed, &job->link);
+    job->run = run;
+}
+
+static void on_next_turn(aw_timer *timer)
+{
+    aw_multi *multi = AW_CONTAINER(timer, aw_multi, next_turn);
+    multi->spent_ns = 0;
+    for (aw_link *link; multi->spent_ns <= TURN_NS && (link = aw_list_shift(&multi->postponed));) {
+        aw_job *job = AW_CONTAINER(link, aw_job, link);
+        void (*run)(aw_job * job) = job->run;
+        job->run = NULL;
+        run(job);
+    }
+}
+
+static void admit_handshakes(aw_job *job)
+{
+    admit_more(&AW_CONTAINER(job, aw_multi, admission)->handshakes);
+}
+
+/* The count starts afresh from half way, so that short turns never add up to a long one. */
+static void spend(aw_multi *multi, int64_t time_ns)
+{
+    multi->spent_ns += time_ns;
+    if (multi->spent_ns > TURN_NS / 2 && aw_timer_due_ns(&multi->next_turn) == AW_FOREVER)
+        aw_timer_start(&multi->next_turn, 0, on_next_turn);
 }
 
 static void drive(aw_multi *multi, curl_socket_t socket, int events)
 {
     int count;
+    int64_t began_ns = aw_now_ns();
     curl_multi_socket_action(multi->handle, socket, events, &count);
-    admit_more(multi);
+    spend(multi, aw_now_ns() - began_ns);
+    admit_more(&multi->starts);
+    /* Handshakes that were left waiting for long would all be run by one of libcurl's timers. */
+    if (multi->postponed.first && multi->handshakes.unstarted)
+        postpone(multi, &multi->admission, admit_handshakes);
+    else
+        admit_more(&multi->handshakes);
     for (CURLMsg *message; (message = curl_multi_info_read(multi->handle, &count));) {
         void *private;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
@@ -51,10 +108,26 @@ static void drive(aw_multi *multi, curl_socket_t socket, int events)
     }
 }
 
+static void resume(aw_job *job)
+{
+    struct watcher *watcher = AW_CONTAINER(job, struct watcher, resumption);
+    aw_poll_want(watcher->poll, watcher->events);
+    if (watcher->wanted)
+        drive(watcher->multi, watcher->socket, 0); /* libcurl looks for itself what is ready now. */
+}
+
+static void set_aside(struct watcher *watcher)
+{
+    aw_poll_want(watcher->poll, 0);
+    postpone(watcher->multi, &watcher->resumption, resume);
+}
+
 static void on_ready(int events, void *arg)
 {
     struct watcher *watcher = arg;
-    if (watcher->wanted)
+    if (watcher->wanted && watcher->multi->spent_ns > TURN_NS)
+        set_aside(watcher);
+    else if (watcher->wanted)
         drive(watcher->multi, watcher->socket,
               (events & AW_READABLE ? CURL_CSELECT_IN : 0) |
                   (events & AW_WRITABLE ? CURL_CSELECT_OUT : 0) |
@@ -89,16 +162,20 @@ static struct watcher *watch(aw_multi *multi, curl_socket_t socket, int events)
         if (!watcher->poll)
             aw_panic("a socket of libcurl's cannot be watched");
     }
+    watcher->events = events;
     aw_poll_want(watcher->poll, events);
     return watcher;
 }
 
 static void unwatch(aw_multi *multi, size_t socket)
 {
-    if (socket >= multi->watcher_count || !multi->watchers[socket])
+    struct watcher *watcher = socket < multi->watcher_count ? multi->watchers[socket] : NULL;
+    if (!watcher)
         return;
-    aw_poll_free(multi->watchers[socket]->poll);
-    free(multi->watchers[socket]);
+    if (watcher->resumption.run)
+        aw_list_remove(&multi->postponed, &watcher->resumption.link);
+    aw_poll_free(watcher->poll);
+    free(watcher);
     multi->watchers[socket] = NULL;
 }
 
@@ -112,6 +189,8 @@ static int on_interest(CURL *easy, curl_socket_t socket, int what, void *arg, vo
         watch(multi, socket, events)->wanted = true;
     } else if ((size_t)socket < multi->watcher_count && multi->watchers[socket]) {
         multi->watchers[socket]->wanted = false;
+        if (!multi->watchers[socket]->kept)
+            unwatch(multi, (size_t)socket);
     }
     return 0;
 }
@@ -124,7 +203,9 @@ static int close_socket(void *arg, curl_socket_t socket)
 
 void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturbed)
 {
-    watch(multi, socket, AW_READABLE)->disturbed = disturbed;
+    struct watcher *watcher = watch(multi, socket, AW_READABLE);
+    watcher->kept = true;
+    watcher->disturbed = disturbed;
 }
 
 aw_multi *aw__multi_new(void)
@@ -134,7 +215,8 @@ aw_multi *aw__multi_new(void)
         multi->handle = curl_multi_init();
     if (!multi->handle)
         aw_panic("libcurl could not be initialised");
-    multi->starts = (aw_semaphore){STARTS_AT_ONCE, {.what = "a fetch to start"}};
+    multi->starts.permits = (aw_semaphore){STARTS_AT_ONCE, {.what = "a fetch to start"}};
+    multi->handshakes.permits = (aw_semaphore){HANDSHAKES_AT_ONCE, {.what = "a fetch to start"}};
     curl_multi_setopt(multi->handle, CURLMOPT_SOCKETFUNCTION, on_interest);
     curl_multi_setopt(multi->handle, CURLMOPT_SOCKETDATA, multi);
     curl_multi_setopt(multi->handle, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -147,6 +229,7 @@ void aw__multi_free(aw_multi *multi)
     curl_multi_cleanup(multi->handle);
     curl_global_cleanup();
     aw_timer_stop(&multi->timer);
+    aw_timer_stop(&multi->next_turn);
     for (size_t i = 0; i < multi->watcher_count; i++)
         unwatch(multi, i);
     free(multi->watchers);
@@ -172,12 +255,13 @@ CURL *aw__multi_easy(aw_multi *multi)
     return easy;
 }
 
-int aw__multi_perform(aw_multi *multi, CURL *easy, aw_transfer *transfer)
+int aw__multi_perform(aw_multi *multi, CURL *easy, bool opens_tls, aw_transfer *transfer)
 {
-    int rc = aw_semaphore_acquire(&multi->starts);
+    gate *g = opens_tls ? &multi->handshakes : &multi->starts;
+    int rc = aw_semaphore_acquire(&g->permits);
     if (rc != AW_OK)
         return rc;
-    multi->unstarted++;
+    g->unstarted++;
     struct pending pending = {.ended = {.what = "a fetch", .outside = true}};
     curl_easy_setopt(easy, CURLOPT_PRIVATE, &pending);
     if (curl_multi_add_handle(multi->handle, easy) != CURLM_OK)
@@ -187,7 +271,7 @@ int aw__multi_perform(aw_multi *multi, CURL *easy, aw_transfer *transfer)
         *transfer = (aw_transfer){pending.result, CURL_SOCKET_BAD};
         curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &transfer->kept);
     } else {
-        admit_more(multi); /* If it had not started, no call of libcurl's may be due any more. */
+        admit_more(g); /* If it had not started, no call of libcurl's may be due any more. */
     }
     curl_multi_remove_handle(multi->handle, easy);
     return rc;

@@ -19,7 +19,7 @@ typedef struct aw_transfer {
 } aw_transfer;
 
 /* Suspends until the transfer has ended. Cancellable. */
-int aw__multi_perform(aw_multi *multi, CURL *easy, aw_transfer *transfer);
+int aw__multi_perform(aw_multi *multi, CURL *easy, bool opens_tls, aw_transfer *transfer);
 
 /* Runs `disturbed` if the idle connection closes or speaks. NULL ends the watch. */
 void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturbed);

@@ -17,6 +17,7 @@ static bool fill_site(aw_site *site, const char *scheme, char *host, const char 
         return false;
     for (char *c = host; *c; c++)
         *c = aw_lower(*c);
+    site->secure = secure;
     site->port = (int)strtol(port, NULL, 10);
     bool usual = site->port == (secure ? 443 : 80);
     snprintf(site->origin, sizeof site->origin, "%s://%s%s%s", scheme, host, usual ? "" : ":",
@@ -114,9 +115,8 @@ static const char *variable(const char *name)
 const char *aw__site_proxy(const aw_site *site)
 {
     /* Not HTTP_PROXY, which a CGI program gets from its client's Proxy header. */
-    const char *proxy = strncmp(site->origin, "https:", 6) == 0
-                            ? variable("https_proxy") ?: variable("HTTPS_PROXY")
-                            : variable("http_proxy");
+    const char *proxy =
+        site->secure ? variable("https_proxy") ?: variable("HTTPS_PROXY") : variable("http_proxy");
     proxy = proxy ?: variable("all_proxy") ?: variable("ALL_PROXY");
     bool direct = !proxy || is_listed(site, "localhost,127.0.0.0/8,::1") ||
                   is_listed(site, variable("no_proxy") ?: variable("NO_PROXY") ?: "");

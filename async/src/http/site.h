@@ -7,6 +7,7 @@ typedef struct aw_site {
     char origin[272]; /* "scheme://host:port" in lower case, without the scheme's own port. */
     char host[256];   /* In ASCII, and without the brackets of an IPv6 address. */
     int port;
+    bool secure;
 } aw_site;
 
 /* False unless `url` is a whole http or https URL. */
