@@ -35,6 +35,7 @@ static int64_t report(const char *how, int64_t began_ns, size_t chain)
 
 static int run(void *arg)
 {
+    hash_chain(1, arg); /* The first chain after a pause is slower. */
     int64_t began_ns = aw_now_ns();
     int rc = hash_chain(0, arg);
     began_ns = report("one chain, direct", began_ns, 0);

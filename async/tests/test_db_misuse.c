@@ -1,9 +1,6 @@
 /* Mistakes in using a database abort, and say what they were. */
+#include "aborts.h"
 #include "db_harness.h"
-
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 static aw_db *db;
 
@@ -77,22 +74,8 @@ static void misuse_aborts_with_a_clear_message(void **state)
         {ask_about_no_guard, "statement 0 of the batch is not a guard"},
         {give_a_negative_timeout, "negative time limit"},
     };
-    for (size_t i = 0; i < AW_COUNT(cases); i++) {
-        FILE *said = tmpfile();
-        pid_t child = fork();
-        if (child == 0) {
-            dup2(fileno(said), STDERR_FILENO);
-            prctl(PR_SET_DUMPABLE, 0);
-            _exit(aw_run(open_and_commit, &cases[i]));
-        }
-        int status = 0;
-        char text[8192] = "";
-        waitpid(child, &status, 0);
-        assert_true(pread(fileno(said), text, sizeof text - 1, 0) >= 0);
-        fclose(said);
-        assert_contains(text, cases[i].message);
-        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
-    }
+    for (size_t i = 0; i < AW_COUNT(cases); i++)
+        expect_abort(open_and_commit, &cases[i], cases[i].message);
 }
 
 RUN_TESTS(cmocka_unit_test(misuse_aborts_with_a_clear_message))

@@ -1,10 +1,7 @@
 /* The message that each kind of misuse dies with. */
-#include "harness.h"
+#include "aborts.h"
 
 #include <pthread.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 static void sleep_in_callback(aw_job *job)
 {
@@ -285,22 +282,8 @@ static void misuse_aborts_with_a_clear_message(void **state)
         {reserve_all_memory, "out of memory"},
         {take_all_memory_from_an_arena, "out of memory"},
     };
-    for (size_t i = 0; i < AW_COUNT(cases); i++) {
-        FILE *said = tmpfile();
-        pid_t child = fork();
-        if (child == 0) {
-            dup2(fileno(said), STDERR_FILENO);
-            prctl(PR_SET_DUMPABLE, 0);
-            _exit(aw_run(cases[i].misuse, NULL));
-        }
-        int status = 0;
-        char text[8192] = "";
-        waitpid(child, &status, 0);
-        assert_true(pread(fileno(said), text, sizeof text - 1, 0) >= 0);
-        fclose(said);
-        assert_contains(text, cases[i].message);
-        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
-    }
+    for (size_t i = 0; i < AW_COUNT(cases); i++)
+        expect_abort(cases[i].misuse, NULL, cases[i].message);
 }
 
 RUN_TESTS(cmocka_unit_test(misuse_aborts_with_a_clear_message))
