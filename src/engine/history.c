@@ -12,13 +12,11 @@
     "act_sub sub role position client_id x-request-id x-correlation-id traceparent user-agent "    \
     "accept-language"
 
-enum { ROOM_FOR_EVENTS = 500 };
-
 static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop, int64_t at_ms)
 {
     aw_buf *out = &run->pending.history;
     if (!out->size) {
-        aw_buf_reserve(out, 2 * ROOM_FOR_EVENTS);
+        aw_buf_reserve(out, 1000);
         akis_begin_array(out, NULL);
     }
     akis_begin_object(out, NULL);
@@ -34,7 +32,8 @@ static void put_delta(aw_buf *out, const akis_run *run, akis_doc *delta, bool wr
         akis_put_redacted(out, "delta", akis_doc_root(delta));
     else
         akis_put_doc(out, "delta", delta);
-    aw_buf_reserve(out, ROOM_FOR_EVENTS);
+    if (aside) /* Or the next event would make it double, on the loop. */
+        aw_buf_reserve(out, AKIS_LARGE_BYTES);
     akis_step_back(aside);
     if (written)
         akis_put_string(out, "version", akis_data_version(run->instance).chars);

@@ -138,10 +138,14 @@ void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc)
 
 void akis_put_doc_aside(aw_buf *out, const char *name, akis_doc *doc)
 {
+    if (akis_doc_size(doc) < AKIS_LARGE_BYTES) {
+        akis_put_doc_or_empty(out, name, doc);
+        return;
+    }
     akis_doc_ref(doc); /* Its owner may replace it meanwhile. */
     aw_scope *aside = akis_step_aside(akis_doc_size(doc));
     aw_buf_reserve(out, akis_doc_size(doc) + ROOM_FOR_THE_REST);
-    akis_put_doc_or_empty(out, name, doc);
+    akis_put_doc(out, name, doc);
     akis_step_back(aside);
     akis_doc_unref(doc);
 }

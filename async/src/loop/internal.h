@@ -37,7 +37,7 @@ typedef struct aw_mailbox {
 void aw__mailbox_init(aw_mailbox *mailbox);
 void aw__mailbox_destroy(aw_mailbox *mailbox);
 void aw__post(aw_loop *loop, aw_job *job); /* Any thread. */
-void aw__run_posted(aw_loop *loop);
+aw_list aw__mailbox_take(aw_mailbox *mailbox);
 
 /* Sleeps until there is a job, `fd` is readable, or `wait_ns` (or AW_FOREVER) has passed. */
 void aw__mailbox_wait(aw_mailbox *mailbox, int fd, int64_t wait_ns);
@@ -65,6 +65,7 @@ struct aw_loop {
 
     aw_pool *compute_pool, *file_pool; /* Made on first need. */
     size_t offloads;                   /* Under way. */
+    bool took_mail;                    /* In this turn. */
     aw_spinner spinner;
 
     aw_promise *spare_promises[64];

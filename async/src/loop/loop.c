@@ -62,6 +62,20 @@ static void advance_beat(aw_loop *loop, unsigned steps)
     atomic_store_explicit(&loop->beat, beat + steps, memory_order_relaxed);
 }
 
+/* At the first chance in a turn, so that a thread which has finished does not idle until its end.
+ * But only once, so that the thread's next work has time to gather into a batch. */
+static void run_posted(aw_loop *loop)
+{
+    if (loop->took_mail || !atomic_load_explicit(&loop->mailbox.has_jobs, memory_order_relaxed))
+        return;
+    loop->took_mail = true;
+    aw_list jobs = aw__mailbox_take(&loop->mailbox);
+    for (aw_link *link; (link = aw_list_shift(&jobs));) {
+        aw_list_append(&loop->microtasks, link);
+        aw__run_microtasks(loop);
+    }
+}
+
 void aw__run_microtasks(aw_loop *loop)
 {
     for (aw_link *link; (link = aw_list_shift(&loop->microtasks));) {
@@ -69,6 +83,7 @@ void aw__run_microtasks(aw_loop *loop)
         job->run(job);
     }
     advance_beat(loop, 2);
+    run_posted(loop);
 }
 
 aw_loop *aw_loop_new(const aw_loop_options *options)
@@ -175,9 +190,10 @@ int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg)
     aw__run_microtasks(loop);
     while (loop->holds) {
         await_news(loop);
+        loop->took_mail = false;
         if (uv_loop_alive(&loop->uv))
             uv_run(&loop->uv, UV_RUN_NOWAIT);
-        aw__run_posted(loop);
+        run_posted(loop);
         aw__run_timers(loop);
     }
     uv_run(&loop->uv, UV_RUN_NOWAIT); /* Handles that were closed last are freed. */

@@ -32,21 +32,14 @@ void aw__post(aw_loop *loop, aw_job *job)
     pthread_mutex_unlock(&mailbox->lock);
 }
 
-void aw__run_posted(aw_loop *loop)
+aw_list aw__mailbox_take(aw_mailbox *mailbox)
 {
-    aw_mailbox *mailbox = &loop->mailbox;
-    if (!atomic_load_explicit(&mailbox->has_jobs, memory_order_relaxed))
-        return;
     pthread_mutex_lock(&mailbox->lock);
     aw_list jobs = mailbox->jobs;
     mailbox->jobs = (aw_list){0};
     atomic_store_explicit(&mailbox->has_jobs, false, memory_order_relaxed);
     pthread_mutex_unlock(&mailbox->lock);
-
-    for (aw_link *link; (link = aw_list_shift(&jobs));) {
-        aw_list_append(&loop->microtasks, link);
-        aw__run_microtasks(loop);
-    }
+    return jobs;
 }
 
 /* Returns whether the mailbox is empty. */

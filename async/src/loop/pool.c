@@ -36,23 +36,24 @@ static int64_t rough_now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / AW__NS_PER_MS;
 }
 
-static void ensure_seeker(aw_pool *pool)
+/* Gives up the lock before it wakes a thread, which would only wait for it. */
+static void unlock_with_seeker(aw_pool *pool)
 {
     atomic_store_explicit(&pool->has_work, pool->queue.first != NULL, memory_order_relaxed);
-    if (!pool->queue.first || pool->seeking)
-        return;
-    if (pool->sleeping) {
+    bool wanted = pool->queue.first && !pool->seeking, calls = wanted && pool->sleeping;
+    pthread_t thread;
+    if (calls) {
         pool->sleeping--;
         pool->calls++;
         pool->seeking++;
-        pthread_cond_signal(&pool->called);
-    } else if (pool->thread_count < pool->max_threads) {
-        pthread_t thread;
-        if (pthread_create(&thread, NULL, serve, pool) != 0)
-            return;
+    } else if (wanted && pool->thread_count < pool->max_threads &&
+               pthread_create(&thread, NULL, serve, pool) == 0) {
         *AW_PUSH(pool->threads, pool->thread_count) = thread;
         pool->seeking++;
     }
+    pthread_mutex_unlock(&pool->lock);
+    if (calls)
+        pthread_cond_signal(&pool->called);
 }
 
 /* Takes the next work, or gives NULL when the pool closes. The caller holds the lock, and seeks. */
@@ -77,7 +78,6 @@ static aw_work *seek(aw_pool *pool, aw_spinner *spinner)
     aw_work *work = AW_CONTAINER(aw_list_shift(&pool->queue), aw_work, job.link);
     work->started = true;
     pool->seeking--;
-    ensure_seeker(pool);
     return work;
 }
 
@@ -90,7 +90,7 @@ static void *serve(void *arg)
     aw_spinner spinner = {0};
     pthread_mutex_lock(&pool->lock);
     for (aw_work *work; (work = seek(pool, &spinner));) {
-        pthread_mutex_unlock(&pool->lock);
+        unlock_with_seeker(pool);
         work->starved =
             work->queued_ms && rough_now_ms() - work->queued_ms >= pool->loop->options.slow_ms;
         work->result = work->fn(work->arg, &work->cancel);
@@ -148,12 +148,6 @@ size_t aw_pool_threads(aw_pool *pool)
     return count;
 }
 
-static void dequeue(aw_pool *pool, aw_work *work)
-{
-    aw_list_remove(&pool->queue, &work->job.link);
-    ensure_seeker(pool);
-}
-
 bool aw__pool_admit(aw_pool *pool, aw_work *work)
 {
     if (pool->loop != aw__loop())
@@ -172,12 +166,9 @@ bool aw__pool_submit(aw_pool *pool, aw_work *work)
 {
     pthread_mutex_lock(&pool->lock);
     aw_list_append(&pool->queue, &work->job.link);
-    ensure_seeker(pool);
-    bool taken = pool->thread_count > 0;
-    if (!taken)
-        dequeue(pool, work);
-    pthread_mutex_unlock(&pool->lock);
-    return taken;
+    bool had_thread = pool->thread_count > 0;
+    unlock_with_seeker(pool);
+    return had_thread || aw_pool_threads(pool) > 0 || !aw__pool_withdraw(pool, work);
 }
 
 void aw__pool_finish(aw_pool *pool, const aw_work *work)
@@ -193,7 +184,7 @@ bool aw__pool_withdraw(aw_pool *pool, aw_work *work)
     pthread_mutex_lock(&pool->lock);
     bool queued = !work->started;
     if (queued)
-        dequeue(pool, work);
-    pthread_mutex_unlock(&pool->lock);
+        aw_list_remove(&pool->queue, &work->job.link);
+    unlock_with_seeker(pool);
     return queued;
 }
