@@ -6,6 +6,9 @@
 #include <signal.h>
 #include <time.h>
 
+/* Timers that are closer together than this share a wake-up. */
+enum { SHORTEST_SLEEP_NS = 500000 };
+
 _Thread_local aw_thread aw__thread;
 
 void aw__panic_off_loop(void)
@@ -156,6 +159,7 @@ static void await_news(aw_loop *loop)
     if (!has_io && loop->offloads && aw__spin(&loop->spinner, &loop->mailbox.has_jobs))
         return;
 
+    wait_ns = wait_ns > SHORTEST_SLEEP_NS ? wait_ns : SHORTEST_SLEEP_NS;
     advance_beat(loop, 1);
     aw__mailbox_wait(&loop->mailbox, has_io ? uv_backend_fd(&loop->uv) : -1, wait_ns);
     atomic_fetch_add(&loop->beat, 1); /* Ordered before the look at the watchdog. */

@@ -2,8 +2,8 @@
  * `position` is a timer's index plus one, and zero when it is stopped. */
 #include "internal.h"
 
-/* With the due time beside the pointer and four children to a node, a step down the heap reads one
- * cache line and no timer. */
+/* With the due time beside the pointer and four children to a node, a step down the heap reads
+ * 64 adjacent bytes and no timer. */
 enum { CHILDREN = 4 };
 
 typedef struct aw_alarm {
