@@ -2,5 +2,5 @@
 import { DatabaseSync } from 'node:sqlite';
 import { parentPort, workerData as database } from 'node:worker_threads';
 
-const item = database && new DatabaseSync(database, { readOnly: true }).prepare('SELECT name, price FROM items WHERE id = ?');
+const item = database && new DatabaseSync(database, { readOnly: true, timeout: 5000 }).prepare('SELECT name, price FROM items WHERE id = ?');
 parentPort.on('message', (n) => parentPort.postMessage(item ? item.get(n) : n + 1));
