@@ -15,7 +15,7 @@ static void add_value(member *to, akis_value *value)
 {
     if (to->count && !(yyjson_is_obj(value) && yyjson_is_obj(to->values[0]))) {
         free(to->values);
-        *to = (member){to->name};
+        *to = (member){.name = to->name};
     }
     *AW_PUSH(to->values, to->count) = value;
 }
