@@ -99,20 +99,22 @@ static void put_pairs(aw_buf *out, const char *name, aw_headers pairs)
     aw_map_free(&seen);
 }
 
-akis_doc *akis_origin_of(const akis_exchange *x)
+int akis_authenticate(akis_exchange *x, aw_error *err)
 {
+    (void)x, (void)err;
+    return AW_OK; /* PLACEHOLDER */
+}
+
+akis_doc *akis_origin_of(akis_exchange *x)
+{
+    if (x->origin)
+        return x->origin;
     aw_buf out = {0};
     aw_buf_reserve(&out, 500);
     akis_begin_object(&out, NULL);
-    put_pairs(&out, "headers", x->request->headers);
+    put_pairs(&out, "headers", x->given);
     put_pairs(&out, "query", x->query);
-
-    akis_begin_object(&out, "route");
-    akis_put_string(&out, "domain", x->address.domain);
-    akis_put_string(&out, "workflow", x->address.flow);
-    akis_put_string(&out, "instance", x->address.instance);
-    akis_put_string(&out, "transitionKey", x->transition);
-    akis_end_object(&out);
+    put_pairs(&out, "route", x->values);
 
     akis_begin_object(&out, "caller");
     akis_put_string(&out, "id", akis_header(x, "act_sub") ?: akis_header(x, "sub"));
@@ -124,5 +126,5 @@ akis_doc *akis_origin_of(const akis_exchange *x)
     akis_end_object(&out);
 
     akis_end_object(&out);
-    return akis_doc_take(&out);
+    return x->origin = akis_doc_take(&out);
 }

@@ -2,31 +2,14 @@
 #include "api/routes.h"
 #include "api/waiter.h"
 
-#define WORKFLOW "/api/v1/{domain}/workflows/{flow}"
-#define INSTANCE WORKFLOW "/instances/{instance}"
-
 enum { MAX_SEGMENTS = 10 };
 
-static const struct route {
-    const char *method, *pattern;
-    akis_route *answer;
-    bool works_alone; /* Needs no engine. */
-} routes[] = {
-    {"POST", WORKFLOW "/instances/start", akis_route_start, false},
-    {"PATCH", INSTANCE "/transitions/{transition}", akis_route_transition, false},
-    {"GET", INSTANCE "/functions/state", akis_route_state, false},
-    {"GET", INSTANCE "/functions/data", akis_route_data, false},
-    {"GET", INSTANCE "/functions/tasks", akis_route_tasks, false},
-    {"GET", INSTANCE, akis_route_instance, false},
-    {"POST", INSTANCE "/longpoll/ack", akis_route_acknowledge, false},
-    {"GET", INSTANCE "/transitions", akis_route_transitions, false},
-    {"GET", INSTANCE "/incidents", akis_route_incidents, false},
-    {"GET", INSTANCE "/incidents/active", akis_route_active_incident, false},
-    {"POST", "/api/v1/definitions/publish", akis_route_publish, false},
-    {"GET", "/health", akis_route_health, true},
-    {"GET", "/ready", akis_route_health, true},
-    {"GET", "/live", akis_route_live, true},
-    {"GET", "/version", akis_route_version, true},
+/* The first match wins, so built-in functions hide custom ones. */
+static const akis_route_entry *const tables[] = {
+    akis_write_routes,    akis_state_routes,     akis_read_routes,      akis_past_routes,
+    akis_list_routes,     akis_event_routes,     akis_schema_routes,    akis_view_routes,
+    akis_access_routes,   akis_component_routes, akis_operation_routes, akis_extension_routes,
+    akis_function_routes,
 };
 
 typedef struct {
@@ -52,31 +35,33 @@ static int split_path(akis_exchange *x, segments *path, aw_error *err)
     return AW_OK;
 }
 
-static const char **slot_for(akis_exchange *x, aw_str placeholder)
-{
-    if (aw_str_is(placeholder, "{domain}"))
-        return &x->address.domain;
-    if (aw_str_is(placeholder, "{flow}"))
-        return &x->address.flow;
-    return aw_str_is(placeholder, "{instance}") ? &x->address.instance : &x->transition;
-}
-
-static bool matches(akis_exchange *x, const char *pattern, const segments *path)
+static bool matches(const char *pattern, const segments *path)
 {
     aw_str rest = aw_str_of(pattern + 1), part;
     size_t at = 0;
-    x->address = (akis_address){0};
-    x->transition = NULL;
     for (; aw_str_next(&rest, '/', &part); at++) {
         if (at == path->count || (*part.data != '{' && !aw_str_is(part, path->items[at])))
             return false;
-        if (*part.data == '{')
-            *slot_for(x, part) = path->items[at];
     }
     return at == path->count;
 }
 
-static int find_route(akis_exchange *x, const struct route **found, aw_error *err)
+static void take_values(akis_exchange *x, const char *pattern, const segments *path)
+{
+    aw_header *values = aw_arena_alloc(&x->arena, path->count * sizeof *values);
+    x->values.items = values;
+    aw_str rest = aw_str_of(pattern + 1), part;
+    for (size_t at = 0; aw_str_next(&rest, '/', &part); at++) {
+        if (*part.data == '{')
+            values[x->values.count++] = (aw_header){
+                aw_arena_dup(&x->arena, (aw_str){part.data + 1, part.size - 2}), path->items[at]};
+    }
+    x->address = (akis_address){akis_route_value(x, "domain"), akis_route_value(x, "workflow"),
+                                akis_route_value(x, "instance")};
+    x->transition = akis_route_value(x, "transitionKey");
+}
+
+static int find_route(akis_exchange *x, const akis_route_entry **found, aw_error *err)
 {
     segments path = {0};
     int rc = split_path(x, &path, err) ?: akis_parse_query(x, err);
@@ -84,15 +69,18 @@ static int find_route(akis_exchange *x, const struct route **found, aw_error *er
         return rc;
 
     const char *method = strcmp(x->request->method, "HEAD") ? x->request->method : "GET";
-    const struct route *near = NULL;
-    for (const struct route *route = routes; route < routes + AW_COUNT(routes); route++) {
-        if (!matches(x, route->pattern, &path))
-            continue;
-        if (strcmp(route->method, method) == 0) {
-            *found = route;
-            return AW_OK;
+    const akis_route_entry *near = NULL;
+    for (size_t i = 0; i < AW_COUNT(tables); i++) {
+        for (const akis_route_entry *route = tables[i]; route->method; route++) {
+            if (!matches(route->pattern, &path))
+                continue;
+            if (strcmp(route->method, method) == 0 || (*route->method == '*' && !near)) {
+                take_values(x, route->pattern, &path);
+                *found = route;
+                return AW_OK;
+            }
+            near = near ?: route;
         }
-        near = near ?: route;
     }
     if (!near)
         return aw_fail(err, AKIS_UNKNOWN_ROUTE, "there is no route %.*s", AW_STR_ARG(x->path));
@@ -103,7 +91,7 @@ static int find_route(akis_exchange *x, const struct route **found, aw_error *er
 static int serve(void *arg)
 {
     akis_exchange *x = arg;
-    const struct route *route = NULL;
+    const akis_route_entry *route = NULL;
     aw_error err;
     int rc = akis_check_access(x, &err);
     if (rc == AW_OK && akis_answer_preflight(x))
@@ -112,6 +100,8 @@ static int serve(void *arg)
         rc = find_route(x, &route, &err);
     if (rc == AW_OK && !route->works_alone && !x->api->engine)
         rc = aw_fail(&err, AKIS_OVERLOADED, "the server is starting");
+    if (rc == AW_OK && !route->works_alone)
+        rc = akis_authenticate(x, &err);
     if (rc == AW_OK)
         rc = route->answer(x, &err);
     if (rc != AW_OK)

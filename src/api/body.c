@@ -1,8 +1,7 @@
 /* The body of a start or a transition: an envelope {key, tags, stage, attributes}, or bare data. */
 #include "api/routes.h"
 #include "base/text.h"
-
-enum { MAX_KEY_CHARACTERS = 100, MAX_STAGE_CHARACTERS = 120 };
+#include "json/labels.h"
 
 int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
 {
@@ -50,16 +49,8 @@ static int read_line(akis_exchange *x, akis_value *body, const char *name, size_
 {
     akis_value *value = akis_get_loosely(body, name);
     aw_str text = akis_value_str(value);
-    size_t characters = 0;
-    bool plain = !value || text.data;
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char c = (unsigned char)text.data[i];
-        characters += (c & 0xc0) != 0x80;
-        plain = plain && c >= ' ';
-    }
-    if (!plain || characters > most)
-        return aw_fail(err, AKIS_BAD_REQUEST,
-                       "\"%s\" must be one line of text, of at most %zu characters", name, most);
+    if (akis_check_line(value, name, most, err) != AW_OK)
+        return err->status = AKIS_BAD_REQUEST;
     *line = aw_str_trim(text).size ? aw_arena_dup(&x->arena, text) : NULL;
     return AW_OK;
 }
@@ -71,17 +62,13 @@ static int open_envelope(akis_exchange *x, akis_value *body, akis_request *reque
     if (attributes && !yyjson_is_obj(attributes))
         return aw_fail(err, AKIS_BAD_REQUEST, "\"attributes\" must be an object, not %s",
                        akis_value_kind(attributes));
-    bool all_text = !tags || yyjson_is_arr(tags);
-    AKIS_JSON_EACH_ITEM(tag, tags) {
-        all_text = all_text && yyjson_is_str(tag);
-    }
-    if (!all_text)
-        return aw_fail(err, AKIS_BAD_REQUEST, "\"tags\" must be an array of strings");
+    if (akis_check_tags(tags, err) != AW_OK)
+        return err->status = AKIS_BAD_REQUEST;
 
     request->payload = akis_doc_of_value(attributes);
     request->tags = akis_doc_of_value(tags);
-    return read_line(x, body, "key", MAX_KEY_CHARACTERS, &request->key, err)
-               ?: read_line(x, body, "stage", MAX_STAGE_CHARACTERS, &request->stage, err);
+    return read_line(x, body, "key", AKIS_MAX_KEY_CHARACTERS, &request->key, err)
+               ?: read_line(x, body, "stage", AKIS_MAX_STAGE_CHARACTERS, &request->stage, err);
 }
 
 int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err)

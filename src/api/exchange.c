@@ -1,5 +1,4 @@
-#include "api/exchange.h"
-
+#include "api/routes.h"
 #include "base/log.h"
 #include "json/write.h"
 
@@ -10,6 +9,7 @@ akis_exchange *akis_exchange_new(akis_api *api, aw_request *request)
     akis_exchange *x = aw_alloc(sizeof *x);
     x->api = api;
     x->request = request;
+    x->given = request->headers;
     x->path = (aw_str){request->target, strcspn(request->target, "?")};
     return x;
 }
@@ -58,12 +58,17 @@ int akis_parse_query(akis_exchange *x, aw_error *err)
 
 const char *akis_header(const akis_exchange *x, const char *name)
 {
-    return aw_headers_get(x->request->headers, name);
+    return aw_headers_get(x->given, name);
 }
 
 const char *akis_query(const akis_exchange *x, const char *name)
 {
     return aw_headers_get(x->query, name);
+}
+
+const char *akis_route_value(const akis_exchange *x, const char *name)
+{
+    return aw_headers_get(x->values, name);
 }
 
 int akis_query_int(const akis_exchange *x, const char *name, int64_t *value, aw_error *err)
@@ -100,6 +105,8 @@ void akis_send_json(akis_exchange *x, int status, aw_buf *body)
         add_header(x, "Vary", "Origin");
     }
     aw_reply_take(x->request, status, (aw_headers){x->headers, x->header_count}, body);
+    akis_doc_unref(x->origin);
+    akis_doc_unref(x->failures);
     aw_arena_free(&x->arena);
     free(x->headers);
     free(x);
@@ -115,6 +122,8 @@ void akis_send(akis_exchange *x, int status, aw_str body)
 static const char *prefix_of(int status)
 {
     switch (status) {
+    case 401:
+        return "unauthorized";
     case 403:
         return "forbidden";
     case 404:
@@ -154,6 +163,10 @@ static void put_errors(aw_buf *out, const akis_report *report)
 
 void akis_send_problem(akis_exchange *x, const aw_error *err, const akis_report *report)
 {
+    if (err->status == AKIS_INVALID_DATA && x->failures) {
+        akis_send_failures(x, err);
+        return;
+    }
     akis_error_kind kind = akis_error_kind_of(err->status);
     const char *prefix = prefix_of(kind.http_status);
     size_t area = strcspn(kind.code, ":");

@@ -18,11 +18,16 @@ struct akis_api {
 typedef struct akis_exchange {
     akis_api *api;
     aw_request *request;
-    aw_str path; /* As it was sent. */
+    aw_str path;      /* As it was sent. */
+    aw_headers given; /* The request's headers as they count. */
     aw_headers query;
+    aw_headers values; /* Of the route's placeholders. */
     akis_address address;
     const char *transition;
     const char *instance_path, *cors_origin;
+    akis_doc *origin;   /* See akis_origin_of. */
+    int64_t expires_ms; /* When the caller's credentials do, or zero. */
+    akis_doc *failures; /* The reasons for AKIS_INVALID_DATA. */
     aw_header *headers; /* For the answer. */
     size_t header_count;
     aw_arena arena;
@@ -30,6 +35,17 @@ typedef struct akis_exchange {
 
 /* A route answers the exchange, now or later. If it fails instead, the error is the answer. */
 typedef int akis_route(akis_exchange *x, aw_error *err);
+
+/* A table ends in an entry with no method. The method "*" stands for any. */
+typedef struct akis_route_entry {
+    const char *method, *pattern;
+    akis_route *answer;
+    bool works_alone; /* Needs no engine, and no identity. */
+} akis_route_entry;
+
+#define AKIS_DOMAIN_PATH "/api/v1/{domain}"
+#define AKIS_WORKFLOW_PATH AKIS_DOMAIN_PATH "/workflows/{workflow}"
+#define AKIS_INSTANCE_PATH AKIS_WORKFLOW_PATH "/instances/{instance}"
 
 akis_exchange *akis_exchange_new(akis_api *api, aw_request *request);
 int akis_parse_query(akis_exchange *x, aw_error *err);
@@ -40,6 +56,9 @@ const char *akis_unescape(akis_exchange *x, aw_str text, bool plus_is_space);
 /* Both match the name in any case, and give NULL if there is none. */
 const char *akis_header(const akis_exchange *x, const char *name);
 const char *akis_query(const akis_exchange *x, const char *name);
+
+/* What stood for `{name}` in the route's pattern, or NULL. */
+const char *akis_route_value(const akis_exchange *x, const char *name);
 
 /* `*value` stays as it is if the parameter is absent. */
 int akis_query_int(const akis_exchange *x, const char *name, int64_t *value, aw_error *err);

@@ -2,7 +2,7 @@
 #include "api/routes.h"
 #include "json/write.h"
 
-int akis_route_publish(akis_exchange *x, aw_error *err)
+static int route_publish(akis_exchange *x, aw_error *err)
 {
     akis_doc *definition = NULL;
     aw_scope *aside = akis_step_aside(x->request->body.size);
@@ -43,7 +43,7 @@ static void send_health(akis_exchange *x, const char *trouble)
     akis_send_json(x, trouble ? 503 : 200, &out);
 }
 
-int akis_route_health(akis_exchange *x, aw_error *err)
+static int route_health(akis_exchange *x, aw_error *err)
 {
     if (!x->api->engine)
         send_health(x, "the server is starting");
@@ -53,16 +53,25 @@ int akis_route_health(akis_exchange *x, aw_error *err)
 }
 
 /* A failing store is no reason to restart the process, which recovers by itself. */
-int akis_route_live(akis_exchange *x, aw_error *err)
+static int route_live(akis_exchange *x, aw_error *err)
 {
     (void)err;
     send_health(x, NULL);
     return AW_OK;
 }
 
-int akis_route_version(akis_exchange *x, aw_error *err)
+static int route_version(akis_exchange *x, aw_error *err)
 {
     (void)err;
     akis_send(x, 200, AW_STR("{\"version\":\"" AKIS_VERSION "\"}"));
     return AW_OK;
 }
+
+const akis_route_entry akis_operation_routes[] = {
+    {"POST", "/api/v1/definitions/publish", route_publish, false},
+    {"GET", "/health", route_health, true},
+    {"GET", "/ready", route_health, true},
+    {"GET", "/live", route_live, true},
+    {"GET", "/version", route_version, true},
+    {0},
+};

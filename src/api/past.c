@@ -4,16 +4,6 @@
 #include "engine/history.h"
 #include "json/write.h"
 
-/* A record's id is made from its place in the instance's history, and so need not be stored. */
-static void put_record_id(aw_buf *out, const akis_instance *instance, aw_str kind, size_t index)
-{
-    aw_buf number = {0};
-    aw_buf_add_int(&number, (int64_t)index);
-    akis_id id = AKIS_DIGEST(akis_id_bytes(&instance->id), kind, aw_buf_str(&number));
-    akis_put_id(out, "id", &id);
-    aw_buf_free(&number);
-}
-
 static void put_route(aw_buf *out, const akis_past_hop *hop)
 {
     akis_put_string(out, "fromState", hop->from);
@@ -25,7 +15,7 @@ static void put_hop(aw_buf *out, const akis_instance *instance, const akis_histo
                     size_t index)
 {
     const akis_past_hop *hop = &history->hops[index];
-    put_record_id(out, instance, AW_STR("hop"), index);
+    akis_put_record_id(out, "id", &instance->id, "hop", hop->number);
     akis_put_string(out, "transitionId", hop->transition);
     put_route(out, hop);
     akis_put_time(out, "startedAt", hop->started_ms);
@@ -49,7 +39,7 @@ static void put_task(aw_buf *out, const akis_instance *instance, const akis_hist
                      size_t index)
 {
     const akis_past_task *task = &history->tasks[index];
-    put_record_id(out, instance, AW_STR("task"), index);
+    akis_put_record_id(out, "id", &instance->id, "task", (int64_t)index);
     akis_put_string(out, "taskKey", task->key);
     akis_put_string(out, "transitionKey", history->hops[task->hop].transition);
     put_route(out, &history->hops[task->hop]);
@@ -96,12 +86,18 @@ static int send_tasks(akis_exchange *x, const akis_instance *instance, aw_error 
     return send_history(x, instance, true, err);
 }
 
-int akis_route_transitions(akis_exchange *x, aw_error *err)
+static int route_transitions(akis_exchange *x, aw_error *err)
 {
     return akis_with_instance(x, AKIS_WITHOUT_DATA, send_transitions, err);
 }
 
-int akis_route_tasks(akis_exchange *x, aw_error *err)
+static int route_tasks(akis_exchange *x, aw_error *err)
 {
     return akis_with_instance(x, AKIS_WITHOUT_DATA, send_tasks, err);
 }
+
+const akis_route_entry akis_past_routes[] = {
+    {"GET", AKIS_INSTANCE_PATH "/transitions", route_transitions, false},
+    {"GET", AKIS_INSTANCE_PATH "/functions/tasks", route_tasks, false},
+    {0},
+};

@@ -6,26 +6,35 @@
 
 enum { PAGE_SIZE = 20, MAX_PAGE_SIZE = 100 };
 
+int akis_require_reader(akis_exchange *x, const akis_instance *instance, aw_error *err)
+{
+    return akis_may_read(instance, akis_origin_of(x))
+               ? AW_OK
+               : aw_fail(err, AKIS_FORBIDDEN, "the caller may not read this instance");
+}
+
 int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route *route,
                        aw_error *err)
 {
     akis_instance *instance = NULL;
     int rc = akis_engine_read(x->api->engine, &x->address, extent, &instance, err)
-                 ?: route(x, instance, err);
+                 ?: akis_require_reader(x, instance, err) ?: route(x, instance, err);
     akis_instance_unref(instance);
     return rc;
 }
 
 static void put_metadata(aw_buf *out, const char *path, const akis_instance *instance)
 {
+    const akis_state *effective = akis_leaf(instance)->state;
     akis_begin_object(out, "metadata");
     akis_put_string(out, "currentState", instance->state->key);
-    akis_put_string(out, "effectiveState", instance->state->key);
+    akis_put_string(out, "effectiveState", effective->key);
     akis_put_status(out, "status", instance->status);
-    akis_put_status(out, "effectiveStatus", instance->status);
-    akis_put_string(out, "type", "R");
+    akis_put_status(out, "effectiveStatus", akis_effective_status(instance));
+    akis_put_str(out, "type", (aw_str){&(char){akis_instance_type(instance)}, 1});
+    akis_put_id(out, "parentId", instance->kin.ancestors);
     akis_put_state_types(out, "currentStateType", "currentStateSubType", instance->state);
-    akis_put_state_types(out, "effectiveStateType", "effectiveStateSubType", instance->state);
+    akis_put_state_types(out, "effectiveStateType", "effectiveStateSubType", effective);
     akis_put_string(out, "stage", instance->stage);
     if (instance->writes)
         akis_put_string(out, "dataVersion", akis_data_version(instance).chars);
@@ -42,54 +51,94 @@ static void put_metadata(aw_buf *out, const char *path, const akis_instance *ins
     akis_end_object(out);
 }
 
-/* Writes the version of the data that the request asks for, and gives its tag. */
-static int put_asked_data(aw_buf *out, const char *name, akis_exchange *x,
-                          const akis_instance *instance, akis_tag *entity, aw_error *err)
+/* What a read shows of an instance's data. */
+typedef struct {
+    const char *name, *version;
+    akis_read_scope scope;
+    akis_tag tag, entity; /* The first is told apart by what the caller is shown. */
+} contents;
+
+static void vary(akis_tag *tag, const akis_doc *shown)
 {
-    akis_doc *data;
+    aw_scope *aside = akis_step_aside(akis_doc_size(shown));
+    *tag = akis_tag_of(aw_str_of(tag->chars), (int64_t)aw_hash(akis_doc_text(shown), 0));
+    akis_step_back(aside);
+}
+
+static int put_contents(aw_buf *out, akis_exchange *x, const akis_instance *instance, contents *c,
+                        aw_error *err)
+{
+    akis_doc *data = NULL, *extensions = NULL;
     int64_t writes;
-    int rc =
-        akis_history_data(x->api->engine, instance, akis_query(x, "version"), &data, &writes, err);
-    if (rc != AW_OK) {
-        aw_buf_free(out);
-        return rc;
+    int rc = akis_history_data(x->api->engine, instance, c->version, &data, &writes, err)
+                 ?: akis_run_extensions(x, instance, c->scope, &extensions, err);
+    if (rc == AW_OK) {
+        akis_doc *visible = akis_visible_data(instance, data, akis_origin_of(x));
+        if (data || !instance->damage)
+            akis_put_doc_aside(out, c->name, visible);
+        akis_put_doc_aside(out, "extensions", extensions);
+        c->entity = akis_entity_tag(instance, writes);
+        c->tag = *c->tag.chars ? c->tag : c->entity;
+        if (visible != data)
+            vary(&c->tag, visible);
+        if (extensions)
+            vary(&c->tag, extensions);
+        akis_doc_unref(visible);
     }
-    if (data || !instance->damage)
-        akis_put_doc_aside(out, name, data);
-    akis_put_json(out, "extensions", AW_STR("{}"));
-    *entity = akis_entity_tag(instance, writes);
     akis_doc_unref(data);
-    return AW_OK;
+    akis_doc_unref(extensions);
+    return rc;
+}
+
+/* Leaves the object open. */
+static void put_identity(aw_buf *out, akis_exchange *x, const akis_instance *instance)
+{
+    akis_begin_object(out, NULL);
+    akis_put_id(out, "id", &instance->id);
+    akis_put_string(out, "key", instance->key);
+    akis_put_string(out, "flow", instance->workflow->key);
+    akis_put_string(out, "domain", instance->workflow->domain);
+    akis_put_string(out, "flowVersion", instance->workflow->version);
+    akis_put_json(out, "tags", instance->tags ? akis_doc_text(instance->tags) : AW_STR("[]"));
+    put_metadata(out, akis_path_of(x, instance), instance);
+}
+
+int akis_put_list_item(aw_buf *out, akis_exchange *x, const akis_instance *instance, aw_error *err)
+{
+    contents c = {"attributes", .scope = AKIS_LIST_READ};
+    put_identity(out, x, instance);
+    int rc = put_contents(out, x, instance, &c, err);
+    akis_put_string(out, "entityEtag", c.entity.chars);
+    akis_end_object(out);
+    return rc;
+}
+
+static int send_contents(akis_exchange *x, aw_buf *out, const akis_instance *instance, contents *c,
+                         aw_error *err)
+{
+    c->version = akis_query(x, "version");
+    c->scope = AKIS_SINGLE_READ;
+    int rc = put_contents(out, x, instance, c, err);
+    if (rc == AW_OK)
+        akis_send_tagged(x, out, &c->tag, &c->entity);
+    else
+        aw_buf_free(out);
+    return rc;
 }
 
 static int send_instance(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     aw_buf out = {0};
-    akis_begin_object(&out, NULL);
-    akis_put_id(&out, "id", &instance->id);
-    akis_put_string(&out, "key", instance->key);
-    akis_put_string(&out, "flow", instance->workflow->key);
-    akis_put_string(&out, "domain", instance->workflow->domain);
-    akis_put_string(&out, "flowVersion", instance->workflow->version);
-    akis_put_json(&out, "tags", instance->tags ? akis_doc_text(instance->tags) : AW_STR("[]"));
-    put_metadata(&out, akis_instance_path(x, &instance->id), instance);
-
-    akis_tag tag = akis_instance_tag(instance), entity;
-    int rc = put_asked_data(&out, "attributes", x, instance, &entity, err);
-    if (rc == AW_OK)
-        akis_send_tagged(x, &out, &tag, &entity);
-    return rc;
+    put_identity(&out, x, instance);
+    return send_contents(x, &out, instance,
+                         &(contents){"attributes", .tag = akis_instance_tag(instance)}, err);
 }
 
 static int send_data(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     aw_buf out = {0};
-    akis_tag entity;
     akis_begin_object(&out, NULL);
-    int rc = put_asked_data(&out, "data", x, instance, &entity, err);
-    if (rc == AW_OK)
-        akis_send_tagged(x, &out, &entity, &entity);
-    return rc;
+    return send_contents(x, &out, instance, &(contents){.name = "data"}, err);
 }
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -112,7 +161,7 @@ static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_er
 
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
-    akis_put_bool(&out, "hasActiveIncident", instance->status == AKIS_FAULTED);
+    akis_put_bool(&out, "hasActiveIncident", akis_has_incident(instance));
     akis_begin_array(&out, "items");
     for (size_t i = 0; i < found.count && i < (size_t)size; i++)
         akis_put_json(&out, NULL, found.items[i].text);
@@ -128,7 +177,7 @@ static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_er
 static int send_active_incident(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     akis_messages found = {0};
-    int rc = instance->status == AKIS_FAULTED
+    int rc = akis_has_incident(instance)
                  ? akis_engine_incidents(x->api->engine, instance, 0, 1, &x->arena, &found, err)
                  : AW_OK;
     if (rc != AW_OK || !found.count)
@@ -137,22 +186,30 @@ static int send_active_incident(akis_exchange *x, const akis_instance *instance,
     return AW_OK;
 }
 
-int akis_route_instance(akis_exchange *x, aw_error *err)
+static int route_instance(akis_exchange *x, aw_error *err)
 {
     return akis_with_instance(x, AKIS_WITH_DATA, send_instance, err);
 }
 
-int akis_route_data(akis_exchange *x, aw_error *err)
+static int route_data(akis_exchange *x, aw_error *err)
 {
     return akis_with_instance(x, AKIS_WITH_DATA, send_data, err);
 }
 
-int akis_route_incidents(akis_exchange *x, aw_error *err)
+static int route_incidents(akis_exchange *x, aw_error *err)
 {
     return akis_with_instance(x, AKIS_WITHOUT_DATA, send_incidents, err);
 }
 
-int akis_route_active_incident(akis_exchange *x, aw_error *err)
+static int route_active_incident(akis_exchange *x, aw_error *err)
 {
     return akis_with_instance(x, AKIS_WITHOUT_DATA, send_active_incident, err);
 }
+
+const akis_route_entry akis_read_routes[] = {
+    {"GET", AKIS_INSTANCE_PATH, route_instance, false},
+    {"GET", AKIS_INSTANCE_PATH "/functions/data", route_data, false},
+    {"GET", AKIS_INSTANCE_PATH "/incidents", route_incidents, false},
+    {"GET", AKIS_INSTANCE_PATH "/incidents/active", route_active_incident, false},
+    {0},
+};

@@ -3,16 +3,23 @@
 
 #include "api/exchange.h"
 #include "base/aside.h"
+#include "engine/permit.h"
 
-/* access.c */
+extern const akis_route_entry akis_write_routes[], akis_state_routes[], akis_read_routes[],
+    akis_past_routes[], akis_list_routes[], akis_event_routes[], akis_schema_routes[],
+    akis_view_routes[], akis_access_routes[], akis_component_routes[], akis_operation_routes[],
+    akis_extension_routes[], akis_function_routes[];
+
+/* access.c. The second may suspend. */
 int akis_check_access(akis_exchange *x, aw_error *err);
+int akis_authenticate(akis_exchange *x, aw_error *err);
 int akis_require_admin(const akis_exchange *x, aw_error *err);
 
 /* Answers the request if it is a browser's preflight from an allowed origin. */
 bool akis_answer_preflight(akis_exchange *x);
 
-/* The request as scripts and history see it; see akis_request. */
-akis_doc *akis_origin_of(const akis_exchange *x);
+/* The request as scripts and history see it; see akis_request. It belongs to the exchange. */
+akis_doc *akis_origin_of(akis_exchange *x);
 
 /* body.c. `*doc` is NULL for an empty body. */
 int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err);
@@ -20,20 +27,31 @@ int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err);
 /* Sets the payload, key, stage and tags of `request`; the caller releases the two documents. */
 int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err);
 
-/* writes.c */
-akis_route akis_route_start, akis_route_transition, akis_route_acknowledge;
+/* writes.c. Sets the request's idempotency key and fingerprint, once its other members are set. */
+int akis_read_idempotency(akis_exchange *x, akis_request *request, aw_error *err);
 
-/* reads.c. The first reads the instance that the exchange names, for `route`. */
+/* `*sync` stays as it is if the parameter is absent. */
+int akis_read_sync(const akis_exchange *x, bool *sync, aw_error *err);
+
+/* Answers with what a script returned: { data, statusCode, headers }. */
+int akis_send_output(akis_exchange *x, akis_doc *result, aw_error *err);
+
+/* reads.c. Reads the instance that the exchange names, with its family, and gives it to `route` if
+ * the caller may read it. */
 typedef int akis_instance_route(akis_exchange *x, const akis_instance *instance, aw_error *err);
 int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route *route,
                        aw_error *err);
-akis_route akis_route_instance, akis_route_data, akis_route_incidents, akis_route_active_incident;
 
-/* past.c */
-akis_route akis_route_transitions, akis_route_tasks;
+/* AKIS_FORBIDDEN unless the caller may read the instance. */
+int akis_require_reader(akis_exchange *x, const akis_instance *instance, aw_error *err);
 
-/* state.c */
-akis_route akis_route_state;
+/* Writes an instance as an item of a list. May suspend. */
+int akis_put_list_item(aw_buf *out, akis_exchange *x, const akis_instance *instance, aw_error *err);
 
-/* operations.c */
-akis_route akis_route_publish, akis_route_health, akis_route_live, akis_route_version;
+/* extensions.c. Runs those that apply, and gives their results as an object, or NULL for none. */
+typedef enum { AKIS_SINGLE_READ = 1, AKIS_LIST_READ } akis_read_scope;
+int akis_run_extensions(akis_exchange *x, const akis_instance *instance, akis_read_scope scope,
+                        akis_doc **results, aw_error *err);
+
+/* schemas.c. Answers with the exchange's `failures`. */
+void akis_send_failures(akis_exchange *x, const aw_error *err);

@@ -15,7 +15,10 @@ akis_tag akis_tag_of(aw_str content, int64_t salt)
 
 akis_tag akis_instance_tag(const akis_instance *instance)
 {
-    return akis_tag_of(akis_id_bytes(&instance->id), -instance->revision);
+    uint64_t revisions = 0;
+    for (const akis_instance *member = instance; member; member = member->child)
+        revisions = aw_hash(akis_id_bytes(&member->id), revisions - (uint64_t)member->revision);
+    return akis_tag_of(akis_id_bytes(&instance->id), (int64_t)revisions);
 }
 
 akis_tag akis_entity_tag(const akis_instance *instance, int64_t writes)
@@ -53,13 +56,23 @@ void akis_send_tagged(akis_exchange *x, aw_buf *body, const akis_tag *tag, const
     akis_send_json(x, body->size ? 200 : 304, body);
 }
 
+static const char *make_path(akis_exchange *x, const char *domain, const char *flow,
+                             const akis_id *id)
+{
+    return aw_arena_printf(&x->arena, "/api/v1/%s/workflows/%s/instances/%s", domain, flow,
+                           akis_id_text(id).chars);
+}
+
 const char *akis_instance_path(akis_exchange *x, const akis_id *id)
 {
     if (!x->instance_path)
-        x->instance_path =
-            aw_arena_printf(&x->arena, "/api/v1/%s/workflows/%s/instances/%s", x->address.domain,
-                            x->address.flow, akis_id_text(id).chars);
+        x->instance_path = make_path(x, x->address.domain, x->address.flow, id);
     return x->instance_path;
+}
+
+const char *akis_path_of(akis_exchange *x, const akis_instance *instance)
+{
+    return make_path(x, instance->workflow->domain, instance->workflow->key, &instance->id);
 }
 
 void akis_put_link(aw_buf *out, const char *name, const char *path, const char *tail)
@@ -95,8 +108,8 @@ void akis_put_state_types(aw_buf *out, const char *type, const char *subtype,
 void akis_put_incident_links(aw_buf *out, const char *path, const akis_instance *instance)
 {
     akis_begin_object(out, "incident");
-    akis_put_bool(out, "hasActiveIncident", instance->status == AKIS_FAULTED);
-    if (instance->status == AKIS_FAULTED)
+    akis_put_bool(out, "hasActiveIncident", akis_has_incident(instance));
+    if (akis_has_incident(instance))
         akis_put_link(out, "active", path, "/incidents/active");
     akis_put_link(out, "history", path, "/incidents");
     akis_end_object(out);
@@ -107,4 +120,26 @@ void akis_put_seconds(aw_buf *out, const char *name, int64_t duration_ms)
     duration_ms = duration_ms > 0 ? duration_ms : 0;
     akis_put_int(out, name, duration_ms / 1000);
     aw_buf_printf(out, ".%03d", (int)(duration_ms % 1000));
+}
+
+void akis_put_record_id(aw_buf *out, const char *name, const akis_id *instance, const char *kind,
+                        int64_t number)
+{
+    char place[64];
+    snprintf(place, sizeof place, "%s %" PRId64, kind, number);
+    akis_id id = AKIS_DIGEST(akis_id_bytes(instance), aw_str_of(place));
+    akis_put_id(out, name, &id);
+}
+
+void akis_put_correlation(aw_buf *out, const akis_instance *parent, const akis_instance *child)
+{
+    const char *outcome = akis_link_outcome(parent, child);
+    akis_put_record_id(out, "correlationId", &child->id, "link", 0);
+    akis_put_string(out, "parentState", child->kin.parent_state);
+    akis_put_str(out, "subFlowType", (aw_str){&child->kin.type, 1});
+    akis_put_bool(out, "isCompleted", outcome != NULL);
+    akis_put_time(out, "createdAt", child->created_ms);
+    akis_put_time(out, "stateChangedAt", child->modified_ms);
+    akis_put_time(out, "completedAt", child->completed_ms);
+    akis_put_string(out, "terminalOutcome", outcome);
 }

@@ -5,22 +5,71 @@
 #include "base/text.h"
 #include "json/write.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { WINDOW_MS = 25000 };
+enum { WINDOW_MS = 25000, BYTES_PER_CHILD = 500 };
 
-/* A link to one of the instance's functions, with the flags that say what it has to offer. */
-static void put_function(aw_buf *out, const char *name, const char *flags, const char *path,
-                         const char *function, const char *transition)
+/* What is shown, and to whom. */
+typedef struct {
+    aw_buf *out;
+    akis_exchange *x;
+    const char *path;
+    const akis_instance *polled, *leaf;
+} showing;
+
+/* Begins a link to one of the instance's functions, for the flags that say what it has to offer. */
+static void begin_function(const showing *s, const char *name, const char *function,
+                           const char *transition)
 {
     char tail[256];
     snprintf(tail, sizeof tail, "/functions/%s%s%s", function, transition ? "?transitionKey=" : "",
              transition ?: "");
-    akis_begin_object(out, name);
-    aw_buf_add(out, aw_str_of(flags));
-    akis_put_link(out, NULL, path, tail);
-    akis_end_object(out);
+    akis_begin_object(s->out, name);
+    akis_put_link(s->out, NULL, s->path, tail);
+}
+
+static void put_view(const showing *s, akis_views views, bool loads_data, const char *transition)
+{
+    begin_function(s, "view", "view", transition);
+    akis_put_bool(s->out, "hasView", views.count > 0);
+    akis_put_bool(s->out, "loadData", views.count ? views.items[0].loads_data : loads_data);
+    akis_end_object(s->out);
+}
+
+/* A wizard shows the view of its one transition. */
+static akis_views views_of(const akis_state *state)
+{
+    bool lends = state->type == AKIS_WIZARD && state->transitions.count &&
+                 state->transitions.items[0].views.count;
+    return lends ? state->transitions.items[0].views : state->views;
+}
+
+static void add_extension(aw_buf *tail, aw_str name)
+{
+    if (!name.size)
+        return;
+    aw_buf_printf(tail, "%cextensions=", strchr(tail->data, '?') ? '&' : '?');
+    for (size_t i = 0; i < name.size; i++) {
+        unsigned char c = (unsigned char)name.data[i];
+        aw_buf_printf(tail, (isalnum(c) && c < 0x80) || c == '-' || c == ',' ? "%c" : "%%%02X", c);
+    }
+}
+
+static void put_data_link(const showing *s, akis_views views)
+{
+    aw_buf tail = {0};
+    aw_buf_add(&tail, AW_STR("/functions/data"));
+    for (size_t i = 0; i < s->x->query.count; i++) {
+        if (aw_str_is(aw_str_of(s->x->query.items[i].name), "extensions"))
+            add_extension(&tail, aw_str_of(s->x->query.items[i].value));
+    }
+    AKIS_JSON_EACH_ITEM(name, views.count ? views.items[0].extensions : NULL) {
+        add_extension(&tail, akis_value_str(name));
+    }
+    akis_put_link(s->out, "data", s->path, tail.data);
+    aw_buf_free(&tail);
 }
 
 static void put_target(aw_buf *out, const akis_instance *instance,
@@ -31,51 +80,115 @@ static void put_target(aw_buf *out, const akis_instance *instance,
     akis_put_string(out, "key", target->key);
     akis_put_state_types(out, "stateType", "stateSubType", target);
     akis_put_value(out, "labels", target->labels);
+    akis_put_string(out, "subFlow", target->subflow ? target->subflow->process.key : NULL);
     akis_end_object(out);
     akis_put_value(out, "annotations", transition->annotations);
 }
 
 /* `due_ms` is set for a timer, which a client may see but not call. */
-static void put_transition(aw_buf *out, const char *path, const akis_instance *instance,
+static void put_transition(const showing *s, const akis_instance *instance,
                            const akis_transition *transition, int64_t due_ms)
 {
+    aw_buf *out = s->out;
     char tail[256];
     snprintf(tail, sizeof tail, "/transitions/%s", transition->key);
     akis_begin_object(out, NULL);
     akis_put_string(out, "name", transition->key);
     akis_put_str(out, "kind",
                  due_ms ? AW_STR("scheduled") : akis_word_at(AKIS_KINDS, transition->kind));
-    akis_put_link(out, NULL, path, tail);
+    akis_put_link(out, NULL, s->path, tail);
     akis_put_time(out, "executeAtUtc", due_ms);
     akis_put_value(out, "labels", transition->labels);
     put_target(out, instance, transition);
-    put_function(out, "view",
-                 due_ms ? "\"hasView\":false,\"loadData\":false"
-                        : "\"hasView\":false,\"loadData\":true",
-                 path, "view", transition->key);
-    put_function(out, "schema", "\"hasSchema\":false", path, "schema", transition->key);
+    put_view(s, due_ms ? (akis_views){0} : transition->views, !due_ms, transition->key);
+    begin_function(s, "schema", "schema", transition->key);
+    akis_put_bool(out, "hasSchema", !due_ms && transition->schemas.count);
+    akis_end_object(out);
     akis_end_object(out);
 }
 
-static void put_transitions(aw_buf *out, const char *path, const akis_instance *instance)
+/* Whether a request for it, sent to the polled instance, would get to `member` and be taken. */
+static bool is_callable(const showing *s, const akis_instance *member, const akis_transition *t,
+                        akis_verdict reading)
 {
-    const akis_workflow *workflow = instance->workflow;
-    bool callable = instance->status == AKIS_ACTIVE;
+    if (!t || t->trigger != AKIS_MANUAL || !akis_is_available(t, member->state) ||
+        (member->child && !akis_is_offered_over_subflow(t, member->state)))
+        return false;
+    for (const akis_instance *above = s->polled; above != member; above = above->child) {
+        if (akis_parent_keeps(akis_named_transition(above->workflow, above->state, t->key),
+                              above->state))
+            return false;
+    }
+    return akis_permit(member, t, akis_origin_of(s->x), reading, &(aw_error){0}) == AW_OK;
+}
+
+/* The leaf's come first. */
+static void put_callable(const showing *s, const akis_instance *member, akis_verdict reading)
+{
+    const akis_workflow *workflow = member->workflow;
+    reading = akis_reading_verdict(member, akis_origin_of(s->x), reading);
+    if (member->child)
+        put_callable(s, member->child, reading);
+    if (member->child ? akis_is_at_work(member) : akis_effective_status(s->polled) != AKIS_ACTIVE)
+        return;
     size_t cursor = 0;
-    akis_begin_array(out, "transitions");
-    for (const akis_transition *t;
-         callable && (t = akis_next_transition(workflow, instance->state, &cursor));) {
-        if (t->trigger == AKIS_MANUAL)
-            put_transition(out, path, instance, t, 0);
+    for (const akis_transition *t; (t = akis_next_transition(workflow, member->state, &cursor));) {
+        if (is_callable(s, member, t, reading))
+            put_transition(s, member, t, 0);
     }
-    for (akis_transition_kind kind = AKIS_CANCEL; callable && kind <= AKIS_EXIT; kind++) {
-        if (workflow->special[kind] && akis_is_available(workflow->special[kind], instance->state))
-            put_transition(out, path, instance, workflow->special[kind], 0);
+    for (akis_transition_kind kind = AKIS_CANCEL; kind <= AKIS_EXIT; kind++) {
+        if (is_callable(s, member, workflow->special[kind], reading))
+            put_transition(s, member, workflow->special[kind], 0);
     }
-    for (size_t i = 0; !akis_is_terminal(instance) && i < instance->timer_count; i++)
-        put_transition(out, path, instance, instance->timers[i].transition,
-                       instance->timers[i].due_ms);
-    akis_end_array(out);
+}
+
+static void put_transitions(const showing *s)
+{
+    const akis_instance *polled = s->polled;
+    akis_begin_array(s->out, "transitions");
+    put_callable(s, polled, AKIS_UNDECIDED);
+    for (size_t i = 0; !akis_is_terminal(polled) && i < polled->timer_count; i++)
+        put_transition(s, polled, polled->timers[i].transition, polled->timers[i].due_ms);
+    akis_end_array(s->out);
+}
+
+static void put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent,
+                      const akis_instance *child)
+{
+    akis_begin_object(out, NULL);
+    akis_put_correlation(out, parent, child);
+    akis_put_id(out, "subFlowInstanceId", &child->id);
+    akis_put_string(out, "subFlowDomain", child->workflow->domain);
+    akis_put_string(out, "subFlowName", child->workflow->key);
+    akis_put_string(out, "subFlowVersion", child->workflow->version);
+    akis_put_string(out, "currentState", child->state->key);
+    akis_put_link(out, NULL, akis_path_of(x, child), "/functions/data");
+    akis_end_object(out);
+}
+
+static int put_correlations(const showing *s, aw_error *err)
+{
+    int rc = AW_OK;
+    aw_buf all = {0};
+    akis_begin_array(&all, NULL);
+    akis_begin_array(s->out, "activeCorrelations");
+    for (const akis_instance *member = s->polled; rc == AW_OK && member; member = member->child) {
+        akis_instances children;
+        rc = akis_engine_children(s->x->api->engine, member, &children, err);
+        aw_scope *aside = akis_step_aside(children.count * BYTES_PER_CHILD);
+        for (size_t i = 0; i < children.count; i++) {
+            put_child(&all, s->x, member, children.items[i]);
+            if (!akis_link_outcome(member, children.items[i]))
+                put_child(s->out, s->x, member, children.items[i]);
+        }
+        akis_instances_free(&children);
+        akis_step_back(aside);
+    }
+    akis_end_array(s->out);
+    akis_end_array(&all);
+    akis_put_json(s->out, "correlations", aw_buf_str(&all));
+    aw_buf_free(&all);
+    return rc;
 }
 
 static void put_timeout(aw_buf *out, const akis_instance *instance)
@@ -98,42 +211,45 @@ static void put_interaction(aw_buf *out, const char *path, const akis_instance *
     akis_put_int(out, "fallbackTimeoutSeconds", poll->fallback_seconds);
     if (instance->pause.number && !akis_is_terminal(instance)) {
         char tail[64];
-        snprintf(tail, sizeof tail, "/longpoll/ack?pause=%" PRId64, instance->pause.number);
+        snprintf(tail, sizeof tail, "/longpoll/ack?pause=%" PRId64, akis_pause_token(instance));
         akis_put_link(out, "ack", path, tail);
     }
     akis_end_object(out);
 }
 
-static bool passes_gate(akis_exchange *x, const akis_instance *instance)
+/* Leaves the object open, for its tags. */
+static int put_state(aw_buf *out, akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
-    if (!instance->state->long_poll)
-        return false;
-    akis_doc *origin = akis_origin_of(x);
-    bool admitted = akis_engine_admits(x->api->engine, instance, origin);
-    akis_doc_unref(origin);
-    return admitted;
+    const akis_instance *leaf = akis_leaf(instance);
+    const showing s = {out, x, akis_instance_path(x, &instance->id), instance, leaf};
+    akis_views views = views_of(leaf->state);
+    akis_begin_object(out, NULL);
+    akis_put_string(out, "state", akis_state_name(leaf, akis_origin_of(x)));
+    akis_put_state_types(out, "stateType", "stateSubType", leaf->state);
+    akis_put_value(out, "stateLabels", leaf->state->labels);
+    akis_put_status(out, "status", akis_effective_status(instance));
+    put_data_link(&s, views);
+    akis_put_link(out, "master", s.path, "/functions/master");
+    put_view(&s, views, false, NULL);
+    begin_function(&s, "functions", "catalog", NULL);
+    akis_put_bool(out, "hasFunctions", instance->workflow->functions.count > 0);
+    akis_end_object(out);
+    put_transitions(&s);
+    akis_put_incident_links(out, s.path, instance);
+    put_timeout(out, instance);
+    if (leaf->state->long_poll && akis_passes_gate(x->api->engine, leaf, akis_origin_of(x)))
+        put_interaction(out, s.path, leaf);
+    return put_correlations(&s, err);
 }
 
-/* Leaves the object open, for its tags. */
-static void put_state(aw_buf *out, akis_exchange *x, const akis_instance *instance)
+/* It makes the tag move with every transition and write, even one that changes nothing else that
+ * is shown. */
+static int64_t count_moves(const akis_instance *instance)
 {
-    const char *path = akis_instance_path(x, &instance->id);
-    akis_begin_object(out, NULL);
-    akis_put_string(out, "state", instance->state->key);
-    akis_put_state_types(out, "stateType", "stateSubType", instance->state);
-    akis_put_value(out, "stateLabels", instance->state->labels);
-    akis_put_status(out, "status", instance->status);
-    put_function(out, "data", "", path, "data", NULL);
-    put_function(out, "master", "", path, "master", NULL);
-    put_function(out, "view", "\"hasView\":false,\"loadData\":false", path, "view", NULL);
-    put_function(out, "functions", "\"hasFunctions\":false", path, "catalog", NULL);
-    put_transitions(out, path, instance);
-    akis_put_json(out, "activeCorrelations", AW_STR("[]"));
-    akis_put_json(out, "correlations", AW_STR("[]"));
-    akis_put_incident_links(out, path, instance);
-    put_timeout(out, instance);
-    if (passes_gate(x, instance))
-        put_interaction(out, path, instance);
+    int64_t moves = 0;
+    for (; instance; instance = instance->child)
+        moves += instance->hops + instance->writes;
+    return moves;
 }
 
 static int64_t window_ms(const akis_exchange *x, const akis_state *state)
@@ -147,16 +263,20 @@ static bool answer_with(akis_waiter *waiter, const akis_instance *instance, bool
 {
     akis_exchange *x = waiter->x;
     bool conditional = akis_header(x, "if-none-match") != NULL;
-    waiter->window_ms = window_ms(x, instance->state);
+    waiter->window_ms = window_ms(x, akis_leaf(instance)->state);
     last = last || (!waiter->timed && waiter->window_ms == 0);
-    if (!last && !conditional && instance->working)
+    aw_error err;
+    int rc = akis_require_reader(x, instance, &err);
+    if (rc == AW_OK && !last && !conditional && !akis_family_rests(instance))
         return false;
 
-    /* The counts make the tag move with every transition and write, even one that changes nothing
-     * else that is shown here. */
     aw_buf out = {0};
-    put_state(&out, x, instance);
-    akis_tag tag = akis_tag_of(aw_buf_str(&out), instance->hops + instance->writes);
+    if ((rc ?: put_state(&out, x, instance, &err)) != AW_OK) {
+        aw_buf_free(&out);
+        akis_send_problem(x, &err, NULL);
+        return true;
+    }
+    akis_tag tag = akis_tag_of(aw_buf_str(&out), count_moves(instance));
     if (!last && akis_tag_matches(x, &tag)) {
         aw_buf_free(&out);
         return false;
@@ -183,9 +303,14 @@ static bool answer_poll(akis_waiter *waiter, akis_instance *instance, bool last)
     return true;
 }
 
-int akis_route_state(akis_exchange *x, aw_error *err)
+static int route_state(akis_exchange *x, aw_error *err)
 {
     akis_waiter *waiter = akis_waiter_new(x, answer_poll, false);
     return akis_waiter_hold(waiter,
                             akis_engine_watch(x->api->engine, &x->address, &waiter->watch, err));
 }
+
+const akis_route_entry akis_state_routes[] = {
+    {"GET", AKIS_INSTANCE_PATH "/functions/state", route_state, false},
+    {0},
+};

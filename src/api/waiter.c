@@ -17,7 +17,7 @@ int64_t akis_preferred_wait_ms(const akis_exchange *x, int64_t otherwise_ms)
     return otherwise_ms;
 }
 
-static void free_waiter(akis_waiter *waiter)
+void akis_waiter_free(akis_waiter *waiter)
 {
     akis_watch_stop(waiter->api->engine, &waiter->watch);
     aw_timer_stop(&waiter->timer);
@@ -45,12 +45,15 @@ static int look(void *arg)
         bool answered = waiter->answer(waiter, instance, must_answer(waiter));
         akis_instance_unref(instance);
         if (answered) {
-            free_waiter(waiter);
+            akis_waiter_free(waiter);
             return AW_OK;
         }
     }
-    if (!waiter->timed)
-        aw_timer_start(&waiter->timer, waiter->window_ms, end_window);
+    if (!waiter->timed) {
+        int64_t left_ms = waiter->x->expires_ms ? waiter->x->expires_ms - aw_wall_ms() : AW_FOREVER;
+        aw_timer_start(&waiter->timer, left_ms < waiter->window_ms ? left_ms : waiter->window_ms,
+                       end_window);
+    }
     waiter->timed = true;
     waiter->looking = false;
     return AW_OK;
@@ -63,7 +66,7 @@ static void stir(akis_waiter *waiter)
     waiter->looking = true;
     if (aw_spawn(waiter->api->scope, "waiter", look, waiter) != AW_OK) {
         akis_send_overloaded(waiter->x);
-        free_waiter(waiter);
+        akis_waiter_free(waiter);
     }
 }
 
@@ -110,7 +113,7 @@ akis_waiter *akis_waiter_new(akis_exchange *x, akis_answer_fn *answer, bool rest
 int akis_waiter_hold(akis_waiter *waiter, int rc)
 {
     if (rc != AW_OK) {
-        free_waiter(waiter);
+        akis_waiter_free(waiter);
         return rc;
     }
     aw_on_hangup(waiter->x->request, on_hangup, waiter);

@@ -15,6 +15,7 @@ struct akis_waiter {
     akis_watch watch; /* For the engine to start. */
     akis_exchange *x;
     akis_id id;
+    int64_t hop;       /* For a retry; see akis_accepted. */
     int64_t window_ms; /* `answer` may set it, until it first returns false. */
 
     akis_api *api;
@@ -26,6 +27,9 @@ struct akis_waiter {
 };
 
 akis_waiter *akis_waiter_new(akis_exchange *x, akis_answer_fn *answer, bool rest_only);
+
+/* For one that turns out not to be needed. The exchange is left unanswered. */
+void akis_waiter_free(akis_waiter *waiter);
 
 /* If `rc` is AW_OK, looks at what the watch has heard and goes on waiting; otherwise frees the
  * waiter, and leaves the exchange unanswered. Returns `rc`. */

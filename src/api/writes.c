@@ -1,4 +1,4 @@
-/* Start, transition and acknowledge. */
+/* Start, transition, retry and acknowledge. */
 #include "api/routes.h"
 #include "api/shapes.h"
 #include "api/waiter.h"
@@ -7,7 +7,7 @@
 #include "json/headers.h"
 #include "json/write.h"
 
-enum { SYNC_WAIT_MS = 60000, MAX_IDEMPOTENCY_KEY_BYTES = 255 };
+enum { SYNC_WAIT_MS = 60000, ACKNOWLEDGE_WAIT_MS = 1000, MAX_IDEMPOTENCY_KEY_BYTES = 255 };
 
 static void send_in_progress(akis_exchange *x, const akis_id *id)
 {
@@ -21,22 +21,26 @@ static void send_in_progress(akis_exchange *x, const akis_id *id)
     akis_send_json(x, 202, &out);
 }
 
-static void send_instance(akis_exchange *x, const akis_instance *instance)
+/* Who may change an instance but not read it learns only that the request was taken. */
+static void send_instance(akis_exchange *x, const akis_instance *instance, bool may_read)
 {
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
     akis_put_id(&out, "id", &instance->id);
-    akis_put_string(&out, "key", instance->key);
-    akis_put_status(&out, "status", instance->status);
-    akis_put_status(&out, "effectiveStatus", instance->status);
-    akis_put_string(&out, "currentState", instance->state->key);
-    akis_put_string(&out, "effectiveState", instance->state->key);
-    if (!x->transition)
-        akis_put_string(&out, "flowVersion", instance->workflow->version);
-    akis_put_doc_aside(&out, "attributes", instance->data);
-    akis_put_string(&out, "eTag", akis_instance_tag(instance).chars);
-    akis_put_string(&out, "entityEtag", akis_entity_tag(instance, instance->writes).chars);
-    akis_put_json(&out, "extensions", AW_STR("{}"));
+    akis_put_status(&out, "status", akis_effective_status(instance));
+    if (may_read) {
+        akis_doc *visible = akis_visible_data(instance, instance->data, akis_origin_of(x));
+        akis_put_string(&out, "key", instance->key);
+        akis_put_status(&out, "effectiveStatus", akis_effective_status(instance));
+        akis_put_string(&out, "currentState", instance->state->key);
+        akis_put_string(&out, "effectiveState", akis_leaf(instance)->state->key);
+        akis_put_string(&out, "flowVersion", x->transition ? NULL : instance->workflow->version);
+        akis_put_doc_aside(&out, "attributes", visible);
+        akis_put_string(&out, "eTag", akis_instance_tag(instance).chars);
+        akis_put_string(&out, "entityEtag", akis_entity_tag(instance, instance->writes).chars);
+        akis_put_json(&out, "extensions", AW_STR("{}"));
+        akis_doc_unref(visible);
+    }
     akis_end_object(&out);
     akis_send_json(x, 200, &out);
 }
@@ -49,7 +53,7 @@ static int check_output(akis_value *output, int64_t *status, aw_error *err)
     return akis_check_headers(akis_get_loosely(output, "headers"), err);
 }
 
-static int send_output(akis_exchange *x, akis_doc *result, aw_error *err)
+int akis_send_output(akis_exchange *x, akis_doc *result, aw_error *err)
 {
     akis_value *output = akis_doc_root(result);
     int64_t status = 200;
@@ -81,8 +85,8 @@ static bool try_output(akis_exchange *x, const akis_instance *instance)
 {
     akis_doc *output = NULL;
     aw_error err;
-    int rc =
-        akis_engine_output(x->api->engine, instance, &output, &err) ?: send_output(x, output, &err);
+    int rc = akis_engine_output(x->api->engine, instance, &output, &err)
+                 ?: akis_send_output(x, output, &err);
     akis_doc_unref(output);
     if (rc != AW_OK)
         akis_log("error",
@@ -91,18 +95,33 @@ static bool try_output(akis_exchange *x, const akis_instance *instance)
     return rc == AW_OK;
 }
 
+/* Of all faults, only this one is the caller's to hear of as an error. */
+static bool has_lost_lock(const akis_instance *instance)
+{
+    const char *code = akis_get_string(akis_doc_root(instance->incident), "errorCode");
+    return code && strcmp(code, akis_error_kind_of(AKIS_LEASE_LOST).code) == 0;
+}
+
 static bool answer_caller(akis_waiter *waiter, akis_instance *instance, bool last)
 {
     (void)last;
-    if (!instance)
-        send_in_progress(waiter->x, &waiter->id);
-    else if (!instance->workflow->output || !try_output(waiter->x, instance))
-        send_instance(waiter->x, instance);
+    static const aw_error lost = {AKIS_LEASE_LOST, "another instance holds the resource lock"};
+    akis_exchange *x = waiter->x;
+    if (!instance) {
+        send_in_progress(x, &waiter->id);
+        return true;
+    }
+    bool may_read = akis_may_read(instance, akis_origin_of(x));
+    bool has_output = instance->workflow->output && instance->kin.type != 'S';
+    if (has_lost_lock(instance))
+        akis_send_problem(x, &lost, NULL);
+    else if (!may_read || !has_output || !try_output(x, instance))
+        send_instance(x, instance, may_read);
     return true;
 }
 
 /* The key counts for one caller and one route. */
-static int read_idempotency(akis_exchange *x, akis_request *request, aw_error *err)
+int akis_read_idempotency(akis_exchange *x, akis_request *request, aw_error *err)
 {
     aw_str key = aw_str_of(akis_header(x, "idempotency-key"));
     if (!key.data)
@@ -123,14 +142,14 @@ static int read_idempotency(akis_exchange *x, akis_request *request, aw_error *e
     return AW_OK;
 }
 
-static int read_sync(const akis_exchange *x, bool *sync, aw_error *err)
+int akis_read_sync(const akis_exchange *x, bool *sync, aw_error *err)
 {
-    const char *text = akis_query(x, "sync") ?: "false";
+    const char *text = akis_query(x, "sync");
     int index = akis_word_index("false true", aw_str_of(text));
-    *sync = index == 1;
-    return index >= 0
-               ? AW_OK
-               : aw_fail(err, AKIS_BAD_REQUEST, "sync must be true or false, not \"%s\"", text);
+    if (text && index < 0)
+        return aw_fail(err, AKIS_BAD_REQUEST, "sync must be true or false, not \"%s\"", text);
+    *sync = text ? index == 1 : *sync;
+    return AW_OK;
 }
 
 static void name_workflow(akis_exchange *x, const akis_accepted *accepted)
@@ -140,48 +159,86 @@ static void name_workflow(akis_exchange *x, const akis_accepted *accepted)
                                     accepted->version ?: "", akis_id_text(&accepted->id).chars));
 }
 
-static int submit(akis_exchange *x, akis_request *request, akis_submit_fn *to_engine, aw_error *err)
+/* How one kind of write is taken and answered. */
+typedef struct {
+    akis_submit_fn *submit;
+    akis_answer_fn *answer;
+    bool waits; /* Unless the caller says otherwise. */
+} write_kind;
+
+static int read_request(akis_exchange *x, bool waits, akis_request *request, aw_error *err)
 {
-    bool sync;
-    akis_accepted accepted;
-    akis_waiter *waiter = NULL;
     aw_scope *aside = akis_step_aside(x->request->body.size);
-    int rc = read_sync(x, &sync, err) ?: akis_read_envelope(x, request, err);
-    if (rc == AW_OK)
-        rc = read_idempotency(x, request, err);
+    int rc = akis_read_sync(x, &waits, err)
+                 ?: akis_read_envelope(x, request, err) ?: akis_read_idempotency(x, request, err);
     akis_step_back(aside);
-    if (rc == AW_OK) {
-        waiter = sync ? akis_waiter_new(x, answer_caller, true) : NULL;
-        request->watch = waiter ? &waiter->watch : NULL;
-        request->origin = akis_origin_of(x);
-        rc = to_engine(x->api->engine, request, &accepted, err);
-    }
+    request->prefers_not_to_wait = !waits;
+    request->origin = akis_origin_of(x);
+    request->failures = &x->failures;
+    return rc;
+}
+
+static int hold_or_answer(akis_waiter *waiter, const akis_accepted *accepted, int64_t window_ms)
+{
+    waiter->id = accepted->id;
+    waiter->hop = accepted->hop;
+    waiter->window_ms = window_ms;
+    if (accepted->watched)
+        return akis_waiter_hold(waiter, AW_OK);
+    waiter->answer(waiter, NULL, true);
+    akis_waiter_free(waiter);
+    return AW_OK;
+}
+
+static int submit(akis_exchange *x, akis_request *request, write_kind kind, aw_error *err)
+{
+    akis_accepted accepted;
+    akis_waiter *waiter = akis_waiter_new(x, kind.answer, true);
+    request->watch = &waiter->watch;
+    int rc = read_request(x, kind.waits, request, err)
+                 ?: kind.submit(x->api->engine, request, &accepted, err);
     akis_doc_unref(request->payload);
     akis_doc_unref(request->tags);
-    akis_doc_unref(request->origin);
     if (rc != AW_OK)
-        return waiter ? akis_waiter_hold(waiter, rc) : rc;
-
+        return akis_waiter_hold(waiter, rc);
     name_workflow(x, &accepted);
-    if (!waiter) {
-        send_in_progress(x, &accepted.id);
-        return AW_OK;
-    }
-    waiter->id = accepted.id;
-    waiter->window_ms = akis_preferred_wait_ms(x, SYNC_WAIT_MS);
-    return akis_waiter_hold(waiter, AW_OK);
+    return hold_or_answer(waiter, &accepted, akis_preferred_wait_ms(x, SYNC_WAIT_MS));
 }
 
-int akis_route_start(akis_exchange *x, aw_error *err)
+static int route_start(akis_exchange *x, aw_error *err)
 {
     return submit(x, &(akis_request){x->address, .version = akis_query(x, "version")},
-                  akis_engine_start, err);
+                  (write_kind){akis_engine_start, answer_caller, false}, err);
 }
 
-int akis_route_transition(akis_exchange *x, aw_error *err)
+static int route_transition(akis_exchange *x, aw_error *err)
 {
     return submit(x, &(akis_request){x->address, .transition = x->transition},
-                  akis_engine_transition, err);
+                  (write_kind){akis_engine_transition, answer_caller, false}, err);
+}
+
+static bool answer_retry(akis_waiter *waiter, akis_instance *instance, bool last)
+{
+    (void)last;
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_put_id(&out, "id", &waiter->id);
+    akis_put_status(&out, "status", instance ? akis_effective_status(instance) : AKIS_STATUS_BUSY);
+    if (waiter->hop)
+        akis_put_record_id(&out, "retriedTransitionId", &waiter->id, "hop", waiter->hop);
+    akis_end_object(&out);
+    akis_send_json(waiter->x, 200, &out);
+    return true;
+}
+
+/* A body corrects the data past the transition's schema and mapping, which is for operators. */
+static int route_retry(akis_exchange *x, aw_error *err)
+{
+    aw_str body = aw_str_trim(x->request->body);
+    int rc = body.size && !aw_str_is(body, "{}") ? akis_require_admin(x, err) : AW_OK;
+    return rc
+               ?: submit(x, &(akis_request){.address = x->address},
+                         (write_kind){akis_engine_retry, answer_retry, true}, err);
 }
 
 static bool answer_acknowledgement(akis_waiter *waiter, akis_instance *instance, bool last)
@@ -191,14 +248,22 @@ static bool answer_acknowledgement(akis_waiter *waiter, akis_instance *instance,
     return true;
 }
 
-/* It counts as a caller who waits, so that what follows the pause and needs no call is done by the
- * time of the answer. But it does not stay for more. */
-int akis_route_acknowledge(akis_exchange *x, aw_error *err)
+/* What follows the pause is done by the time of the answer, unless it takes long. */
+static int route_acknowledge(akis_exchange *x, aw_error *err)
 {
+    akis_accepted accepted;
     akis_waiter *waiter = akis_waiter_new(x, answer_acknowledgement, true);
     akis_request request = {x->address, .origin = akis_origin_of(x), .watch = &waiter->watch};
     int rc = akis_query_int(x, "pause", &request.pause, err)
-                 ?: akis_engine_acknowledge(x->api->engine, &request, &(akis_accepted){0}, err);
-    akis_doc_unref(request.origin);
-    return akis_waiter_hold(waiter, rc);
+                 ?: akis_engine_acknowledge(x->api->engine, &request, &accepted, err);
+    return rc == AW_OK ? hold_or_answer(waiter, &accepted, ACKNOWLEDGE_WAIT_MS)
+                       : akis_waiter_hold(waiter, rc);
 }
+
+const akis_route_entry akis_write_routes[] = {
+    {"POST", AKIS_WORKFLOW_PATH "/instances/start", route_start, false},
+    {"PATCH", AKIS_INSTANCE_PATH "/transitions/{transitionKey}", route_transition, false},
+    {"POST", AKIS_INSTANCE_PATH "/retry", route_retry, false},
+    {"POST", AKIS_INSTANCE_PATH "/longpoll/ack", route_acknowledge, false},
+    {0},
+};

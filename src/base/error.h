@@ -33,6 +33,46 @@
     X(AKIS_STALE, 409, "Store:Conflict")                                                           \
     X(AKIS_BAD_DEFINITION, 400, "App:900006")                                                      \
     X(AKIS_FORBIDDEN, 403, "Authorization:110001")                                                 \
+    X(AKIS_KEY_HELD, 409, "Instance:100025")                                                       \
+    X(AKIS_NOT_FAULTED, 400, "Instance:100027")                                                    \
+    X(AKIS_RETURN_FAILED, 500, "Instance:100030")                                                  \
+    X(AKIS_UNKNOWN_TASK, 404, "Instance:100038")                                                   \
+    X(AKIS_BAD_TASK_ID, 400, "Instance:100039")                                                    \
+    X(AKIS_CHILD_KEEPS_HISTORY, 400, "Instance:100044")                                            \
+    X(AKIS_NO_HISTORY, 409, "Instance:100045")                                                     \
+    X(AKIS_CANNOT_REST, 500, "Instance:100046")                                                    \
+    X(AKIS_SUBFLOW_OPEN, 400, "Transition:100023")                                                 \
+    X(AKIS_NO_SCHEMA_RULE, 400, "Transition:100025")                                               \
+    X(AKIS_LEASE_LOST, 409, "Execution:200010")                                                    \
+    X(AKIS_LEASE_UNNAMED, 400, "Execution:200011")                                                 \
+    X(AKIS_LEASE_NAME_FAILED, 400, "Execution:200012")                                             \
+    X(AKIS_LEASE_REFUSED, 409, "Execution:200014")                                                 \
+    X(AKIS_CALL_CYCLE, 409, "Execution:CallCycle")                                                 \
+    X(AKIS_TOO_DEEP, 400, "Limit:Depth")                                                           \
+    X(AKIS_INVALID_DATA, 400, "App:900002")                                                        \
+    X(AKIS_FIELD_REFUSED, 400, "Validation:900010")                                                \
+    X(AKIS_BAD_FILTER, 400, "Validation:900011")                                                   \
+    X(AKIS_BAD_SORT, 400, "Validation:900012")                                                     \
+    X(AKIS_BAD_GROUPING, 400, "Validation:900013")                                                 \
+    X(AKIS_BAD_AGGREGATION, 400, "Validation:900014")                                              \
+    X(AKIS_UNAUTHENTICATED, 401, "Authorization:Unauthenticated")                                  \
+    X(AKIS_BAD_SELECTOR, 400, "Authorization:110002")                                              \
+    X(AKIS_BAD_AUTHORIZE_TYPE, 400, "Authorization:110005")                                        \
+    X(AKIS_UNKNOWN_COMPONENT, 404, "Cache:300001")                                                 \
+    X(AKIS_UNKNOWN_FUNCTION, 404, "Function:800001")                                               \
+    X(AKIS_WRONG_SCOPE, 403, "Function:800002")                                                    \
+    X(AKIS_WRONG_VERB, 405, "Function:800003")                                                     \
+    X(AKIS_NO_SUCH_SLOT, 404, "Function:800004")                                                   \
+    X(AKIS_BAD_TARGET, 400, "Function:800005")                                                     \
+    X(AKIS_NO_INPUT_SCHEMA, 400, "Function:800006")                                                \
+    X(AKIS_FUNCTION_FAILED, 500, "Function:Failed")                                                \
+    X(AKIS_EXTENSION_FAILED, 500, "Extension:600001")                                              \
+    X(AKIS_NOT_DECLARED, 404, "notfound")                                                          \
+    X(AKIS_NOT_NAMED, 400, "validation")                                                           \
+    X(AKIS_NOT_AN_EVENT, 400, "NotAnEventTransition")                                              \
+    X(AKIS_NO_EVENT, 400, "EventDefinitionMissing")                                                \
+    X(AKIS_BAD_EVENT_ACTION, 400, "InvalidEventAction")                                            \
+    X(AKIS_BAD_EVENT, 400, "InvalidEventPayload")                                                  \
     X(AKIS_UNKNOWN_ROUTE, 404, "Request:UnknownRoute")                                             \
     X(AKIS_BAD_METHOD, 405, "Request:MethodNotAllowed")                                            \
     X(AKIS_TOO_SLOW, 408, "Limit:Time")                                                            \

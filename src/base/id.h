@@ -38,3 +38,9 @@ static inline int akis_id_compare(const akis_id *a, const akis_id *b)
 {
     return memcmp(a->bytes, b->bytes, sizeof a->bytes);
 }
+
+/* No id is all zeros, so that stands for "none". */
+static inline bool akis_id_is_set(const akis_id *id)
+{
+    return akis_id_compare(id, &(akis_id){0}) != 0;
+}

@@ -129,3 +129,16 @@ char *akis_path_beside(const char *from, const char *relative)
         aw_buf_free(&path);
     return path.data;
 }
+
+const char *akis_camel_case(aw_arena *arena, const char *key)
+{
+    char *slot = aw_arena_alloc(arena, strlen(key) + 1), *out = slot;
+    bool word_start = false;
+    for (; *key; key++) {
+        char c = aw_lower(*key);
+        if (!strchr("-_ \t", c))
+            *out++ = (char)(word_start ? aw_upper(c) : c);
+        word_start = strchr("-_ \t", c) && out != slot;
+    }
+    return slot;
+}

@@ -44,6 +44,9 @@ aw_str akis_word_at(const char *words, size_t index);
 /* The one of `words` that `word` is most likely a slip for. Absent if none is close. */
 aw_str akis_nearest_word(const char *words, aw_str word);
 
+/* "get-IBAN" gives "getIban". */
+const char *akis_camel_case(aw_arena *arena, const char *key);
+
 /* `relative` as seen from the file `from`, both below one root, on the heap. NULL if it is absolute
  * or climbs out of the root. */
 char *akis_path_beside(const char *from, const char *relative);

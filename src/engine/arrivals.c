@@ -1,7 +1,7 @@
 /* What the writer does about the inbox and the timers: an update runs beside the hop; a cancel, an
  * exit or the timeout overtakes it; and between chains each takes its turn. */
 #include "engine/history.h"
-#include "engine/run.h"
+#include "engine/letters.h"
 
 void akis_drop_hop(akis_run *run, akis_hop **slot, const char *overtaken_by)
 {
@@ -23,6 +23,10 @@ void akis_drop_arrival(akis_run *run, const char *overtaken_by)
 /* The instance may have moved on since the command was accepted. */
 static bool applies(const akis_run *run, const akis_command *command)
 {
+    if (command->from_parent)
+        return true;
+    if (command->notice)
+        return akis_is_news(run->instance, command->notice);
     return command->transition ? akis_is_available(command->transition, run->instance->state)
                                : command->pause == run->instance->pause.number;
 }
@@ -61,7 +65,8 @@ int64_t akis_patience_ms(const akis_run *run)
 
 static bool must_give_way(const akis_run *run)
 {
-    return find_overtaker(run) || akis_patience_ms(run) <= 0;
+    const akis_hop *side = run->instance->side;
+    return find_overtaker(run) || akis_patience_ms(run) <= 0 || (side && side->reroute);
 }
 
 static bool has_update_for(akis_run *run, const akis_hop *hop)
@@ -90,31 +95,63 @@ int akis_attend(akis_run *run, const akis_hop *hop)
         }
         int rc = akis_run_hop(run, &instance->side);
         if (rc != AW_OK)
-            return rc;
+            return rc == AKIS_HOP_REROUTED ? AKIS_HOP_OVERTAKEN : rc;
     }
     return must_give_way(run) ? AKIS_HOP_OVERTAKEN : AW_OK;
+}
+
+/* The state is left once, so its exit tasks go on from where the hop had got to, which this gives.
+ */
+static size_t drop_hops(akis_run *run, const char *overtaken_by)
+{
+    akis_instance *instance = run->instance;
+    const akis_hop *hop = instance->hop;
+    size_t exits_done = hop->step < AKIS_STEP_EXIT    ? hop->exits_done
+                        : hop->step == AKIS_STEP_EXIT ? hop->group + hop->tasks.attempt_count
+                                                      : 0;
+    akis_drop_hop(run, &instance->side, overtaken_by);
+    akis_drop_hop(run, &instance->hop, overtaken_by);
+    return exits_done;
+}
+
+akis_hop *akis_replace_hop(akis_run *run, akis_command *command)
+{
+    akis_instance *instance = run->instance;
+    size_t exits_done = instance->hop ? drop_hops(run, command->transition->key) : 0;
+    instance->hop = akis_begin_hop(run, command);
+    instance->hop->exits_done = exits_done;
+    return instance->hop;
+}
+
+static void follow_boundary(akis_run *run)
+{
+    const akis_instance *instance = run->instance;
+    const akis_hop *failed = instance->hop->reroute ? instance->hop : instance->side;
+    akis_command command = {failed->reroute, .origin = akis_doc_ref(failed->command.origin)};
+    int64_t depth = failed->depth + 1;
+    bool was_ending = akis_command_ends(&instance->hop->command);
+    akis_hop *hop = akis_replace_hop(run, &command);
+    hop->depth = depth;
+    hop->by_boundary = true;
+    hop->completes |= was_ending;
 }
 
 void akis_overtake(akis_run *run)
 {
     akis_instance *instance = run->instance;
     const akis_command *overtaker = find_overtaker(run);
+    if (!overtaker && (instance->hop->reroute || (instance->side && instance->side->reroute))) {
+        follow_boundary(run);
+        return;
+    }
     akis_command command = {.transition = instance->workflow->special[AKIS_TIMEOUT]};
     const char *key = (overtaker ?: &command)->transition->key;
-
-    /* The state is left once, so its exit tasks go on from where the first hop had got to. */
-    const akis_hop *hop = instance->hop;
-    size_t exits_done = hop->step < AKIS_STEP_EXIT    ? hop->exits_done
-                        : hop->step == AKIS_STEP_EXIT ? hop->group + hop->attempt_count
-                                                      : 0;
-    akis_drop_hop(run, &instance->side, key);
-    akis_drop_hop(run, &instance->hop, key);
+    size_t exits_done = drop_hops(run, key);
     while (overtaker && akis_inbox_peek(run) != overtaker)
         akis_drop_arrival(run, key);
     if (overtaker)
         command = akis_inbox_take(run);
-    instance->hop = akis_begin_hop(run, &command);
-    instance->hop->exits_done = exits_done;
+    akis_replace_hop(run, &command)->exits_done = exits_done;
 }
 
 bool akis_take_due(akis_instance *instance, akis_command *command)

@@ -17,10 +17,10 @@ static size_t size_of(const akis_attempt *attempt)
 static int check_room(const akis_hop *hop, const akis_attempt *addition, aw_error *err)
 {
     size_t size = size_of(addition);
-    for (size_t i = 0; i < hop->attempt_count; i++)
-        size += size_of(&hop->attempts[i]);
-    for (size_t i = 0; i < hop->response_count; i++)
-        size += akis_doc_size(hop->responses[i].doc);
+    for (size_t i = 0; i < hop->tasks.attempt_count; i++)
+        size += size_of(&hop->tasks.attempts[i]);
+    for (size_t i = 0; i < hop->tasks.response_count; i++)
+        size += akis_doc_size(hop->tasks.responses[i].doc);
     if (size <= MAX_HOP_BYTES)
         return AW_OK;
     return aw_fail(err, AKIS_SCRIPT_FAILED,
@@ -165,6 +165,10 @@ static int call(akis_scene *scene, akis_doc *request, akis_attempt *result)
         .request_bytes = akis_doc_size(request),
         .caller_headers = akis_get(akis_doc_root(scene->origin), "headers"),
         .instance = scene->instance->id,
+        .origin = scene->origin,
+        .domain = scene->instance->workflow->domain,
+        .engine = scene->engine,
+        .run = scene->run,
         .idempotency_key = akis_scene_idempotency_key(scene),
     };
     akis_doc *response = NULL;
@@ -206,7 +210,7 @@ static int perform(akis_scene *scene, akis_attempt *result)
 
 int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index)
 {
-    akis_attempt *attempt = &hop->attempts[index];
+    akis_attempt *attempt = &hop->tasks.attempts[index];
     akis_scene scene = akis_scene_of(run, hop);
     scene.attempt = attempt;
     scene.index = hop->group + index;

@@ -1,17 +1,20 @@
 #include "engine/codec.h"
-#include "engine/run.h"
+#include "engine/letters.h"
 #include "json/write.h"
 
 #include <aw/retry.h>
 
 enum { FIRST_RETRY_MS = 25, LAST_RETRY_MS = 800 };
 
+/* A change with no record is one of the journal alone. */
 static int persist(akis_run *run, const akis_change *change, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
     aw_retry retry = {.limit = AW_FOREVER, .first_ms = FIRST_RETRY_MS, .max_ms = LAST_RETRY_MS};
     for (;;) {
-        int rc = store->commit(store, change, err);
+        int rc = change->record.revision ? store->commit(store, change, err)
+                                         : store->append(store, &run->id, run->instance->revision,
+                                                         change->journal, err);
         if (rc != AKIS_STORE_FAILED || run->provisional || run->engine->halted)
             return rc;
         aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
@@ -20,35 +23,57 @@ static int persist(akis_run *run, const akis_change *change, aw_error *err)
     }
 }
 
-static akis_change describe(const akis_run *run, akis_pending *pending, const akis_record *record,
-                            aw_buf *outcome)
+/* What it gives lives in `pending` and in `arena`. */
+static akis_change describe(const akis_instance *instance, akis_pending *pending, aw_arena *arena)
 {
-    const akis_instance *instance = run->instance;
     if (pending->history.size)
         akis_end_array(&pending->history);
-    akis_change change = {
-        .record = *record,
+    aw_str *incidents = NULL;
+    akis_letter *letters = NULL;
+    if (pending->incident_count || pending->letter_count) {
+        incidents = aw_arena_alloc(arena, pending->incident_count * sizeof *incidents);
+        letters = aw_arena_alloc(arena, pending->letter_count * sizeof *letters);
+    }
+    for (size_t i = 0; i < pending->incident_count; i++)
+        incidents[i] = akis_doc_text(pending->incidents[i]);
+    for (size_t i = 0; i < pending->letter_count; i++)
+        letters[i] =
+            (akis_letter){pending->letters[i].target, akis_doc_text(pending->letters[i].doc)};
+    return (akis_change){
         .claims_key = pending->claims_key,
         .history = {pending->history.data, pending->history.size},
-        .incident = {pending->incident.data, pending->incident.size},
+        .incidents = incidents,
+        .incident_count = pending->incident_count,
+        .last_incident = instance->incidents,
+        .resolved = pending->resolves ? instance->resolved : 0,
+        .clears_journal = pending->clears_journal,
+        .journal = {pending->journal.data, pending->journal.size},
+        .letters = letters,
+        .letter_count = pending->letter_count,
+        .delivered = pending->delivered,
+        .frees_leases = pending->frees_leases,
         .inbox_taken = pending->inbox_taken,
         .receipt = pending->has_receipt ? &pending->receipt : NULL,
     };
-    if (!pending->data_changed)
-        change.record.data = (aw_str){0};
-    if (!record->queued_ms && instance->receipt_count) {
-        aw_scope *aside = akis_step_aside(record->data.size);
-        akis_freeze(outcome, record);
-        akis_step_back(aside);
-        change.answered = instance->receipts;
-        change.answered_count = instance->receipt_count;
-        change.outcome = aw_buf_str(outcome);
-    }
-    return change;
+}
+
+/* While a subflow is open, the outcome is the family's, and a repeat finds it by following that. */
+static void add_outcome(const akis_instance *instance, akis_change *change,
+                        const akis_record *whole, aw_buf *outcome)
+{
+    if (whole->queued_ms || !instance->receipt_count || !akis_family_rests(instance))
+        return;
+    aw_scope *aside = akis_step_aside(whole->data.size);
+    akis_freeze(outcome, whole);
+    akis_step_back(aside);
+    change->answered = instance->receipts;
+    change->answered_count = instance->receipt_count;
+    change->outcome = aw_buf_str(outcome);
 }
 
 static void tell_watches(akis_run *run, const akis_encoded *encoded)
 {
+    akis_notify_ancestors(run->engine, &run->instance->kin, encoded->record.queued_ms != 0);
     if (!encoded->record.queued_ms) {
         akis_notify(run->engine, run->instance);
     } else if (akis_is_watched_at_work(run->engine, &run->id)) {
@@ -62,7 +87,12 @@ static void tell_watches(akis_run *run, const akis_encoded *encoded)
     }
 }
 
-static void commit_now(akis_run *run)
+static void lose(akis_run *run, const aw_error *cause)
+{
+    run->lost = memcpy(aw_alloc(sizeof *cause), cause, sizeof *cause);
+}
+
+static void commit_all(akis_run *run)
 {
     akis_instance *instance = run->instance;
     akis_pending pending = run->pending;
@@ -70,40 +100,79 @@ static void commit_now(akis_run *run)
     uint64_t covered = run->commits_wanted;
     instance->revision++;
     instance->modified_ms = aw_wall_ms();
+    instance->has_journal =
+        pending.journal.size || (instance->has_journal && !pending.clears_journal);
     if (pending.progressed) {
         instance->recoveries = 0;
         run->suspicion = AKIS_CLEAR;
     }
 
     aw_error err;
+    aw_arena arena = {0};
     aw_buf outcome = {0};
+    akis_change change = describe(instance, &pending, &arena);
     akis_encoded encoded = akis_encode(instance);
-    akis_change change = describe(run, &pending, &encoded.record, &outcome);
+    change.record = encoded.record;
+    change.facets = encoded.facets;
+    if (!pending.data_changed)
+        change.record.data = (aw_str){0};
+    add_outcome(instance, &change, &encoded.record, &outcome);
     if (persist(run, &change, &err) == AW_OK) {
-        run->commits_made = covered;
+        run->commits_made = run->journal_made = covered;
         if (pending.progressed)
             akis_suspect_clear(run);
         if (encoded.record.queued_ms)
             akis_accept(run);
         tell_watches(run, &encoded);
+        for (size_t i = 0; i < pending.letter_count; i++)
+            akis_send_courier(run->engine, &pending.letters[i].target);
     } else {
-        run->lost = memcpy(aw_alloc(sizeof err), &err, sizeof err);
+        lose(run, &err);
     }
     akis_encoded_free(&encoded);
     aw_buf_free(&outcome);
-    aw_buf_free(&pending.history);
-    aw_buf_free(&pending.incident);
+    aw_arena_free(&arena);
+    akis_pending_free(&pending);
+}
+
+static void commit_journal(akis_run *run)
+{
+    const akis_pending *pending = &run->pending;
+    if (run->provisional || run->suspicion || !run->instance->has_journal ||
+        pending->clears_journal || pending->history.size || pending->data_changed) {
+        commit_all(run);
+        return;
+    }
+    aw_error err;
+    aw_buf entry = pending->journal;
+    run->pending.journal = (aw_buf){0};
+    uint64_t covered = run->commits_wanted;
+    if (!entry.size || persist(run, &(akis_change){.journal = aw_buf_str(&entry)}, &err) == AW_OK)
+        run->journal_made = covered;
+    else
+        lose(run, &err);
+    aw_buf_free(&entry);
+}
+
+/* Tasks that ask while a commit is under way share the next one. */
+static int share(akis_run *run, const uint64_t *made, void (*commit)(akis_run *run))
+{
+    uint64_t wanted = ++run->commits_wanted;
+    aw_semaphore_acquire_shielded(&run->committing);
+    if (!run->lost && *made < wanted)
+        commit(run);
+    aw_semaphore_release(&run->committing);
+    return run->lost ? run->lost->status : AW_OK;
 }
 
 int akis_commit(akis_run *run)
 {
-    /* Tasks that ask while a commit is under way share the next one. */
-    uint64_t wanted = ++run->commits_wanted;
-    aw_semaphore_acquire_shielded(&run->committing);
-    if (!run->lost && run->commits_made < wanted)
-        commit_now(run);
-    aw_semaphore_release(&run->committing);
-    return run->lost ? run->lost->status : AW_OK;
+    return share(run, &run->commits_made, commit_all);
+}
+
+int akis_commit_journal(akis_run *run)
+{
+    return share(run, &run->journal_made, commit_journal);
 }
 
 void akis_seal(akis_run *run)

@@ -35,8 +35,8 @@ static void put_body(aw_buf *out, const akis_scene *scene)
 {
     const akis_hop *hop = scene->hop;
     akis_doc *body = akis_doc_ref(hop ? hop->command.payload : scene->body);
-    for (size_t i = 0; hop && i < hop->response_count; i++)
-        lay_over(&body, hop->responses[i].doc);
+    for (size_t i = 0; hop && i < hop->tasks.response_count; i++)
+        lay_over(&body, hop->tasks.responses[i].doc);
     lay_over(&body, scene->response);
     akis_put_doc_aside(out, NULL, body);
     akis_doc_unref(body);
@@ -46,8 +46,8 @@ static void put_body(aw_buf *out, const akis_scene *scene)
 static void put_responses(aw_buf *out, const akis_scene *scene)
 {
     akis_begin_object(out, NULL);
-    for (size_t i = 0; scene->hop && i < scene->hop->response_count; i++) {
-        const akis_response *response = &scene->hop->responses[i];
+    for (size_t i = 0; scene->hop && i < scene->hop->tasks.response_count; i++) {
+        const akis_response *response = &scene->hop->tasks.responses[i];
         if (response->slot)
             akis_put_doc_aside(out, response->slot, response->doc);
     }
@@ -82,7 +82,7 @@ static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member 
         akis_put_doc_aside(out, "data", command->payload);
         put_from_origin(out, "header", scene, "headers");
     } else if (member == AKIS_CONTEXT_INCIDENT) {
-        akis_put_bool(out, "hasActiveIncident", scene->instance->status == AKIS_FAULTED);
+        akis_put_bool(out, "hasActiveIncident", akis_has_incident(scene->instance));
     } else if (member == AKIS_CONTEXT_WORKFLOW) {
         akis_put_string(out, "key", workflow->key);
         akis_put_string(out, "version", workflow->version);

@@ -15,11 +15,11 @@ struct akis_engine {
     bool stopping; /* No call may begin. */
     bool halted;   /* Nothing more is waited for. */
 
-    aw_map runs, audiences, locks;
+    aw_map runs, audiences, locks, couriers;
     aw_map stored_revisions;
     aw_semaphore publishing;
 
-    aw_scope *writers_scope, *chores_scope;
+    aw_scope *writers_scope, *chores_scope, *readers_scope;
     size_t writers;            /* All of them. */
     size_t background_writers; /* Those that began with no caller waiting. */
 
@@ -28,6 +28,10 @@ struct akis_engine {
     bool backlog;    /* Accepted work waits on disk for a writer. */
     bool wants_room; /* The sweep waits for a writer to end. */
     aw_cond sweep_wanted;
+
+    bool letters_wait; /* In the store, with no courier. */
+    aw_cond courier_wanted;
+    struct akis_calls *calls; /* calls.c */
 
     /* For instances that may be what crashes the server. */
     aw_semaphore suspects_turn;
@@ -52,13 +56,18 @@ int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_insta
               aw_error *err);
 int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **instance,
                 aw_error *err);
+int akis_load_family(akis_engine *engine, akis_instance *instance, aw_error *err);
+int akis_find_revision(akis_engine *engine, const akis_id *revision, const akis_workflow **workflow,
+                       aw_error *err);
 int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err);
 
 /* watch.c */
-void akis_watch_start(akis_engine *engine, const akis_id *id, akis_watch *watch);
+void akis_watch_start(akis_engine *engine, const akis_id *id, int64_t since, akis_watch *watch);
 int akis_follow(akis_engine *engine, const akis_id *id, akis_watch *watch, aw_error *err);
 bool akis_is_watched_at_work(const akis_engine *engine, const akis_id *id);
 void akis_notify(akis_engine *engine, akis_instance *instance);
+
+void akis_notify_ancestors(akis_engine *engine, const akis_kin *kin, bool at_work);
 
 /* locks.c. Locks by name, which exist while they are wanted. */
 typedef struct akis_lock akis_lock;
@@ -71,3 +80,6 @@ int akis_expire_receipts(void *engine);
 
 /* Tells the sweep that an instance waits in the store, with no writer. */
 void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place);
+
+/* calls.c. Frees `engine->calls`, which may be NULL. */
+void akis_calls_free(akis_engine *engine);

@@ -1,5 +1,6 @@
 #include "base/log.h"
-#include "engine/core.h"
+#include "engine/letters.h"
+#include "engine/list.h"
 
 static void remember_workflow(void *catalog, const char *domain, const char *flow)
 {
@@ -42,9 +43,14 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->suspects_turn.permits = 1;
     engine->writers_scope = aw_scope_new();
     engine->chores_scope = aw_scope_new();
+    engine->readers_scope = aw_scope_new();
+    engine->letters_wait = true;
+    engine->courier_wanted.what = "letters";
     if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine) != AW_OK ||
+        aw_spawn(engine->chores_scope, "postmaster", akis_postmaster, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "expiry", akis_expire_receipts, engine) != AW_OK)
         aw_panic("there is no stack for the engine's own tasks");
+    akis_engine_index(engine);
     *opened = engine;
     return AW_OK;
 }
@@ -72,13 +78,21 @@ void akis_engine_close(akis_engine *engine)
     if (!engine)
         return;
     akis_engine_stop(engine, 0);
+    aw_scope_close(engine->readers_scope);
     if (engine->runs.count || engine->audiences.count || engine->locks.count)
         aw_panic("the engine was closed while a request or a watch was still using it");
     aw_map_free(&engine->runs);
     aw_map_free(&engine->audiences);
     aw_map_free(&engine->locks);
+    aw_map_free(&engine->couriers);
+    akis_calls_free(engine);
     aw_map_free(&engine->stored_revisions);
     free(engine);
+}
+
+const akis_engine_env *akis_engine_env_of(const akis_engine *engine)
+{
+    return &engine->env;
 }
 
 int akis_engine_health(const akis_engine *engine, aw_error *err)
@@ -107,5 +121,7 @@ int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *
     else
         akis_component_free(component);
     aw_semaphore_release(&engine->publishing);
+    if (rc == AW_OK && !known)
+        akis_engine_index(engine);
     return rc;
 }

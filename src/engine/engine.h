@@ -32,16 +32,19 @@ void akis_engine_stop(akis_engine *engine, int64_t grace_ms);
 /* Stops it, if need be. No watch may be left. */
 void akis_engine_close(akis_engine *engine);
 
-/* Hears of an instance's commits. It holds no stack, and is zeroed but for the first two members.
+/* Hears of the commits in an instance's family. It holds no stack, and is zeroed but for the first
+ * three members.
  */
 typedef struct akis_watch {
     /* May stop this watch but no other, and must not suspend. `instance` is borrowed. */
     void (*notify)(struct akis_watch *watch, akis_instance *instance);
 
-    /* For an outcome. Other watches follow the state, and may be shown an instance without its data
-     * unless the state's long-poll rule needs it. */
-    bool rest_only;
+    /* For an outcome: the rest of the whole family, or with `own_rest` that of the instance alone.
+     * Other watches follow the state, and may be shown an instance without its data. */
+    bool rest_only, own_rest;
 
+    int64_t since; /* The revision before which it is shown nothing. */
+    uint64_t born; /* Nor what a reading of the family found that began by then. */
     aw_link link;
     struct akis_audience *audience;
 } akis_watch;
@@ -71,6 +74,15 @@ typedef struct akis_request {
     /* With an Idempotency-Key: a digest of the key and its scope, and one of the request. */
     const akis_id *idempotency_key, *fingerprint;
 
+    bool is_event;               /* The transition must be one that events take. */
+    const akis_instance *parent; /* For a start: makes it a subprocess of that one. */
+
+    /* With AKIS_INVALID_DATA, gets the reasons; see validate.h. May be NULL. */
+    akis_doc **failures;
+
+    /* The watch is only for a definition that asks for it; or is, whatever the definition asks. */
+    bool prefers_not_to_wait, insists_on_waiting;
+
     /* For a caller who waits for the outcome. It is started on acceptance, and may have been
      * notified by the time the call returns. The caller stops it, after a failure too. */
     akis_watch *watch;
@@ -79,12 +91,15 @@ typedef struct akis_request {
 typedef struct akis_accepted {
     akis_id id;
     const char *version; /* Of the instance's workflow. NULL for a repeated request. */
+    bool watched;        /* The request's watch will hear of the outcome. */
+    int64_t hop;         /* For a retry: the number of the one that goes on. */
 } akis_accepted;
 
 /* Each returns once the request is durably accepted. A failure has changed nothing. */
 typedef int akis_submit_fn(akis_engine *engine, const akis_request *request,
                            akis_accepted *accepted, aw_error *err);
-akis_submit_fn akis_engine_start, akis_engine_transition, akis_engine_acknowledge;
+akis_submit_fn akis_engine_start, akis_engine_transition, akis_engine_acknowledge,
+    akis_engine_retry;
 
 /* `report` gets the reasons for AKIS_BAD_DEFINITION, and the warnings. */
 int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *report,
@@ -92,9 +107,27 @@ int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *
 
 typedef enum { AKIS_WITHOUT_DATA, AKIS_WITH_DATA } akis_extent;
 
-/* The caller releases `*instance`. */
+/* The caller releases `*instance`, which comes with its family. Data that is not asked for may be
+ * there all the same, and is if the workflow guards by it. */
 int akis_engine_read(akis_engine *engine, const akis_address *address, akis_extent extent,
                      akis_instance **instance, aw_error *err);
+
+/* The same by id alone. AW_NOT_FOUND if there is none. */
+int akis_engine_read_id(akis_engine *engine, const akis_id *id, akis_extent extent,
+                        akis_instance **instance, aw_error *err);
+
+typedef struct akis_instances {
+    akis_instance **items;
+    size_t count;
+} akis_instances;
+
+/* The subflows and subprocesses that it has started, oldest first, without data or families. Free
+ * them after a failure too. */
+int akis_engine_children(akis_engine *engine, const akis_instance *parent, akis_instances *children,
+                         aw_error *err);
+void akis_instances_free(akis_instances *instances);
+
+const akis_engine_env *akis_engine_env_of(const akis_engine *engine);
 
 /* Incidents as JSON in the API's shape, newest first. */
 int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
@@ -103,10 +136,6 @@ int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, in
 /* Runs the workflow's `output` script, which it must have. */
 int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_doc **result,
                        aw_error *err);
-
-/* Whether the request that `origin` describes passes the roles or the rule of the state's long
- * poll. A rule that fails admits nobody. Suspends. */
-bool akis_engine_admits(akis_engine *engine, const akis_instance *instance, akis_doc *origin);
 
 /* AW_OK, or why the engine can accept nothing just now. Never suspends. */
 int akis_engine_health(const akis_engine *engine, aw_error *err);

@@ -14,8 +14,8 @@ typedef struct {
 
 static bool has_failed(const akis_hop *hop)
 {
-    for (size_t i = 0; i < hop->attempt_count; i++) {
-        if (hop->attempts[i].failure)
+    for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
+        if (hop->tasks.attempts[i].failure)
             return true;
     }
     return false;
@@ -28,7 +28,7 @@ static int run_member(void *arg)
     size_t index = g->starting;
     g->running++;
     int rc = akis_attempt_task(run, g->hop, index);
-    if (g->hop->attempts[index].failure)
+    if (g->hop->tasks.attempts[index].failure)
         aw_scope_cancel(g->scope);
     g->running--;
 
@@ -54,8 +54,8 @@ static int await_news(akis_run *run)
 static int run_side_by_side(akis_run *run, akis_hop *hop)
 {
     group g = {run, hop, .scope = aw_scope_new()};
-    for (; g.starting < hop->attempt_count && !has_failed(hop); g.starting++) {
-        if (!hop->attempts[g.starting].ended_ms &&
+    for (; g.starting < hop->tasks.attempt_count && !has_failed(hop); g.starting++) {
+        if (!hop->tasks.attempts[g.starting].ended_ms &&
             aw_spawn(g.scope, "task", run_member, &g) != AW_OK)
             run_member(&g); /* Out of stacks: it loses nothing but time. */
     }
@@ -104,29 +104,29 @@ static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
     if (attempt->ended_ms || attempt->request || attempt->has_fetched)
         akis_record_task(run, hop, entry, attempt, written);
     if (attempt->response)
-        *AW_PUSH(hop->responses, hop->response_count) =
-            (akis_response){aw_strdup(entry->slot), akis_doc_ref(attempt->response)};
+        *AW_PUSH(hop->tasks.responses, hop->tasks.response_count) =
+            (akis_response){aw_strdup(entry->slot), akis_doc_ref(attempt->response), NULL};
 }
 
 /* `rc` says how the waiting ended. A hop that is overtaken leaves its failures in history alone. */
 static int close_group(akis_run *run, akis_hop *hop, const akis_entry *entries, int rc)
 {
     akis_seal(run);
-    for (size_t i = 0; i < hop->attempt_count; i++) {
-        merge_result(run, hop, &entries[i], &hop->attempts[i]);
-        if (rc == AW_OK && hop->attempts[i].failure)
-            rc = fault_for(run, hop, &entries[i], &hop->attempts[i]);
+    for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
+        merge_result(run, hop, &entries[i], &hop->tasks.attempts[i]);
+        if (rc == AW_OK && hop->tasks.attempts[i].failure)
+            rc = fault_for(run, hop, &entries[i], &hop->tasks.attempts[i]);
     }
     if (rc != AKIS_HOP_FAILED)
-        hop->group += hop->attempt_count;
-    akis_hop_drop_attempts(hop);
+        hop->group += hop->tasks.attempt_count;
+    akis_drop_attempts(&hop->tasks);
     akis_unseal(run);
     return rc;
 }
 
 void akis_abandon_group(akis_run *run, akis_hop *hop)
 {
-    if (hop->attempts)
+    if (hop->tasks.attempts)
         close_group(run, hop, akis_hop_tasks(run->instance, hop).entries + hop->group,
                     AKIS_HOP_FAILED);
 }
@@ -135,14 +135,19 @@ int akis_run_group(akis_run *run, akis_hop *hop)
 {
     akis_task_list list = akis_hop_tasks(run->instance, hop);
     const akis_entry *entries = list.entries + hop->group;
-    while (hop->group + hop->attempt_count < list.count &&
-           entries[hop->attempt_count].order == entries[0].order)
-        (void)AW_PUSH(hop->attempts, hop->attempt_count);
+    while (hop->group + hop->tasks.attempt_count < list.count &&
+           entries[hop->tasks.attempt_count].order == entries[0].order)
+        (void)AW_PUSH(hop->tasks.attempts, hop->tasks.attempt_count);
 
     bool waits = entries[0].type->perform || (entries[0].mapping && entries[0].mapping->waits);
-    int rc = hop->attempt_count == 1 && !waits ? akis_attempt_task(run, hop, 0)
-                                               : run_side_by_side(run, hop);
+    int rc = hop->tasks.attempt_count == 1 && !waits ? akis_attempt_task(run, hop, 0)
+                                                     : run_side_by_side(run, hop);
     if (rc != AW_OK && rc != AKIS_HOP_FAILED && rc != AKIS_HOP_OVERTAKEN)
         return rc;
     return close_group(run, hop, entries, rc);
+}
+
+void akis_rearm_group(akis_run *run, akis_hop *hop)
+{
+    (void)run, (void)hop; /* PLACEHOLDER */
 }

@@ -57,6 +57,8 @@ static void put_origin(aw_buf *out, const akis_hop *hop)
 void akis_record_hop(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written)
 {
     const akis_transition *transition = hop->command.transition;
+    if (run->instance->workflow->forgets)
+        return;
     aw_buf *out = begin_event(run, "begin", hop, aw_wall_ms());
     akis_put_string(out, "key", transition->key);
     akis_put_str(out, "trigger", akis_word_at(AKIS_TRIGGERS, transition->trigger));
@@ -69,6 +71,8 @@ void akis_record_hop(akis_run *run, const akis_hop *hop, akis_doc *delta, bool w
 void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entry,
                       const akis_attempt *attempt, bool written)
 {
+    if (run->instance->workflow->forgets)
+        return;
     aw_buf *out = begin_event(run, "task", hop, attempt->started_ms);
     akis_put_int(out, "ms", (attempt->ended_ms ?: aw_wall_ms()) - attempt->started_ms);
     akis_put_string(out, "key", entry->key);
@@ -81,9 +85,18 @@ void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entr
     akis_end_object(out);
 }
 
+void akis_record_write(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written)
+{
+    if (!written || run->instance->workflow->forgets)
+        return;
+    aw_buf *out = begin_event(run, "write", hop, aw_wall_ms());
+    put_delta(out, run, delta, written);
+    akis_end_object(out);
+}
+
 void akis_record_end(akis_run *run, const akis_hop *hop)
 {
-    if (!hop->command.transition)
+    if (!hop->command.transition || run->instance->workflow->forgets)
         return;
     aw_buf *out = begin_event(run, "end", hop, aw_wall_ms());
     akis_put_string(out, "to", run->instance->state->key);
@@ -93,7 +106,7 @@ void akis_record_end(akis_run *run, const akis_hop *hop)
 
 void akis_record_overtaken(akis_run *run, const akis_hop *hop, const char *by)
 {
-    if (!hop->command.transition)
+    if (!hop->command.transition || run->instance->workflow->forgets)
         return;
     if (hop->step == AKIS_STEP_RECORD)
         akis_record_hop(run, hop, hop->command.payload, false);
@@ -148,7 +161,11 @@ static void read_event(akis_history *history, akis_value *event)
 {
     akis_past_hop *hop;
     if (akis_get(event, "begin")) {
-        *AW_PUSH(history->hops, history->hop_count) = read_beginning(event);
+        /* One that failed in its first step begins again when it is retried. */
+        akis_past_hop begun = read_beginning(event);
+        hop = history->hop_count ? &history->hops[history->hop_count - 1] : NULL;
+        *(hop && hop->number == begun.number ? hop : AW_PUSH(history->hops, history->hop_count)) =
+            begun;
     } else if ((hop = find_hop(history, akis_get_int(event, "task")))) {
         *AW_PUSH(history->tasks, history->task_count) =
             read_task(event, (size_t)(hop - history->hops));
@@ -160,7 +177,8 @@ static void read_event(akis_history *history, akis_value *event)
         hop->overtaken_by = akis_get_string(event, "by");
     }
 
-    akis_past_write write = {akis_get_string(event, "version"), akis_get(event, "delta")};
+    akis_past_write write = {akis_get_string(event, "version"), akis_get(event, "delta"),
+                             akis_get_int(event, "at") + akis_get_int(event, "ms")};
     if (write.version && write.delta)
         *AW_PUSH(history->writes, history->write_count) = write;
 }

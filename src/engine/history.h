@@ -1,5 +1,6 @@
-/* An instance's history. Each commit appends one JSON array of events: a hop begins, a task ends, a
- * hop ends or is overtaken. They carry deltas, so no version of the data is stored twice. */
+/* An instance's history. Each commit appends one JSON array of events: a hop begins, a task ends,
+ * other data is written, a hop ends or is overtaken. They carry deltas, so no version of the data
+ * is stored twice. */
 #pragma once
 
 #include "engine/engine.h"
@@ -10,6 +11,7 @@ typedef struct akis_run akis_run;
 void akis_record_hop(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written);
 void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entry,
                       const akis_attempt *attempt, bool written);
+void akis_record_write(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written);
 void akis_record_end(akis_run *run, const akis_hop *hop);
 void akis_record_overtaken(akis_run *run, const akis_hop *hop, const char *by);
 
@@ -30,6 +32,7 @@ typedef struct akis_past_task {
 typedef struct akis_past_write {
     const char *version;
     akis_value *delta;
+    int64_t at_ms;
 } akis_past_write;
 
 /* Ready when zeroed. All lists are oldest first. */

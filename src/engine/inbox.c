@@ -56,7 +56,7 @@ static int check_room(const akis_run *run, const akis_command *command, aw_error
 }
 
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
-                    aw_error *err)
+                    int64_t letter, aw_error *err)
 {
     int rc = check_room(run, command, err);
     if (rc != AW_OK)
@@ -66,7 +66,7 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
     aw_buf text = {0};
     akis_encode_message(&text, command, receipt ? &receipt->key : NULL);
     akis_message message = {run->last_arrival + 1, aw_buf_str(&text)};
-    rc = store->post(store, &run->id, &message, receipt, err);
+    rc = store->post(store, &run->id, &message, receipt, letter, err);
     aw_buf_free(&text);
     if (rc != AW_OK)
         return rc;

@@ -1,39 +1,86 @@
 #include "base/log.h"
-#include "engine/run.h"
-#include "json/write.h"
+#include "base/text.h"
+#include "engine/fields.h"
+#include "engine/letters.h"
 
-static void put_incident(aw_buf *out, akis_run *run, const char *state, const char *transition,
-                         const akis_incident *incident)
+static akis_doc *write_incident(akis_run *run, const char *state, const char *transition,
+                                const akis_incident *incident)
 {
     int64_t now_ms = aw_wall_ms();
     akis_id id = akis_id_next(&run->engine->ids, now_ms);
-    akis_begin_object(out, NULL);
-    akis_put_id(out, "id", &id);
-    akis_put_time(out, "createdAt", now_ms);
-    akis_put_string(out, "state", state);
-    akis_put_string(out, "transition", transition);
-    akis_put_string(out, "task", incident->task);
-    akis_put_redacted_string(out, "message", incident->message);
-    akis_put_string(out, "errorCode", incident->code);
-    akis_put_string(out, "errorLayer", incident->layer);
-    if (incident->status_code)
-        akis_put_int(out, "statusCode", incident->status_code);
-    akis_put_bool(out, "isResolved", false);
-    akis_put_int(out, "retryCount", 0);
-    akis_end_object(out);
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_put_id(&out, "id", &id);
+    akis_put_time(&out, "createdAt", now_ms);
+    akis_put_string(&out, "state", state);
+    akis_put_string(&out, "transition", transition);
+    akis_put_string(&out, "task", incident->task);
+    akis_put_redacted_string(&out, "message", incident->message);
+    akis_put_string(&out, "errorCode", incident->code);
+    akis_put_string(&out, "errorLayer", incident->layer);
+    akis_put_count(&out, "statusCode", incident->status_code);
+    if (incident->ruling.level)
+        akis_put_str(&out, "boundaryAction", akis_word_at(AKIS_ACTIONS, incident->ruling.action));
+    akis_put_string(&out, "boundaryLevel", incident->ruling.level);
+    akis_put_int(&out, "retryCount", incident->retries);
+    akis_end_object(&out);
+    return akis_doc_take(&out);
+}
+
+static void log_fault(const akis_run *run, const char *state, const akis_incident *incident)
+{
     akis_log("warning", "instance %s faults in the state \"%s\": %s: %s",
              akis_id_text(&run->id).chars, state, incident->code, incident->message);
+}
+
+void akis_open_incident(akis_run *run, const akis_hop *hop, const akis_incident *incident)
+{
+    akis_instance *instance = run->instance;
+    const akis_transition *transition = hop ? hop->command.transition : NULL;
+    akis_doc *doc =
+        write_incident(run, instance->state->key, transition ? transition->key : NULL, incident);
+    *AW_PUSH(run->pending.incidents, run->pending.incident_count) = akis_doc_ref(doc);
+    akis_doc_replace(&instance->incident, doc);
+    instance->incidents++;
+}
+
+void akis_resolve_incidents(akis_run *run)
+{
+    akis_instance *instance = run->instance;
+    run->pending.resolves |= instance->resolved < instance->incidents;
+    instance->resolved = instance->incidents;
+    akis_doc_replace(&instance->incident, NULL);
 }
 
 int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *incident)
 {
     akis_instance *instance = run->instance;
-    const akis_transition *transition = hop ? hop->command.transition : NULL;
-    if (instance->ending != AKIS_FAULTED)
-        put_incident(&run->pending.incident, run, instance->state->key,
-                     transition ? transition->key : NULL, incident);
+    if (instance->ending != AKIS_FAULTED) {
+        akis_open_incident(run, hop, incident);
+        log_fault(run, instance->state->key, incident);
+    }
     instance->ending = AKIS_FAULTED;
     return AKIS_HOP_FAILED;
+}
+
+akis_ruling akis_rule_on(const akis_instance *instance, const akis_incident *incident)
+{
+    akis_failure failure = {incident->code, .status = incident->status_code};
+    return akis_boundaries_rule(NULL, instance->state->boundary, instance->workflow->boundary,
+                                &failure, false);
+}
+
+int akis_reroute(akis_run *run, akis_hop *hop, const akis_incident *incident)
+{
+    const akis_instance *instance = run->instance;
+    const char *key = incident->ruling.transition;
+
+    /* Boundaries that lead to each other count as one chain. */
+    if (!key || hop->depth >= run->engine->env.limits->chain)
+        return akis_fault_with(run, hop, incident);
+    akis_open_incident(run, hop, incident);
+    hop->reroute = akis_any_transition(instance->workflow, instance->state, key);
+    return AKIS_HOP_REROUTED;
 }
 
 static akis_incident incident_of(int status, const aw_error *cause)
@@ -45,34 +92,75 @@ static akis_incident incident_of(int status, const aw_error *cause)
 
 int akis_fail_hop(akis_run *run, const akis_hop *hop, int status, const aw_error *cause)
 {
-    if (status < 0 || run->lost)
+    if (akis_is_interruption(run, status))
         return status;
     akis_incident incident = incident_of(status, cause);
     return akis_fault_with(run, hop, &incident);
+}
+
+/* What can still be read of it is enough to tell its watches and its parent. */
+static int commit_condemned(akis_run *run, akis_change *change, const aw_error *cause)
+{
+    akis_record *record = &change->record;
+    record->revision++;
+    record->status = AKIS_FAULTED;
+    record->queued_ms = record->due_ms = 0;
+    akis_incident incident = incident_of(AKIS_DAMAGED, cause);
+    akis_doc *doc = write_incident(run, record->state, NULL, &incident), *notice = NULL;
+    log_fault(run, record->state, &incident);
+
+    akis_instance *shown = NULL;
+    akis_letter letter = {0};
+    if (akis_revive(run->engine, record, &shown, NULL) == AW_OK && shown->kin.type == 'S') {
+        notice = akis_write_notice(&run->id, record->revision, AKIS_CHILD_FAULTED, doc, NULL);
+        letter = (akis_letter){shown->kin.ancestors[0], akis_doc_text(notice)};
+    }
+    aw_str text = akis_doc_text(doc);
+    change->incidents = &text;
+    change->incident_count = 1;
+    change->last_incident = INT32_MAX + record->revision; /* Its count may be what is damaged. */
+    change->letters = &letter;
+    change->letter_count = notice != NULL;
+    change->frees_leases = true;
+
+    akis_store *store = run->engine->env.store;
+    int rc = store->commit(store, change, NULL);
+    if (rc == AW_OK && shown)
+        akis_notify(run->engine, shown);
+    if (rc == AW_OK && notice)
+        akis_send_courier(run->engine, &letter.target);
+    akis_instance_unref(shown);
+    akis_doc_unref(notice);
+    akis_doc_unref(doc);
+    return rc;
 }
 
 int akis_condemn(akis_run *run, const aw_error *cause)
 {
     akis_store *store = run->engine->env.store;
     aw_arena arena = {0};
-    aw_buf text = {0};
     akis_change change = {0};
     int rc = store->load(store, &run->id, false, &arena, &change.record, NULL);
-    if (rc == AW_OK && (change.record.queued_ms || change.record.due_ms)) {
-        akis_incident incident = incident_of(AKIS_DAMAGED, cause);
-        put_incident(&text, run, change.record.state, NULL, &incident);
-        change.incident = aw_buf_str(&text);
-        change.record.revision++;
-        change.record.status = AKIS_FAULTED;
-        change.record.queued_ms = change.record.due_ms = 0;
-        rc = store->commit(store, &change, NULL);
-
-        akis_instance *shown = NULL;
-        if (rc == AW_OK && akis_revive(run->engine, &change.record, &shown, NULL) == AW_OK)
-            akis_notify(run->engine, shown);
-        akis_instance_unref(shown);
-    }
-    aw_buf_free(&text);
+    if (rc == AW_OK && (change.record.queued_ms || change.record.due_ms))
+        rc = commit_condemned(run, &change, cause);
     aw_arena_free(&arena);
+    return rc;
+}
+
+int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
+                          int64_t limit, aw_arena *arena, akis_messages *page, aw_error *err)
+{
+    akis_store *store = engine->env.store;
+    int rc = store->incidents(store, &instance->id, skip, limit, arena, page, err);
+    for (size_t i = 0; rc == AW_OK && i < page->count; i++) {
+        akis_message *item = &page->items[i];
+        aw_buf out = {0};
+        aw_buf_add(&out, (aw_str){item->text.data, item->text.size - (item->text.size > 0)});
+        akis_put_bool(&out, "isResolved", item->number != 0);
+        akis_put_time(&out, "resolvedAt", item->number);
+        akis_end_object(&out);
+        item->text = (aw_str){aw_arena_dup(arena, aw_buf_str(&out)), out.size};
+        aw_buf_free(&out);
+    }
     return rc;
 }

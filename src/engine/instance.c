@@ -29,6 +29,13 @@ void akis_instance_unref(akis_instance *instance)
     akis_doc_unref(instance->data);
     akis_actor_set(&instance->creator, NULL);
     akis_actor_set(&instance->modifier, NULL);
+    akis_actor_set(&instance->previous, NULL);
+    akis_kin_free(&instance->kin);
+    akis_instance_unref(instance->child);
+    akis_doc_unref(instance->incident);
+    for (size_t i = 0; i < instance->lease_count; i++)
+        free(instance->leases[i].name);
+    free(instance->leases);
     free(instance->key);
     free(instance->stage);
     free(instance->timers);
@@ -36,10 +43,67 @@ void akis_instance_unref(akis_instance *instance)
     free(instance);
 }
 
+const akis_instance *akis_leaf(const akis_instance *instance)
+{
+    while (instance->child)
+        instance = instance->child;
+    return instance;
+}
+
+bool akis_family_rests(const akis_instance *instance)
+{
+    while (instance->child && !akis_is_at_work(instance))
+        instance = instance->child;
+    /* A child that is awaited but not there is yet to start, or its end is yet to be heard of. */
+    return !akis_is_at_work(instance) && !akis_awaits_child(instance);
+}
+
+akis_status akis_effective_status(const akis_instance *instance)
+{
+    return akis_family_rests(instance) ? akis_leaf(instance)->status : AKIS_STATUS_BUSY;
+}
+
+const char *akis_link_outcome(const akis_instance *parent, const akis_instance *child)
+{
+    bool awaited = parent->branch.open && akis_id_compare(&parent->branch.id, &child->id) == 0;
+    if (!akis_is_terminal(child))
+        return awaited || child->kin.type == 'P' ? NULL : "canceled";
+    return child->status == AKIS_FAULTED ? "faulted" : child->canceled ? "canceled" : "completed";
+}
+
+int64_t akis_pause_token(const akis_instance *instance)
+{
+    if (instance->kin.type != 'S' || !instance->pause.number)
+        return instance->pause.number;
+    return (int64_t)(aw_hash(akis_id_bytes(&instance->id), 0) >> 16) + instance->pause.number;
+}
+
+akis_kin akis_kin_under(const akis_instance *parent, char type)
+{
+    akis_kin kin = {type, .root = parent->kin.type ? parent->kin.root : parent->id,
+                    .parent_state = aw_strdup(parent->state->key)};
+    *AW_PUSH(kin.ancestors, kin.ancestor_count) = parent->id;
+    for (size_t i = 0; parent->kin.type == 'S' && i < parent->kin.ancestor_count; i++)
+        *AW_PUSH(kin.ancestors, kin.ancestor_count) = parent->kin.ancestors[i];
+    return kin;
+}
+
+void akis_kin_free(akis_kin *kin)
+{
+    free(kin->ancestors);
+    free(kin->parent_state);
+    *kin = (akis_kin){0};
+}
+
 int64_t akis_instance_due_ms(const akis_instance *instance)
 {
-    const int64_t times[] = {instance->timer_count ? instance->timers[0].due_ms : 0,
-                             instance->timeout_ms, instance->pause.due_ms};
+    int64_t times[] = {instance->timer_count ? instance->timers[0].due_ms : 0,
+                       instance->pause.due_ms, instance->timeout_ms};
+    if (akis_is_asleep(instance)) { /* Only the timeout does not wait for the chain to end. */
+        times[0] = instance->hop->wake_ms;
+        times[1] = 0;
+        times[2] = akis_command_ends(&instance->hop->command) ? 0 : times[2];
+    }
     int64_t first_ms = 0;
     for (size_t i = 0; i < AW_COUNT(times); i++) {
         if (times[i] && (!first_ms || times[i] < first_ms))
@@ -67,35 +131,12 @@ akis_hop *akis_hop_new(akis_instance *instance, akis_command *command)
     return hop;
 }
 
-void akis_attempt_free(akis_attempt *attempt)
-{
-    akis_doc_unref(attempt->request);
-    akis_doc_unref(attempt->response);
-    akis_doc_unref(attempt->output);
-    free(attempt->failure);
-    free(attempt->failure_code);
-}
-
-void akis_hop_drop_attempts(akis_hop *hop)
-{
-    for (size_t i = 0; i < hop->attempt_count; i++)
-        akis_attempt_free(&hop->attempts[i]);
-    free(hop->attempts);
-    hop->attempts = NULL;
-    hop->attempt_count = 0;
-}
-
 void akis_hop_free(akis_hop *hop)
 {
     if (!hop)
         return;
     akis_command_free(&hop->command);
-    akis_hop_drop_attempts(hop);
-    for (size_t i = 0; i < hop->response_count; i++) {
-        free(hop->responses[i].slot);
-        akis_doc_unref(hop->responses[i].doc);
-    }
-    free(hop->responses);
+    akis_progress_free(&hop->tasks);
     free(hop);
 }
 
@@ -106,11 +147,13 @@ akis_task_list akis_hop_tasks(const akis_instance *instance, const akis_hop *hop
     /* A new instance has never entered the state that it starts from. */
     if (hop->step == AKIS_STEP_EXIT && !akis_command_is(&hop->command, AKIS_START))
         return instance->state->on_exits;
-    return hop->step == AKIS_STEP_ENTER ? instance->state->on_entries : (akis_task_list){0};
+    bool enters = hop->step == AKIS_STEP_ENTER && !akis_command_is(&hop->command, AKIS_ABANDON);
+    return enters ? instance->state->on_entries : (akis_task_list){0};
 }
 
 void akis_command_free(akis_command *command)
 {
+    akis_doc_unref(command->notice);
     akis_doc_unref(command->payload);
     akis_doc_unref(command->tags);
     akis_doc_unref(command->origin);

@@ -5,6 +5,7 @@
  * Once it has been handed to a reader it never changes again. */
 #pragma once
 
+#include "engine/attempt.h"
 #include "model/workflow.h"
 #include "store/store.h"
 
@@ -15,54 +16,46 @@ typedef enum {
     AKIS_FAULTED = 'F',
 } akis_status;
 
-/* What is asked of an instance: by a caller, by a rule or by a timer. */
+/* What is asked of an instance: by a caller, a rule, a timer or a relative. It has one of the first
+ * three members. */
 typedef struct akis_command {
-    const akis_transition *transition; /* NULL to resume from a pause. */
-    int64_t pause;                     /* Which pause that is. */
+    const akis_transition *transition;
+    int64_t pause;    /* To resume from. */
+    akis_doc *notice; /* That its subflow has ended, or its parent faulted; see letters.h. */
+    bool from_parent;
     akis_doc *payload, *tags;
     char *stage;
     akis_doc *origin; /* The request that began the chain; see akis_request. */
 } akis_command;
 
-/* One task of the group that is running. */
-typedef struct akis_attempt {
-    int64_t started_ms, ended_ms;
-    akis_doc *request;  /* Set from when it may have been sent until it has ended. */
-    akis_doc *response; /* Before it has ended, only while its handler takes its time. */
-    akis_doc *output;   /* To be merged when the group ends. */
-    char *failure, *failure_code;
-    bool has_fetched; /* By a script. Not stored. */
-} akis_attempt;
-
-typedef struct akis_response {
-    char *slot; /* May be NULL. */
-    akis_doc *doc;
-} akis_response;
-
 typedef enum {
     AKIS_STEP_RECORD,
+    AKIS_STEP_PREPARE,
     AKIS_STEP_EXECUTE,
     AKIS_STEP_EXIT,
     AKIS_STEP_ENTER,
+    AKIS_STEP_SUBFLOW,
+    AKIS_STEP_NOTICE,
     AKIS_STEP_CHOOSE,
     AKIS_STEP_SCHEDULE,
     AKIS_STEP_DONE,
 } akis_step;
-#define AKIS_STEPS "record onExecute onExit onEntry choose schedule done"
+#define AKIS_STEPS "record prepare onExecute onExit onEntry subflow notice choose schedule done"
 
 /* A command on its way through the pipeline. */
 typedef struct akis_hop {
     akis_command command;
     const akis_state *from;
-    int64_t number; /* Counts the instance's hops. */
-    int64_t depth;  /* Counts the hops of its chain. */
-    bool completes; /* It ends the instance. */
+    int64_t number;   /* Counts the instance's hops. */
+    int64_t depth;    /* Counts the hops of its chain. */
+    bool completes;   /* It ends the instance. */
+    bool by_boundary; /* An error boundary chose it. */
     akis_step step;
     size_t group;      /* In the step's task list, the first entry that has not been merged. */
     size_t exits_done; /* Exit tasks that a hop which this one overtook has dealt with. */
-    akis_attempt *attempts;
-    akis_response *responses;
-    size_t attempt_count, response_count;
+    akis_progress tasks;
+    int64_t wake_ms;                /* When its group is to go on, after AKIS_HOP_SLEEPS. */
+    const akis_transition *reroute; /* That a boundary is about to put in its place. */
 } akis_hop;
 
 typedef struct akis_timer {
@@ -81,6 +74,28 @@ typedef struct akis_actor {
     char *id, *subject;
 } akis_actor;
 
+/* Where an instance stands among those that started it. It is all zeros for a root. */
+typedef struct akis_kin {
+    char type;          /* 'S' for a subflow, 'P' for a subprocess. */
+    akis_id *ancestors; /* Its parent, and on upwards for as long as that is a subflow. */
+    size_t ancestor_count;
+    akis_id root;
+    char *parent_state;
+    bool borrows_key;
+} akis_kin;
+
+/* The subflow that was started last. */
+typedef struct akis_branch {
+    akis_id id;
+    bool open;
+    int64_t heard; /* The child's revision in the last notice that was applied. */
+} akis_branch;
+
+typedef struct akis_held_lease {
+    char *name;
+    int64_t expires_ms;
+} akis_held_lease;
+
 typedef struct akis_instance {
     size_t references;
     akis_id id;
@@ -91,6 +106,7 @@ typedef struct akis_instance {
     char *key, *stage;
     akis_doc *tags;
     akis_actor creator, modifier;
+    akis_actor previous; /* Who took the last manual transition. */
     int64_t created_ms, modified_ms, completed_ms;
 
     akis_doc *data; /* NULL until something is written. */
@@ -102,12 +118,23 @@ typedef struct akis_instance {
     int64_t timeout_ms;
     akis_pause pause;
 
+    akis_kin kin;
+    akis_branch branch;
+    struct akis_instance *child; /* In one that was read: its subflow, if that is under way. */
+    bool canceled;
+
+    int64_t incidents, resolved; /* The second: how many of them, from the first. */
+    akis_doc *incident;          /* The newest, while it is open. */
+    akis_held_lease *leases;
+    size_t lease_count;
+
     /* Its work. While `hop` waits for calls, an updateData may run beside it as `side`. */
     bool working;
     akis_hop *hop, *side;
     akis_status ending; /* The terminal status that it is about to rest in, or zero. */
     akis_id *receipts;  /* Of requests whose outcome is the next rest. */
     size_t receipt_count;
+    bool has_journal;
     int64_t recoveries; /* From crashes, since it last made progress. */
 
     const char *damage; /* The part of its record that could not be read, or NULL. */
@@ -126,7 +153,49 @@ static inline bool akis_is_terminal(const akis_instance *instance)
     return instance->status == AKIS_COMPLETED || instance->status == AKIS_FAULTED;
 }
 
-/* When a timer, the timeout or a pause's fallback is next due, or zero. */
+/* Its hop waits out a retry delay, with no writer. */
+static inline bool akis_is_asleep(const akis_instance *instance)
+{
+    return instance->hop && !instance->working && !akis_is_terminal(instance);
+}
+
+static inline bool akis_is_at_work(const akis_instance *instance)
+{
+    return instance->working || akis_is_asleep(instance);
+}
+
+static inline bool akis_awaits_child(const akis_instance *instance)
+{
+    return instance->branch.open && !akis_is_terminal(instance);
+}
+
+static inline bool akis_has_incident(const akis_instance *instance)
+{
+    return instance->incident || instance->status == AKIS_FAULTED;
+}
+
+/* These three are for an instance that was read with its family. */
+const akis_instance *akis_leaf(const akis_instance *instance);
+bool akis_family_rests(const akis_instance *instance);
+akis_status akis_effective_status(const akis_instance *instance);
+
+/* 'R', 'S' or 'P'. */
+static inline char akis_instance_type(const akis_instance *instance)
+{
+    return (char)(instance->kin.type ?: 'R');
+}
+
+/* How a child's link has ended: "completed", "canceled" or "faulted". NULL while it is open. */
+const char *akis_link_outcome(const akis_instance *parent, const akis_instance *child);
+
+/* What an acknowledgement names its pause by. It differs between the members of a family. */
+int64_t akis_pause_token(const akis_instance *instance);
+
+/* The kin of a new child of that type. */
+akis_kin akis_kin_under(const akis_instance *parent, char type);
+void akis_kin_free(akis_kin *kin);
+
+/* When a timer, the timeout, a retry or a pause's fallback is next due, or zero. */
 int64_t akis_instance_due_ms(const akis_instance *instance);
 
 akis_version_chars akis_data_version(const akis_instance *instance);
@@ -134,8 +203,6 @@ akis_version_chars akis_data_version(const akis_instance *instance);
 /* A hop from the current state. Takes over what `command` holds, and clears it. */
 akis_hop *akis_hop_new(akis_instance *instance, akis_command *command);
 void akis_hop_free(akis_hop *hop);
-void akis_hop_drop_attempts(akis_hop *hop);
-void akis_attempt_free(akis_attempt *attempt);
 
 /* The tasks of the hop's current step; none if it is not such a step. */
 akis_task_list akis_hop_tasks(const akis_instance *instance, const akis_hop *hop);
@@ -149,7 +216,13 @@ static inline bool akis_command_is(const akis_command *command, akis_transition_
 
 static inline bool akis_command_ends(const akis_command *command)
 {
-    return akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_EXIT);
+    return akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_EXIT) ||
+           akis_command_is(command, AKIS_ABANDON);
+}
+
+static inline bool akis_command_is_set(const akis_command *command)
+{
+    return command->transition || command->pause || command->notice;
 }
 
 /* Takes the caller from a command's origin. */

@@ -1,53 +1,13 @@
 /* The steps of one hop: record the request, run the transition's tasks, leave the state, enter the
- * next, and then pause, go on by an automatic transition, arm timers or finish. */
+ * next, and then pause, start a subflow, go on by an automatic transition, arm timers or finish. */
 #include "base/log.h"
 #include "engine/history.h"
+#include "engine/letters.h"
 #include "engine/scene.h"
-#include "json/merge.h"
 
 #include <inttypes.h>
 
 enum { MAX_PENDING_HISTORY_BYTES = 16 << 20 };
-
-int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
-                    akis_doc **merged, aw_error *err)
-{
-    size_t limit = (size_t)engine->env.limits->data_bytes;
-    akis_doc *base = akis_doc_ref(instance->data);
-    aw_scope *aside = akis_step_aside(akis_doc_size(base) + akis_doc_size(delta));
-    akis_doc *doc = akis_merge(base, akis_doc_root(delta), AKIS_NULL_IS_STORED);
-    if (aw_str_equal(akis_doc_text(doc), akis_doc_text(base)))
-        akis_doc_replace(&doc, akis_doc_ref(base));
-    akis_doc_unref(base);
-    akis_step_back(aside);
-    if (akis_doc_size(doc) <= limit) {
-        *merged = doc;
-        return AW_OK;
-    }
-    akis_doc_unref(doc);
-    return aw_fail(err, AKIS_TOO_LARGE, "the instance's data would exceed the limit of %zu bytes",
-                   limit);
-}
-
-int akis_write_data(akis_run *run, akis_doc *delta, akis_bump bump, bool *written, aw_error *err)
-{
-    akis_instance *instance = run->instance;
-    akis_doc *merged = NULL;
-    int rc = delta ? akis_merge_data(run->engine, instance, delta, &merged, err) : AW_OK;
-    *written = merged && merged != instance->data;
-    if (!*written) {
-        akis_doc_unref(merged);
-        return rc;
-    }
-
-    if (instance->writes++ == 0)
-        bump = AKIS_BUMP_MAJOR;
-    for (size_t i = 0, bumped = AKIS_BUMP_MAJOR - bump; i < AW_COUNT(instance->version); i++)
-        instance->version[i] = i > bumped ? 0 : instance->version[i] + (i == bumped);
-    akis_doc_replace(&instance->data, merged);
-    run->pending.data_changed = true;
-    return AW_OK;
-}
 
 akis_hop *akis_begin_hop(akis_run *run, akis_command *command)
 {
@@ -55,8 +15,10 @@ akis_hop *akis_begin_hop(akis_run *run, akis_command *command)
     akis_hop *hop = akis_hop_new(instance, command);
     if (akis_command_is(&hop->command, AKIS_TIMEOUT))
         instance->timeout_ms = 0;
-    if (!hop->command.transition) {
-        hop->step = AKIS_STEP_CHOOSE;
+    if (hop->command.notice)
+        hop->step = AKIS_STEP_NOTICE;
+    if (hop->command.pause) {
+        hop->step = AKIS_STEP_SUBFLOW;
         hop->completes = instance->pause.completes;
         instance->pause = (akis_pause){0};
     }
@@ -114,31 +76,67 @@ static int record(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_erro
     }
     if (command->origin && hop->depth == 0)
         akis_actor_set(&instance->modifier, command->origin);
+    if (command->origin && hop->depth == 0 && command->transition->trigger == AKIS_MANUAL)
+        akis_actor_set(&instance->previous, command->origin);
+    go_to(run, hop, AKIS_STEP_PREPARE);
+    return AW_OK;
+}
+
+static void arm_timeout(const akis_scene *scene, akis_instance *instance)
+{
+    const akis_transition *timeout = instance->workflow->special[AKIS_TIMEOUT];
+    aw_error cause;
+    if (!timeout || akis_scene_due(scene, timeout, &instance->timeout_ms, &cause) == AW_OK)
+        return;
+    akis_log("warning", "instance %s: the timeout's mapping failed, so its duration applies: %s",
+             akis_id_text(&instance->id).chars, cause.message);
+    akis_scene_due(scene, &(akis_transition){.delay_ms = timeout->delay_ms}, &instance->timeout_ms,
+                   NULL);
+}
+
+/* Only a shared transition that stays in the state leaves an open subflow alone. */
+static bool ends_subflow(const akis_instance *instance, const akis_transition *transition)
+{
+    bool stays = !transition->target || transition->target == instance->state;
+    return transition->kind != AKIS_UPDATE &&
+           !(transition->kind == AKIS_SHARED && stays && transition->trigger != AKIS_SCHEDULED);
+}
+
+/* What a transition needs before its tasks: its lock, and its children out of the way. */
+static int prepare(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_error *err)
+{
+    akis_instance *instance = run->instance;
+    const akis_command *command = &hop->command;
+    if (akis_command_is(command, AKIS_UPDATE) && instance->branch.open) {
+        go_to(run, hop, AKIS_STEP_DONE);
+        return AW_OK;
+    }
+    bool ends_all = hop->completes || akis_command_is(command, AKIS_TIMEOUT);
+    int rc =
+        command->transition->lock && !hop->by_boundary ? akis_work_lock(run, scene, err) : AW_OK;
+    if (rc == AW_OK && ends_subflow(instance, command->transition))
+        rc = akis_end_children(run, hop, ends_all, err);
+    if (rc != AW_OK)
+        return rc;
     if (!akis_command_is(command, AKIS_UPDATE))
         instance->pause = (akis_pause){0};
+    instance->canceled |=
+        akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_ABANDON);
     go_to(run, hop, AKIS_STEP_EXECUTE);
     return AW_OK;
 }
 
-int akis_prepare_start(akis_run *run, aw_error *err)
+int akis_take_first_step(akis_run *run, aw_error *err)
 {
-    akis_instance *instance = run->instance;
-    const akis_transition *timeout = instance->workflow->special[AKIS_TIMEOUT];
-    akis_scene scene = akis_scene_of(run, instance->hop);
-    scene.run = NULL; /* Nothing may be committed while the start can still be refused. */
-    int rc = record(run, instance->hop, &scene, err);
-    if (rc != AW_OK || !timeout)
-        return rc;
-
-    aw_error cause;
-    if (akis_scene_due(&scene, timeout, &instance->timeout_ms, &cause) != AW_OK) {
-        akis_log("warning",
-                 "instance %s: the timeout's mapping failed, so its duration applies: %s",
-                 akis_id_text(&run->id).chars, cause.message);
-        akis_scene_due(&scene, &(akis_transition){.delay_ms = timeout->delay_ms},
-                       &instance->timeout_ms, NULL);
-    }
-    return AW_OK;
+    akis_hop *hop = run->instance->hop;
+    akis_scene scene = akis_scene_of(run, hop);
+    scene.run = NULL; /* Nothing may be committed while the request can still be refused. */
+    int rc = record(run, hop, &scene, err);
+    if (rc == AW_OK && akis_command_is(&hop->command, AKIS_START))
+        arm_timeout(&scene, run->instance);
+    if (rc == AW_OK && akis_may_reject(hop->command.transition))
+        rc = prepare(run, hop, &scene, err);
+    return rc;
 }
 
 static int step_record(akis_run *run, akis_hop *hop)
@@ -147,6 +145,25 @@ static int step_record(akis_run *run, akis_hop *hop)
     akis_scene scene = akis_scene_of(run, hop);
     int rc = record(run, hop, &scene, &err);
     return rc == AW_OK ? rc : akis_fail_hop(run, hop, rc, &err);
+}
+
+static int step_prepare(akis_run *run, akis_hop *hop)
+{
+    aw_error err;
+    akis_scene scene = akis_scene_of(run, hop);
+    int rc = prepare(run, hop, &scene, &err);
+    if (rc == AKIS_LEASE_REFUSED) { /* There is no caller to refuse, so it stays where it is. */
+        akis_record_overtaken(run, hop, "resourceLock");
+        bool arms = hop->depth > 0 && !run->instance->timer_count;
+        go_to(run, hop, arms ? AKIS_STEP_SCHEDULE : AKIS_STEP_DONE);
+        return AW_OK;
+    }
+    if (rc != AKIS_LEASE_LOST)
+        return rc == AW_OK ? rc : akis_fail_hop(run, hop, rc, &err);
+    akis_error_kind kind = akis_error_kind_of(rc);
+    akis_incident incident = {err.message, kind.code, "Pipeline", .status_code = kind.http_status};
+    incident.ruling = akis_rule_on(run->instance, &incident);
+    return akis_reroute(run, hop, &incident);
 }
 
 static void change_state(akis_run *run, akis_hop *hop)
@@ -162,13 +179,14 @@ static void change_state(akis_run *run, akis_hop *hop)
 static void pause_if_asked(akis_run *run, akis_hop *hop)
 {
     const akis_long_poll *poll = run->instance->state->long_poll;
-    bool pauses = poll && poll->terminate;
+    bool pauses =
+        poll && poll->terminate && !run->instance->branch.open && !hop->command.from_parent;
     if (pauses) {
         run->instance->pause =
             (akis_pause){hop->number, aw_wall_ms() + poll->fallback_seconds * 1000, hop->completes};
         hop->completes = false;
     }
-    go_to(run, hop, pauses ? AKIS_STEP_DONE : AKIS_STEP_CHOOSE);
+    go_to(run, hop, pauses ? AKIS_STEP_DONE : AKIS_STEP_SUBFLOW);
 }
 
 static void after_tasks(akis_run *run, akis_hop *hop)
@@ -186,6 +204,24 @@ static void after_tasks(akis_run *run, akis_hop *hop)
         instance->timer_count = 0;
         go_to(run, hop, AKIS_STEP_EXIT);
     }
+}
+
+static int step_subflow(akis_run *run, akis_hop *hop)
+{
+    const akis_instance *instance = run->instance;
+    bool starts = instance->state->subflow && !instance->branch.open && !hop->completes;
+    int rc = starts ? akis_start_subflow(run, hop) : AW_OK;
+    if (rc == AW_OK)
+        go_to(run, hop, instance->branch.open ? AKIS_STEP_SCHEDULE : AKIS_STEP_CHOOSE);
+    return rc;
+}
+
+static int step_notice(akis_run *run, akis_hop *hop)
+{
+    int rc = akis_take_notice(run, hop);
+    if (rc == AW_OK)
+        go_to(run, hop, run->instance->branch.open ? AKIS_STEP_DONE : AKIS_STEP_CHOOSE);
+    return rc;
 }
 
 static int step_choose(akis_run *run, akis_hop *hop, const akis_transition **chosen)
@@ -208,7 +244,13 @@ static int step_choose(akis_run *run, akis_hop *hop, const akis_transition **cho
                      run->engine->env.limits->chain);
         return akis_fail_hop(run, hop, err.status, &err);
     }
-    bool arms = !*chosen && !hop->completes && !akis_command_is(&hop->command, AKIS_UPDATE);
+    bool stops = !*chosen && !hop->completes;
+    if (stops && run->instance->workflow->forgets) {
+        aw_error_set(&err, AKIS_CANNOT_REST, "no rule is true, and without history it cannot wait");
+        return akis_fail_hop(run, hop, err.status, &err);
+    }
+    /* An update and a child's end both find the visit's timers running. */
+    bool arms = stops && !akis_command_is(&hop->command, AKIS_UPDATE) && !hop->command.notice;
     go_to(run, hop, arms ? AKIS_STEP_SCHEDULE : AKIS_STEP_DONE);
     return AW_OK;
 }
@@ -245,19 +287,27 @@ static int step_schedule(akis_run *run, akis_hop *hop)
 
 static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chosen)
 {
+    if (hop->reroute)
+        return AKIS_HOP_REROUTED;
     if (hop->step == AKIS_STEP_RECORD)
         return step_record(run, hop);
+    if (hop->step == AKIS_STEP_PREPARE)
+        return step_prepare(run, hop);
+    if (hop->step == AKIS_STEP_NOTICE)
+        return step_notice(run, hop);
     if (hop->step == AKIS_STEP_SCHEDULE)
         return step_schedule(run, hop);
 
     /* An update is interrupted only while it waits for calls, and a group that a crash left half
      * done attends to arrivals itself. */
-    bool attends = !hop->attempts && !akis_command_is(&hop->command, AKIS_UPDATE);
+    bool attends = !hop->tasks.attempts && !akis_command_is(&hop->command, AKIS_UPDATE);
     int rc = attends ? akis_attend(run, hop) : AW_OK;
     if (rc == AW_OK && run->pending.history.size > MAX_PENDING_HISTORY_BYTES)
         rc = akis_commit(run);
     if (rc != AW_OK)
         return rc;
+    if (hop->step == AKIS_STEP_SUBFLOW)
+        return step_subflow(run, hop);
     if (hop->step == AKIS_STEP_CHOOSE)
         return step_choose(run, hop, chosen);
     if (hop->group < akis_hop_tasks(run->instance, hop).count)
@@ -277,8 +327,12 @@ int akis_run_hop(akis_run *run, akis_hop **slot)
     }
 
     akis_record_end(run, hop);
-    if (hop->completes)
+    if (hop != run->instance->side)
+        akis_resolve_incidents(run);
+    if (hop->completes) {
         run->instance->ending = AKIS_COMPLETED;
+        akis_doc_replace(&run->ended_by, akis_doc_ref(hop->command.origin));
+    }
     *slot = NULL;
     if (chosen) {
         *slot = akis_begin_hop(

@@ -15,9 +15,12 @@ int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_e
     return rc;
 }
 
-static int restore_revision(akis_engine *engine, const akis_id *revision,
-                            const akis_workflow **workflow, aw_error *err)
+int akis_find_revision(akis_engine *engine, const akis_id *revision, const akis_workflow **workflow,
+                       aw_error *err)
 {
+    *workflow = akis_catalog_revision(engine->env.catalog, revision);
+    if (*workflow)
+        return AW_OK;
     aw_arena arena = {0};
     aw_str text;
     int rc = engine->env.store->definition(engine->env.store, revision, &arena, &text, err);
@@ -35,8 +38,8 @@ static int restore_revision(akis_engine *engine, const akis_id *revision,
 int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **instance,
                 aw_error *err)
 {
-    const akis_workflow *workflow = akis_catalog_revision(engine->env.catalog, &record->definition);
-    int rc = workflow ? AW_OK : restore_revision(engine, &record->definition, &workflow, err);
+    const akis_workflow *workflow;
+    int rc = akis_find_revision(engine, &record->definition, &workflow, err);
     if (rc != AW_OK)
         return rc;
     aw_scope *aside = akis_step_aside(record->data.size + record->work.size);
@@ -50,11 +53,73 @@ int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_insta
 {
     aw_arena arena = {0};
     akis_record record;
-    int rc = engine->env.store->load(engine->env.store, id, with_data, &arena, &record, err);
-    if (rc == AW_OK)
-        rc = akis_revive(engine, &record, instance, err);
+    const akis_workflow *workflow;
+    akis_store *store = engine->env.store;
+    int rc = store->load(store, id, with_data, &arena, &record, err)
+                 ?: akis_find_revision(engine, &record.definition, &workflow, err);
+    if (rc == AW_OK && !with_data && workflow->guards_by_data)
+        rc = store->load(store, id, true, &arena, &record, err);
+    rc = rc ?: akis_revive(engine, &record, instance, err);
     aw_arena_free(&arena);
     return rc;
+}
+
+int akis_load_family(akis_engine *engine, akis_instance *instance, aw_error *err)
+{
+    for (; instance && akis_awaits_child(instance); instance = instance->child) {
+        akis_instance *child = NULL;
+        int rc = akis_load(engine, &instance->branch.id, false, &child, err);
+        if (rc != AW_OK)
+            return rc == AW_NOT_FOUND ? AW_OK : rc;
+        if (akis_is_terminal(child))
+            akis_instance_unref(child);
+        else
+            instance->child = child;
+    }
+    return AW_OK;
+}
+
+int akis_engine_read_id(akis_engine *engine, const akis_id *id, akis_extent extent,
+                        akis_instance **found, aw_error *err)
+{
+    akis_instance *instance = NULL;
+    int rc = akis_load(engine, id, extent == AKIS_WITH_DATA, &instance, err)
+                 ?: akis_load_family(engine, instance, err);
+    if (rc == AW_OK)
+        *found = instance;
+    else
+        akis_instance_unref(instance);
+    return rc;
+}
+
+int akis_engine_children(akis_engine *engine, const akis_instance *parent, akis_instances *children,
+                         aw_error *err)
+{
+    *children = (akis_instances){0};
+    if (!parent->workflow->has_children)
+        return AW_OK;
+    aw_arena arena = {0};
+    akis_record *records;
+    size_t count = 0;
+    int rc =
+        engine->env.store->children(engine->env.store, &parent->id, &arena, &records, &count, err);
+    for (size_t i = 0; rc == AW_OK && i < count; i++) {
+        akis_instance *child;
+        if ((rc = akis_revive(engine, &records[i], &child, err)) == AW_OK)
+            *AW_PUSH(children->items, children->count) = child;
+        if (aw_running_ns() > AKIS_SLICE_NS)
+            aw_yield();
+    }
+    aw_arena_free(&arena);
+    return rc;
+}
+
+void akis_instances_free(akis_instances *instances)
+{
+    for (size_t i = 0; i < instances->count; i++)
+        akis_instance_unref(instances->items[i]);
+    free(instances->items);
+    *instances = (akis_instances){0};
 }
 
 int akis_locate(akis_engine *engine, const akis_address *address, int if_unknown,
@@ -94,7 +159,7 @@ static int read_one(void *arg, const akis_id *id, aw_error *err)
 {
     const reading *r = arg;
     akis_instance *instance = NULL;
-    int rc = akis_load(r->engine, id, r->extent == AKIS_WITH_DATA, &instance, err);
+    int rc = akis_engine_read_id(r->engine, id, r->extent, &instance, err);
     if (rc == AW_OK && !akis_lives_at(instance, r->address))
         rc = AW_NOT_FOUND;
     if (rc == AW_OK)
@@ -108,11 +173,4 @@ int akis_engine_read(akis_engine *engine, const akis_address *address, akis_exte
 {
     return akis_locate(engine, address, AKIS_UNKNOWN_INSTANCE, read_one,
                        &(reading){engine, address, extent, instance}, err);
-}
-
-int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
-                          int64_t limit, aw_arena *arena, akis_messages *page, aw_error *err)
-{
-    akis_store *store = engine->env.store;
-    return store->incidents(store, &instance->id, skip, limit, arena, page, err);
 }

@@ -1,4 +1,4 @@
-#include "engine/run.h"
+#include "engine/letters.h"
 
 akis_run *akis_run_hold(akis_engine *engine, const akis_id *id)
 {
@@ -13,15 +13,27 @@ akis_run *akis_run_hold(akis_engine *engine, const akis_id *id)
     return run;
 }
 
+void akis_pending_free(akis_pending *pending)
+{
+    aw_buf_free(&pending->history);
+    aw_buf_free(&pending->journal);
+    for (size_t i = 0; i < pending->incident_count; i++)
+        akis_doc_unref(pending->incidents[i]);
+    for (size_t i = 0; i < pending->letter_count; i++)
+        akis_doc_unref(pending->letters[i].doc);
+    free(pending->incidents);
+    free(pending->letters);
+    *pending = (akis_pending){0};
+}
+
 void akis_run_forget(akis_run *run)
 {
     akis_inbox_clear(run);
     akis_instance_unref(run->instance);
-    aw_buf_free(&run->pending.history);
-    aw_buf_free(&run->pending.incident);
+    akis_pending_free(&run->pending);
+    akis_doc_replace(&run->ended_by, NULL);
     free(run->lost);
     run->instance = NULL;
-    run->pending = (akis_pending){0};
     run->lost = NULL;
     run->provisional = false;
 }
@@ -48,7 +60,7 @@ int akis_run_enter(akis_run *run, aw_error *err)
     if (instance->damage)
         rc = aw_fail(err, AKIS_DAMAGED, "the stored %s of the instance cannot be read",
                      instance->damage);
-    else if (instance->working)
+    else if (akis_is_at_work(instance))
         rc = akis_inbox_load(run, err);
     if (rc != AW_OK)
         akis_run_forget(run);
@@ -60,10 +72,20 @@ void akis_run_leave(akis_run *run)
     aw_semaphore_release(&run->gate);
 }
 
+void akis_run_resume(akis_run *run)
+{
+    akis_instance *instance = run->instance;
+    if (instance->status == AKIS_FAULTED) {
+        instance->completed_ms = 0;
+        instance->receipt_count = 0; /* The fault was their outcome. */
+    }
+    run->provisional = true;
+    instance->working = true;
+    instance->status = AKIS_STATUS_BUSY;
+}
+
 void akis_run_begin(akis_run *run, akis_command *command)
 {
-    run->provisional = true;
-    run->instance->working = true;
-    run->instance->status = AKIS_STATUS_BUSY;
-    run->instance->hop = akis_begin_hop(run, command);
+    akis_run_resume(run);
+    akis_replace_hop(run, command);
 }

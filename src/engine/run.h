@@ -7,7 +7,7 @@
 #include "engine/core.h"
 
 /* Why a hop stopped short, beside the statuses that make a writer give up. */
-enum { AKIS_HOP_FAILED = 1000, AKIS_HOP_OVERTAKEN };
+enum { AKIS_HOP_FAILED = 1000, AKIS_HOP_OVERTAKEN, AKIS_HOP_REROUTED, AKIS_HOP_SLEEPS };
 
 typedef struct akis_arrival {
     aw_link link;
@@ -19,13 +19,22 @@ typedef struct akis_arrival {
 
 /* What has happened since the last commit, besides the changes in the instance itself. */
 typedef struct akis_pending {
-    aw_buf history, incident;
+    aw_buf history;
+    aw_buf journal; /* One more entry of the instance's journal, which lasts as long as a hop. */
+    bool clears_journal;
+    akis_doc **incidents;
+    struct akis_draft_letter *letters;
+    size_t incident_count, letter_count;
+    int64_t delivered; /* The letter that this work answers. */
+    bool resolves, frees_leases;
     bool data_changed, claims_key;
     bool progressed, has_result; /* The second: the result of a call. */
     int64_t inbox_taken;
     akis_receipt receipt;
     bool has_receipt;
 } akis_pending;
+
+void akis_pending_free(akis_pending *pending);
 
 typedef struct akis_run {
     akis_engine *engine;
@@ -49,10 +58,12 @@ typedef struct akis_run {
     bool provisional;
     aw_promise *acceptance;
 
+    akis_doc **failures; /* Those of the request, while it may still be refused. */
+    akis_doc *ended_by;  /* The origin of the hop that has completed the instance. */
     akis_pending pending;
     aw_semaphore committing;
     bool sealed;
-    uint64_t commits_wanted, commits_made;
+    uint64_t commits_wanted, commits_made, journal_made;
     aw_error *lost; /* Why no commit of this writer's will be made any more. */
 } akis_run;
 
@@ -66,10 +77,13 @@ void akis_run_forget(akis_run *run);
 /* Makes `command` the instance's work, provisionally. The gate is held, and there is no writer. */
 void akis_run_begin(akis_run *run, akis_command *command);
 
+/* The same for the work that it has: after a sleep or a fault. */
+void akis_run_resume(akis_run *run);
+
 /* inbox.c */
 int akis_inbox_load(akis_run *run, aw_error *err);
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
-                    aw_error *err);
+                    int64_t letter, aw_error *err);
 const akis_command *akis_inbox_peek(const akis_run *run);
 akis_command akis_inbox_take(akis_run *run);
 void akis_inbox_clear(akis_run *run);
@@ -77,6 +91,9 @@ void akis_inbox_clear(akis_run *run);
 /* commit.c. Suspends until all that has happened so far is on disk, trying again for as long as it
  * takes unless the work is provisional. Any of the run's tasks may call it. Not cancellable. */
 int akis_commit(akis_run *run);
+
+/* The same when only the journal has news, which is then all that is written. */
+int akis_commit_journal(akis_run *run);
 
 /* No commit is made between these, so a step may suspend half done, to work on a large document.
  * The first may suspend. */
@@ -110,8 +127,11 @@ bool akis_needs_attention(akis_run *run, const akis_hop *hop);
 /* How long the hop may wait before the timeout overtakes it. */
 int64_t akis_patience_ms(const akis_run *run);
 
-/* Puts what has overtaken the hop in its place. */
+/* Puts what has overtaken the hop, or what a boundary has chosen, in its place. */
 void akis_overtake(akis_run *run);
+
+/* Drops the hop, which may be NULL, and makes one of `command` in its place. */
+akis_hop *akis_replace_hop(akis_run *run, akis_command *command);
 
 /* When a chain has ended: begins the next one, if anything waits in the inbox. */
 void akis_take_next(akis_run *run);
@@ -128,15 +148,21 @@ void akis_drop_arrival(akis_run *run, const char *overtaken_by);
 /* Takes the hop in `*slot` to its end, and leaves the next of its chain, or NULL, in its place. */
 int akis_run_hop(akis_run *run, akis_hop **slot);
 
-/* The first step of a start, which unlike that of other hops may refuse the request. */
-int akis_prepare_start(akis_run *run, aw_error *err);
+/* Takes the first step of provisional work ahead of its acceptance, so that it may refuse the
+ * request: for a start, and for a transition whose lock rejects. */
+int akis_take_first_step(akis_run *run, aw_error *err);
 
 /* Makes a hop of `command`, which it takes over. */
 akis_hop *akis_begin_hop(akis_run *run, akis_command *command);
 
-/* The data with `delta` merged in, or AKIS_TOO_LARGE. May suspend. */
+/* data.c. The data with `delta` merged in; or AKIS_TOO_LARGE; or AKIS_INVALID_DATA, with the
+ * reasons in `failures` unless that is NULL. May suspend. */
 int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
-                    akis_doc **merged, aw_error *err);
+                    akis_doc **merged, akis_doc **failures, aw_error *err);
+
+/* The same, only to refuse now what would otherwise fault the instance later. */
+int akis_check_delta(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
+                     akis_doc **failures, aw_error *err);
 
 /* Merges `delta`, which may be NULL, into the data. `*written` tells whether that made a new
  * version. The run is sealed. */
@@ -148,6 +174,9 @@ int akis_run_group(akis_run *run, akis_hop *hop);
 /* Merges and records what there is of a group that will not go on. */
 void akis_abandon_group(akis_run *run, akis_hop *hop);
 
+/* Lets the group of a faulted hop go on: what failed is tried anew, and what finished is not. */
+void akis_rearm_group(akis_run *run, akis_hop *hop);
+
 /* attempt.c. Runs one task of the group to its end, or until it is cancelled. */
 int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index);
 
@@ -155,14 +184,40 @@ int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index);
 typedef struct akis_incident {
     const char *message, *code, *layer;
     const char *task;
-    int64_t status_code;
+    int64_t status_code, retries;
+    akis_ruling ruling;
 } akis_incident;
 
 /* Has the instance end faulted. `hop` may be NULL. Returns AKIS_HOP_FAILED. */
 int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *incident);
 
-/* The same for a failure outside any task. A cancellation or a lost run is passed on instead. */
+/* Opens an incident, and has the transition that its ruling names take the hop's place. Never
+ * suspends. Returns AKIS_HOP_REROUTED, or faults if the ruling names none. */
+int akis_reroute(akis_run *run, akis_hop *hop, const akis_incident *incident);
+
+/* What the boundaries of the state and the workflow say about a failure outside any task. */
+akis_ruling akis_rule_on(const akis_instance *instance, const akis_incident *incident);
+
+/* Opens one that stops nothing. */
+void akis_open_incident(akis_run *run, const akis_hop *hop, const akis_incident *incident);
+void akis_resolve_incidents(akis_run *run);
+
+/* Whether a status is no fault of the instance's, but makes its writer give up for now. */
+static inline bool akis_is_interruption(const akis_run *run, int status)
+{
+    return status < 0 || status == AKIS_STORE_FAILED || run->lost;
+}
+
+/* Faults for a failure outside any task. An interruption is passed on instead. */
 int akis_fail_hop(akis_run *run, const akis_hop *hop, int status, const aw_error *cause);
 
 /* Faults an instance whose record cannot be read, and leaves the rest of the record as it is. */
 int akis_condemn(akis_run *run, const aw_error *cause);
+
+/* leases.c. Does what the hop's transition asks of its resource lock. AKIS_LEASE_LOST or
+ * AKIS_LEASE_REFUSED if another instance has it. Commits first, unless the scene has no run. */
+struct akis_scene;
+int akis_work_lock(akis_run *run, const struct akis_scene *scene, aw_error *err);
+
+/* Takes again those that a fault has freed, unless they would have expired by now. */
+int akis_retake_leases(akis_run *run, aw_error *err);

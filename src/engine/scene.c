@@ -1,6 +1,5 @@
 #include "engine/scene.h"
 
-#include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -103,21 +102,4 @@ int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_
 {
     akis_scene scene = {engine, instance, .body = instance->data};
     return akis_scene_respond(&scene, instance->workflow->output, AKIS_OUTPUT_HANDLER, result, err);
-}
-
-bool akis_engine_admits(akis_engine *engine, const akis_instance *instance, akis_doc *origin)
-{
-    const akis_long_poll *poll = instance->state->long_poll;
-    if (!poll->rule)
-        return akis_grants_admit(poll->roles,
-                                 akis_get(akis_get(akis_doc_root(origin), "caller"), "roles"));
-
-    bool truth;
-    aw_error err;
-    if (akis_scene_test(&(akis_scene){engine, instance, .origin = origin}, poll->rule, &truth,
-                        &err) == AW_OK)
-        return truth;
-    akis_log("warning", "instance %s: a long-poll rule failed: %s",
-             akis_id_text(&instance->id).chars, err.message);
-    return false;
 }

@@ -3,7 +3,7 @@
 
 #include "engine/run.h"
 
-/* What a script can see. Only the first two members are always there. */
+/* What a script can see. Only the engine is always there, and the instance or the function. */
 typedef struct akis_scene {
     akis_engine *engine;
     const akis_instance *instance;
@@ -11,6 +11,12 @@ typedef struct akis_scene {
     const akis_hop *hop;
     akis_doc *origin;
     akis_doc *body; /* In place of the hop's. */
+
+    const akis_workflow *function; /* Or the extension; or the workflow, before an instance. */
+    const akis_progress *progress; /* In place of the hop's. */
+    akis_doc *event;
+    akis_value *incident; /* In place of the instance's open one. */
+    aw_str raw_body;
 
     /* For a task's mapping. */
     const akis_entry *entry;

@@ -1,7 +1,7 @@
 /* The one task that moves an instance, from when it has work until it rests. */
 #include "base/log.h"
 #include "engine/history.h"
-#include "engine/run.h"
+#include "engine/letters.h"
 
 enum {
     /* Callers who wait may have more writers than the backlog does, since a writer of the backlog
@@ -41,13 +41,15 @@ void akis_accept(akis_run *run)
         akis_run_leave(run);
 }
 
-/* Returns AW_OK when there is nothing left to do. */
+/* Returns AW_OK when there is nothing left to do, and AKIS_HOP_SLEEPS when nothing for now. */
 static int work(akis_run *run)
 {
     akis_instance *instance = run->instance;
     while (!instance->ending && (instance->hop || run->inbox_count)) {
         int rc = instance->hop ? akis_run_hop(run, &instance->hop) : AW_OK;
-        if (rc == AKIS_HOP_OVERTAKEN)
+        if (rc == AKIS_HOP_SLEEPS && akis_needs_attention(run, instance->hop))
+            rc = akis_attend(run, instance->hop);
+        if (rc == AKIS_HOP_OVERTAKEN || rc == AKIS_HOP_REROUTED)
             akis_overtake(run);
         else if (rc != AW_OK && rc != AKIS_HOP_FAILED)
             return rc;
@@ -57,27 +59,33 @@ static int work(akis_run *run)
     return AW_OK;
 }
 
+/* A fault only suspends: the hop stays, but not the caller's headers. */
+static void suspend_hop(akis_run *run, akis_hop *hop)
+{
+    if (!hop)
+        return;
+    if (hop->step == AKIS_STEP_RECORD)
+        akis_record_hop(run, hop, hop->command.payload, false);
+    akis_abandon_group(run, hop);
+    akis_doc_replace(&hop->command.origin, NULL);
+}
+
 static void end_instance(akis_run *run)
 {
     akis_instance *instance = run->instance;
-    const char *why = instance->ending == AKIS_FAULTED ? "fault" : "completion";
-    akis_drop_hop(run, &instance->side, why);
     while (run->inbox_count)
-        akis_drop_arrival(run, why);
-
-    /* A fault only suspends: the hop and the timers stay, but not the caller's headers. */
-    if (instance->hop) {
-        if (instance->hop->step == AKIS_STEP_RECORD)
-            akis_record_hop(run, instance->hop, instance->hop->command.payload, false);
-        akis_abandon_group(run, instance->hop);
-        akis_doc_replace(&instance->hop->command.origin, NULL);
-    } else if (instance->ending == AKIS_COMPLETED) {
+        akis_drop_arrival(run, instance->ending == AKIS_FAULTED ? "fault" : "completion");
+    if (instance->ending == AKIS_COMPLETED) {
         instance->timer_count = 0;
         instance->timeout_ms = 0;
     }
     instance->status = instance->ending;
     instance->ending = 0;
     instance->completed_ms = aw_wall_ms();
+    run->pending.frees_leases = instance->lease_count > 0;
+    akis_tell_relatives(run);
+    suspend_hop(run, instance->side);
+    suspend_hop(run, instance->hop);
 }
 
 static int come_to_rest(akis_run *run)
@@ -85,10 +93,15 @@ static int come_to_rest(akis_run *run)
     akis_instance *instance = run->instance;
     if (instance->ending)
         end_instance(run);
-    else if (!instance->pause.number && !akis_rests_busy(instance->state))
+    else if (!instance->hop && !instance->pause.number && !instance->branch.open &&
+             !akis_rests_busy(instance->state))
         instance->status = AKIS_ACTIVE;
     instance->working = false;
     run->pending.progressed = true;
+    if (!instance->hop) {
+        aw_buf_free(&run->pending.journal);
+        run->pending.clears_journal |= instance->has_journal;
+    }
 
     int rc = akis_commit(run);
     int64_t due_ms = akis_instance_due_ms(instance);
@@ -110,12 +123,15 @@ static int write_until_rest(akis_run *run)
     for (;;) {
         if (rc == AW_OK || rc == AKIS_HOP_FAILED)
             rc = work(run);
+        int64_t last_arrival = run->last_arrival;
+        if (rc == AKIS_HOP_SLEEPS)
+            rc = AW_OK;
         if (rc != AW_OK)
             akis_commit(run); /* For the next start, if the server is stopping. */
         take_gate(run);
         if (rc != AW_OK)
             return rc;
-        if (run->instance->ending || !run->inbox_count)
+        if (run->instance->ending || last_arrival == run->last_arrival)
             return come_to_rest(run);
         akis_run_leave(run);
     }
@@ -181,7 +197,8 @@ static bool write_if_waiting(akis_run *run)
     akis_instance *instance = run->instance;
     int64_t due_ms = akis_instance_due_ms(instance);
     akis_command command;
-    bool due = !instance->working && akis_take_due(instance, &command);
+    bool wakes = akis_is_asleep(instance) && due_ms <= aw_wall_ms();
+    bool due = wakes || (!akis_is_at_work(instance) && akis_take_due(instance, &command));
     if (run->writing || (!instance->working && !due)) {
         if (!run->writing && due_ms)
             akis_sweep_note(engine, AKIS_DUE, (akis_place){due_ms, run->id});
@@ -192,7 +209,9 @@ static bool write_if_waiting(akis_run *run)
     if (engine->env.store->crashed && (due ? due_ms : instance->modified_ms) <= engine->opened_ms)
         run->suspicion = AKIS_UNCOUNTED;
     run->writing = true;
-    if (due)
+    if (wakes)
+        akis_run_resume(run);
+    else if (due)
         akis_run_begin(run, &command);
     else
         akis_run_leave(run);

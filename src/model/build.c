@@ -17,7 +17,8 @@ static const akis_long_poll *build_long_poll(akis_builder *b, akis_node interact
     poll->sets_window = fallback.value != NULL;
     poll->fallback_seconds = akis_node_int(fallback, 1, INT32_MAX, DEFAULT_FALLBACK_SECONDS);
     poll->rule = akis_build_rule(b, akis_member(node, "rule"));
-    poll->roles = akis_read_grants(akis_member(node, "roles"), &b->workflow->arena);
+    poll->roles = akis_build_grants(b, akis_member(node, "roles"));
+    b->workflow->guards_by_data |= poll->rule != NULL;
     if (poll->rule && poll->roles.count)
         akis_fault(node, "may have roles or a rule, but not both");
     return poll;
@@ -28,14 +29,13 @@ static void declare_state(akis_builder *b, akis_node node, akis_state *state)
     akis_workflow *workflow = b->workflow;
     akis_node key = akis_required(node, "key"), type = akis_member(node, "stateType");
     state->key = akis_node_key(key, AKIS_MAX_KEY_BYTES);
-    state->type = (akis_state_type)akis_node_enum(type, AKIS_STATE_TYPES, AKIS_INTERMEDIATE);
+    akis_state_type implied = akis_member(node, "subFlow").value ? AKIS_SUBFLOW : AKIS_INTERMEDIATE;
+    state->type = (akis_state_type)akis_node_enum(type, AKIS_STATE_TYPES, (int)implied);
     if (state->key && akis_workflow_state(workflow, state->key))
         akis_fault(key, "another state is also called \"%s\"", state->key);
     else if (state->key)
         aw_map_put(&workflow->states, aw_str_of(state->key), state);
 
-    if (state->type == AKIS_SUBFLOW)
-        akis_fault(type, "subflow states are not supported");
     if (state->type == AKIS_INITIAL && workflow->initial)
         akis_fault(type, "only one state may be the initial one");
     if (state->type == AKIS_INITIAL)
@@ -46,8 +46,8 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
 {
     akis_check_members(node,
                        "key stateType subType versionStrategy labels transitions onEntries onExits "
-                       "interaction subFlow xProfile",
-                       "errorBoundary view views queryRoles alias notifications agent");
+                       "interaction subFlow xProfile errorBoundary view views queryRoles alias",
+                       "notifications agent");
     akis_node transitions = akis_member(node, "transitions"),
               subflow = akis_member(node, "subFlow");
     if (subflow.value && state->type != AKIS_SUBFLOW)
@@ -57,7 +57,13 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
     state->on_entries = akis_build_tasks(b, akis_member(node, "onEntries"));
     state->on_exits = akis_build_tasks(b, akis_member(node, "onExits"));
     state->long_poll = build_long_poll(b, akis_member(node, "interaction"));
-    state->transitions = akis_build_transitions(b, transitions, AKIS_OWN);
+    state->subflow = state->type == AKIS_SUBFLOW ? akis_build_subflow(b, node) : NULL;
+    state->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
+    state->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
+    state->aliases = akis_build_aliases(b, akis_member(node, "alias"));
+    state->views =
+        akis_build_views(b, akis_member(node, "view"), akis_member(node, "views"), false);
+    state->transitions = akis_build_transitions(b, transitions, state);
     akis_order_automatic(b, transitions, state);
     if (state->type == AKIS_FINISH && state->transitions.count)
         akis_note(transitions, AKIS_WARNING, "are never taken, because this is a finish state");
@@ -80,10 +86,38 @@ static void build_states(akis_builder *b, akis_node list)
     for (size_t i = 0; i < count; i++)
         build_state(b, nodes[i], &states[i]);
 
+    b->workflow->declared = states;
+    b->workflow->declared_count = count;
     if (!b->workflow->initial) {
         b->workflow->initial = &implicit_start;
         aw_map_put(&b->workflow->states, aw_str_of(implicit_start.key), (void *)&implicit_start);
     }
+}
+
+static void build_specials(akis_builder *b, akis_node node)
+{
+    static const akis_transition abandon = {.key = "$abandon", .kind = AKIS_ABANDON};
+    const akis_node special[] = {
+        [AKIS_START] = akis_required(node, "startTransition"),
+        [AKIS_CANCEL] = akis_member(node, "cancel"),
+        [AKIS_UPDATE] = akis_member(node, "updateData"),
+        [AKIS_EXIT] = akis_member(node, "exit"),
+        [AKIS_TIMEOUT] = akis_member(node, "timeout"),
+    };
+    for (akis_transition_kind kind = AKIS_START; kind < AW_COUNT(special); kind++)
+        b->workflow->special[kind] = akis_build_special(b, special[kind], kind);
+    b->workflow->special[AKIS_ABANDON] = &abandon;
+    b->workflow->example = akis_member(special[AKIS_START], "_example").value;
+}
+
+static void build_access(akis_builder *b, akis_node node)
+{
+    akis_workflow *workflow = b->workflow;
+    akis_node schema = akis_member(node, "schema");
+    workflow->master = akis_build_shape(b, schema);
+    if (workflow->master)
+        workflow->field_rules = akis_build_field_rules(b, schema, workflow->master->source);
+    workflow->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
 }
 
 static void build_workflow(akis_builder *b, akis_node node)
@@ -91,28 +125,30 @@ static void build_workflow(akis_builder *b, akis_node node)
     akis_check_members(
         node,
         "type labels startTransition states sharedTransitions cancel exit updateData "
-        "timeout output history config subFlowType",
-        "schema errorBoundary functions extensions features queryRoles event "
-        "executionType scripts rowSecurity");
-    akis_node history = akis_member(node, "history");
-    if (akis_node_word(history, "full none", 0) != 0)
-        akis_fault(history, "\"history\": \"none\" is not supported");
-
+        "timeout output history config subFlowType schema errorBoundary functions extensions "
+        "queryRoles event executionType",
+        "features scripts rowSecurity");
     akis_workflow *workflow = b->workflow;
+    workflow->execution = akis_read_execution(node, AKIS_AS_ASKED);
+    workflow->forgets = akis_node_word(akis_member(node, "history"), "full none", 0) != 0;
     build_states(b, akis_required(node, "states"));
-    const akis_node special[AKIS_KIND_COUNT] = {
-        [AKIS_START] = akis_required(node, "startTransition"),
-        [AKIS_CANCEL] = akis_member(node, "cancel"),
-        [AKIS_UPDATE] = akis_member(node, "updateData"),
-        [AKIS_EXIT] = akis_member(node, "exit"),
-        [AKIS_TIMEOUT] = akis_member(node, "timeout"),
-    };
-    for (akis_transition_kind kind = AKIS_START; kind < AKIS_KIND_COUNT; kind++)
-        workflow->special[kind] = akis_build_special(b, special[kind], kind);
-    workflow->shared =
-        akis_build_transitions(b, akis_member(node, "sharedTransitions"), AKIS_SHARED);
-    workflow->example = akis_member(special[AKIS_START], "_example").value;
+    build_specials(b, node);
+    build_access(b, node);
+    workflow->shared = akis_build_transitions(b, akis_member(node, "sharedTransitions"), NULL);
     workflow->output = akis_build_script(b, akis_member(node, "output"), AKIS_OUTPUT_HANDLER);
+    workflow->event = akis_build_event(b, akis_member(node, "event"));
+    workflow->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
+    workflow->functions = akis_build_references(b, akis_member(node, "functions"), AKIS_FUNCTIONS);
+    workflow->extensions =
+        akis_build_references(b, akis_member(node, "extensions"), AKIS_EXTENSIONS);
+
+    akis_add_timeout_routes(b);
+    for (const akis_node *name = b->expected; name < b->expected + b->expected_count; name++) {
+        if (!akis_any_transition(workflow, NULL, yyjson_get_str(name->value)))
+            akis_fault(*name, "there is no transition \"%s\"", yyjson_get_str(name->value));
+    }
+    if (workflow->forgets && !b->reader.faults)
+        akis_check_forgetful(b, node);
 }
 
 static void build_component(akis_builder *b, akis_node top)
@@ -126,12 +162,18 @@ static void build_component(akis_builder *b, akis_node top)
     case AKIS_TASKS:
         akis_build_task(b, attributes, &(akis_entry){0});
         break;
+    case AKIS_SCHEMAS:
+        akis_check_schema_component(b, attributes);
+        break;
+    case AKIS_VIEWS:
+        akis_check_view_component(b, attributes);
+        break;
     case AKIS_FUNCTIONS:
     case AKIS_EXTENSIONS:
-        akis_fault(akis_member(top, "flow"), "functions and extensions are not supported");
+        b->workflow->function = akis_build_function(b, attributes);
         break;
-    default:
-        break; /* The rest do nothing unless a workflow refers to them. */
+    case AKIS_MAPPINGS:
+        break; /* A workflow that refers to one is refused. */
     }
 }
 
@@ -146,7 +188,7 @@ akis_workflow *akis_build(const akis_component *component, const akis_sources *s
     build_component(&b,
                     akis_node_top(&b.reader, akis_builder_keep(&b, akis_doc_ref(component->doc))));
 
-    if (component->kind == AKIS_FLOWS && !b.reader.faults) {
+    if ((component->kind == AKIS_FLOWS || workflow->function) && !b.reader.faults) {
         akis_builder_seal(&b);
     } else {
         akis_workflow_free(workflow);
@@ -156,6 +198,7 @@ akis_workflow *akis_build(const akis_component *component, const akis_sources *s
     aw_map_free(&b.compiled);
     aw_map_free(&b.bundled);
     aw_buf_free(&b.files);
-    aw_buf_free(&b.tasks);
+    aw_buf_free(&b.components);
+    free(b.expected);
     return workflow;
 }

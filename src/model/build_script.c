@@ -7,6 +7,11 @@ bool akis_is_script_path(akis_node node)
     return akis_is_javascript(yyjson_get_str(node.value));
 }
 
+static void release_program(void *program)
+{
+    ((akis_program *)program)->host->free_program(program);
+}
+
 static akis_program *compile(akis_builder *b, akis_node node, akis_source source)
 {
     source.read = akis_builder_read;
@@ -17,7 +22,7 @@ static akis_program *compile(akis_builder *b, akis_node node, akis_source source
     akis_program *program = NULL;
     aw_error err;
     if (b->sources->scripts->compile(b->sources->scripts, &source, &program, &err) == AW_OK)
-        *AW_PUSH(b->workflow->programs, b->workflow->program_count) = program;
+        akis_builder_own(b, release_program, program);
     else if (memmem(source.text.data, source.text.size, "public class ", strlen("public class ")))
         akis_fault(node, "C# scripts are not supported");
     else
@@ -104,7 +109,7 @@ static akis_program *build_descriptor(akis_builder *b, akis_node node)
     return program;
 }
 
-static akis_program *build(akis_builder *b, akis_node node)
+akis_program *akis_build_any_script(akis_builder *b, akis_node node)
 {
     akis_program *program = NULL;
     if (akis_is_script_path(node))
@@ -118,7 +123,7 @@ static akis_program *build(akis_builder *b, akis_node node)
 
 akis_program *akis_build_task_mapping(akis_builder *b, akis_node node)
 {
-    akis_program *program = build(b, node);
+    akis_program *program = akis_build_any_script(b, node);
     if (program && !program->exports[AKIS_INPUT_HANDLER] &&
         !program->exports[AKIS_OUTPUT_HANDLER] && !program->exports[AKIS_ERROR_HANDLER])
         akis_fault(node, "the script must export inputHandler, outputHandler or errorHandler");
@@ -127,7 +132,7 @@ akis_program *akis_build_task_mapping(akis_builder *b, akis_node node)
 
 akis_program *akis_build_script(akis_builder *b, akis_node node, akis_handler needed)
 {
-    akis_program *program = build(b, node);
+    akis_program *program = akis_build_any_script(b, node);
     if (program && !program->exports[needed])
         akis_fault(node, "the script must export %.*s",
                    AW_STR_ARG(akis_word_at(AKIS_HANDLERS, needed)));
@@ -148,4 +153,12 @@ akis_program *akis_build_rule(akis_builder *b, akis_node node)
     if (node.value && !program && b->reader.faults == faults)
         akis_note(node, AKIS_WARNING, "holds no script, and so is always true");
     return program;
+}
+
+akis_program *akis_build_event(akis_builder *b, akis_node node)
+{
+    if (!akis_node_is_object(node))
+        return NULL;
+    akis_check_members(node, "mapping", "");
+    return akis_build_script(b, akis_required(node, "mapping"), AKIS_HANDLER);
 }

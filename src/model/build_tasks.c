@@ -56,18 +56,7 @@ void akis_build_task(akis_builder *b, akis_node task, akis_entry *entry)
 
 static void build_reference(akis_builder *b, akis_node reference, akis_entry *entry)
 {
-    akis_check_members(reference, "key domain flow version id", "ref");
-    if (akis_member(reference, "ref").value)
-        return;
-    const char *key = akis_node_string(akis_required(reference, "key"));
-    const char *domain = akis_node_string(akis_member(reference, "domain")) ?: b->component->domain;
-    const char *version = akis_node_string(akis_member(reference, "version"));
-    akis_node_word(akis_member(reference, "flow"), "sys-tasks", 0);
-    const akis_component *task = key ? akis_builder_task(b, domain, key, version) : NULL;
-    if (key && !task)
-        akis_note(reference, AKIS_UNRESOLVED,
-                  "there is no task \"%s\" (version %s) in domain \"%s\"", key, version ?: "latest",
-                  domain);
+    const akis_component *task = akis_build_reference(b, reference, AKIS_TASKS);
     if (!task)
         return;
 
@@ -77,23 +66,9 @@ static void build_reference(akis_builder *b, akis_node reference, akis_entry *en
     akis_build_task(b, akis_member(akis_node_top(&reader, task->doc), "attributes"), entry);
     aw_error err;
     if (akis_report_verdict(&report, AKIS_FAULT, &err) != AW_OK)
-        akis_fault(reference, "the task \"%s\" is refused: %s", key, err.message);
+        akis_fault(reference, "the task \"%s\" is refused: %s", task->key, err.message);
     akis_report_free(&report);
     aw_arena_free(&reader.scratch);
-}
-
-/* "get-IBAN" gives "getIban". */
-static const char *camel_case(akis_builder *b, const char *key)
-{
-    char *slot = akis_builder_alloc(b, strlen(key) + 1, 1), *out = slot;
-    bool word_start = false;
-    for (; *key; key++) {
-        char c = aw_lower(*key);
-        if (!strchr("-_ \t", c))
-            *out++ = (char)(word_start ? aw_upper(c) : c);
-        word_start = strchr("-_ \t", c) && out != slot;
-    }
-    return slot;
 }
 
 static const char *read_variable_key(akis_node node)
@@ -142,8 +117,9 @@ static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
     const char *key = yyjson_get_str(akis_member(task, "key").value);
     entry->key = key ?: default_key(b, mapping, entry);
     entry->slot = read_variable_key(akis_member(node, "variableKey"));
+    b->workflow->has_children |= entry->type->number == 14; /* PLACEHOLDER: within a fan-out too. */
     if (!entry->slot && key)
-        entry->slot = camel_case(b, key);
+        entry->slot = akis_camel_case(&b->workflow->arena, key);
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -182,4 +158,13 @@ akis_task_list akis_build_tasks(akis_builder *b, akis_node list)
     for (size_t i = 0; i < count; i++)
         tasks.entries[i] = *sorted[i];
     return tasks;
+}
+
+akis_task_list akis_build_lone_task(akis_builder *b, akis_node entry)
+{
+    if (!akis_node_is_object(entry))
+        return (akis_task_list){0};
+    akis_task_list list = {akis_builder_alloc(b, 1, sizeof(akis_entry)), 1};
+    build_entry(b, entry, list.entries);
+    return list;
 }

@@ -1,8 +1,7 @@
 #include "base/text.h"
-#include "base/time.h"
 #include "model/builder.h"
 
-enum { DEFAULT_PRIORITY = 100 };
+enum { DEFAULT_PRIORITY = 100, DEFAULT_LEASE_SECONDS = 300 };
 #define LAST_PRIORITY INT64_MAX
 
 static const akis_state *find_state(akis_builder *b, akis_node node)
@@ -36,9 +35,9 @@ static void build_availability(akis_builder *b, akis_node list, akis_transition 
         return;
     }
     aw_map seen = {0};
-    transition->available_in = akis_builder_alloc(b, count, sizeof(akis_state *));
+    transition->available_in = akis_builder_alloc(b, count, sizeof(akis_availability));
     for (size_t i = 0; i < count; i++) {
-        akis_check_members(items[i], "state", "roles");
+        akis_check_members(items[i], "state roles", "");
         bool detailed = yyjson_is_obj(items[i].value);
         const akis_state *state =
             find_state(b, detailed ? akis_required(items[i], "state") : items[i]);
@@ -47,18 +46,10 @@ static void build_availability(akis_builder *b, akis_node list, akis_transition 
         if (aw_map_get(&seen, aw_str_of(state->key)))
             akis_fault(items[i], "names the state \"%s\" a second time", state->key);
         aw_map_put(&seen, aw_str_of(state->key), &items[i]);
-        transition->available_in[transition->available_count++] = state;
+        transition->available_in[transition->available_count++] =
+            (akis_availability){state, akis_build_grants(b, akis_member(items[i], "roles"))};
     }
     aw_map_free(&seen);
-}
-
-static int64_t read_duration(akis_node node)
-{
-    const char *text = akis_value_text(node.value).data ?: akis_value_kind(node.value);
-    int64_t duration_ms = 0;
-    if (node.value && (!akis_duration_parse(text, &duration_ms) || duration_ms <= 0))
-        akis_fault(node, "\"%s\" is not a positive ISO 8601 duration like PT5M or P2D", text);
-    return duration_ms;
 }
 
 static void build_trigger(akis_builder *b, akis_node node, akis_transition *transition)
@@ -69,17 +60,21 @@ static void build_trigger(akis_builder *b, akis_node node, akis_transition *tran
         (akis_trigger)akis_node_enum(type, AKIS_TRIGGERS, AKIS_MANUAL);
     size_t faults = b->reader.faults;
     if (timer.value && !yyjson_is_obj(timer.value) && !akis_is_script_path(timer))
-        transition->delay_ms = read_duration(timer);
+        transition->delay_ms = akis_read_duration(timer);
     else
         transition->timer = akis_build_script(b, timer, AKIS_HANDLER);
     bool timed = transition->timer || transition->delay_ms || b->reader.faults > faults;
     transition->rule = akis_build_rule(b, rule);
     transition->mapping = akis_build_script(b, mapping, AKIS_HANDLER);
 
-    if (trigger == AKIS_EVENT)
-        akis_fault(type, "event transitions are not supported");
-    else if (trigger != AKIS_MANUAL && transition->kind != AKIS_OWN &&
-             (transition->kind != AKIS_SHARED || trigger == AKIS_AUTOMATIC))
+    akis_node event =
+        trigger == AKIS_EVENT ? akis_required(node, "event") : akis_member(node, "event");
+    transition->event = akis_build_event(b, event);
+
+    if (transition->event && trigger != AKIS_EVENT)
+        akis_fault(event, "an event needs \"triggerType\": \"event\"");
+    if (trigger != AKIS_MANUAL && transition->kind != AKIS_OWN &&
+        (transition->kind != AKIS_SHARED || trigger == AKIS_AUTOMATIC))
         akis_fault(type, "this transition cannot be %.*s",
                    AW_STR_ARG(akis_word_at(AKIS_TRIGGERS, trigger)));
     if (transition->rule && trigger != AKIS_AUTOMATIC)
@@ -123,30 +118,78 @@ static void build_common(akis_builder *b, akis_node node, akis_transition *trans
     build_target(b, node, transition);
 }
 
+static const akis_resource_lock *build_lock(akis_builder *b, akis_node node)
+{
+    if (!akis_node_is_object(node))
+        return NULL;
+    akis_check_members(node, "keyExpression action ttlSeconds onConflict", "");
+    akis_resource_lock *lock = akis_builder_alloc(b, 1, sizeof *lock);
+    akis_node name = akis_required(node, "keyExpression");
+    size_t faults = b->reader.faults;
+    lock->name = akis_build_script(b, name, AKIS_HANDLER);
+    if (name.value && !lock->name && b->reader.faults == faults)
+        akis_fault(name, "holds no script");
+    lock->action = (akis_lock_action)akis_node_enum(akis_required(node, "action"),
+                                                    "Acquire Release Extend", AKIS_ACQUIRE);
+    lock->ttl_ms =
+        1000 * akis_node_int(akis_member(node, "ttlSeconds"), lock->action != AKIS_RELEASE,
+                             INT32_MAX, DEFAULT_LEASE_SECONDS);
+    lock->rejects = akis_node_enum(akis_member(node, "onConflict"), "Abort Reject", 0) != 0;
+    return lock;
+}
+
+akis_execution akis_read_execution(akis_node owner, akis_execution otherwise)
+{
+    int word = akis_node_word(akis_member(owner, "executionType"), "S A sync async", -1);
+    return word < 0 ? otherwise : word % 2 ? AKIS_ASYNCHRONOUS : AKIS_SYNCHRONOUS;
+}
+
+/* What concerns those who call it. */
+static void build_interface(akis_builder *b, akis_node node, akis_transition *transition)
+{
+    transition->execution = akis_read_execution(node, b->workflow->execution);
+    transition->roles = akis_build_grants(b, akis_member(node, "roles"));
+    transition->schemas =
+        akis_build_shapes(b, akis_member(node, "schema"), akis_member(node, "schemas"));
+    transition->views =
+        akis_build_views(b, akis_member(node, "view"), akis_member(node, "views"), true);
+    if (transition->schemas.count &&
+        (transition->trigger == AKIS_AUTOMATIC || transition->trigger == AKIS_SCHEDULED))
+        akis_note(node, AKIS_WARNING, "has no body, so its schema checks nothing");
+}
+
 static void build_transition(akis_builder *b, akis_node node, akis_transition *transition)
 {
     akis_check_members(
         node,
         "key target triggerType triggerKind versionStrategy labels rule timer mapping "
-        "onExecutionTasks availableIn annotations from priority",
-        "schema schemas view views roles event resourceLock executionType arrayMerge");
+        "onExecutionTasks availableIn annotations from priority schema schemas view views roles "
+        "event resourceLock executionType",
+        "arrayMerge");
     build_common(b, node, transition);
     build_trigger(b, node, transition);
     build_priority(node, transition);
     build_availability(b, akis_member(node, "availableIn"), transition);
+    build_interface(b, node, transition);
+    transition->lock = build_lock(b, akis_member(node, "resourceLock"));
     transition->tasks = akis_build_tasks(b, akis_member(node, "onExecutionTasks"));
 }
 
-static void build_timeout(akis_builder *b, akis_node node, akis_transition *timeout)
+void akis_build_deadline(akis_builder *b, akis_node node, akis_transition *timeout)
 {
     akis_check_members(node, "key target versionStrategy timer mapping annotations labels", "");
-    build_common(b, node, timeout);
-    timeout->trigger = AKIS_SCHEDULED;
     timeout->timer = akis_build_script(b, akis_member(node, "mapping"), AKIS_HANDLER);
     akis_node timer = akis_required(node, "timer");
     akis_check_members(timer, "duration reset", "");
     timeout->delay_ms =
-        read_duration(yyjson_is_obj(timer.value) ? akis_required(timer, "duration") : timer);
+        akis_read_duration(yyjson_is_obj(timer.value) ? akis_required(timer, "duration") : timer);
+}
+
+static void build_timeout(akis_builder *b, akis_node node, akis_transition *timeout)
+{
+    timeout->trigger = AKIS_SCHEDULED;
+    build_common(b, node, timeout);
+    akis_build_deadline(b, node, timeout);
 }
 
 const akis_transition *akis_build_special(akis_builder *b, akis_node node,
@@ -160,7 +203,7 @@ const akis_transition *akis_build_special(akis_builder *b, akis_node node,
     return transition;
 }
 
-akis_transitions akis_build_transitions(akis_builder *b, akis_node list, akis_transition_kind kind)
+akis_transitions akis_build_transitions(akis_builder *b, akis_node list, const akis_state *source)
 {
     size_t count;
     akis_node *nodes = akis_node_items(list, &count);
@@ -170,7 +213,8 @@ akis_transitions akis_build_transitions(akis_builder *b, akis_node list, akis_tr
         if (!akis_node_is_object(nodes[i]))
             continue;
         akis_transition *transition = &built.items[built.count++];
-        transition->kind = kind;
+        transition->kind = source ? AKIS_OWN : AKIS_SHARED;
+        transition->source = source;
         build_transition(b, nodes[i], transition);
         if (aw_map_get(&keys, aw_str_of(transition->key)))
             akis_fault(nodes[i], "the key \"%s\" is used twice in this list", transition->key);

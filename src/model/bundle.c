@@ -1,7 +1,9 @@
-/* A bundle is a workflow's definition together with every file and task that it used, so that an
- * instance can finish on it whatever becomes of those:
- * {"path": "...", "definition": {...}, "files": {path: text}, "tasks": {reference: {...}}} */
+/* A bundle is a workflow's definition together with every file and component that it used, so that
+ * an instance can finish on it whatever becomes of those:
+ * {"path": "...", "definition": {...}, "files": {path: text}, *  "components": {reference: {"path":
+ * "...", "definition": {...}}}} */
 #include "base/error.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "json/write.h"
 
@@ -25,22 +27,26 @@ int akis_builder_read(void *builder, const char *path, aw_str *text, aw_error *e
     return rc;
 }
 
-static char *name_reference(const char *domain, const char *key, const char *version)
+static char *name_reference(akis_component_kind kind, const akis_reference *to)
 {
-    return aw_format("%s/%s@%s", domain, key, version ?: "");
+    return aw_format("%.*s/%s/%s@%s", AW_STR_ARG(akis_word_at(AKIS_COMPONENT_KINDS, kind)),
+                     to->domain, to->key, to->version ?: "");
 }
 
-const akis_component *akis_builder_task(akis_builder *b, const char *domain, const char *key,
-                                        const char *version)
+const akis_component *akis_builder_find(akis_builder *b, akis_component_kind kind,
+                                        const akis_reference *reference)
 {
-    const akis_component *task = b->sources->task(b->sources->arg, domain, key, version);
-    char *reference = name_reference(domain, key, version);
-    if (task && first_time(b, "task", reference)) {
-        akis_put_name(&b->tasks, aw_str_of(reference));
-        akis_put_doc(&b->tasks, NULL, task->doc);
+    const akis_component *found = b->sources->find(b->sources->arg, kind, reference);
+    char *name = name_reference(kind, reference);
+    if (found && first_time(b, "component", name)) {
+        akis_put_name(&b->components, aw_str_of(name));
+        akis_begin_object(&b->components, NULL);
+        akis_put_string(&b->components, "path", found->path);
+        akis_put_doc(&b->components, "definition", found->doc);
+        akis_end_object(&b->components);
     }
-    free(reference);
-    return task;
+    free(name);
+    return found;
 }
 
 static void put_members(aw_buf *out, const char *name, const aw_buf *members)
@@ -57,7 +63,7 @@ void akis_builder_seal(akis_builder *b)
     akis_put_string(&out, "path", b->component->path);
     akis_put_doc(&out, "definition", b->component->doc);
     put_members(&out, "files", &b->files);
-    put_members(&out, "tasks", &b->tasks);
+    put_members(&out, "components", &b->components);
     akis_end_object(&out);
     b->workflow->revision = AKIS_DIGEST(aw_buf_str(&out));
     b->workflow->bundle = akis_doc_take(&out);
@@ -70,9 +76,10 @@ typedef struct {
     size_t count;
 } unpacker;
 
-static const akis_component *unpack(unpacker *u, akis_value *definition, const char *path)
+static const akis_component *unpack(unpacker *u, akis_value *packed)
 {
-    akis_doc *doc = akis_doc_of_value(definition);
+    const char *path = akis_get_string(packed, "path");
+    akis_doc *doc = akis_doc_of_value(akis_get(packed, "definition"));
     akis_component *component = doc ? akis_component_new(doc, path, path, &u->report) : NULL;
     akis_doc_unref(doc);
     return *AW_PUSH(u->components, u->count) = component;
@@ -84,22 +91,21 @@ static int read_bundled(void *arg, const char *path, aw_str *text, aw_error *err
     return text->data ? AW_OK : aw_fail(err, AW_NOT_FOUND, "the file is not in the bundle");
 }
 
-static const akis_component *find_bundled(void *arg, const char *domain, const char *key,
-                                          const char *version)
+static const akis_component *find_bundled(void *arg, akis_component_kind kind,
+                                          const akis_reference *reference)
 {
     unpacker *u = arg;
-    char *reference = name_reference(domain, key, version);
-    const akis_component *task = unpack(u, akis_get(akis_get(u->bundle, "tasks"), reference), NULL);
-    free(reference);
-    return task;
+    char *name = name_reference(kind, reference);
+    const akis_component *found = unpack(u, akis_get(akis_get(u->bundle, "components"), name));
+    free(name);
+    return found;
 }
 
 int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_workflow **workflow, aw_error *err)
 {
     unpacker u = {.bundle = akis_doc_root(bundle)};
     akis_sources sources = {read_bundled, find_bundled, &u, scripts, NULL};
-    const akis_component *component =
-        unpack(&u, akis_get(u.bundle, "definition"), akis_get_string(u.bundle, "path"));
+    const akis_component *component = unpack(&u, u.bundle);
     akis_workflow *built = component ? akis_build(component, &sources, &u.report) : NULL;
 
     aw_error cause = {.message = "it is not a workflow"};
@@ -109,8 +115,7 @@ int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_workflow **workfl
     free(u.components);
     akis_report_free(&u.report);
     if (!built)
-        return aw_fail(err, AKIS_DAMAGED, "the stored definition cannot be used: %s",
-                       cause.message);
+        return aw_fail(err, AKIS_DAMAGED, "the definition cannot be used: %s", cause.message);
     *workflow = built;
     return AW_OK;
 }

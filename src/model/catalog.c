@@ -148,7 +148,7 @@ static void add(void *arg, akis_project *project, akis_component *component)
     listing *added = aw_arena_alloc(&catalog->arena, sizeof *added);
     *added = (listing){*place, catalog, component, .project = project};
     *place = *AW_PUSH(catalog->listings, catalog->listing_count) = added;
-    catalog->task_changes += component->kind == AKIS_TASKS;
+    catalog->task_changes += component->kind != AKIS_FLOWS; /* PLACEHOLDER */
 }
 
 int akis_catalog_add_folder(akis_catalog *catalog, const char *folder, aw_error *err)
@@ -177,19 +177,19 @@ static int read_source(void *arg, const char *path, aw_str *text, aw_error *err)
     return akis_project_read(from->project, path, text, err);
 }
 
-static const akis_component *find_task(void *arg, const char *domain, const char *key,
-                                       const char *version)
+static const akis_component *find_component(void *arg, akis_component_kind kind,
+                                            const akis_reference *to)
 {
     const akis_catalog *catalog = ((const listing *)arg)->catalog;
-    const listing *task = best_match(find_family(catalog, AKIS_TASKS, domain, key), version);
-    return task ? task->component : NULL;
+    const listing *best = best_match(find_family(catalog, kind, to->domain, to->key), to->version);
+    return best ? best->component : NULL;
 }
 
 /* The caller holds `building`. */
 static akis_workflow *build(listing *from, akis_report *report)
 {
     const akis_catalog *catalog = from->catalog;
-    akis_sources sources = {read_source, find_task, from, catalog->scripts, catalog->settings};
+    akis_sources sources = {read_source, find_component, from, catalog->scripts, catalog->settings};
     const akis_doc *last_time = from->workflow ? from->workflow->bundle : NULL;
     aw_scope *aside =
         akis_step_aside(BUILD_COST * akis_doc_size(last_time ?: from->component->doc));
@@ -233,7 +233,7 @@ const akis_workflow **akis_catalog_build_all(akis_catalog *catalog, size_t *coun
     for (size_t i = 0; i < catalog->listing_count; i++) {
         listing *at = catalog->listings[i];
         refresh(at, true);
-        if (at->workflow)
+        if (at->workflow && !at->workflow->function)
             *AW_PUSH(served, *count) = at->workflow;
         else if (at->component->kind == AKIS_FLOWS)
             akis_log("error", "%s: the workflow \"%s\" is not served", at->component->file,

@@ -24,6 +24,10 @@ typedef struct akis_component {
     char *file; /* For messages. */
 } akis_component;
 
+typedef struct akis_reference {
+    const char *domain, *key, *version; /* The last may be NULL. */
+} akis_reference;
+
 /* Reads the envelope. NULL, with the reasons in `report`, if it does not identify a component.
  * `path` and `file` are NULL for one that came from no file. */
 akis_component *akis_component_new(akis_doc *doc, const char *path, const char *file,

@@ -1,4 +1,4 @@
-#include "model/grants.h"
+#include "model/builder.h"
 
 static akis_grant read_grant(akis_node node)
 {
@@ -14,8 +14,9 @@ static akis_grant read_grant(akis_node node)
     return grant;
 }
 
-akis_grants akis_read_grants(akis_node list, aw_arena *arena)
+akis_grants akis_build_grants(akis_builder *b, akis_node list)
 {
+    aw_arena *arena = &b->workflow->arena;
     akis_grants grants;
     akis_node *nodes = akis_node_items(list, &grants.count);
     grants.items = aw_arena_alloc(arena, grants.count * sizeof *grants.items);
@@ -45,4 +46,16 @@ bool akis_grants_admit(akis_grants grants, akis_value *roles)
         allowed |= !grant->denies && matches(grant, roles);
     }
     return allowed || !restricted;
+}
+
+akis_aliases akis_build_aliases(akis_builder *b, akis_node list)
+{
+    (void)b, (void)list; /* PLACEHOLDER */
+    return (akis_aliases){0};
+}
+
+const akis_field_rules *akis_build_field_rules(akis_builder *b, akis_node node, akis_value *schema)
+{
+    (void)b, (void)node, (void)schema; /* PLACEHOLDER */
+    return NULL;
 }

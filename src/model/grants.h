@@ -13,7 +13,20 @@ typedef struct akis_grants {
     size_t count;
 } akis_grants;
 
-akis_grants akis_read_grants(akis_node list, aw_arena *arena);
+/* Sets the workflow's `guards_by_data` if a grant looks into an instance's data. */
+akis_grants akis_build_grants(akis_builder *b, akis_node list);
+
+/* Other names for a state, each for some callers. */
+typedef struct akis_aliases {
+    struct akis_alias *items;
+    size_t count;
+} akis_aliases;
+
+akis_aliases akis_build_aliases(akis_builder *b, akis_node list);
+
+/* The `x-roles` of a master schema. NULL if it has none. Faults are reported at `node`. */
+typedef struct akis_field_rules akis_field_rules;
+const akis_field_rules *akis_build_field_rules(akis_builder *b, akis_node node, akis_value *schema);
 
 /* Any deny that matches refuses, and a caller with no roles cannot show that one does not.
  * Otherwise an allow must match, if there are any. `roles` is an array of names, which match in any

@@ -8,6 +8,8 @@
 
 enum { AKIS_MAX_KEY_BYTES = 100 };
 
+typedef struct akis_builder akis_builder;
+
 typedef struct akis_reader {
     akis_report *report;
     const char *file;

@@ -4,15 +4,12 @@ void akis_workflow_free(akis_workflow *workflow)
 {
     if (!workflow)
         return;
-    for (size_t i = 0; i < workflow->program_count; i++)
-        workflow->programs[i]->host->free_program(workflow->programs[i]);
-    for (size_t i = 0; i < workflow->doc_count; i++)
-        akis_doc_unref(workflow->docs[i]);
+    for (size_t i = workflow->possession_count; i > 0; i--)
+        workflow->possessions[i - 1].release(workflow->possessions[i - 1].thing);
     akis_doc_unref(workflow->bundle);
     aw_map_free(&workflow->states);
     aw_arena_free(&workflow->arena);
-    free(workflow->programs);
-    free(workflow->docs);
+    free(workflow->possessions);
     free(workflow);
 }
 
@@ -35,10 +32,41 @@ const akis_transition *akis_workflow_transition(const akis_workflow *workflow,
     return NULL;
 }
 
+akis_transition_kind akis_aliased_kind(const char *name)
+{
+    return strcmp(name, "cancel") == 0               ? AKIS_CANCEL
+           : strcmp(name, "exit") == 0               ? AKIS_EXIT
+           : strcmp(name, "update-parent-data") == 0 ? AKIS_UPDATE
+                                                     : AKIS_OWN;
+}
+
+const akis_transition *akis_named_transition(const akis_workflow *workflow, const akis_state *state,
+                                             const char *name)
+{
+    const akis_transition *elsewhere = workflow->special[akis_aliased_kind(name)];
+    for (akis_transition_kind kind = AKIS_CANCEL; kind <= AKIS_EXIT; kind++) {
+        const akis_transition *special = akis_workflow_transition(workflow, NULL, kind, name);
+        if (special && akis_is_available(special, state))
+            return special;
+        elsewhere = special ?: elsewhere;
+    }
+    return akis_workflow_transition(workflow, state, AKIS_OWN, name)
+               ?: akis_workflow_transition(workflow, NULL, AKIS_SHARED, name) ?: elsewhere;
+}
+
+const akis_transition *akis_any_transition(const akis_workflow *workflow, const akis_state *from,
+                                           const char *key)
+{
+    const akis_transition *found = akis_named_transition(workflow, from ?: workflow->initial, key);
+    for (size_t i = 0; !found && i < workflow->declared_count; i++)
+        found = akis_workflow_transition(workflow, &workflow->declared[i], AKIS_OWN, key);
+    return found;
+}
+
 bool akis_is_available(const akis_transition *transition, const akis_state *state)
 {
     for (size_t i = 0; i < transition->available_count; i++) {
-        if (transition->available_in[i] == state)
+        if (transition->available_in[i].state == state)
             return true;
     }
     return transition->available_count == 0;
@@ -59,8 +87,21 @@ const akis_transition *akis_next_transition(const akis_workflow *workflow, const
     return NULL;
 }
 
+bool akis_parent_keeps(const akis_transition *transition, const akis_state *state)
+{
+    return transition && akis_is_available(transition, state) &&
+           (transition->kind != AKIS_OWN || transition->trigger == AKIS_EVENT);
+}
+
+bool akis_is_offered_over_subflow(const akis_transition *transition, const akis_state *state)
+{
+    return transition->kind > AKIS_SHARED ||
+           (transition->kind == AKIS_SHARED && (transition->target ?: state) == state);
+}
+
 bool akis_rests_busy(const akis_state *state)
 {
     return state->subtype == AKIS_SUBTYPE_BUSY ||
-           (state->automatic_count > 0 && state->automatic_count == state->transitions.count);
+           (!state->subflow && state->automatic_count > 0 &&
+            state->automatic_count == state->transitions.count);
 }

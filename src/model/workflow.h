@@ -1,9 +1,9 @@
 /* A workflow as the engine runs it: checked, linked, compiled, and never changed afterwards. */
 #pragma once
 
-#include "model/grants.h"
-#include "script/script.h"
-#include "tasks/task.h"
+#include "model/function.h"
+#include "model/shape.h"
+#include "model/view.h"
 
 #include <aw/map.h>
 
@@ -18,7 +18,7 @@ typedef enum {
 } akis_state_type;
 #define AKIS_STATE_TYPES " initial intermediate finish subFlow wizard" /* None is 0. */
 
-enum { AKIS_SUBTYPE_BUSY = 5 };
+enum { AKIS_SUBTYPE_SUSPENDED = 4, AKIS_SUBTYPE_BUSY, AKIS_SUBTYPE_HUMAN };
 #define AKIS_SUBTYPES "none success error terminated suspended busy human cancelled timeout"
 
 typedef enum { AKIS_MANUAL, AKIS_AUTOMATIC, AKIS_SCHEDULED, AKIS_EVENT } akis_trigger;
@@ -36,39 +36,48 @@ typedef enum {
     AKIS_UPDATE,
     AKIS_EXIT,
     AKIS_TIMEOUT,
+    AKIS_ABANDON, /* Nowhere: it ends a child that has no cancel to take. */
     AKIS_KIND_COUNT
 } akis_transition_kind;
-#define AKIS_KINDS "stateTransition sharedTransition start cancel updateData exit timeout"
+#define AKIS_KINDS "stateTransition sharedTransition start cancel updateData exit timeout abandon"
 
-typedef struct akis_entry {
-    const char *key;  /* Names it in history and incidents. */
-    const char *slot; /* Its name in `context.taskResponse`, or NULL. */
-    int64_t order;
-    const akis_task_type *type;
-    akis_doc *config;
-    akis_program *mapping;
-} akis_entry;
-
-/* In ascending order. Entries of equal order run together. */
-typedef struct akis_task_list {
-    akis_entry *entries;
-    size_t count;
-} akis_task_list;
+/* Whether a caller waits for the outcome, if the definition has a say. */
+typedef enum { AKIS_AS_ASKED, AKIS_SYNCHRONOUS, AKIS_ASYNCHRONOUS } akis_execution;
 
 typedef struct akis_state akis_state;
+
+typedef struct akis_availability {
+    const akis_state *state;
+    akis_grants roles; /* Beside the transition's own. */
+} akis_availability;
+
+typedef enum { AKIS_ACQUIRE, AKIS_RELEASE, AKIS_EXTEND } akis_lock_action;
+
+typedef struct akis_resource_lock {
+    akis_program *name;
+    akis_lock_action action;
+    int64_t ttl_ms;
+    bool rejects; /* A conflict refuses the transition, and does not fault the instance. */
+} akis_resource_lock;
 
 typedef struct akis_transition {
     const char *key;
     akis_transition_kind kind;
     akis_trigger trigger;
+    const akis_state *source; /* That declares it, if it is AKIS_OWN. */
     const akis_state *target; /* NULL for $self. */
     akis_bump bump;
     int64_t priority; /* Among automatic ones, lowest first. */
-    akis_program *rule, *mapping, *timer;
+    akis_program *rule, *mapping, *timer, *event;
     int64_t delay_ms; /* When there is no `timer`, or the workflow timeout's fails. */
     akis_task_list tasks;
-    const akis_state **available_in; /* None means every state. */
+    akis_availability *available_in; /* None means every state. */
     size_t available_count;
+    akis_grants roles;
+    akis_shapes schemas;
+    akis_views views;
+    const akis_resource_lock *lock;
+    akis_execution execution; /* Its own, or else the workflow's. */
     akis_value *labels, *annotations;
 } akis_transition;
 
@@ -87,6 +96,13 @@ typedef struct akis_long_poll {
     akis_program *rule;
 } akis_long_poll;
 
+typedef struct akis_subflow {
+    akis_reference process;
+    akis_program *mapping;
+    akis_bump bump;                         /* For what comes back. */
+    akis_value *overrides, *view_overrides; /* As they were written; see overrides.h. */
+} akis_subflow;
+
 struct akis_state {
     const char *key;
     akis_state_type type;
@@ -97,7 +113,17 @@ struct akis_state {
     const akis_transition **automatic; /* In the order in which they are tried. */
     size_t automatic_count;
     const akis_long_poll *long_poll;
+    const akis_subflow *subflow;
+    const akis_boundary *boundary;
+    akis_grants query_roles;
+    akis_aliases aliases;
+    akis_views views;
 };
+
+typedef struct akis_possession {
+    void (*release)(void *thing);
+    void *thing;
+} akis_possession;
 
 typedef struct akis_workflow {
     const char *domain, *key, *version;
@@ -107,16 +133,29 @@ typedef struct akis_workflow {
     akis_id revision;
 
     aw_map states;
+    const akis_state *declared; /* The same, in the order of the definition. */
+    size_t declared_count;
     const akis_state *initial;
     akis_transitions shared;
     const akis_transition *special[AKIS_KIND_COUNT]; /* From AKIS_START on. Only that is certain. */
-    akis_program *output;
+    akis_program *output, *event;
     akis_value *example; /* A body to start it with, for people to try. May be NULL. */
+    const akis_boundary *boundary;
+    const akis_shape *master;
+    akis_grants query_roles;
+    const akis_field_rules *field_rules;
+    akis_references functions, extensions;
+    akis_execution execution;
+    bool forgets;        /* It keeps no history. */
+    bool has_children;   /* It may start subflows or subprocesses. */
+    bool guards_by_data; /* What a caller is shown may depend on the data. */
+
+    /* A function or an extension is built as a workflow that has this, and no states. */
+    const akis_function *function;
 
     aw_arena arena;
-    akis_program **programs;
-    akis_doc **docs;
-    size_t program_count, doc_count;
+    akis_possession *possessions;
+    size_t possession_count;
 } akis_workflow;
 
 void akis_workflow_free(akis_workflow *workflow);
@@ -128,12 +167,34 @@ const akis_transition *akis_workflow_transition(const akis_workflow *workflow,
                                                 const akis_state *from, akis_transition_kind kind,
                                                 const char *key);
 
+/* For a boundary or an event: the one that `from`, which may be NULL, offers under that key, or
+ * else any that the workflow has. */
+const akis_transition *akis_any_transition(const akis_workflow *workflow, const akis_state *from,
+                                           const char *key);
+
+/* What a caller means by `name` in that state, where it need not be available. May be NULL. */
+const akis_transition *akis_named_transition(const akis_workflow *workflow, const akis_state *state,
+                                             const char *name);
+
+/* The kind of transition that `name` is vNext's alias for, or AKIS_OWN. */
+akis_transition_kind akis_aliased_kind(const char *name);
+
 bool akis_is_available(const akis_transition *transition, const akis_state *state);
 
 /* Visits the state's own transitions, then the shared ones that are available in it, then gives
  * NULL. `*cursor` starts at 0. */
 const akis_transition *akis_next_transition(const akis_workflow *workflow, const akis_state *state,
                                             size_t *cursor);
+
+/* While the subflow of `state` is open: whether a request for `transition`, which may be NULL, is
+ * the parent's and not passed on; and whether the parent then takes it. */
+bool akis_parent_keeps(const akis_transition *transition, const akis_state *state);
+bool akis_is_offered_over_subflow(const akis_transition *transition, const akis_state *state);
+
+static inline bool akis_may_reject(const akis_transition *transition)
+{
+    return transition && transition->lock && transition->lock->rejects;
+}
 
 /* Whether an instance that stops in the state stays Busy there. */
 bool akis_rests_busy(const akis_state *state);

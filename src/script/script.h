@@ -1,6 +1,7 @@
 /* How the rest of Akis runs a script, whatever its language. Values cross as JSON. */
 #pragma once
 
+#include "script/context.h"
 #include "json/doc.h"
 
 #include <aw/fetch.h>
@@ -15,34 +16,12 @@ typedef enum {
     AKIS_INPUT_HANDLER,
     AKIS_OUTPUT_HANDLER,
     AKIS_ERROR_HANDLER,
+    AKIS_ITEM_SELECTOR,
+    AKIS_ITEM_INPUT_HANDLER,
     AKIS_HANDLER_COUNT
 } akis_handler;
-#define AKIS_HANDLERS "handler inputHandler outputHandler errorHandler"
-
-#define AKIS_CONTEXT_MEMBERS(X)                                                                    \
-    X(AKIS_CONTEXT_INSTANCE, "instance")                                                           \
-    X(AKIS_CONTEXT_BODY, "body")                                                                   \
-    X(AKIS_CONTEXT_RESPONSE, "response")                                                           \
-    X(AKIS_CONTEXT_TASK_RESPONSE, "taskResponse")                                                  \
-    X(AKIS_CONTEXT_HEADERS, "headers")                                                             \
-    X(AKIS_CONTEXT_QUERY, "queryParameters")                                                       \
-    X(AKIS_CONTEXT_ROUTE, "routeValues")                                                           \
-    X(AKIS_CONTEXT_CALLER, "caller")                                                               \
-    X(AKIS_CONTEXT_WORKFLOW, "workflow")                                                           \
-    X(AKIS_CONTEXT_TRANSITION, "transition")                                                       \
-    X(AKIS_CONTEXT_CURRENT_TRANSITION, "currentTransition")                                        \
-    X(AKIS_CONTEXT_INCIDENT, "incident")                                                           \
-    X(AKIS_CONTEXT_RUNTIME, "runtime")                                                             \
-    X(AKIS_CONTEXT_CONFIG, "config")                                                               \
-    X(AKIS_CONTEXT_SECRETS, "secrets")                                                             \
-    X(AKIS_CONTEXT_IDEMPOTENCY_KEY, "idempotencyKey")
-
-typedef enum {
-#define X(member, name) member,
-    AKIS_CONTEXT_MEMBERS(X)
-#undef X
-        AKIS_CONTEXT_MEMBER_COUNT
-} akis_context_member;
+#define AKIS_HANDLERS                                                                              \
+    "handler inputHandler outputHandler errorHandler itemSelector itemInputHandler"
 
 typedef struct akis_source {
     const char *path; /* Its name in messages, and where its imports start from. */

@@ -15,3 +15,35 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err);
 
 /* Marks the store as cleanly stopped, if it was started. */
 void akis_sql_store_stop(akis_sql_store *sql);
+
+/* Each fills in its part of the store. */
+void akis_sql_offer_writes(akis_store *store);
+void akis_sql_offer_queries(akis_store *store);
+void akis_sql_offer_values(akis_store *store);
+
+/* sql_support.c. An id that is unset, a string that is NULL and a time of zero are all NULL. */
+aw_value akis_sql_id(const akis_id *id);
+aw_value akis_sql_string(const char *text);
+aw_value akis_sql_time(int64_t time_ms);
+akis_id akis_sql_id_of(const aw_value *value);
+aw_str akis_sql_keep(aw_arena *arena, const aw_value *value);
+
+/* The second gives AW_NOT_FOUND in place of no rows. */
+int akis_sql_query(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
+                   aw_error *err);
+int akis_sql_query_one(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
+                       aw_error *err);
+
+/* As akis_committer_join and akis_committer_wait. The third is both, for one statement. */
+aw_batch *akis_sql_begin(akis_store *store);
+int akis_sql_end(akis_store *store, aw_error *err);
+int akis_sql_write(akis_store *store, const char *sql, aw_params params, aw_error *err);
+
+/* Reads a row of these columns, whose last is "data" or "NULL". */
+akis_record akis_sql_record(const aw_value *row, aw_arena *arena);
+#define AKIS_SQL_RECORD(data)                                                                      \
+    "id, definition, domain, flow, key, state, status, revision, created_at, modified_at,"         \
+    " queued_at, due_at, details, work, " data
+
+/* Which instances hold their key. */
+#define AKIS_SQL_HOLDS_KEY "status <> 'C' AND borrows_key = 0"

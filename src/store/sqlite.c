@@ -30,20 +30,37 @@ static const char *const first_format[] = {
     "CREATE TABLE instances (id BLOB PRIMARY KEY, domain TEXT NOT NULL, flow TEXT NOT NULL,"
     " definition BLOB NOT NULL, key TEXT, state TEXT NOT NULL, status TEXT NOT NULL,"
     " revision INTEGER NOT NULL, created_at INTEGER NOT NULL, modified_at INTEGER NOT NULL,"
-    " queued_at INTEGER, due_at INTEGER, details TEXT NOT NULL, work TEXT, data TEXT)",
+    " queued_at INTEGER, due_at INTEGER, completed_at INTEGER, type TEXT NOT NULL, parent BLOB,"
+    " branch BLOB, borrows_key INTEGER NOT NULL, stage TEXT, effective_state TEXT NOT NULL,"
+    " effective_status TEXT NOT NULL, effective_type INTEGER NOT NULL,"
+    " effective_subtype INTEGER NOT NULL, details TEXT NOT NULL, work TEXT, data TEXT)",
     "CREATE UNIQUE INDEX unfinished_keys ON instances (domain, flow, key)"
-    " WHERE key IS NOT NULL AND status <> 'C'",
+    " WHERE key IS NOT NULL AND " AKIS_SQL_HOLDS_KEY,
+    "CREATE INDEX children ON instances (parent, id) WHERE parent IS NOT NULL",
     "CREATE INDEX keys ON instances (domain, flow, key, id) WHERE key IS NOT NULL",
     "CREATE INDEX queued ON instances (queued_at, id) WHERE queued_at IS NOT NULL",
     "CREATE INDEX due ON instances (due_at, id) WHERE due_at IS NOT NULL",
     "CREATE TABLE history (instance BLOB NOT NULL, revision INTEGER NOT NULL,"
     " events TEXT NOT NULL, PRIMARY KEY (instance, revision))",
-    "CREATE TABLE incidents (instance BLOB NOT NULL, revision INTEGER NOT NULL,"
-    " incident TEXT NOT NULL, PRIMARY KEY (instance, revision))",
+    "CREATE TABLE journal (number INTEGER PRIMARY KEY, instance BLOB NOT NULL,"
+    " entry TEXT NOT NULL)",
+    "CREATE INDEX journals ON journal (instance, number)",
+    "CREATE TABLE incidents (instance BLOB NOT NULL, number INTEGER NOT NULL,"
+    " resolved_at INTEGER, incident TEXT NOT NULL, PRIMARY KEY (instance, number))",
+    "CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, target BLOB NOT NULL,"
+    " letter TEXT NOT NULL)",
+    "CREATE INDEX addressees ON outbox (target, number)",
+    "CREATE TABLE leases (name TEXT PRIMARY KEY, owner BLOB NOT NULL,"
+    " expires_at INTEGER NOT NULL)",
+    "CREATE INDEX lease_owners ON leases (owner)",
+    "CREATE INDEX lease_expiry ON leases (expires_at)",
+    "CREATE TABLE kept (domain TEXT NOT NULL, key TEXT NOT NULL, etag BLOB NOT NULL,"
+    " expires_at INTEGER, value TEXT NOT NULL, PRIMARY KEY (domain, key))",
+    "CREATE INDEX kept_expiry ON kept (expires_at) WHERE expires_at IS NOT NULL",
     "CREATE TABLE inbox (instance BLOB NOT NULL, number INTEGER NOT NULL,"
     " message TEXT NOT NULL, PRIMARY KEY (instance, number))",
     "CREATE TABLE receipts (key BLOB PRIMARY KEY, request BLOB NOT NULL, instance BLOB NOT NULL,"
-    " expires_at INTEGER NOT NULL, outcome TEXT)",
+    " expires_at INTEGER NOT NULL, execution INTEGER NOT NULL, outcome TEXT)",
     "CREATE INDEX expiry ON receipts (expires_at)",
     "PRAGMA user_version = 1",
     NULL,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/id.h"
+#include "store/query.h"
 
 typedef struct akis_store akis_store;
 
@@ -21,18 +22,56 @@ typedef struct akis_record {
     aw_str details, work, data;
 } akis_record;
 
+/* More of an instance, for the store to find it by. It is written but never read back. */
+typedef struct akis_facets {
+    char type;              /* 'R' for a root, 'S' for a subflow, 'P' for a subprocess. */
+    akis_id parent, branch; /* The second is the subflow that it waits for. Either may be unset. */
+    bool borrows_key;       /* The key is its parent's, and so need not be unique. */
+    const char *stage;
+    int state_type, state_subtype;
+    int64_t completed_ms;
+
+    /* Whose effective state may be this one's, parent first. */
+    const akis_id *ancestors;
+    size_t ancestor_count;
+} akis_facets;
+
+enum { AKIS_LETTERS_PAGE = 16 };
+
+/* A message to another instance. */
+typedef struct akis_letter {
+    akis_id target;
+    aw_str text;
+} akis_letter;
+
 /* The trace of a request that carried an Idempotency-Key. */
 typedef struct akis_receipt {
     akis_id key, request, instance;
     int64_t expires_ms;
-    aw_str outcome; /* Absent until the instance has come to rest. */
+    aw_str outcome;    /* Absent until the instance has come to rest. */
+    int64_t execution; /* An akis_execution. */
 } akis_receipt;
 
 /* One transaction on one instance. */
 typedef struct akis_change {
     akis_record record; /* Absent data stays as it is. */
     bool claims_key;    /* The record's key is new to it. */
-    aw_str history, incident;
+    akis_facets facets;
+    aw_str history;
+
+    /* New incidents, the last of which has the number `last_incident`; and, unless zero, the
+     * number up to which they are now resolved. */
+    const aw_str *incidents;
+    size_t incident_count;
+    int64_t last_incident, resolved;
+
+    bool clears_journal; /* Before `journal` is added. */
+    aw_str journal;
+
+    const akis_letter *letters; /* For the outbox. */
+    size_t letter_count;
+    int64_t delivered; /* The number of a letter that leaves it. */
+    bool frees_leases;
     int64_t inbox_taken; /* Messages up to this number are removed. */
     const akis_receipt *receipt;
 
@@ -66,6 +105,21 @@ typedef struct akis_definition {
     aw_str bundle;
 } akis_definition;
 
+/* A named lock. */
+typedef struct akis_lease {
+    const char *name;
+    akis_id owner;
+    int64_t now_ms, expires_ms;
+} akis_lease;
+
+/* An entry of the key-value store that tasks and caches share. */
+typedef struct akis_kept {
+    const char *domain, *key;
+    aw_str value;       /* JSON. */
+    akis_id etag;       /* The writer chooses it. */
+    int64_t expires_ms; /* Zero for never. */
+} akis_kept;
+
 struct akis_store {
     bool crashed;    /* The last server to use it did not close it. */
     aw_error health; /* The last write's failure, until the store works again. */
@@ -88,7 +142,22 @@ struct akis_store {
                    akis_messages *page, aw_error *err);
     int (*components)(akis_store *store, aw_arena *arena, akis_messages *published, aw_error *err);
 
-    /* Newest first. */
+    int (*journal)(akis_store *store, const akis_id *id, aw_arena *arena, akis_messages *entries,
+                   aw_error *err);
+    int (*letters)(akis_store *store, const akis_id *target, aw_arena *arena, akis_messages *page,
+                   aw_error *err);
+
+    /* The instances that one has started, oldest first and without their data. */
+    int (*children)(akis_store *store, const akis_id *parent, aw_arena *arena,
+                    akis_record **records, size_t *count, aw_error *err);
+
+    /* Up to `*count` instances that letters wait for, in the order of their ids. Sets `*count`. */
+    int (*addressees)(akis_store *store, const akis_id *after, akis_id *ids, size_t *count,
+                      aw_error *err);
+
+    const akis_store_queries *queries;
+
+    /* Newest first. A message's number is when it was resolved, or zero. */
     int (*incidents)(akis_store *store, const akis_id *id, int64_t skip, int64_t limit,
                      aw_arena *arena, akis_messages *page, aw_error *err);
 
@@ -104,15 +173,33 @@ struct akis_store {
     /* AKIS_STALE unless the stored revision is the one before the record's, and its key is free. */
     int (*commit)(akis_store *store, const akis_change *change, aw_error *err);
 
-    /* Adds to an instance's inbox, or keeps a receipt, or both at once. */
+    /* Adds to an instance's journal alone. AKIS_STALE unless that is its stored revision. */
+    int (*append)(akis_store *store, const akis_id *id, int64_t revision, aw_str entry,
+                  aw_error *err);
+
+    /* Any of these at once: adds to an instance's inbox, keeps a receipt, removes a letter. */
     int (*post)(akis_store *store, const akis_id *id, const akis_message *message,
-                const akis_receipt *receipt, aw_error *err);
+                const akis_receipt *receipt, int64_t delivered, aw_error *err);
+
+    /* AKIS_STALE if another owner has it and it has not expired. */
+    int (*take_lease)(akis_store *store, const akis_lease *lease, aw_error *err);
+    int (*drop_lease)(akis_store *store, const char *name, const akis_id *owner, aw_error *err);
+
+    /* `get_value` fills in `*kept` from its domain and key, or gives AW_NOT_FOUND; so does
+     * `delete_value` when there is none. With `expected`, a write is AKIS_STALE unless that is the
+     * stored etag; an unset one expects no entry. */
+    int (*get_value)(akis_store *store, int64_t now_ms, aw_arena *arena, akis_kept *kept,
+                     aw_error *err);
+    int (*put_value)(akis_store *store, int64_t now_ms, const akis_kept *kept,
+                     const akis_id *expected, aw_error *err);
+    int (*delete_value)(akis_store *store, int64_t now_ms, const akis_kept *kept,
+                        const akis_id *expected, aw_error *err);
 
     /* Storing the same definition again does nothing. */
     int (*put_definition)(akis_store *store, const akis_definition *definition, aw_error *err);
     int (*put_component)(akis_store *store, aw_str component, aw_error *err);
 
-    /* Removes some expired receipts. AW_NOT_FOUND if there were none. */
+    /* Removes some expired receipts, leases and values. AW_NOT_FOUND if there were none. */
     int (*expire)(akis_store *store, int64_t now_ms, aw_error *err);
 
     /* Records a clean stop, and frees the store. */

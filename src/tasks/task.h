@@ -21,6 +21,10 @@ typedef struct akis_task_call {
     size_t request_bytes;
     akis_value *caller_headers; /* Of the request that began the chain. May be NULL. */
     akis_id instance, idempotency_key;
+    akis_doc *origin; /* That request as a whole; see akis_request. May be NULL. */
+    const char *domain;
+    struct akis_engine *engine;
+    struct akis_run *run; /* NULL in a function or an extension. */
 } akis_task_call;
 
 typedef struct akis_task_type {
@@ -40,7 +44,8 @@ typedef struct akis_task_type {
     int (*perform)(const akis_task_call *call, akis_doc **response);
 } akis_task_type;
 
-extern const akis_task_type akis_http_task, akis_script_task;
+extern const akis_task_type akis_http_task, akis_script_task, akis_cache_aside_task,
+    akis_fan_out_task;
 
 /* aw_fetch for a script, within the limit on responses, and under `key` unless it has its own. */
 int akis_script_fetch(const akis_task_env *env, const aw_fetch_request *request, const akis_id *key,

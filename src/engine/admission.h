@@ -1,0 +1,56 @@
+/* A request or a letter on its way into an instance. */
+#pragma once
+
+#include "engine/permit.h"
+#include "engine/run.h"
+
+typedef struct akis_admission akis_admission;
+
+/* Called under the gate. It may refuse; or set `command`; or resume the run; or pass the request on
+ * to the subflow; or do none of these, if there is nothing to do. */
+typedef int akis_decide_fn(akis_admission *a, akis_run *run, aw_error *err);
+
+struct akis_admission {
+    akis_engine *engine;
+    const akis_request *request;
+    akis_decide_fn *decide;
+
+    /* Optional. Whether the instance as it stands refuses the request as busy. Never suspends. */
+    int (*check_busy)(akis_admission *a, const akis_instance *instance, aw_error *err);
+
+    int64_t letter; /* Its number in the outbox, until it is sure to have left. */
+    akis_doc *contents;
+
+    akis_command command;
+    bool passes_on, forwarded;
+    akis_verdict reading; /* Of the members of the family so far. */
+    akis_execution execution;
+    akis_lock *key_lock; /* Held until the key's new holder can be read from the store. */
+
+    akis_accepted accepted; /* Its id is that of the instance which was addressed. */
+};
+
+/* admit.c. The first sees to an Idempotency-Key, and calls `admit` unless this is a repeat. */
+int akis_submit(akis_admission *a, int (*admit)(akis_admission *a, aw_error *err),
+                akis_accepted *accepted, aw_error *err);
+
+/* To the instance that the request names, or to that one. */
+int akis_admit_addressed(akis_admission *a, aw_error *err);
+int akis_admit_to(void *admission, const akis_id *id, aw_error *err);
+
+/* Makes an instance under the accepted id, and takes over `kin`. */
+int akis_admit_new(akis_admission *a, const akis_workflow *workflow, akis_kin *kin, aw_error *err);
+
+/* For a request that gets the outcome of work which is there already. */
+int akis_join(akis_admission *a, aw_error *err);
+
+/* AW_NOT_FOUND if the key is free, in which case it stays so until the admission ends. */
+int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, akis_id *holder,
+                         aw_error *err);
+
+/* requests.c. Starts a child, which unlike other starts does not join the holder of its key. */
+int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin *kin,
+                     aw_error *err);
+
+/* retry.c. For an instance that has faulted. */
+akis_decide_fn akis_mend;

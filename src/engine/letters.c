@@ -1,0 +1,49 @@
+#include "engine/letters.h"
+
+#include "base/text.h"
+#include "json/write.h"
+
+void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin)
+{
+    akis_begin_object(out, NULL);
+    akis_put_str(out, "do", akis_word_at(AKIS_ERRANDS, kind));
+    akis_put_id(out, "from", from);
+    akis_put_doc(out, "origin", origin);
+}
+
+akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
+                            akis_doc *incident, akis_doc *origin)
+{
+    aw_buf out = {0};
+    akis_begin_letter(&out, AKIS_DO_NOTICE, child, origin);
+    akis_put_int(&out, "revision", revision);
+    akis_put_str(&out, "outcome", akis_word_at(AKIS_OUTCOMES, outcome));
+    akis_put_doc(&out, "incident", incident);
+    akis_end_object(&out);
+    return akis_doc_take(&out);
+}
+
+akis_outcome akis_outcome_of(akis_doc *notice)
+{
+    return (akis_outcome)akis_word_index(
+        AKIS_OUTCOMES, akis_value_str(akis_get(akis_doc_root(notice), "outcome")));
+}
+
+void akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter)
+{
+    *AW_PUSH(run->pending.letters, run->pending.letter_count) =
+        (akis_draft_letter){*target, letter};
+}
+
+void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
+                      akis_doc *payload)
+{
+    aw_buf out = {0};
+    akis_begin_letter(&out, kind, &run->id, origin);
+    if (payload)
+        akis_put_doc_aside(&out, "payload", payload);
+    if (kind == AKIS_DO_FAULT)
+        akis_put_doc(&out, "incident", run->instance->incident);
+    akis_end_object(&out);
+    akis_post_letter(run, target, akis_doc_take(&out));
+}

@@ -1,0 +1,72 @@
+/* Letters between parents and children. One is stored in the commit that causes it, and removed in
+ * the commit that accepts it, so it takes effect once. Those to one instance keep their order.
+ *
+ * A letter is {"do": ..., "from": id, "origin", "payload"}, and then for
+ *   start:  "definition", "kin", "key", "tags"
+ *   fault:  "incident"
+ *   notice: "revision" (of the child), "outcome", "incident". */
+#pragma once
+
+#include "engine/run.h"
+
+typedef enum {
+    AKIS_DO_START,
+    AKIS_DO_END,
+    AKIS_DO_FAULT,
+    AKIS_DO_RETRY,
+    AKIS_DO_NOTICE
+} akis_errand_kind;
+#define AKIS_ERRANDS "start end fault retry notice"
+
+/* Suspended: it faulted because its parent did. Refused: it could not be retried. */
+typedef enum {
+    AKIS_CHILD_COMPLETED,
+    AKIS_CHILD_CANCELED,
+    AKIS_CHILD_FAULTED,
+    AKIS_CHILD_SUSPENDED,
+    AKIS_CHILD_REFUSED,
+    AKIS_CHILD_UNBORN,
+} akis_outcome;
+#define AKIS_OUTCOMES "completed canceled faulted suspended refused unborn"
+
+typedef struct akis_draft_letter {
+    akis_id target;
+    akis_doc *doc;
+} akis_draft_letter;
+
+/* letters.c. The first leaves the object open. `origin` and `incident` may be NULL. */
+void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin);
+akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
+                            akis_doc *incident, akis_doc *origin);
+akis_outcome akis_outcome_of(akis_doc *notice);
+
+/* Makes it part of the run's next commit, and takes it over. */
+void akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter);
+
+/* Posts one that says no more than that. May suspend if there is a payload, before it posts. */
+void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
+                      akis_doc *payload);
+
+/* couriers.c. The first is for when a letter to `target` has been committed. */
+void akis_send_courier(akis_engine *engine, const akis_id *target);
+int akis_postmaster(void *engine);
+
+/* delivery.c. Unless it fails, the letter has left the outbox. */
+int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message *letter,
+                 aw_error *err);
+
+/* subflow.c. These are steps of the hop, and return as those do. */
+int akis_start_subflow(akis_run *run, akis_hop *hop);
+int akis_take_notice(akis_run *run, akis_hop *hop);
+
+/* Ends the subflow, or with `all` every child that has not completed. */
+int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *err);
+
+/* For an instance that has just become terminal. */
+void akis_tell_relatives(akis_run *run);
+
+/* Whether the parent has yet to hear what the notice says. */
+bool akis_is_news(const akis_instance *parent, akis_doc *notice);
+
+/* What a child is tagged with: its place in the family, and the array `more`, which may be NULL. */
+akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more);

@@ -1,0 +1,93 @@
+/* A faulted instance goes on from the step that failed. Where the fault was its subflow's, the
+ * retry goes down to that. */
+#include "engine/admission.h"
+#include "engine/history.h"
+#include "engine/letters.h"
+
+/* Before the first step has been taken, the body stands in for the transition's. Later it is
+ * merged as it is. */
+static int correct(akis_run *run, akis_hop *hop, akis_doc *payload, aw_error *err)
+{
+    if (!payload)
+        return AW_OK;
+    akis_doc_replace(&hop->command.payload, akis_doc_ref(payload));
+    if (hop->step == AKIS_STEP_RECORD)
+        return AW_OK;
+    bool written;
+    akis_seal(run);
+    int rc = akis_write_data(run, payload, AKIS_BUMP_MINOR, &written, err);
+    akis_record_write(run, hop, payload, written);
+    akis_unseal(run);
+    return rc;
+}
+
+static void rearm(akis_run *run, akis_hop *hop, akis_doc *origin)
+{
+    if (!hop)
+        return;
+    akis_doc_replace(&hop->command.origin, akis_doc_ref(origin));
+    hop->depth = 0;
+    akis_rearm_group(run, hop);
+}
+
+/* Whether the hop is only the news of a relative's fault, and has nothing to do again. */
+static bool only_relays(const akis_hop *hop)
+{
+    akis_outcome outcome = akis_outcome_of(hop->command.notice);
+    return hop->step == AKIS_STEP_NOTICE &&
+           (hop->command.from_parent || outcome == AKIS_CHILD_FAULTED ||
+            outcome == AKIS_CHILD_REFUSED);
+}
+
+int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
+{
+    const akis_request *request = a->request;
+    akis_instance *instance = run->instance;
+    akis_hop *hop = instance->hop;
+    akis_doc *for_child = NULL;
+    akis_run_resume(run);
+    akis_resolve_incidents(run);
+    a->accepted.hop = hop ? (instance->side ?: hop)->number : instance->hops;
+
+    int rc = AW_OK;
+    if (hop && !only_relays(hop)) {
+        run->failures = request->failures;
+        rc = correct(run, instance->side ?: hop, request->payload, err);
+        run->failures = NULL;
+    } else if (hop) {
+        instance->branch.open |= !hop->command.from_parent;
+        for_child = request->payload;
+        akis_drop_hop(run, &instance->hop, "retry");
+    }
+    if (instance->hop && akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN)
+        hop->step = AKIS_STEP_SUBFLOW;
+    rearm(run, instance->hop, request->origin);
+    rearm(run, instance->side, request->origin);
+    if (instance->branch.open)
+        akis_post_errand(run, &instance->branch.id, AKIS_DO_RETRY, request->origin, for_child);
+    return rc ?: akis_retake_leases(run, err);
+}
+
+static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
+{
+    const akis_instance *instance = run->instance;
+    bool faulted = instance->status == AKIS_FAULTED;
+    const akis_hop *hop = faulted ? instance->side ?: instance->hop : NULL;
+    const akis_transition *failed = hop ? hop->command.transition : NULL;
+    if (failed && (failed->trigger != AKIS_MANUAL || failed->kind == AKIS_START))
+        failed = NULL;
+    int rc = akis_permit(instance, failed, a->request->origin, a->reading, err);
+    if (rc != AW_OK)
+        return rc;
+    if (instance->workflow->forgets)
+        return aw_fail(err, AKIS_NO_HISTORY, "a workflow without history cannot be retried");
+    return faulted ? akis_mend(a, run, err)
+                   : aw_fail(err, AKIS_NOT_FAULTED, "the instance has not faulted");
+}
+
+int akis_engine_retry(akis_engine *engine, const akis_request *request, akis_accepted *accepted,
+                      aw_error *err)
+{
+    return akis_submit(&(akis_admission){engine, request, .decide = decide_retry},
+                       akis_admit_addressed, accepted, err);
+}

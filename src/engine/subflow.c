@@ -1,0 +1,289 @@
+/* A parent's side of its children: starting a subflow, hearing of its end, and ending them. */
+#include "base/log.h"
+#include "engine/codec.h"
+#include "engine/fields.h"
+#include "engine/history.h"
+#include "engine/letters.h"
+#include "engine/scene.h"
+#include "model/overrides.h"
+#include "json/headers.h"
+#include "json/labels.h"
+#include "json/merge.h"
+
+#include <inttypes.h>
+
+static void put_tag(aw_buf *out, const char *name, const char *value)
+{
+    char *tag = value ? aw_format("%s:%s", name, value) : NULL;
+    akis_put_string(out, NULL, tag);
+    free(tag);
+}
+
+akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more)
+{
+    aw_buf out = {0};
+    akis_begin_array(&out, NULL);
+    put_tag(&out, "parent.key", parent->key);
+    put_tag(&out, "parent.domain", parent->workflow->domain);
+    put_tag(&out, "parent.flow", parent->workflow->key);
+    put_tag(&out, "root.instance",
+            akis_id_text(parent->kin.type ? &parent->kin.root : &parent->id).chars);
+    AKIS_JSON_EACH_ITEM(tag, more) {
+        akis_put_value(&out, NULL, tag);
+    }
+    akis_end_array(&out);
+    return akis_doc_take(&out);
+}
+
+/* The chain's own, with the headers that the mapping adds. Where there is no caller, the parent's
+ * starter stands in. */
+static akis_doc *child_origin(const akis_instance *parent, akis_doc *origin, akis_value *headers)
+{
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, "headers");
+    AKIS_JSON_EACH_MEMBER(name, value, headers) {
+        char *lower = aw_str_dup(akis_value_str(name));
+        for (char *c = lower; *c; c++)
+            *c = aw_lower(*c);
+        if (akis_value_text(value).data) {
+            akis_put_name(&out, aw_str_of(lower));
+            akis_put_str(&out, NULL, akis_value_text(value));
+        }
+        free(lower);
+    }
+    akis_end_object(&out);
+    if (!origin) {
+        akis_begin_object(&out, "caller");
+        akis_put_string(&out, "id", parent->creator.id);
+        akis_put_string(&out, "subject", parent->creator.subject);
+        akis_put_json(&out, "roles", AW_STR("[]"));
+        akis_end_object(&out);
+    }
+    akis_end_object(&out);
+    akis_doc *added = akis_doc_take(&out);
+    akis_doc *both = akis_merge(origin, akis_doc_root(added), AKIS_NULL_KEEPS_OLD);
+    akis_doc_unref(added);
+    return both;
+}
+
+/* Calls one of the mapping's handlers, if it has it. */
+static int map(const akis_scene *scene, akis_handler handler, akis_doc **result, aw_error *err)
+{
+    akis_program *mapping = scene->instance->state->subflow->mapping;
+    int rc = akis_exports(mapping, handler)
+                 ? akis_scene_respond(scene, mapping, handler, result, err)
+                 : AW_OK;
+    akis_value *made = akis_doc_root(*result), *data = akis_get_loosely(made, "data");
+    if (data && !yyjson_is_obj(data))
+        rc = aw_fail(err, AKIS_SCRIPT_FAILED, "the handler's data must be an object, not %s",
+                     akis_value_kind(data));
+    return rc;
+}
+
+static int check_input(akis_value *input, aw_error *err)
+{
+    int rc = akis_check_line(akis_get_loosely(input, "key"), "key", AKIS_MAX_KEY_CHARACTERS, err)
+                 ?: akis_check_tags(akis_get_loosely(input, "tags"), err)
+                 ?: akis_check_headers(akis_get_loosely(input, "headers"), err);
+    return rc == AW_OK ? rc : AKIS_SCRIPT_FAILED;
+}
+
+static akis_doc *write_start(const akis_instance *parent, const akis_hop *hop,
+                             const akis_workflow *child, akis_doc *mapped)
+{
+    akis_value *input = akis_doc_root(mapped);
+    const char *key = yyjson_get_str(akis_get_loosely(input, "key"));
+    akis_kin kin = akis_kin_under(parent, 'S');
+    key = key && *key ? key : parent->key;
+    kin.borrows_key = key && aw_str_equal(aw_str_of(key), aw_str_of(parent->key));
+    akis_doc *origin =
+        child_origin(parent, hop->command.origin, akis_get_loosely(input, "headers"));
+    akis_doc *tags = akis_child_tags(parent, akis_get_loosely(input, "tags"));
+
+    aw_buf out = {0};
+    akis_begin_letter(&out, AKIS_DO_START, &parent->id, origin);
+    akis_put_id(&out, "definition", &child->revision);
+    akis_encode_kin(&out, &kin);
+    akis_put_string(&out, "key", key);
+    akis_put_doc(&out, "tags", tags);
+    aw_scope *aside = akis_step_aside(akis_doc_size(mapped));
+    akis_put_value(&out, "payload", akis_get_loosely(input, "data"));
+    akis_end_object(&out);
+    akis_step_back(aside);
+    akis_kin_free(&kin);
+    akis_doc_unref(origin);
+    akis_doc_unref(tags);
+    return akis_doc_take(&out);
+}
+
+static int choose_child(const akis_run *run, const akis_workflow **child, aw_error *err)
+{
+    const akis_instance *parent = run->instance;
+    const akis_engine_env *env = &run->engine->env;
+    if (parent->kin.type == 'S' && (int64_t)parent->kin.ancestor_count >= env->limits->depth)
+        return aw_fail(err, AKIS_TOO_DEEP, "subflows would nest past the limit of %" PRId64,
+                       env->limits->depth);
+    int rc = akis_resolve_subflow(env->catalog, parent->workflow, parent->state, child, err);
+    if (rc == AW_OK && parent->workflow->forgets && !(*child)->forgets)
+        return aw_fail(err, AKIS_CHILD_KEEPS_HISTORY,
+                       "it must have \"history\": \"none\", as its parent has");
+    return rc ?: akis_store_revision(run->engine, *child, err);
+}
+
+int akis_start_subflow(akis_run *run, akis_hop *hop)
+{
+    akis_instance *parent = run->instance;
+    akis_scene scene = akis_scene_of(run, hop);
+    const akis_workflow *child = NULL;
+    akis_doc *mapped = NULL;
+    aw_error err;
+    int rc = choose_child(run, &child, &err)
+                 ?: map(&scene, AKIS_INPUT_HANDLER, &mapped, &err)
+                 ?: check_input(akis_doc_root(mapped), &err);
+    if (rc == AW_OK) {
+        akis_doc *letter = write_start(parent, hop, child, mapped);
+        parent->branch = (akis_branch){akis_id_next(&run->engine->ids, aw_wall_ms()), .open = true};
+        akis_post_letter(run, &parent->branch.id, letter);
+    } else {
+        aw_error_wrap(&err, "the subflow \"%s\" cannot start", parent->state->subflow->process.key);
+        rc = akis_fail_hop(run, hop, rc == AKIS_SCRIPT_FAILED ? AKIS_MAPPING_FAILED : rc, &err);
+    }
+    akis_doc_unref(mapped);
+    return rc;
+}
+
+bool akis_is_news(const akis_instance *parent, akis_doc *notice)
+{
+    akis_value *root = akis_doc_root(notice);
+    akis_id child = akis_get_id(root, "from");
+    return akis_awaits_child(parent) && akis_id_compare(&child, &parent->branch.id) == 0 &&
+           (akis_get_int(root, "revision") > parent->branch.heard ||
+            akis_outcome_of(notice) >= AKIS_CHILD_REFUSED);
+}
+
+/* Leaves the run sealed, so that the data comes in with the closing of the link or not at all. */
+static int take_output(akis_run *run, const akis_hop *hop, akis_value *incident, aw_error *err)
+{
+    akis_instance *parent = run->instance, *child = NULL;
+    akis_doc *mapped = NULL, *delta = NULL;
+    int rc = akis_exports(parent->state->subflow->mapping, AKIS_OUTPUT_HANDLER)
+                 ? akis_load(run->engine, &parent->branch.id, true, &child, err)
+                 : AW_OK;
+    if (child) {
+        akis_scene scene = {
+            run->engine,         parent, run, .origin = hop->command.origin, .body = child->data,
+            .incident = incident};
+        rc = map(&scene, AKIS_OUTPUT_HANDLER, &mapped, err);
+        aw_scope *aside = akis_step_aside(akis_doc_size(mapped));
+        delta = akis_doc_of_value(akis_get_loosely(akis_doc_root(mapped), "data"));
+        akis_step_back(aside);
+    }
+    bool written = false;
+    akis_seal(run);
+    rc = rc ?: akis_write_data(run, delta, parent->state->subflow->bump, &written, err);
+    akis_record_write(run, hop, delta, written);
+    akis_doc_unref(delta);
+    akis_doc_unref(mapped);
+    akis_instance_unref(child);
+    return rc;
+}
+
+static akis_incident relay(akis_value *theirs, const char *message)
+{
+    return (akis_incident){message, akis_get_string(theirs, "errorCode"), "SubFlow",
+                           akis_get_string(theirs, "task"),
+                           .status_code = akis_get_int(theirs, "statusCode")};
+}
+
+static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
+{
+    bool unborn = akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN;
+    char *message =
+        aw_format("the subflow \"%s\" %s: %.1000s", run->instance->state->subflow->process.key,
+                  unborn ? "cannot start" : "faulted", akis_get_string(theirs, "message") ?: "");
+    akis_incident incident = relay(theirs, message);
+    incident.ruling = akis_rule_on(run->instance, &incident);
+    int rc = AW_OK;
+    if (incident.ruling.action == AKIS_IGNORE || incident.ruling.action == AKIS_LOG)
+        akis_open_incident(run, hop, &incident);
+    else
+        rc = akis_reroute(run, hop, &incident);
+    free(message);
+    return rc;
+}
+
+static int take_end(akis_run *run, akis_hop *hop, akis_outcome outcome, akis_value *incident)
+{
+    aw_error err;
+    int rc = AW_OK;
+    if (outcome == AKIS_CHILD_COMPLETED || outcome == AKIS_CHILD_FAULTED) {
+        rc = take_output(run, hop, incident, &err);
+        akis_unseal(run);
+    }
+    if (rc != AW_OK) {
+        aw_error_wrap(&err, "the output of the subflow \"%s\" cannot be taken",
+                      run->instance->state->subflow->process.key);
+        if (akis_is_interruption(run, rc) || outcome == AKIS_CHILD_COMPLETED)
+            return akis_fail_hop(run, hop, akis_is_interruption(run, rc) ? rc : AKIS_RETURN_FAILED,
+                                 &err);
+        akis_log("warning", "instance %s: %s", akis_id_text(&run->id).chars, err.message);
+    }
+    akis_branch *branch = &run->instance->branch;
+    branch->open = false;
+    branch->heard = akis_get_int(akis_doc_root(hop->command.notice), "revision") ?: branch->heard;
+    return outcome >= AKIS_CHILD_FAULTED ? rule_on_fault(run, hop, incident) : AW_OK;
+}
+
+int akis_take_notice(akis_run *run, akis_hop *hop)
+{
+    akis_value *incident = akis_get(akis_doc_root(hop->command.notice), "incident");
+    if (hop->command.from_parent) {
+        akis_incident ours = relay(incident, "its parent has faulted");
+        return akis_fault_with(run, hop, &ours);
+    }
+    akis_outcome outcome = akis_outcome_of(hop->command.notice);
+    if (outcome != AKIS_CHILD_SUSPENDED)
+        return take_end(run, hop, outcome, incident);
+
+    /* It has only now followed a fault of ours that a retry has already mended. */
+    akis_post_errand(run, &run->instance->branch.id, AKIS_DO_RETRY, NULL, NULL);
+    return AW_OK;
+}
+
+int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *err)
+{
+    akis_instance *parent = run->instance;
+    akis_instances children = {0};
+    int rc = all ? akis_engine_children(run->engine, parent, &children, err) : AW_OK;
+    for (size_t i = 0; rc == AW_OK && i < children.count; i++) {
+        const akis_instance *child = children.items[i];
+        bool awaited = parent->branch.open && akis_id_compare(&child->id, &parent->branch.id) == 0;
+        if (child->status != AKIS_COMPLETED && !awaited)
+            akis_post_errand(run, &child->id, AKIS_DO_END, hop->command.origin, NULL);
+    }
+    if (rc == AW_OK && parent->branch.open) {
+        akis_post_errand(run, &parent->branch.id, AKIS_DO_END, hop->command.origin, NULL);
+        parent->branch.open = false;
+    }
+    akis_instances_free(&children);
+    return rc;
+}
+
+void akis_tell_relatives(akis_run *run)
+{
+    const akis_instance *instance = run->instance;
+    const akis_command *command = instance->hop ? &instance->hop->command : NULL;
+    if (instance->branch.open)
+        akis_post_errand(run, &instance->branch.id, AKIS_DO_FAULT, NULL, NULL);
+    if (instance->kin.type != 'S')
+        return;
+    akis_outcome outcome = instance->canceled ? AKIS_CHILD_CANCELED : AKIS_CHILD_COMPLETED;
+    if (instance->status == AKIS_FAULTED)
+        outcome = command && command->notice && command->from_parent ? AKIS_CHILD_SUSPENDED
+                                                                     : AKIS_CHILD_FAULTED;
+    akis_post_letter(run, &instance->kin.ancestors[0],
+                     akis_write_notice(&run->id, instance->revision + 1, outcome,
+                                       instance->incident,
+                                       command ? command->origin : run->ended_by));
+}

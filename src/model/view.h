@@ -1,0 +1,23 @@
+/* Views, which Akis selects and hands out but never interprets. */
+#pragma once
+
+#include "model/node.h"
+#include "script/script.h"
+
+typedef struct akis_view_choice {
+    akis_program *rule;
+    bool loads_data;
+    akis_value *extensions; /* Names, or NULL. */
+} akis_view_choice;
+
+/* Of these the first whose rule holds applies. */
+typedef struct akis_views {
+    akis_view_choice *items;
+    size_t count;
+} akis_views;
+
+/* `many` wins over `one`; either may be absent. `loads_data` is the default of that member. */
+akis_views akis_build_views(akis_builder *b, akis_node one, akis_node many, bool loads_data);
+
+/* For the attributes of a view's component. */
+void akis_check_view_component(akis_builder *b, akis_node attributes);

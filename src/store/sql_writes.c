@@ -1,0 +1,237 @@
+/* The store's writes. The first statement of each is its guard. */
+#include "base/error.h"
+#include "store/sql.h"
+
+static void add_record(aw_batch *batch, const akis_change *change)
+{
+    static const char insert[] =
+        "INSERT INTO instances (id, revision, key, state, effective_state, status,"
+        " effective_status, modified_at, queued_at, due_at, details, work, data, branch, stage,"
+        " effective_type, effective_subtype, completed_at, domain, flow, definition, created_at,"
+        " type, parent, borrows_key) VALUES ($1, $2, $3, $4, $4, $5, $5, $6, $7, $8, $9, $10, $11,"
+        " $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23) ON CONFLICT DO NOTHING";
+#define UPDATE(more_columns)                                                                       \
+    "UPDATE instances SET revision = $2, state = $4, effective_state = $4, status = $5,"           \
+    " effective_status = $5, modified_at = $6, queued_at = $7, due_at = $8, details = $9,"         \
+    " work = $10, data = coalesce($11, data), branch = $12, stage = $13, effective_type = $14,"    \
+    " effective_subtype = $15, completed_at = $16" more_columns                                    \
+    " WHERE id = $1 AND revision = $2 - 1"
+    static const char update[] = UPDATE("");
+    /* The unique index would fail the whole batch, so the guard looks first. */
+    static const char claim[] =
+        UPDATE(", key = $3") " AND NOT EXISTS (SELECT 1 FROM instances WHERE domain = $17"
+                             " AND flow = $18 AND key = $3 AND " AKIS_SQL_HOLDS_KEY ")";
+#undef UPDATE
+
+    const akis_record *r = &change->record;
+    const akis_facets *f = &change->facets;
+    aw_batch_add(
+        batch,
+        r->revision == 1     ? insert
+        : change->claims_key ? claim
+                             : update,
+        AW_PARAMS(akis_sql_id(&r->id), aw_int(r->revision), akis_sql_string(r->key),
+                  akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
+                  aw_int(r->modified_ms), akis_sql_time(r->queued_ms), akis_sql_time(r->due_ms),
+                  aw_text(r->details), aw_text(r->work), aw_text(r->data), akis_sql_id(&f->branch),
+                  akis_sql_string(f->stage), aw_int(f->state_type), aw_int(f->state_subtype),
+                  akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
+                  akis_sql_string(r->flow), akis_sql_id(&r->definition), aw_int(r->created_ms),
+                  aw_text((aw_str){&f->type, 1}), akis_sql_id(&f->parent), aw_int(f->borrows_key)));
+}
+
+/* Each takes over the effective state of its subflow as the transaction finds it, so the order in
+ * which the members of a family commit does not matter. */
+static void add_effective_states(aw_batch *batch, const akis_change *change)
+{
+#define EFFECTIVE(of)                                                                              \
+    "(" of "effective_state, " of "effective_status, " of "effective_type, " of "effective_"       \
+                                                                                "subtype)"
+    static const char inherit[] = "UPDATE instances SET " EFFECTIVE("") " = " EFFECTIVE(
+        "c.") " FROM instances AS c WHERE instances.id = $1 AND c.id = instances.branch"
+              " AND c.status IN ('A', 'B') AND " EFFECTIVE("c.") " <> " EFFECTIVE("instances.");
+#undef EFFECTIVE
+    const akis_facets *facets = &change->facets;
+    if (akis_id_is_set(&facets->branch))
+        aw_batch_add(batch, inherit, AW_PARAMS(akis_sql_id(&change->record.id)));
+    for (size_t i = 0; i < facets->ancestor_count; i++)
+        aw_batch_add(batch, inherit, AW_PARAMS(akis_sql_id(&facets->ancestors[i])));
+}
+
+static void add_incidents(aw_batch *batch, aw_value id, const akis_change *change)
+{
+    int64_t number = change->last_incident - (int64_t)change->incident_count;
+    for (size_t i = 0; i < change->incident_count; i++)
+        aw_batch_add(batch,
+                     "INSERT INTO incidents (instance, number, incident) VALUES ($1, $2, $3)",
+                     AW_PARAMS(id, aw_int(++number), aw_text(change->incidents[i])));
+    if (change->resolved)
+        aw_batch_add(batch,
+                     "UPDATE incidents SET resolved_at = $3"
+                     " WHERE instance = $1 AND number <= $2 AND resolved_at IS NULL",
+                     AW_PARAMS(id, aw_int(change->resolved), aw_int(change->record.modified_ms)));
+}
+
+/* An expired receipt may still be there. */
+static void add_receipt(aw_batch *batch, const akis_receipt *r)
+{
+    if (!r)
+        return;
+    aw_batch_add(batch,
+                 "INSERT INTO receipts (key, request, instance, expires_at, outcome, execution)"
+                 " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (key) DO UPDATE"
+                 " SET request = $2, instance = $3, expires_at = $4, outcome = $5, execution = $6",
+                 AW_PARAMS(akis_sql_id(&r->key), akis_sql_id(&r->request),
+                           akis_sql_id(&r->instance), aw_int(r->expires_ms), aw_text(r->outcome),
+                           aw_int(r->execution)));
+}
+
+static void add_delivery(aw_batch *batch, int64_t number)
+{
+    if (number)
+        aw_batch_add(batch, "DELETE FROM outbox WHERE number = $1", AW_PARAMS(aw_int(number)));
+}
+
+static void add_messages(aw_batch *batch, aw_value id, const akis_change *change)
+{
+    if (change->inbox_taken)
+        aw_batch_add(batch, "DELETE FROM inbox WHERE instance = $1 AND number <= $2",
+                     AW_PARAMS(id, aw_int(change->inbox_taken)));
+    add_delivery(batch, change->delivered);
+    for (size_t i = 0; i < change->letter_count; i++)
+        aw_batch_add(
+            batch, "INSERT INTO outbox (target, letter) VALUES ($1, $2)",
+            AW_PARAMS(akis_sql_id(&change->letters[i].target), aw_text(change->letters[i].text)));
+    add_receipt(batch, change->receipt);
+    for (size_t i = 0; i < change->answered_count; i++)
+        aw_batch_add(batch, "UPDATE receipts SET outcome = $2 WHERE key = $1",
+                     AW_PARAMS(akis_sql_id(&change->answered[i]), aw_text(change->outcome)));
+}
+
+static void add_journal(aw_batch *batch, const akis_id *id, int64_t revision, aw_str entry)
+{
+    aw_batch_add(batch,
+                 "INSERT INTO journal (instance, entry) SELECT id, $3 FROM instances"
+                 " WHERE id = $1 AND revision = $2",
+                 AW_PARAMS(akis_sql_id(id), aw_int(revision), aw_text(entry)));
+}
+
+static int append(akis_store *store, const akis_id *id, int64_t revision, aw_str entry,
+                  aw_error *err)
+{
+    add_journal(akis_sql_begin(store), id, revision, entry);
+    return akis_sql_end(store, err);
+}
+
+static int commit(akis_store *store, const akis_change *change, aw_error *err)
+{
+    aw_value id = akis_sql_id(&change->record.id), revision = aw_int(change->record.revision);
+    aw_batch *batch = akis_sql_begin(store);
+    add_record(batch, change);
+    add_effective_states(batch, change);
+    if (change->history.data)
+        aw_batch_add(batch, "INSERT INTO history (instance, revision, events) VALUES ($1, $2, $3)",
+                     AW_PARAMS(id, revision, aw_text(change->history)));
+    if (change->clears_journal)
+        aw_batch_add(batch, "DELETE FROM journal WHERE instance = $1", AW_PARAMS(id));
+    if (change->journal.data)
+        add_journal(batch, &change->record.id, change->record.revision, change->journal);
+    if (change->frees_leases)
+        aw_batch_add(batch, "DELETE FROM leases WHERE owner = $1", AW_PARAMS(id));
+    add_incidents(batch, id, change);
+    add_messages(batch, id, change);
+    return akis_sql_end(store, err);
+}
+
+static int post(akis_store *store, const akis_id *id, const akis_message *message,
+                const akis_receipt *receipt, int64_t delivered, aw_error *err)
+{
+    aw_batch *batch = akis_sql_begin(store);
+    if (message)
+        aw_batch_add(batch,
+                     "INSERT INTO inbox (instance, number, message) VALUES ($1, $2, $3)"
+                     " ON CONFLICT DO NOTHING",
+                     AW_PARAMS(akis_sql_id(id), aw_int(message->number), aw_text(message->text)));
+    add_receipt(batch, receipt);
+    add_delivery(batch, delivered);
+    return akis_sql_end(store, err);
+}
+
+/* For a write that has done its job if it finds nothing to do. */
+static int write_if_need_be(akis_store *store, const char *sql, aw_params params, aw_error *err)
+{
+    int rc = akis_sql_write(store, sql, params, err);
+    return rc == AKIS_STALE ? AW_OK : rc;
+}
+
+static int take_lease(akis_store *store, const akis_lease *lease, aw_error *err)
+{
+    return akis_sql_write(store,
+                          "INSERT INTO leases (name, owner, expires_at) VALUES ($1, $2, $3)"
+                          " ON CONFLICT (name) DO UPDATE SET owner = $2, expires_at = $3"
+                          " WHERE leases.owner = $2 OR leases.expires_at <= $4",
+                          AW_PARAMS(akis_sql_string(lease->name), akis_sql_id(&lease->owner),
+                                    aw_int(lease->expires_ms), aw_int(lease->now_ms)),
+                          err);
+}
+
+static int drop_lease(akis_store *store, const char *name, const akis_id *owner, aw_error *err)
+{
+    return write_if_need_be(store, "DELETE FROM leases WHERE name = $1 AND owner = $2",
+                            AW_PARAMS(akis_sql_string(name), akis_sql_id(owner)), err);
+}
+
+static int put_definition(akis_store *store, const akis_definition *d, aw_error *err)
+{
+    return write_if_need_be(store,
+                            "INSERT INTO definitions (revision, domain, flow, bundle)"
+                            " VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+                            AW_PARAMS(akis_sql_id(&d->revision), akis_sql_string(d->domain),
+                                      akis_sql_string(d->flow), aw_text(d->bundle)),
+                            err);
+}
+
+static int put_component(akis_store *store, aw_str component, aw_error *err)
+{
+    return akis_sql_write(store, "INSERT INTO components (component) VALUES ($1)",
+                          AW_PARAMS(aw_text(component)), err);
+}
+
+static int expire(akis_store *store, int64_t now_ms, aw_error *err)
+{
+#define EXPIRED(table, key) "SELECT " key " FROM " table " WHERE expires_at <= $1 LIMIT 500"
+#define EXPIRY(table, key)                                                                         \
+    {                                                                                              \
+        EXPIRED(table, "1"), "DELETE FROM " table " WHERE (" key ") IN (" EXPIRED(table, key) ")"  \
+    }
+    static const struct {
+        const char *look, *remove;
+    } tables[] = {EXPIRY("receipts", "key"), EXPIRY("leases", "name"),
+                  EXPIRY("kept", "domain, key")};
+#undef EXPIRY
+#undef EXPIRED
+
+    /* Looking first spares an idle server the sync. */
+    int rc = AW_NOT_FOUND;
+    for (size_t i = 0; rc == AW_NOT_FOUND && i < AW_COUNT(tables); i++) {
+        aw_rows rows;
+        rc = akis_sql_query_one(store, tables[i].look, AW_PARAMS(aw_int(now_ms)), &rows, err);
+        if (rc != AW_OK)
+            continue;
+        aw_rows_free(&rows);
+        rc = write_if_need_be(store, tables[i].remove, AW_PARAMS(aw_int(now_ms)), err);
+    }
+    return rc;
+}
+
+void akis_sql_offer_writes(akis_store *store)
+{
+    store->commit = commit;
+    store->append = append;
+    store->post = post;
+    store->take_lease = take_lease;
+    store->drop_lease = drop_lease;
+    store->put_definition = put_definition;
+    store->put_component = put_component;
+    store->expire = expire;
+}
