@@ -3,19 +3,42 @@
 
 #include "json/draft.h"
 
-/* One task of the group that is running. */
+/* What a task remembers from one try to the next. */
+typedef struct akis_tries {
+    int64_t round;   /* Counts its earlier tries. */
+    int64_t retries; /* By a boundary, since the last one by hand. */
+    int64_t rearms;  /* Retries by hand. */
+    int64_t key_changes;
+    int64_t due_ms; /* Set while it waits for its next try. */
+    bool refused;   /* The last request that was sent got a 4xx. */
+} akis_tries;
+
+/* A task is open until its result has been taken. Only a retry by hand opens it again. */
+typedef enum { AKIS_TASK_OPEN, AKIS_TASK_DONE, AKIS_TASK_GIVEN_UP } akis_standing;
+
+/* One task of the group that is running, or one item of a fan-out, in its latest try. */
 typedef struct akis_attempt {
     int64_t started_ms, ended_ms;
     akis_doc *request;  /* Set from when it may have been sent until it has ended. */
     akis_doc *response; /* Before it has ended, only while its handler takes its time. */
     akis_doc *output;   /* To be merged when the group ends. */
-    char *failure, *failure_code;
-    bool has_fetched; /* By a script. Not stored. */
+
+    char *failure, *failure_code, *failure_type;
+    int64_t failure_status;
+    int64_t retry_after_ms; /* As the other side asked, from `ended_ms`. */
+    bool cannot_wait;       /* For a retry that its boundary would allow. */
+
+    akis_tries tries;
+    akis_standing standing;
+
+    /* Not stored. */
+    bool has_fetched;  /* By a script. */
+    size_t held_bytes; /* Its part of its scene's count. */
 } akis_attempt;
 
 typedef struct akis_response {
-    char *slot; /* May be NULL. */
-    akis_doc *doc;
+    char *slot;       /* May be NULL. */
+    akis_doc *doc;    /* NULL for a try that failed and was followed by another. */
     akis_doc *output; /* For `context.outputResponse`. May be NULL. */
 } akis_response;
 
@@ -24,12 +47,35 @@ typedef struct akis_progress {
     akis_attempt *attempts;
     akis_response *responses;
     size_t attempt_count, response_count;
+    size_t response_bytes;
 } akis_progress;
 
+/* progress.c */
+
+size_t akis_attempt_size(const akis_attempt *attempt);
+
+/* Takes over `code`. If it has failed already, only the message is added, after `link`. */
+void akis_attempt_fail(akis_attempt *attempt, char *code, const char *link, const char *message);
+
+/* Forgets the try that has ended, for one more at `due_ms`. */
+void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms);
+
+/* Opens it again with all its retries. A call that succeeded but was never handled is not
+ * repeated. */
+void akis_attempt_renew(akis_attempt *attempt, bool by_hand);
+
 void akis_attempt_free(akis_attempt *attempt);
+
+/* Adds references to the documents. */
+void akis_add_response(akis_progress *progress, const char *slot, akis_doc *doc, akis_doc *output);
+
+/* Fills the list of attempts up to `count`, and gives the size of all that `progress` holds. */
+size_t akis_open_attempts(akis_progress *progress, size_t count);
 void akis_drop_attempts(akis_progress *progress);
 void akis_progress_free(akis_progress *progress);
 
-/* As members of the hop's object. Neither suspends. The second is false if they make no sense. */
+/* attempt_codec.c. As members of an object. None suspends. */
+void akis_encode_attempt(akis_draft *draft, const akis_attempt *attempt);
+akis_attempt akis_decode_attempt(akis_value *object);
 void akis_encode_progress(akis_draft *draft, const akis_progress *progress);
-bool akis_decode_progress(akis_value *hop, akis_progress *progress);
+bool akis_decode_progress(akis_value *hop, akis_progress *progress); /* False if it is nonsense. */

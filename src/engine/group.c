@@ -1,44 +1,96 @@
-/* The tasks of one order. They run side by side, and their results are merged when all have ended,
- * in the order of the definition, so the outcome does not depend on which was quicker. */
-#include "engine/history.h"
-#include "engine/run.h"
+/* The tasks of one order. They run side by side, each through all its tries, and their results are
+ * merged when all have ended: see group_end.c. */
+#include "engine/group.h"
 
 typedef struct {
-    akis_run *run;
-    akis_hop *hop;
+    akis_group group;
     aw_scope *scope;
-    size_t starting; /* The index for the task that is being spawned. */
-    size_t running;
-    int stopped; /* Why a task ended without a result. */
-} group;
+    size_t starting;  /* The index for the task that is being spawned. */
+    bool lends_stack; /* That task has none of its own. */
+    size_t members;   /* Those that have not ended. */
+    size_t waiting;   /* Those of them that wait for a retry. */
+    int stopped;      /* Why a task ended without a result. */
+} crew;
 
-static bool has_failed(const akis_hop *hop)
+/* The last result can share the commit that comes before the next effect, or before a sleep. */
+static int commit_if_at_risk(const crew *c, size_t others_at_work)
 {
-    for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
-        if (hop->tasks.attempts[i].failure)
+    akis_run *run = c->group.run;
+    bool at_risk = others_at_work || run->instance->side || run->instance->recoveries;
+    return run->pending.has_result && at_risk ? akis_commit(run) : AW_OK;
+}
+
+static int await_turn(crew *c, const akis_attempt *attempt, bool holds_writer)
+{
+    if (attempt->tries.due_ms <= aw_wall_ms())
+        return AW_OK;
+    int rc = holds_writer ? AW_FULL : commit_if_at_risk(c, c->members - c->waiting - 1);
+    if (rc != AW_OK)
+        return rc;
+    c->waiting++;
+    aw_cond_broadcast(&c->group.run->stirred);
+    rc = akis_await_retry(attempt);
+    c->waiting--;
+    return rc;
+}
+
+static int see_through(crew *c, const akis_scene *scene, bool holds_writer)
+{
+    akis_attempt *attempt = scene->attempt;
+    for (;;) {
+        int rc = attempt->ended_ms ? AW_OK
+                                   : await_turn(c, attempt, holds_writer) ?: akis_try_task(scene);
+        if (rc != AW_OK || !attempt->failure)
+            return rc;
+        akis_ruling ruling = akis_judge(scene, AW_FOREVER);
+        c->group.doomed |= akis_ruling_stops(&ruling);
+        if (c->group.doomed)
+            aw_scope_cancel(c->scope);
+        if (ruling.action != AKIS_RETRY || aw_canceled() != AW_OK)
+            return AW_OK;
+        akis_set_back(scene, &ruling);
+    }
+}
+
+static int run_member(void *arg)
+{
+    crew *c = arg;
+    akis_scene scene = akis_member_scene(&c->group, c->starting);
+    c->members++;
+    int rc = see_through(c, &scene, c->lends_stack);
+    c->members--;
+    rc = rc ?: commit_if_at_risk(c, c->members - c->waiting);
+    c->stopped = c->stopped ?: rc;
+    aw_cond_broadcast(&c->group.run->stirred);
+    return AW_OK;
+}
+
+/* After a crash, a failure may be there that nothing has been done about. */
+static bool is_doomed(akis_group *g)
+{
+    for (size_t i = 0; i < g->hop->tasks.attempt_count; i++) {
+        akis_scene scene = akis_member_scene(g, i);
+        if (scene.attempt->standing != AKIS_TASK_OPEN || !scene.attempt->failure)
+            continue;
+        akis_ruling ruling = akis_judge(&scene, AW_FOREVER);
+        if (akis_ruling_stops(&ruling))
             return true;
     }
     return false;
 }
 
-static int run_member(void *arg)
+static void start_members(crew *c)
 {
-    group *g = arg;
-    akis_run *run = g->run;
-    size_t index = g->starting;
-    g->running++;
-    int rc = akis_attempt_task(run, g->hop, index);
-    if (g->hop->tasks.attempts[index].failure)
-        aw_scope_cancel(g->scope);
-    g->running--;
-
-    /* The last result can share the commit that comes before the next effect. */
-    if (rc == AW_OK && run->pending.has_result &&
-        (g->running || run->instance->side || run->instance->recoveries))
-        rc = akis_commit(run);
-    g->stopped = g->stopped ?: rc;
-    aw_cond_broadcast(&run->stirred);
-    return AW_OK;
+    const akis_progress *tasks = &c->group.hop->tasks;
+    c->group.doomed = is_doomed(&c->group);
+    for (; c->starting < tasks->attempt_count && !c->group.doomed; c->starting++) {
+        c->lends_stack = false;
+        if (tasks->attempts[c->starting].standing != AKIS_TASK_OPEN ||
+            aw_spawn(c->scope, "task", run_member, c) == AW_OK)
+            continue;
+        c->lends_stack = true;
+        run_member(c); /* Out of stacks: it loses nothing but time. */
+    }
 }
 
 static int await_news(akis_run *run)
@@ -51,103 +103,79 @@ static int await_news(akis_run *run)
     return aw_canceled() ?: akis_suspect_waits(run);
 }
 
-static int run_side_by_side(akis_run *run, akis_hop *hop)
+static int fall_asleep(akis_hop *hop)
 {
-    group g = {run, hop, .scope = aw_scope_new()};
-    for (; g.starting < hop->tasks.attempt_count && !has_failed(hop); g.starting++) {
-        if (!hop->tasks.attempts[g.starting].ended_ms &&
-            aw_spawn(g.scope, "task", run_member, &g) != AW_OK)
-            run_member(&g); /* Out of stacks: it loses nothing but time. */
-    }
-
-    int rc = AW_OK;
-    while (rc == AW_OK && g.running) {
-        /* An update is committed at once, since the calls may be a long time yet. */
-        if (akis_needs_attention(run, hop))
-            rc = akis_attend(run, hop) ?: akis_commit(run);
-        else
-            rc = await_news(run);
-    }
-    aw_scope_cancel(g.scope);
-    aw_scope_close(g.scope);
-    if (rc == AW_OK && run->lost)
-        rc = run->lost->status;
-    /* After a failure, those that were stopped were stopped because of it. */
-    return rc != AW_OK || has_failed(hop) ? rc : g.stopped;
-}
-
-static int fault_for(akis_run *run, const akis_hop *hop, const akis_entry *entry,
-                     const akis_attempt *attempt)
-{
-    akis_value *response = akis_doc_root(attempt->response);
-    bool failed_itself = !akis_get_bool(response, "isSuccess");
-    akis_incident incident = {
-        .message = attempt->failure,
-        .code = attempt->failure_code,
-        .layer = akis_get(akis_get(response, "metadata"), "ExceptionType") ? "Transport" : "Task",
-        .task = entry->key,
-        .status_code = failed_itself ? akis_get_int(response, "statusCode") : 0,
-    };
-    return akis_fault_with(run, hop, &incident);
-}
-
-static void merge_result(akis_run *run, akis_hop *hop, const akis_entry *entry,
-                         akis_attempt *attempt)
-{
-    aw_error err;
-    bool written;
-    int rc = akis_write_data(run, attempt->output, AKIS_BUMP_PATCH, &written, &err);
-    if (rc != AW_OK && !attempt->failure) {
-        attempt->failure = aw_strdup(err.message);
-        attempt->failure_code = aw_strdup(akis_error_kind_of(err.status).code);
-    }
-    if (attempt->ended_ms || attempt->request || attempt->has_fetched)
-        akis_record_task(run, hop, entry, attempt, written);
-    if (attempt->response)
-        *AW_PUSH(hop->tasks.responses, hop->tasks.response_count) =
-            (akis_response){aw_strdup(entry->slot), akis_doc_ref(attempt->response), NULL};
-}
-
-/* `rc` says how the waiting ended. A hop that is overtaken leaves its failures in history alone. */
-static int close_group(akis_run *run, akis_hop *hop, const akis_entry *entries, int rc)
-{
-    akis_seal(run);
+    hop->wake_ms = INT64_MAX;
     for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
-        merge_result(run, hop, &entries[i], &hop->tasks.attempts[i]);
-        if (rc == AW_OK && hop->tasks.attempts[i].failure)
-            rc = fault_for(run, hop, &entries[i], &hop->tasks.attempts[i]);
+        int64_t due_ms = hop->tasks.attempts[i].tries.due_ms;
+        if (due_ms && due_ms < hop->wake_ms)
+            hop->wake_ms = due_ms;
     }
-    if (rc != AKIS_HOP_FAILED)
-        hop->group += hop->tasks.attempt_count;
-    akis_drop_attempts(&hop->tasks);
-    akis_unseal(run);
-    return rc;
+    return AKIS_HOP_SLEEPS;
 }
 
-void akis_abandon_group(akis_run *run, akis_hop *hop)
+static int supervise(crew *c)
 {
-    if (hop->tasks.attempts)
-        close_group(run, hop, akis_hop_tasks(run->instance, hop).entries + hop->group,
-                    AKIS_HOP_FAILED);
+    akis_run *run = c->group.run;
+    akis_hop *hop = c->group.hop;
+
+    /* An update is committed at once, since the calls may be a long time yet. */
+    if (akis_needs_attention(run, hop))
+        return akis_attend(run, hop) ?: akis_commit(run);
+
+    /* The hop that an update runs beside needs the writer, so such an update cannot sleep. */
+    bool is_idle = c->waiting == c->members && !c->group.doomed;
+    if (is_idle && (c->stopped || hop != run->instance->side))
+        return c->stopped ?: fall_asleep(hop);
+    return await_news(run);
+}
+
+static int run_side_by_side(crew *c)
+{
+    c->scope = aw_scope_new();
+    start_members(c);
+    int rc = AW_OK;
+    while (rc == AW_OK && c->members)
+        rc = supervise(c);
+    aw_scope_cancel(c->scope);
+    aw_scope_close(c->scope);
+    if (c->group.run->lost)
+        return c->group.run->lost->status;
+    /* After a failure, those that were stopped were stopped because of it. */
+    return rc != AW_OK || c->group.doomed ? rc : c->stopped;
+}
+
+/* A lone script that never waits needs no task of its own, unless it fails. */
+static int run_tasks(crew *c)
+{
+    akis_scene first = akis_member_scene(&c->group, 0);
+    const akis_entry *entry = first.entry;
+    bool waits = akis_entry_calls(entry) || (entry->mapping && entry->mapping->waits);
+    if (c->group.hop->tasks.attempt_count == 1 && !waits && !first.attempt->ended_ms &&
+        !first.attempt->tries.due_ms) {
+        int rc = akis_try_task(&first);
+        if (rc != AW_OK || !first.attempt->failure)
+            return rc;
+    }
+    return run_side_by_side(c);
 }
 
 int akis_run_group(akis_run *run, akis_hop *hop)
 {
-    akis_task_list list = akis_hop_tasks(run->instance, hop);
-    const akis_entry *entries = list.entries + hop->group;
-    while (hop->group + hop->tasks.attempt_count < list.count &&
-           entries[hop->tasks.attempt_count].order == entries[0].order)
-        (void)AW_PUSH(hop->tasks.attempts, hop->tasks.attempt_count);
-
-    bool waits = entries[0].type->perform || (entries[0].mapping && entries[0].mapping->waits);
-    int rc = hop->tasks.attempt_count == 1 && !waits ? akis_attempt_task(run, hop, 0)
-                                                     : run_side_by_side(run, hop);
-    if (rc != AW_OK && rc != AKIS_HOP_FAILED && rc != AKIS_HOP_OVERTAKEN)
-        return rc;
-    return close_group(run, hop, entries, rc);
+    size_t count = akis_group_size(akis_hop_tasks(run->instance, hop), hop->group);
+    crew c = {.group = {run, hop, .held_bytes = akis_open_attempts(&hop->tasks, count)}};
+    hop->wake_ms = 0;
+    int rc = run_tasks(&c);
+    bool ends =
+        rc == AW_OK || rc == AKIS_HOP_FAILED || rc == AKIS_HOP_OVERTAKEN || rc == AKIS_HOP_REROUTED;
+    return ends ? akis_end_group(&c.group, rc) : rc;
 }
 
 void akis_rearm_group(akis_run *run, akis_hop *hop)
 {
-    (void)run, (void)hop; /* PLACEHOLDER */
+    for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
+        if (hop->tasks.attempts[i].standing == AKIS_TASK_GIVEN_UP)
+            akis_attempt_renew(&hop->tasks.attempts[i], true);
+    }
+    run->pending.progressed = true;
 }

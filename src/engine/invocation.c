@@ -1,6 +1,6 @@
 /* One call of a script, as the engine sees it: when it may run, and what must be on disk before it
  * takes its time or reaches outside. */
-#include "engine/scene.h"
+#include "engine/batch.h"
 
 #include <stdio.h>
 
@@ -27,14 +27,64 @@ static void describe(void *arg, akis_context_member member, aw_buf *out)
     akis_scene_describe(((invocation *)arg)->scene, member, out);
 }
 
-/* The response that the script is handling becomes part of the next commit. */
-static void keep_response(const akis_scene *scene)
+void akis_shown_clear(akis_shown *shown)
+{
+    for (size_t i = 0; i < AW_COUNT(shown->members); i++)
+        akis_doc_replace(&shown->members[i], NULL);
+}
+
+/* These are as large as the data, so writing them for each item would be quadratic. */
+static bool is_shared(const akis_scene *scene, akis_context_member member)
+{
+    bool has_responses = member == AKIS_CONTEXT_BODY || member == AKIS_CONTEXT_TASK_RESPONSE;
+    return scene->shown && (has_responses ? !scene->response
+                                          : member == AKIS_CONTEXT_INSTANCE ||
+                                                member == AKIS_CONTEXT_CURRENT_TRANSITION);
+}
+
+static akis_doc *show(void *arg, akis_context_member member)
+{
+    const akis_scene *scene = ((invocation *)arg)->scene;
+    akis_shown *shown = is_shared(scene, member) ? scene->shown : NULL;
+    int64_t changes = scene->instance ? scene->instance->writes + scene->instance->hops : 0;
+    if (shown && shown->changes != changes) {
+        akis_shown_clear(shown);
+        shown->changes = changes;
+    }
+    if (shown && shown->members[member])
+        return akis_doc_ref(shown->members[member]);
+
+    aw_buf json = {0};
+    akis_scene_describe(scene, member, &json);
+    akis_doc *doc = json.size ? akis_doc_take(&json) : NULL;
+    if (shown && shown->changes == changes)
+        akis_doc_replace(&shown->members[member], akis_doc_ref(doc));
+    return doc;
+}
+
+void akis_scene_note(const akis_scene *scene)
+{
+    if (scene->item)
+        akis_journal_item(scene->item);
+    if (scene->run)
+        scene->run->pending.progressed = true;
+}
+
+void akis_scene_keep_response(const akis_scene *scene)
 {
     akis_attempt *attempt = scene->attempt;
-    if (attempt && attempt->request && scene->response && !attempt->response) {
+    if (scene->run && attempt && attempt->request && scene->response && !attempt->response) {
         attempt->response = akis_doc_ref(scene->response);
+        akis_scene_note(scene);
         scene->run->pending.has_result = true;
     }
+}
+
+int akis_scene_commit(const akis_scene *scene)
+{
+    if (!scene->run)
+        return AW_OK;
+    return scene->item ? akis_commit_journal(scene->run) : akis_commit(scene->run);
 }
 
 /* A slow script must not hold back a caller's 202, nor put the result of a call at risk. */
@@ -42,8 +92,8 @@ static int on_slow(void *arg)
 {
     const akis_scene *scene = ((invocation *)arg)->scene;
     akis_run *run = scene->run;
-    keep_response(scene);
-    return run && (run->provisional || run->pending.has_result) ? akis_commit(run) : AW_OK;
+    akis_scene_keep_response(scene);
+    return run && (run->provisional || run->pending.has_result) ? akis_scene_commit(scene) : AW_OK;
 }
 
 static void count_script(const invocation *call, int change)
@@ -113,10 +163,10 @@ static akis_id key_for(invocation *call, const aw_fetch_request *request)
 static int commit_what_it_saw(invocation *call)
 {
     aw_semaphore_acquire_shielded(&call->committing);
-    keep_response(call->scene);
-    int64_t writes = call->scene->instance->writes;
+    akis_scene_keep_response(call->scene);
+    int64_t writes = call->scene->run ? call->scene->instance->writes : 0;
     if (!call->committed || writes != call->committed_writes)
-        call->voided = call->voided ?: akis_commit(call->scene->run);
+        call->voided = call->voided ?: akis_scene_commit(call->scene);
     call->committed = true;
     call->committed_writes = writes;
     aw_semaphore_release(&call->committing);
@@ -150,9 +200,20 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
                     akis_doc **result, aw_error *err)
 {
     invocation self = {scene, handler, .committing.permits = 1};
-    akis_call call = {program, handler,     scene->task, describe,
-                      on_slow, end_running, on_wake,     scene->entry ? fetch : NULL,
-                      &self};
+    akis_call call = {
+        .program = program,
+        .handler = handler,
+        .task = scene->task,
+        .describe = describe,
+        .on_slow = on_slow,
+        .on_wait = end_running,
+        .on_wake = on_wake,
+        .fetch = scene->entry ? fetch : NULL,
+        .arg = &self,
+        .show = show,
+        .argument = scene->argument,
+        .thrown = scene->thrown,
+    };
     akis_doc *made = NULL;
     int rc = begin_running(&self);
     bool began = rc == AW_OK;

@@ -2,17 +2,30 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "engine/batch.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+static akis_id first_key(const akis_scene *scene)
+{
+    const akis_hop *hop = scene->hop;
+    if (scene->item)
+        return scene->item->id;
+    char place[64];
+    snprintf(place, sizeof place, "%" PRId64 "/%.*s/%zu", hop ? hop->number : 0,
+             AW_STR_ARG(akis_word_at(AKIS_STEPS, hop ? hop->step : AKIS_STEP_EXECUTE)),
+             scene->index);
+    return AKIS_DIGEST(akis_id_bytes(hop ? &scene->instance->id : &scene->seed), aw_str_of(place));
+}
+
 akis_id akis_scene_idempotency_key(const akis_scene *scene)
 {
-    char place[64];
-    snprintf(place, sizeof place, "%" PRId64 "/%.*s/%zu", scene->hop->number,
-             AW_STR_ARG(akis_word_at(AKIS_STEPS, scene->hop->step)), scene->index);
-    return AKIS_DIGEST(akis_id_bytes(&scene->instance->id), aw_str_of(place));
+    akis_id key = first_key(scene);
+    for (int64_t i = 0; scene->attempt && i < scene->attempt->tries.key_changes; i++)
+        key = AKIS_DIGEST(akis_id_bytes(&key));
+    return key;
 }
 
 int akis_scene_respond(const akis_scene *scene, akis_program *program, akis_handler handler,

@@ -13,10 +13,40 @@ typedef enum {
 } akis_action;
 #define AKIS_ACTIONS "Abort Retry Rollback Ignore Notify Log"
 
-typedef struct akis_boundary akis_boundary;
+typedef struct akis_retry_policy {
+    int64_t max_retries;
+    int64_t first_ms, max_ms;
+    double multiplier; /* 1 for a fixed delay. */
+    bool jitters;
+} akis_retry_policy;
 
-/* NULL if the node is absent. */
+/* A list that is empty is no filter. */
+typedef struct akis_filter {
+    const char **names;
+    size_t count;
+} akis_filter;
+
+typedef struct akis_rule {
+    akis_filter types, codes;
+    int64_t priority;
+    akis_action action;
+    const char *transition;
+    akis_retry_policy retry;
+    bool logs;
+} akis_rule;
+
+typedef struct akis_boundary {
+    const akis_rule **rules; /* In the order in which they are tried. */
+    size_t count;
+} akis_boundary;
+
+/* build_boundary.c. Both give NULL if the node is absent. An item's rules take no transition. */
 const akis_boundary *akis_build_boundary(akis_builder *b, akis_node node);
+const akis_boundary *akis_build_item_boundary(akis_builder *b, akis_node node);
+
+/* `onTimeout` may name a state in place of a transition. Once all transitions are built, this adds
+ * one to each such state, which only a boundary can take. */
+void akis_add_timeout_routes(akis_builder *b);
 
 /* What a rule is matched against. Any of it may be NULL or zero. */
 typedef struct akis_failure {
@@ -28,6 +58,8 @@ typedef struct akis_ruling {
     const char *level; /* "Task", "State" or "Global". NULL if no rule matches, which aborts. */
     akis_action action;
     const char *transition; /* Its key, or NULL. */
+    const akis_retry_policy *retry;
+    bool logs;
 } akis_ruling;
 
 /* Any boundary may be NULL. */
@@ -35,5 +67,15 @@ akis_ruling akis_boundaries_rule(const akis_boundary *task, const akis_boundary 
                                  const akis_boundary *global, const akis_failure *failure,
                                  bool may_retry);
 
-/* Once all the workflow's states and transitions have been built. */
-void akis_add_timeout_routes(akis_builder *b);
+static inline bool akis_ruling_excuses(const akis_ruling *ruling)
+{
+    return ruling->action == AKIS_IGNORE || ruling->action == AKIS_LOG;
+}
+
+static inline bool akis_ruling_stops(const akis_ruling *ruling)
+{
+    return ruling->action != AKIS_RETRY && !akis_ruling_excuses(ruling);
+}
+
+/* The delay after `retries` earlier ones. `chance`, from 0 to 1, places it within the jitter. */
+int64_t akis_backoff_ms(const akis_retry_policy *policy, int64_t retries, double chance);

@@ -1,75 +1,6 @@
+/* Lists of entries: each a task, with the script and the boundary that go with it. */
 #include "base/text.h"
 #include "model/builder.h"
-#include "json/merge.h"
-#include "json/write.h"
-
-/* The config with its members spelt as the type spells them, laid over the type's defaults. */
-static akis_doc *tidy_config(const akis_task_type *type, akis_value *config)
-{
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
-    aw_str rest = aw_str_of(type->members), member;
-    while (aw_str_next(&rest, ' ', &member) && member.size) {
-        char *name = aw_str_dup(member);
-        akis_put_value(&out, name, akis_get_loosely(config, name));
-        free(name);
-    }
-    akis_end_object(&out);
-
-    akis_doc *given = akis_doc_take(&out), *defaults = akis_doc_of(aw_str_of(type->defaults));
-    akis_doc *tidy = akis_merge(defaults, akis_doc_root(given), AKIS_NULL_IS_STORED);
-    akis_doc_unref(given);
-    akis_doc_unref(defaults);
-    return tidy;
-}
-
-static void check_config(akis_builder *b, akis_node config, const akis_entry *entry)
-{
-    akis_doc *filled = NULL;
-    aw_error err;
-    if (!b->sources->settings || !entry->type->check)
-        return;
-    if (akis_settings_fill(b->sources->settings, entry->config, &filled, &err) != AW_OK ||
-        entry->type->check(akis_doc_root(filled), &err) != AW_OK)
-        akis_fault(config, "%s", err.message);
-    akis_doc_unref(filled);
-}
-
-void akis_build_task(akis_builder *b, akis_node task, akis_entry *entry)
-{
-    akis_check_members(task, "key type config", "");
-    akis_node type = akis_required(task, "type"), config = akis_member(task, "config");
-    const akis_task_type *found = akis_task_type_find(akis_value_text(type.value));
-    if (type.value && !found)
-        akis_fault(type, "is not a task type; Akis runs \"http\" (6) and \"script\" (7)");
-    else if (found && !found->supported)
-        akis_fault(type, "%s tasks (type %d) are not supported", found->name, found->number);
-    if (!found || !found->supported)
-        return;
-
-    akis_node_is_object(config);
-    akis_check_members(config, found->members, "");
-    entry->type = found;
-    entry->config = akis_builder_keep(b, tidy_config(found, config.value));
-    check_config(b, config, entry);
-}
-
-static void build_reference(akis_builder *b, akis_node reference, akis_entry *entry)
-{
-    const akis_component *task = akis_build_reference(b, reference, AKIS_TASKS);
-    if (!task)
-        return;
-
-    /* The task's own findings are given where it is loaded. */
-    akis_report report = {0};
-    akis_reader reader = {.report = &report, .file = task->file};
-    akis_build_task(b, akis_member(akis_node_top(&reader, task->doc), "attributes"), entry);
-    aw_error err;
-    if (akis_report_verdict(&report, AKIS_FAULT, &err) != AW_OK)
-        akis_fault(reference, "the task \"%s\" is refused: %s", task->key, err.message);
-    akis_report_free(&report);
-    aw_arena_free(&reader.scratch);
-}
 
 static const char *read_variable_key(akis_node node)
 {
@@ -92,34 +23,81 @@ static const char *default_key(akis_builder *b, akis_node mapping, const akis_en
     return aw_arena_dup(&b->workflow->arena, (aw_str){name, (size_t)(strrchr(name, '.') - name)});
 }
 
-static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
+static bool exports_for_items(const akis_program *mapping)
 {
-    akis_check_members(node, "order task mapping variableKey", "errorBoundary input output");
-    akis_node task = akis_member(node, "task"), mapping = akis_member(node, "mapping");
-    entry->order = akis_node_int(akis_member(node, "order"), 0, INT32_MAX, entry->order);
-    entry->type = &akis_script_task;
-    size_t faults = b->reader.faults;
-    entry->mapping = akis_build_task_mapping(b, mapping);
+    return akis_exports(mapping, AKIS_ITEM_SELECTOR) ||
+           akis_exports(mapping, AKIS_ITEM_INPUT_HANDLER) ||
+           akis_exports(mapping, AKIS_ITEM_OUTPUT_HANDLER);
+}
 
-    if (!akis_node_is_object(task))
-        entry->config = akis_builder_keep(b, tidy_config(entry->type, NULL));
-    else if (akis_member(task, "type").value || akis_member(task, "config").value)
-        akis_build_task(b, task, entry);
-    else
-        build_reference(b, task, entry);
+static akis_program *build_mapping(akis_builder *b, akis_node node)
+{
+    akis_program *program = akis_build_any_script(b, node);
+    if (program && !program->exports[AKIS_INPUT_HANDLER] &&
+        !program->exports[AKIS_OUTPUT_HANDLER] && !program->exports[AKIS_ERROR_HANDLER] &&
+        !exports_for_items(program))
+        akis_fault(node, "the script must export inputHandler, outputHandler or errorHandler");
+    return program;
+}
+
+/* What the config leaves open needs a handler that can fill it in. */
+static void check_complete(akis_node task, const akis_entry *entry, const akis_program *mapping,
+                           akis_handler shaper)
+{
+    if (akis_exports(mapping, shaper))
+        return;
+    for (; entry; entry = entry->inner) {
+        const char *required = entry->key_script ? NULL : entry->type->required;
+        if (required && !yyjson_get_len(akis_get(akis_doc_root(entry->config), required)))
+            akis_fault(task, "has no %s, and no %.*s to set one", required,
+                       AW_STR_ARG(akis_word_at(AKIS_HANDLERS, shaper)));
+    }
+}
+
+static void check_fan_out(akis_node task, const akis_entry *entry)
+{
+    bool has_path = akis_get(akis_doc_root(entry->config), "itemsPath") != NULL;
+    if (has_path == akis_exports(entry->mapping, AKIS_ITEM_SELECTOR))
+        akis_fault(task, "needs exactly one of itemsPath and a mapping that exports itemSelector");
+    if (!akis_entry_calls(entry->inner) &&
+        !akis_exports(entry->mapping, AKIS_ITEM_OUTPUT_HANDLER) &&
+        !akis_exports(entry->mapping, AKIS_ITEM_INPUT_HANDLER))
+        akis_fault(task,
+                   "runs a script for each item, so its mapping must export itemOutputHandler");
+    check_complete(task, entry->inner, entry->mapping, AKIS_ITEM_INPUT_HANDLER);
+}
+
+static void check_entry(akis_node node, const akis_entry *entry)
+{
+    akis_node task = akis_member(node, "task"), mapping = akis_member(node, "mapping");
     if (!task.value && !mapping.value)
         akis_fault(node, "needs a task or a mapping");
-    const char *required = entry->type->required;
-    if (required && !yyjson_get_len(akis_get(akis_doc_root(entry->config), required)) &&
-        !akis_exports(entry->mapping, AKIS_INPUT_HANDLER) && b->reader.faults == faults)
-        akis_fault(task, "has no %s, and no inputHandler to set one", required);
+    else if (entry->type == &akis_fan_out_task)
+        check_fan_out(task, entry);
+    else if (exports_for_items(entry->mapping))
+        akis_fault(mapping, "itemSelector and the item handlers are only for a fan-out task");
+    else
+        check_complete(task, entry, entry->mapping, AKIS_INPUT_HANDLER);
+}
 
-    const char *key = yyjson_get_str(akis_member(task, "key").value);
-    entry->key = key ?: default_key(b, mapping, entry);
+static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
+{
+    akis_check_members(node, "order task mapping variableKey errorBoundary", "input output");
+    akis_node mapping = akis_member(node, "mapping");
+    entry->order = akis_node_int(akis_member(node, "order"), 0, INT32_MAX, entry->order);
+    size_t faults = node.reader->faults;
+    entry->mapping = build_mapping(b, mapping);
+    akis_build_used_task(b, akis_member(node, "task"), entry);
+    if (entry->type == &akis_fan_out_task)
+        entry->inner->mapping = entry->mapping;
+    if (node.reader->faults == faults)
+        check_entry(node, entry);
+
+    entry->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
     entry->slot = read_variable_key(akis_member(node, "variableKey"));
-    b->workflow->has_children |= entry->type->number == 14; /* PLACEHOLDER: within a fan-out too. */
-    if (!entry->slot && key)
-        entry->slot = akis_camel_case(&b->workflow->arena, key);
+    if (!entry->slot && entry->key)
+        entry->slot = akis_camel_case(&b->workflow->arena, entry->key);
+    entry->key = entry->key ?: default_key(b, mapping, entry);
 }
 
 static int compare_entries(const void *a, const void *b)

@@ -12,6 +12,11 @@ typedef struct akis_entry {
     const akis_task_type *type;
     akis_doc *config;
     akis_program *mapping;
+    const akis_boundary *boundary;
+
+    /* A cache's source; or what a fan-out runs for each item, with the fan-out's mapping. */
+    struct akis_entry *inner;
+    akis_program *key_script, *source_mapping; /* Of a cache. */
 } akis_entry;
 
 /* In ascending order. Entries of equal order run together. */
@@ -25,5 +30,23 @@ akis_task_list akis_build_tasks(akis_builder *b, akis_node list);
 /* The same for one entry that stands alone. */
 akis_task_list akis_build_lone_task(akis_builder *b, akis_node entry);
 
-/* For the attributes of a task's component. */
+/* build_task.c. For the attributes of a task's component. */
 void akis_build_task(akis_builder *b, akis_node task, akis_entry *entry);
+
+/* For an entry's `task`: a reference, a task in place, or nothing for a script task. */
+void akis_build_used_task(akis_builder *b, akis_node task, akis_entry *entry);
+
+/* Whether it reaches outside by itself, whatever its scripts do. */
+static inline bool akis_entry_calls(const akis_entry *entry)
+{
+    return entry->type->perform || entry->inner;
+}
+
+/* How many entries from `first` on have its order. */
+static inline size_t akis_group_size(akis_task_list list, size_t first)
+{
+    size_t end = first;
+    while (end < list.count && list.entries[end].order == list.entries[first].order)
+        end++;
+    return end - first;
+}

@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "script/js.h"
 
+#include <stdio.h>
+
 enum {
     /* Kept for native code that a script at its deepest calls, such as a commit or a conversion. */
     SPARE_STACK_BYTES = 384 * 1024,
@@ -28,15 +30,15 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
     const akis_call *call = runtime->call;
     JSValue exports = JS_UNDEFINED, result = JS_EXCEPTION;
     JSValue args[] = {akis_js_from_json(runtime, akis_doc_root(call->task)),
-                      akis_js_context_new(runtime)};
-    if (JS_IsException(args[0]) || JS_IsException(args[1]))
+                      akis_js_context_new(runtime), akis_js_from_json(runtime, call->argument)};
+    if (JS_IsException(args[0]) || JS_IsException(args[1]) || JS_IsException(args[2]))
         goto out;
     exports = JS_Call(context, loaded, JS_UNDEFINED, 0, NULL);
     if (JS_IsException(exports))
         goto out;
     int skipped = call->task ? 0 : 1;
     result = akis_js_settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
-                                               2 - skipped, args + skipped));
+                                               (call->argument ? 3 : 2) - skipped, args + skipped));
 
 out:;
     bool ok =
@@ -45,8 +47,20 @@ out:;
         aw_str_equal(aw_buf_str(out), akis_doc_text(call->task)))
         ok = check_nothing_returned(runtime, result);
     ok = ok && akis_js_check_fetches(runtime);
-    JS_FreeValues(context, args[0], args[1], exports, result);
+    JS_FreeValues(context, args[0], args[1], args[2], exports, result);
     return ok;
+}
+
+/* Leaves the exception pending. */
+static void name_exception(JSContext *context, akis_error_name *name)
+{
+    JSValue thrown = JS_GetException(context);
+    JSValue value = JS_IsObject(thrown) ? JS_GetPropertyStr(context, thrown, "name") : JS_UNDEFINED;
+    const char *text = JS_IsString(value) ? JS_ToCString(context, value) : NULL;
+    snprintf(name->chars, sizeof name->chars, "%s", text ?: "");
+    JS_FreeCString(context, text);
+    JS_FreeValue(context, value);
+    JS_Throw(context, thrown);
 }
 
 static void begin(js_runtime *runtime, const akis_call *call)
@@ -96,8 +110,11 @@ int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, 
     JSValueConst loaded = akis_js_load(runtime);
     aw_buf out = {0};
     int rc = AW_OK;
-    if (JS_IsException(loaded) || !invoke(runtime, loaded, &out))
+    if (JS_IsException(loaded) || !invoke(runtime, loaded, &out)) {
+        if (call->thrown && runtime->stop.status == AW_OK)
+            name_exception(runtime->context, call->thrown);
         rc = akis_js_explain(runtime->context, akis_js_path(runtime), err);
+    }
 
     /* A script may have caught what a limit threw at it, and gone on with half its work. */
     if (runtime->out_of_memory && runtime->stop.status == AW_OK)

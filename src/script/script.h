@@ -18,10 +18,12 @@ typedef enum {
     AKIS_ERROR_HANDLER,
     AKIS_ITEM_SELECTOR,
     AKIS_ITEM_INPUT_HANDLER,
+    AKIS_ITEM_OUTPUT_HANDLER,
     AKIS_HANDLER_COUNT
 } akis_handler;
 #define AKIS_HANDLERS                                                                              \
-    "handler inputHandler outputHandler errorHandler itemSelector itemInputHandler"
+    "handler inputHandler outputHandler errorHandler itemSelector itemInputHandler "               \
+    "itemOutputHandler"
 
 typedef struct akis_source {
     const char *path; /* Its name in messages, and where its imports start from. */
@@ -40,6 +42,11 @@ typedef struct akis_program {
     bool waits;           /* It may wait for a timer or a fetch. */
     const char *misspelt; /* An export whose name is nearly that of a missing handler, or NULL. */
 } akis_program;
+
+/* The `name` of an error, cut to size. */
+typedef struct akis_error_name {
+    char chars[96];
+} akis_error_name;
 
 typedef struct akis_call {
     akis_program *program;
@@ -63,6 +70,13 @@ typedef struct akis_call {
      * where scripts may not fetch. */
     int (*fetch)(void *arg, const aw_fetch_request *request, aw_response **response, aw_error *err);
     void *arg;
+
+    /* Optional. Gives a reference to a member of `context`, or NULL for null. It stands in for
+     * `describe`, so that many calls can share one document. */
+    akis_doc *(*show)(void *arg, akis_context_member member);
+
+    akis_value *argument;    /* Optional: passed after `context`. */
+    akis_error_name *thrown; /* Optional: set if the script throws something with a name. */
 } akis_call;
 
 struct akis_scripts {
