@@ -20,36 +20,44 @@ static akis_draft begin_entry(const akis_batch *batch)
     return draft;
 }
 
-static void end_entry(akis_run *run, akis_draft *draft)
+/* Where new entries go, or NULL if nobody would read them. */
+static aw_buf *journal_of(const akis_batch *batch)
+{
+    const akis_scene *scene = batch->scene;
+    return scene->run ? &scene->run->pending.journal : scene->journal;
+}
+
+static void end_entry(const akis_batch *batch, akis_draft *draft)
 {
     akis_end_object(&draft->text);
-    aw_buf entry = akis_draft_finish(draft);
-    if (run->pending.journal.size) {
-        akis_put_json(&run->pending.journal, NULL, aw_buf_str(&entry));
+    aw_buf entry = akis_draft_finish(draft), *journal = journal_of(batch);
+    if (journal->size) {
+        akis_put_json(journal, NULL, aw_buf_str(&entry));
         aw_buf_free(&entry);
     } else {
-        aw_buf_free(&run->pending.journal);
-        run->pending.journal = entry;
+        aw_buf_free(journal);
+        *journal = entry;
     }
 }
 
 void akis_journal_item(const akis_item *item)
 {
-    akis_run *run = item->batch->scene->run;
-    if (!run)
+    if (!journal_of(item->batch))
         return;
     akis_draft draft = begin_entry(item->batch);
     akis_put_id(&draft.text, "item", &item->id);
     akis_encode_attempt(&draft, &item->attempt);
-    end_entry(run, &draft);
+    end_entry(item->batch, &draft);
 }
 
 /* The list is kept, because the data that it came from may change while the batch runs. */
 static void journal_list(const akis_batch *batch)
 {
+    if (!journal_of(batch))
+        return;
     akis_draft draft = begin_entry(batch);
     akis_draft_put(&draft, "items", batch->list);
-    end_entry(batch->scene->run, &draft);
+    end_entry(batch, &draft);
 }
 
 static akis_doc *join_entries(const akis_messages *rows)
@@ -150,8 +158,7 @@ static int select_list(akis_batch *batch, aw_error *err)
     if (yyjson_arr_size(list) > AKIS_MAX_ITEMS)
         return aw_fail(err, AKIS_SCRIPT_FAILED, "there are %zu items, over the limit of %d",
                        yyjson_arr_size(list), AKIS_MAX_ITEMS);
-    if (scene->run)
-        journal_list(batch);
+    journal_list(batch);
     return AW_OK;
 }
 
@@ -193,9 +200,11 @@ static void make_items(akis_batch *batch, akis_doc *journal)
 
 int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err)
 {
-    akis_run *run = batch->scene->run;
+    const akis_scene *scene = batch->scene;
     akis_doc *journal = NULL;
-    int rc = run && resumes ? read_journal(run, &journal, err) : AW_OK;
+    if (resumes && scene->journal && scene->journal->size)
+        journal = join_entries(&(akis_messages){&(akis_message){0, aw_buf_str(scene->journal)}, 1});
+    int rc = resumes && scene->run ? read_journal(scene->run, &journal, err) : AW_OK;
     if (rc == AW_OK && !(batch->list = recall_list(batch, journal)))
         rc = select_list(batch, err);
     if (rc == AW_OK)

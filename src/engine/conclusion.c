@@ -62,6 +62,8 @@ static int run_handler(const akis_scene *scene, akis_handler handler, akis_doc *
     akis_doc *result = NULL;
     int rc = akis_scene_respond(scene, scene->entry->mapping, handler, &result, err);
     akis_value *data = akis_get_loosely(akis_doc_root(result), "data");
+    if (scene->returned && handler == AKIS_OUTPUT_HANDLER)
+        akis_doc_replace(scene->returned, akis_doc_ref(result));
     if (can_be_output(scene, data))
         *output = copy_part(result, data);
     else if (data)

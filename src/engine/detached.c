@@ -1,5 +1,6 @@
 #include "engine/detached.h"
 
+#include "base/log.h"
 #include "engine/tries.h"
 
 /* A caller is waiting, and nothing would outlast a restart. */
@@ -16,6 +17,17 @@ typedef struct {
     aw_error *err;
 } group;
 
+/* The caller of a function reads this, and a failure may quote a URL with a secret in it. */
+static int give_up(const akis_scene *scene, aw_error *err)
+{
+    aw_buf cause = {0};
+    akis_redact(&cause, aw_str_of(scene->attempt->failure));
+    aw_error_set(err, AKIS_FUNCTION_FAILED, "the task \"%s\" failed: %s", scene->entry->key,
+                 aw_buf_str(&cause).data);
+    aw_buf_free(&cause);
+    return AKIS_FUNCTION_FAILED;
+}
+
 static int see_through(const group *g, const akis_scene *scene, aw_error *err)
 {
     akis_attempt *attempt = scene->attempt;
@@ -30,8 +42,7 @@ static int see_through(const group *g, const akis_scene *scene, aw_error *err)
         if (akis_ruling_excuses(&ruling))
             return AW_OK;
         if (ruling.action != AKIS_RETRY)
-            return aw_fail(err, AKIS_FUNCTION_FAILED, "the task \"%s\" failed: %s",
-                           scene->entry->key, attempt->failure);
+            return give_up(scene, err);
         if (attempt->output)
             akis_add_response(g->progress, scene->entry->slot, NULL, attempt->output);
         akis_schedule_retry(scene, &ruling);
@@ -46,9 +57,12 @@ static int run_member(void *arg)
     scene.entry = &g->entries[g->starting];
     scene.attempt = &g->progress->attempts[g->starting];
     scene.held_bytes = &g->held_bytes;
+    aw_buf journal = {0};
+    scene.journal = scene.entry->boundary ? &journal : NULL;
 
     aw_error err;
     int rc = see_through(g, &scene, &err);
+    aw_buf_free(&journal);
     if (rc != AW_OK && g->rc == AW_OK) {
         g->rc = aw_fail(g->err, rc, "%s", err.message);
         aw_scope_cancel(g->scope);

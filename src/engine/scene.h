@@ -31,8 +31,10 @@ typedef struct akis_scene {
     akis_doc *task, *response;
     akis_value *argument;    /* For the handler, after `context`. */
     akis_error_name *thrown; /* Gets the name of what a script throws. */
+    akis_doc **returned;     /* If set, gets all that an outputHandler returns. */
     size_t *held_bytes;      /* Counts the documents of all the attempts that go together. */
     akis_id seed;            /* What Idempotency-Keys derive from where there is no hop. */
+    aw_buf *journal;         /* Where there is no run, for a fan-out that may be tried again. */
 
     /* For an item of a fan-out. */
     const struct akis_item *item;
