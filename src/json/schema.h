@@ -1,0 +1,44 @@
+/* JSON Schema 2020-12, with formats enforced and numbers compared as exact decimals. */
+#pragma once
+
+#include "json/doc.h"
+
+typedef struct akis_schema akis_schema; /* Immutable: threads may share it. */
+
+typedef struct akis_schema_reader {
+    const char *refused; /* Space-separated extension keywords that are faults. May be NULL. */
+
+    /* Hears of each fault and warning. `path` leads from the top of the schema, which is "". */
+    void (*note)(void *arg, bool is_fault, const char *path, const char *message);
+    void *arg;
+} akis_schema_reader;
+
+/* NULL if there was a fault. `source` must outlive the schema. Any thread. */
+akis_schema *akis_schema_compile(akis_value *source, const akis_schema_reader *reader);
+void akis_schema_free(akis_schema *schema);
+
+enum { AKIS_MAX_FAILURES = 100 };
+
+/* A message may quote the schema, but never a value of the data. */
+typedef struct akis_failure {
+    const char *path; /* "lines.0.sku", or "root". */
+    const char *keyword, *message;
+} akis_failure;
+
+/* Ready when zeroed. */
+typedef struct akis_failures {
+    akis_failure *items;
+    size_t count;
+    bool has_more; /* Than AKIS_MAX_FAILURES. */
+    aw_arena arena;
+} akis_failures;
+
+/* Whether `data` fits; NULL is checked as {}. If not, `failures` gains at least one. `languages` is
+ * an Accept-Language, or NULL, and chooses among the schema's x-errorMessages.
+ *
+ * Call from a task. May suspend: a check that is not quick moves off the loop, and one that takes
+ * too long is given up, which is a failure that says so. */
+bool akis_schema_check(const akis_schema *schema, akis_doc *data, const char *languages,
+                       akis_failures *failures);
+
+void akis_failures_free(akis_failures *failures);

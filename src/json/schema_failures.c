@@ -1,0 +1,156 @@
+/* Words the failures of a check, in the schema's own words (x-errorMessages) where it has any. */
+#include "json/schema_visit.h"
+
+enum { MAX_NAME_BYTES = 100 };
+
+/* The visit that went into the data and came to this one's value. */
+static const akis_visit *arrival(const akis_visit *v)
+{
+    while (v->outer && v->outer->value == v->value)
+        v = v->outer;
+    return v;
+}
+
+/* Does not recurse, since the stack may be nearly used up. */
+static void put_path(aw_buf *out, const akis_visit *v)
+{
+    const akis_visit **steps = NULL;
+    size_t count = 0;
+    for (v = arrival(v); v->outer; v = arrival(v->outer))
+        *AW_PUSH(steps, count) = v;
+    while (count--) {
+        if (steps[count]->name)
+            aw_buf_printf(out, "%.*s", MAX_NAME_BYTES, yyjson_get_str(steps[count]->name));
+        else
+            aw_buf_add_int(out, (int64_t)steps[count]->index);
+        if (count)
+            aw_buf_add_char(out, '.');
+    }
+    free((void *)steps);
+}
+
+static aw_str before(aw_str text, char separator)
+{
+    aw_str first = {0};
+    aw_str_next(&text, separator, &first);
+    return aw_str_trim(first);
+}
+
+/* The text for "tr-TR", or else for another kind of "tr". */
+static const char *text_in(akis_value *texts, aw_str language)
+{
+    const char *related = NULL;
+    char *primary = aw_str_dup(before(language, '-'));
+    AKIS_JSON_EACH_MEMBER(name, text, texts) {
+        if (aw_str_is(language, yyjson_get_str(name)) ||
+            (!related && aw_str_is(before(akis_value_str(name), '-'), primary)))
+            related = yyjson_get_str(text);
+    }
+    free(primary);
+    return related;
+}
+
+/* The first language asked for that there is a text in, else English, else the first text. */
+static const char *own_words(const akis_visit *v, const akis_subschema *schema, const char *keyword)
+{
+    enum { MAX_LANGUAGES = 8 };
+    akis_value *texts = akis_get(akis_get(schema->source, "x-errorMessages"), keyword);
+    if (!yyjson_is_obj(texts))
+        return yyjson_get_str(texts);
+    const char *text = NULL;
+    aw_str languages = aw_str_of(v->inspection->languages), language;
+    for (int i = 0; !text && i < MAX_LANGUAGES && aw_str_next(&languages, ',', &language); i++)
+        text = text_in(texts, before(language, ';'));
+    yyjson_obj_iter first = yyjson_obj_iter_with(texts);
+    return text ?: text_in(texts, AW_STR("en"))
+                ?: yyjson_get_str(yyjson_obj_iter_get_val(yyjson_obj_iter_next(&first)));
+}
+
+static bool is_heard(const akis_visit *v)
+{
+    return !v->quiet && !v->inspection->stopped && !v->inspection->budget.exhausted;
+}
+
+static void add(const akis_visit *v, const char *keyword, const char *message)
+{
+    akis_failures *failures = v->inspection->failures;
+    if (failures->count == AKIS_MAX_FAILURES) {
+        failures->has_more = v->inspection->stopped = true;
+        return;
+    }
+    aw_buf path = {0};
+    put_path(&path, v);
+    *AW_PUSH(failures->items, failures->count) = (akis_failure){
+        .path = path.size ? aw_arena_dup(&failures->arena, aw_buf_str(&path)) : "root",
+        .keyword = keyword,
+        .message = aw_arena_dup(&failures->arena, aw_str_of(message)),
+    };
+    aw_buf_free(&path);
+}
+
+static const char *keyword_of(const akis_visit *v)
+{
+    return v && v->rule ? akis_keyword_names[v->rule->keyword] : "schema";
+}
+
+bool akis_visit_fail(const akis_visit *v, const char *format, ...)
+{
+    if (!is_heard(v))
+        return false;
+    aw_buf message = {0};
+    if (arrival(v)->name == v->value) /* Under propertyNames. */
+        aw_buf_add(&message, AW_STR("its name "));
+    va_list args;
+    va_start(args, format);
+    aw_buf_vprintf(&message, format, args);
+    va_end(args);
+    add(v, keyword_of(v), own_words(v, v->schema, keyword_of(v)) ?: message.data);
+    aw_buf_free(&message);
+    return false;
+}
+
+bool akis_visit_lacks(const akis_visit *v, akis_value *name, akis_value *because_of)
+{
+    if (!is_heard(v))
+        return false;
+    /* The words may also stand with the member that is missing. */
+    const akis_rule *properties = akis_rule_of(v->schema, AKIS_KEYWORD_PROPERTIES);
+    const akis_subschema *member =
+        properties ? aw_map_get(&properties->index, akis_value_str(name)) : NULL;
+    const char *words = member ? own_words(v, member, keyword_of(v)) : NULL;
+    if (words) {
+        add(v, keyword_of(v), words);
+        return false;
+    }
+    return akis_visit_fail(v, "%.*s is required%s%.*s", MAX_NAME_BYTES, yyjson_get_str(name),
+                           because_of ? " along with " : "", MAX_NAME_BYTES,
+                           yyjson_get_str(because_of) ?: "");
+}
+
+bool akis_visit_forbid(const akis_visit *v)
+{
+    if (!is_heard(v))
+        return false;
+    const char *keyword = keyword_of(v->outer);
+    const char *words = v->outer ? own_words(v, v->outer->schema, keyword) : NULL;
+    add(v, keyword, words ?: "is not allowed");
+    return false;
+}
+
+void akis_visit_give_up(const akis_visit *v)
+{
+    if (v->inspection->stopped)
+        return;
+    char *message = aw_format("could not be checked against \"%s\": %s", keyword_of(v),
+                              v->inspection->budget.exhausted);
+    add(v, keyword_of(v), message);
+    free(message);
+    v->inspection->stopped = true;
+}
+
+void akis_failures_free(akis_failures *failures)
+{
+    free(failures->items);
+    aw_arena_free(&failures->arena);
+    *failures = (akis_failures){0};
+}
