@@ -1,7 +1,13 @@
 /* The body of a start or a transition: an envelope {key, tags, stage, attributes}, or bare data. */
+#include "api/form.h"
 #include "api/routes.h"
 #include "base/text.h"
 #include "json/labels.h"
+
+static bool has_type(const akis_exchange *x, const char *type)
+{
+    return strcasestr(akis_header(x, "content-type") ?: "", type) != NULL;
+}
 
 int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
 {
@@ -12,15 +18,29 @@ int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
         rc = akis_doc_parse(text, x->api->options.limits->nesting, doc, err);
     if (rc == AW_OK)
         return rc;
+    if (has_type(x, "multipart/"))
+        return aw_fail(err, AKIS_BAD_MEDIA_TYPE, "multipart bodies are not supported; send JSON");
+    aw_error_wrap(err, "the request's body");
+    return err->status = AKIS_BAD_REQUEST;
+}
 
-    /* The type is only a hint, since curl labels any body as a form unless told otherwise. */
-    const char *type = akis_header(x, "content-type") ?: "";
-    aw_str start = aw_str_trim(x->request->body);
-    if (strcasestr(type, "multipart/") ||
-        (strcasestr(type, "x-www-form-urlencoded") && *start.data != '{' &&
-         memchr(start.data, '=', start.size)))
-        return aw_fail(err, AKIS_BAD_MEDIA_TYPE, "form bodies are not supported; send JSON");
-    return aw_fail(err, AKIS_BAD_REQUEST, "the request's body: %s", err->message);
+/* Absent unless the body is a form. Its type is only a hint: curl labels any body as one. */
+static aw_str form_text(const akis_exchange *x)
+{
+    aw_str text;
+    if (!has_type(x, "x-www-form-urlencoded") ||
+        akis_text_of_bytes(x->request->body, &text, NULL) != AW_OK)
+        return (aw_str){0};
+    text = aw_str_trim(text);
+    bool is_form = text.size && !strchr("{[\"", *text.data) && memchr(text.data, '=', text.size);
+    return is_form ? text : (aw_str){0};
+}
+
+int akis_read_body_or_form(akis_exchange *x, akis_doc **doc, aw_error *err)
+{
+    aw_str form = form_text(x);
+    *doc = NULL;
+    return form.data ? akis_form_parse(x, form, false, doc, err) : akis_read_body(x, doc, err);
 }
 
 static int is_envelope(const akis_exchange *x, akis_value *body, bool *envelope, aw_error *err)
@@ -74,7 +94,7 @@ static int open_envelope(akis_exchange *x, akis_value *body, akis_request *reque
 int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err)
 {
     akis_doc *doc;
-    int rc = akis_read_body(x, &doc, err);
+    int rc = akis_read_body_or_form(x, &doc, err);
     akis_value *body = akis_doc_root(doc);
     bool envelope = false;
     if (yyjson_is_obj(body))
@@ -83,6 +103,13 @@ int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err)
         rc = aw_fail(err, AKIS_BAD_REQUEST, "the request's body must be a JSON object, not %s",
                      akis_value_kind(body));
 
+    /* Whether a form's key=7 is text or a number is known only now. */
+    aw_str form = rc == AW_OK && envelope ? form_text(x) : (aw_str){0};
+    if (form.data) {
+        akis_doc_replace(&doc, NULL);
+        rc = akis_form_parse(x, form, true, &doc, err);
+        body = akis_doc_root(doc);
+    }
     if (rc == AW_OK && envelope)
         rc = open_envelope(x, body, request, err);
     else if (rc == AW_OK && yyjson_is_obj(body))

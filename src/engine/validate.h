@@ -1,11 +1,18 @@
-/* Checks payloads and data against their JSON Schemas. Both may suspend, and fail with
- * AKIS_INVALID_DATA; then `*failures`, unless that is NULL, gets the reasons for the API to send.
- */
+/* Checks payloads and data against their JSON Schemas. All of it may suspend.
+ *
+ * A check fails with AKIS_INVALID_DATA, whose message holds the first reasons. Then `*failures`,
+ * unless that is NULL, gets them all, for the API to send:
+ * {"message", "errors": [{"path", "keyword", "message", "translations"}]} */
 #pragma once
 
 #include "engine/scene.h"
 
-/* Against the first of `shapes` whose rule holds in `scene`. `payload` may be NULL. */
+/* The first of `shapes` whose rule holds in `scene`, or NULL. AKIS_RULE_FAILED if a rule throws. */
+int akis_choose_shape(const akis_scene *scene, akis_shapes shapes, const akis_shape **shape,
+                      aw_error *err);
+
+/* Against the chosen one of `shapes`; AKIS_NO_SCHEMA_RULE if there is none. `payload` may be NULL.
+ */
 int akis_check_payload(const akis_scene *scene, akis_shapes shapes, akis_doc *payload,
                        akis_doc **failures, aw_error *err);
 

@@ -23,6 +23,7 @@ enum { AKIS_MAX_FAILURES = 100 };
 typedef struct akis_failure {
     const char *path; /* "lines.0.sku", or "root". */
     const char *keyword, *message;
+    akis_value *translations; /* Of the message, from x-errorMessages. May be NULL. */
 } akis_failure;
 
 /* Ready when zeroed. */
@@ -33,12 +34,13 @@ typedef struct akis_failures {
     aw_arena arena;
 } akis_failures;
 
-/* Whether `data` fits; NULL is checked as {}. If not, `failures` gains at least one. `languages` is
- * an Accept-Language, or NULL, and chooses among the schema's x-errorMessages.
+/* Whether `data` fits; NULL is checked as {}. If not, `failures` gains at least one.
  *
  * Call from a task. May suspend: a check that is not quick moves off the loop, and one that takes
  * too long is given up, which is a failure that says so. */
-bool akis_schema_check(const akis_schema *schema, akis_doc *data, const char *languages,
-                       akis_failures *failures);
+bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_failures *failures);
 
 void akis_failures_free(akis_failures *failures);
+
+/* From an object of texts by language, the one that an Accept-Language asks for first, or NULL. */
+const char *akis_translation(akis_value *translations, const char *languages);

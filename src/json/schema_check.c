@@ -56,12 +56,10 @@ bool akis_visit_run(akis_visit *v)
     return check_rules(v);
 }
 
-bool akis_schema_check(const akis_schema *schema, akis_doc *data, const char *languages,
-                       akis_failures *failures)
+bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_failures *failures)
 {
     akis_inspection inspection = {.budget = akis_budget_open(akis_doc_size(data)),
-                                  .failures = failures,
-                                  .languages = languages};
+                                  .failures = failures};
     akis_doc *empty = data ? NULL : akis_doc_of(AW_STR("{}"));
     akis_visit top = {
         .inspection = &inspection, .schema = schema->top, .value = akis_doc_root(data ?: empty)};

@@ -50,20 +50,28 @@ static const char *text_in(akis_value *texts, aw_str language)
     return related;
 }
 
-/* The first language asked for that there is a text in, else English, else the first text. */
-static const char *own_words(const akis_visit *v, const akis_subschema *schema, const char *keyword)
+const char *akis_translation(akis_value *translations, const char *languages)
 {
     enum { MAX_LANGUAGES = 8 };
-    akis_value *texts = akis_get(akis_get(schema->source, "x-errorMessages"), keyword);
-    if (!yyjson_is_obj(texts))
-        return yyjson_get_str(texts);
     const char *text = NULL;
-    aw_str languages = aw_str_of(v->inspection->languages), language;
-    for (int i = 0; !text && i < MAX_LANGUAGES && aw_str_next(&languages, ',', &language); i++)
-        text = text_in(texts, before(language, ';'));
-    yyjson_obj_iter first = yyjson_obj_iter_with(texts);
-    return text ?: text_in(texts, AW_STR("en"))
-                ?: yyjson_get_str(yyjson_obj_iter_get_val(yyjson_obj_iter_next(&first)));
+    aw_str rest = aw_str_of(languages), language;
+    for (int i = 0; !text && i < MAX_LANGUAGES && aw_str_next(&rest, ',', &language); i++)
+        text = text_in(translations, before(language, ';'));
+    return text;
+}
+
+/* A text, or an object of texts by language. May be NULL. */
+static akis_value *own_words(const akis_subschema *schema, const char *keyword)
+{
+    return schema ? akis_get(akis_get(schema->source, "x-errorMessages"), keyword) : NULL;
+}
+
+/* For a reader whose language is not known: English, or else the first. */
+static const char *default_text(akis_value *words)
+{
+    yyjson_obj_iter members = yyjson_obj_iter_with(words);
+    akis_value *first = yyjson_obj_iter_get_val(yyjson_obj_iter_next(&members));
+    return akis_translation(words, "en") ?: yyjson_get_str(first ?: words);
 }
 
 static bool is_heard(const akis_visit *v)
@@ -71,7 +79,7 @@ static bool is_heard(const akis_visit *v)
     return !v->quiet && !v->inspection->stopped && !v->inspection->budget.exhausted;
 }
 
-static void add(const akis_visit *v, const char *keyword, const char *message)
+static void add(const akis_visit *v, const char *keyword, akis_value *words, const char *message)
 {
     akis_failures *failures = v->inspection->failures;
     if (failures->count == AKIS_MAX_FAILURES) {
@@ -83,7 +91,8 @@ static void add(const akis_visit *v, const char *keyword, const char *message)
     *AW_PUSH(failures->items, failures->count) = (akis_failure){
         .path = path.size ? aw_arena_dup(&failures->arena, aw_buf_str(&path)) : "root",
         .keyword = keyword,
-        .message = aw_arena_dup(&failures->arena, aw_str_of(message)),
+        .message = aw_arena_dup(&failures->arena, aw_str_of(default_text(words) ?: message)),
+        .translations = yyjson_is_obj(words) ? words : NULL,
     };
     aw_buf_free(&path);
 }
@@ -104,7 +113,7 @@ bool akis_visit_fail(const akis_visit *v, const char *format, ...)
     va_start(args, format);
     aw_buf_vprintf(&message, format, args);
     va_end(args);
-    add(v, keyword_of(v), own_words(v, v->schema, keyword_of(v)) ?: message.data);
+    add(v, keyword_of(v), own_words(v->schema, keyword_of(v)), message.data);
     aw_buf_free(&message);
     return false;
 }
@@ -117,14 +126,13 @@ bool akis_visit_lacks(const akis_visit *v, akis_value *name, akis_value *because
     const akis_rule *properties = akis_rule_of(v->schema, AKIS_KEYWORD_PROPERTIES);
     const akis_subschema *member =
         properties ? aw_map_get(&properties->index, akis_value_str(name)) : NULL;
-    const char *words = member ? own_words(v, member, keyword_of(v)) : NULL;
-    if (words) {
-        add(v, keyword_of(v), words);
-        return false;
-    }
-    return akis_visit_fail(v, "%.*s is required%s%.*s", MAX_NAME_BYTES, yyjson_get_str(name),
-                           because_of ? " along with " : "", MAX_NAME_BYTES,
-                           yyjson_get_str(because_of) ?: "");
+    const char *keyword = keyword_of(v);
+    char *message = aw_format("%.*s is required%s%.*s", MAX_NAME_BYTES, yyjson_get_str(name),
+                              because_of ? " along with " : "", MAX_NAME_BYTES,
+                              yyjson_get_str(because_of) ?: "");
+    add(v, keyword, own_words(member, keyword) ?: own_words(v->schema, keyword), message);
+    free(message);
+    return false;
 }
 
 bool akis_visit_forbid(const akis_visit *v)
@@ -132,8 +140,7 @@ bool akis_visit_forbid(const akis_visit *v)
     if (!is_heard(v))
         return false;
     const char *keyword = keyword_of(v->outer);
-    const char *words = v->outer ? own_words(v, v->outer->schema, keyword) : NULL;
-    add(v, keyword, words ?: "is not allowed");
+    add(v, keyword, own_words(v->outer ? v->outer->schema : NULL, keyword), "is not allowed");
     return false;
 }
 
@@ -143,7 +150,7 @@ void akis_visit_give_up(const akis_visit *v)
         return;
     char *message = aw_format("could not be checked against \"%s\": %s", keyword_of(v),
                               v->inspection->budget.exhausted);
-    add(v, keyword_of(v), message);
+    add(v, keyword_of(v), NULL, message);
     free(message);
     v->inspection->stopped = true;
 }

@@ -7,7 +7,6 @@
 typedef struct akis_inspection {
     akis_budget budget;
     akis_failures *failures;
-    const char *languages;
     bool stopped; /* The verdict is "no", and nothing more will be reported. */
     akis_matcher *matcher;
     aw_buf scratch;
