@@ -2,7 +2,7 @@
 
 #include "json/write.h"
 
-static akis_doc *describe(const akis_failures *found, const char *verdict)
+static akis_doc *describe(const akis_violations *found, const char *verdict)
 {
     aw_buf message = {0}, out = {0};
     aw_buf_printf(&message, "%s.", verdict);
@@ -12,7 +12,7 @@ static akis_doc *describe(const akis_failures *found, const char *verdict)
     akis_begin_object(&out, NULL);
     akis_put_string(&out, "message", message.data);
     akis_begin_array(&out, "errors");
-    for (const akis_failure *f = found->items; f < found->items + found->count; f++) {
+    for (const akis_violation *f = found->items; f < found->items + found->count; f++) {
         akis_begin_object(&out, NULL);
         akis_put_string(&out, "path", f->path);
         akis_put_string(&out, "keyword", f->keyword);
@@ -27,7 +27,7 @@ static akis_doc *describe(const akis_failures *found, const char *verdict)
 }
 
 /* For an incident, and for a task that made the request. */
-static int summarize(const akis_failures *found, const char *verdict, aw_error *err)
+static int summarize(const akis_violations *found, const char *verdict, aw_error *err)
 {
     enum { MOST = 4 };
     aw_buf reasons = {0};
@@ -43,13 +43,13 @@ static int summarize(const akis_failures *found, const char *verdict, aw_error *
 static int check(const akis_shape *shape, akis_doc *data, const char *verdict, akis_doc **failures,
                  aw_error *err)
 {
-    akis_failures found = {0};
+    akis_violations found = {0};
     if (akis_schema_check(shape->schema, data, &found))
         return AW_OK;
     if (failures)
         akis_doc_replace(failures, describe(&found, verdict));
     int rc = summarize(&found, verdict, err);
-    akis_failures_free(&found);
+    akis_violations_free(&found);
     return rc;
 }
 

@@ -17,30 +17,30 @@ typedef struct akis_schema_reader {
 akis_schema *akis_schema_compile(akis_value *source, const akis_schema_reader *reader);
 void akis_schema_free(akis_schema *schema);
 
-enum { AKIS_MAX_FAILURES = 100 };
+enum { AKIS_MAX_VIOLATIONS = 100 };
 
 /* A message may quote the schema, but never a value of the data. */
-typedef struct akis_failure {
+typedef struct akis_violation {
     const char *path; /* "lines.0.sku", or "root". */
     const char *keyword, *message;
     akis_value *translations; /* Of the message, from x-errorMessages. May be NULL. */
-} akis_failure;
+} akis_violation;
 
 /* Ready when zeroed. */
-typedef struct akis_failures {
-    akis_failure *items;
+typedef struct akis_violations {
+    akis_violation *items;
     size_t count;
-    bool has_more; /* Than AKIS_MAX_FAILURES. */
+    bool has_more; /* Than AKIS_MAX_VIOLATIONS. */
     aw_arena arena;
-} akis_failures;
+} akis_violations;
 
 /* Whether `data` fits; NULL is checked as {}. If not, `failures` gains at least one.
  *
  * Call from a task. May suspend: a check that is not quick moves off the loop, and one that takes
  * too long is given up, which is a failure that says so. */
-bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_failures *failures);
+bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_violations *failures);
 
-void akis_failures_free(akis_failures *failures);
+void akis_violations_free(akis_violations *failures);
 
 /* From an object of texts by language, the one that an Accept-Language asks for first, or NULL. */
 const char *akis_translation(akis_value *translations, const char *languages);

@@ -56,7 +56,7 @@ bool akis_visit_run(akis_visit *v)
     return check_rules(v);
 }
 
-bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_failures *failures)
+bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_violations *failures)
 {
     akis_inspection inspection = {.budget = akis_budget_open(akis_doc_size(data)),
                                   .failures = failures};

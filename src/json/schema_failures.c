@@ -81,14 +81,14 @@ static bool is_heard(const akis_visit *v)
 
 static void add(const akis_visit *v, const char *keyword, akis_value *words, const char *message)
 {
-    akis_failures *failures = v->inspection->failures;
-    if (failures->count == AKIS_MAX_FAILURES) {
+    akis_violations *failures = v->inspection->failures;
+    if (failures->count == AKIS_MAX_VIOLATIONS) {
         failures->has_more = v->inspection->stopped = true;
         return;
     }
     aw_buf path = {0};
     put_path(&path, v);
-    *AW_PUSH(failures->items, failures->count) = (akis_failure){
+    *AW_PUSH(failures->items, failures->count) = (akis_violation){
         .path = path.size ? aw_arena_dup(&failures->arena, aw_buf_str(&path)) : "root",
         .keyword = keyword,
         .message = aw_arena_dup(&failures->arena, aw_str_of(default_text(words) ?: message)),
@@ -155,9 +155,9 @@ void akis_visit_give_up(const akis_visit *v)
     v->inspection->stopped = true;
 }
 
-void akis_failures_free(akis_failures *failures)
+void akis_violations_free(akis_violations *failures)
 {
     free(failures->items);
     aw_arena_free(&failures->arena);
-    *failures = (akis_failures){0};
+    *failures = (akis_violations){0};
 }

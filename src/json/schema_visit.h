@@ -6,7 +6,7 @@
 /* One call of akis_schema_check. */
 typedef struct akis_inspection {
     akis_budget budget;
-    akis_failures *failures;
+    akis_violations *failures;
     bool stopped; /* The verdict is "no", and nothing more will be reported. */
     akis_matcher *matcher;
     aw_buf scratch;

@@ -29,7 +29,7 @@ static char *judge(const char *schema_text, const char *data_text, const char *l
     aw_buf said = {0};
     akis_doc *source = parse(schema_text), *data = parse(data_text);
     akis_schema *schema = compile(akis_doc_root(source), &said);
-    akis_failures failures = {0};
+    akis_violations failures = {0};
     bool fits = !schema || akis_schema_check(schema, data, &failures);
     assert_int_equal(fits, failures.count == 0);
     for (size_t i = 0; i < failures.count; i++)
@@ -37,7 +37,7 @@ static char *judge(const char *schema_text, const char *data_text, const char *l
                       akis_translation(failures.items[i].translations, languages)
                           ?: failures.items[i].message);
     aw_buf_printf(&said, "%s", failures.has_more ? "and more\n" : "");
-    akis_failures_free(&failures);
+    akis_violations_free(&failures);
     akis_schema_free(schema);
     akis_doc_unref(source);
     akis_doc_unref(data);
@@ -101,13 +101,13 @@ static void run_group(const char *file, akis_value *group, tally *t)
     }
     AKIS_JSON_EACH_ITEM(test, schema ? akis_get(group, "tests") : NULL) {
         akis_doc *data = akis_doc_of_value(akis_get(test, "data"));
-        akis_failures failures = {0};
+        akis_violations failures = {0};
         bool fits = akis_schema_check(schema, data, &failures);
         bool right = fits == akis_get_bool(test, "valid") && fits == (failures.count == 0);
         if (!right)
             print_error("%s: %s: %s\n", file, name, akis_get_string(test, "description"));
         ++*(right ? &t->passed : &t->failed);
-        akis_failures_free(&failures);
+        akis_violations_free(&failures);
         akis_doc_unref(data);
     }
     akis_schema_free(schema);
