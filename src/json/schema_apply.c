@@ -6,7 +6,7 @@ enum { MAX_EXPLAINED_ALTERNATIVES = 8 };
 
 typedef enum { REPORTING, QUIETLY } manner;
 
-static const akis_subschema *only_branch(const akis_rule *rule)
+static const akis_subschema *only_branch(const akis_schema_rule *rule)
 {
     return rule->branches->schema;
 }
@@ -68,7 +68,7 @@ bool akis_fits_prefix_items(const akis_visit *v)
 
 static bool item_fits(const akis_visit *v, const part *p)
 {
-    const akis_rule *prefix = akis_rule_of(v->schema, AKIS_KEYWORD_PREFIX_ITEMS);
+    const akis_schema_rule *prefix = akis_rule_of(v->schema, AKIS_KEYWORD_PREFIX_ITEMS);
     return (prefix && p->index < prefix->branch_count) ||
            apply_to(v, p, only_branch(v->rule), REPORTING);
 }
@@ -78,7 +78,7 @@ bool akis_fits_items(const akis_visit *v)
     return each_part(v, item_fits);
 }
 
-static bool fail_contains(const akis_visit *v, const akis_rule *bound, const char *relation)
+static bool fail_contains(const akis_visit *v, const akis_schema_rule *bound, const char *relation)
 {
     akis_visit blamed = *v;
     blamed.rule = bound ?: v->rule;
@@ -88,8 +88,8 @@ static bool fail_contains(const akis_visit *v, const akis_rule *bound, const cha
 
 bool akis_fits_contains(const akis_visit *v)
 {
-    const akis_rule *least = akis_rule_of(v->schema, AKIS_KEYWORD_MIN_CONTAINS);
-    const akis_rule *most = akis_rule_of(v->schema, AKIS_KEYWORD_MAX_CONTAINS);
+    const akis_schema_rule *least = akis_rule_of(v->schema, AKIS_KEYWORD_MIN_CONTAINS);
+    const akis_schema_rule *most = akis_rule_of(v->schema, AKIS_KEYWORD_MAX_CONTAINS);
     size_t found = 0, needed = least ? least->size : 1;
     part p = {0};
     AKIS_JSON_EACH_ITEM(item, v->value) {
@@ -131,7 +131,7 @@ bool akis_fits_property_names(const akis_visit *v)
 }
 
 /* For a rule, which may be NULL, whose subschemas are named after members. */
-static const akis_subschema *schema_for(const akis_rule *rule, const part *p)
+static const akis_subschema *schema_for(const akis_schema_rule *rule, const part *p)
 {
     return rule ? aw_map_get(&rule->index, akis_value_str(p->name)) : NULL;
 }
@@ -151,7 +151,7 @@ static bool pattern_property_fits(const akis_visit *v, const part *p)
 {
     bool fits = true;
     for (size_t i = 0; i < v->rule->branch_count && akis_visit_goes_on(v, fits); i++) {
-        const akis_branch *branch = &v->rule->branches[i];
+        const akis_schema_branch *branch = &v->rule->branches[i];
         if (akis_visit_matches(v, branch->pattern, p->name))
             fits &= apply_to(v, p, branch->schema, REPORTING);
     }
@@ -167,7 +167,7 @@ static bool additional_property_fits(const akis_visit *v, const part *p)
 {
     if (schema_for(akis_rule_of(v->schema, AKIS_KEYWORD_PROPERTIES), p))
         return true;
-    const akis_rule *patterns = akis_rule_of(v->schema, AKIS_KEYWORD_PATTERN_PROPERTIES);
+    const akis_schema_rule *patterns = akis_rule_of(v->schema, AKIS_KEYWORD_PATTERN_PROPERTIES);
     for (size_t i = 0; patterns && i < patterns->branch_count; i++) {
         if (akis_visit_matches(v, patterns->branches[i].pattern, p->name))
             return true;
@@ -237,6 +237,7 @@ bool akis_fits_negation(const akis_visit *v)
 bool akis_fits_condition(const akis_visit *v)
 {
     bool holds = apply_here(v, only_branch(v->rule), QUIETLY);
-    const akis_rule *next = akis_rule_of(v->schema, holds ? AKIS_KEYWORD_THEN : AKIS_KEYWORD_ELSE);
+    const akis_schema_rule *next =
+        akis_rule_of(v->schema, holds ? AKIS_KEYWORD_THEN : AKIS_KEYWORD_ELSE);
     return !next || apply_here(v, only_branch(next), REPORTING);
 }

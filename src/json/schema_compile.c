@@ -22,15 +22,15 @@ static const char known_words[] =
         "examples "
         "deprecated readOnly writeOnly contentEncoding contentMediaType contentSchema labels";
 
-const akis_place *akis_place_in(akis_compiler *c, const akis_place *outer, const char *name,
-                                size_t index)
+const akis_schema_place *akis_place_in(akis_compiler *c, const akis_schema_place *outer,
+                                       const char *name, size_t index)
 {
-    akis_place *place = akis_compiler_alloc(c, 1, sizeof *place);
-    *place = (akis_place){outer, name, index};
+    akis_schema_place *place = akis_compiler_alloc(c, 1, sizeof *place);
+    *place = (akis_schema_place){outer, name, index};
     return place;
 }
 
-static void put_place(aw_buf *out, const akis_place *place)
+static void put_place(aw_buf *out, const akis_schema_place *place)
 {
     if (!place)
         return;
@@ -41,7 +41,7 @@ static void put_place(aw_buf *out, const akis_place *place)
         aw_buf_printf(out, "[%zu]", place->index);
 }
 
-void akis_compiler_note(akis_compiler *c, bool is_fault, const akis_place *place,
+void akis_compiler_note(akis_compiler *c, bool is_fault, const akis_schema_place *place,
                         const char *format, ...)
 {
     if (++*(is_fault ? &c->faults : &c->warnings) > MAX_NOTES)
@@ -75,9 +75,10 @@ static akis_keyword keyword_of(akis_value *name, akis_value *value)
 }
 
 /* Other members are for other readers, unless ignoring one would let wrong data through. */
-static void review_other(akis_compiler *c, const akis_place *outer, aw_str name, akis_value *value)
+static void review_other(akis_compiler *c, const akis_schema_place *outer, aw_str name,
+                         akis_value *value)
 {
-    const akis_place place = {outer, name.data, 0};
+    const akis_schema_place place = {outer, name.data, 0};
     if (yyjson_is_null(value) || yyjson_is_false(value))
         return;
     if (c->reader->refused && akis_word_index(c->reader->refused, name) >= 0) {
@@ -103,7 +104,8 @@ static void review_other(akis_compiler *c, const akis_place *outer, aw_str name,
 
 static int by_keyword(const void *a, const void *b)
 {
-    return (int)((const akis_rule *)a)->keyword - (int)((const akis_rule *)b)->keyword;
+    return (int)((const akis_schema_rule *)a)->keyword -
+           (int)((const akis_schema_rule *)b)->keyword;
 }
 
 static void list_rules(akis_compiler *c, akis_subschema *schema)
@@ -118,7 +120,8 @@ static void list_rules(akis_compiler *c, akis_subschema *schema)
         if (keyword == AKIS_KEYWORD_COUNT)
             review_other(c, schema->place, akis_value_str(name), value);
         else
-            schema->rules[schema->rule_count++] = (akis_rule){.keyword = keyword, .source = value};
+            schema->rules[schema->rule_count++] =
+                (akis_schema_rule){.keyword = keyword, .source = value};
     }
     qsort(schema->rules, count, sizeof *schema->rules, by_keyword);
     schema->asks_unevaluated = akis_rule_of(schema, AKIS_KEYWORD_UNEVALUATED_ITEMS) ||
@@ -126,7 +129,7 @@ static void list_rules(akis_compiler *c, akis_subschema *schema)
 }
 
 akis_subschema *akis_compile_subschema(akis_compiler *c, akis_value *source,
-                                       akis_resource *resource, const akis_place *place)
+                                       akis_resource *resource, const akis_schema_place *place)
 {
     akis_subschema *schema = aw_map_get(&c->subschemas, akis_address_key(&source));
     if (schema)
@@ -141,7 +144,7 @@ akis_subschema *akis_compile_subschema(akis_compiler *c, akis_value *source,
     akis_name_subschema(c, schema);
     list_rules(c, schema);
     for (size_t i = 0; i < schema->rule_count; i++) {
-        akis_rule *rule = &schema->rules[i];
+        akis_schema_rule *rule = &schema->rules[i];
         const char *name = akis_keyword_names[rule->keyword];
         akis_read_keyword(&(akis_site){c, schema, rule, akis_place_in(c, place, name, 0)});
     }

@@ -4,18 +4,18 @@
 #include "json/schema_rules.h"
 
 /* A place in the schema's source. NULL is the top. */
-typedef struct akis_place {
-    const struct akis_place *outer;
+typedef struct akis_schema_place {
+    const struct akis_schema_place *outer;
     const char *name; /* NULL in an array. */
     size_t index;
-} akis_place;
+} akis_schema_place;
 
 /* A keyword that is being read. */
 typedef struct akis_site {
     struct akis_compiler *compiler;
     akis_subschema *schema;
-    akis_rule *rule;
-    const akis_place *place;
+    akis_schema_rule *rule;
+    const akis_schema_place *place;
 } akis_site;
 
 typedef struct akis_compiler {
@@ -30,10 +30,10 @@ typedef struct akis_compiler {
 
 /* schema_compile.c. A subschema is compiled once, and is never NULL. */
 akis_subschema *akis_compile_subschema(akis_compiler *c, akis_value *source,
-                                       akis_resource *resource, const akis_place *place);
-const akis_place *akis_place_in(akis_compiler *c, const akis_place *outer, const char *name,
-                                size_t index);
-void akis_compiler_note(akis_compiler *c, bool is_fault, const akis_place *place,
+                                       akis_resource *resource, const akis_schema_place *place);
+const akis_schema_place *akis_place_in(akis_compiler *c, const akis_schema_place *outer,
+                                       const char *name, size_t index);
+void akis_compiler_note(akis_compiler *c, bool is_fault, const akis_schema_place *place,
                         const char *format, ...) AW_PRINTF(4, 5);
 #define akis_compiler_fault(c, ...) akis_compiler_note(c, true, __VA_ARGS__)
 #define akis_site_fault(site, ...) akis_compiler_fault((site)->compiler, (site)->place, __VA_ARGS__)

@@ -123,7 +123,7 @@ bool akis_visit_lacks(const akis_visit *v, akis_value *name, akis_value *because
     if (!is_heard(v))
         return false;
     /* The words may also stand with the member that is missing. */
-    const akis_rule *properties = akis_rule_of(v->schema, AKIS_KEYWORD_PROPERTIES);
+    const akis_schema_rule *properties = akis_rule_of(v->schema, AKIS_KEYWORD_PROPERTIES);
     const akis_subschema *member =
         properties ? aw_map_get(&properties->index, akis_value_str(name)) : NULL;
     const char *keyword = keyword_of(v);

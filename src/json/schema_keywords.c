@@ -100,7 +100,8 @@ static void read_format(const akis_site *site)
         akis_site_fault(site, "the format \"%s\" is not supported", name.data);
 }
 
-static akis_pattern *compile_pattern(akis_compiler *c, akis_value *text, const akis_place *place)
+static akis_pattern *compile_pattern(akis_compiler *c, akis_value *text,
+                                     const akis_schema_place *place)
 {
     akis_pattern *pattern = NULL;
     aw_error err;
@@ -117,7 +118,7 @@ static void read_pattern(const akis_site *site)
         site->rule->pattern = compile_pattern(site->compiler, site->rule->source, site->place);
 }
 
-static void check_names(akis_compiler *c, akis_value *names, const akis_place *place)
+static void check_names(akis_compiler *c, akis_value *names, const akis_schema_place *place)
 {
     bool fits = yyjson_is_arr(names);
     AKIS_JSON_EACH_ITEM(name, names) {
@@ -136,18 +137,20 @@ static void read_named_names(const akis_site *site)
 {
     expect(site, yyjson_is_obj(site->rule->source), "an object");
     AKIS_JSON_EACH_MEMBER(name, names, site->rule->source) {
-        check_names(site->compiler, names, &(akis_place){site->place, yyjson_get_str(name), 0});
+        check_names(site->compiler, names,
+                    &(akis_schema_place){site->place, yyjson_get_str(name), 0});
     }
 }
 
 static void reserve_branches(const akis_site *site, size_t count)
 {
-    site->rule->branches = akis_compiler_alloc(site->compiler, count, sizeof(akis_branch));
+    site->rule->branches = akis_compiler_alloc(site->compiler, count, sizeof(akis_schema_branch));
 }
 
-static akis_branch *add_branch(const akis_site *site, akis_value *source, const akis_place *place)
+static akis_schema_branch *add_branch(const akis_site *site, akis_value *source,
+                                      const akis_schema_place *place)
 {
-    akis_branch *branch = &site->rule->branches[site->rule->branch_count++];
+    akis_schema_branch *branch = &site->rule->branches[site->rule->branch_count++];
     branch->schema = akis_compile_subschema(site->compiler, source, site->schema->resource, place);
     return branch;
 }
@@ -163,7 +166,7 @@ static void read_schema(const akis_site *site)
 
 static void read_schemas(const akis_site *site)
 {
-    akis_rule *rule = site->rule;
+    akis_schema_rule *rule = site->rule;
     if (!yyjson_arr_size(rule->source))
         akis_site_fault(site, "must be an array of at least one schema");
     reserve_branches(site, yyjson_arr_size(rule->source));
@@ -179,7 +182,7 @@ static void read_named_schemas(const akis_site *site)
     expect(site, yyjson_is_obj(site->rule->source), "an object");
     reserve_branches(site, yyjson_obj_size(site->rule->source));
     AKIS_JSON_EACH_MEMBER(name, value, site->rule->source) {
-        akis_branch *branch =
+        akis_schema_branch *branch =
             add_branch(site, value, akis_place_in(c, site->place, yyjson_get_str(name), 0));
         branch->name = name;
         akis_compiler_index(c, &site->rule->index, akis_value_str(name), branch->schema);
@@ -190,7 +193,7 @@ static void read_pattern_schemas(const akis_site *site)
 {
     read_named_schemas(site);
     for (size_t i = 0; i < site->rule->branch_count; i++) {
-        akis_branch *branch = &site->rule->branches[i];
+        akis_schema_branch *branch = &site->rule->branches[i];
         branch->pattern = compile_pattern(site->compiler, branch->name, branch->schema->place);
     }
 }

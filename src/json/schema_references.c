@@ -15,7 +15,8 @@ static aw_str resolve(akis_compiler *c, const akis_resource *base, aw_str refere
     return kept;
 }
 
-static aw_str read_name(akis_compiler *c, const akis_subschema *schema, const akis_place *place)
+static aw_str read_name(akis_compiler *c, const akis_subschema *schema,
+                        const akis_schema_place *place)
 {
     akis_value *name = akis_get(schema->source, place->name);
     if (name && !yyjson_is_null(name) && !yyjson_is_str(name))
@@ -25,7 +26,7 @@ static aw_str read_name(akis_compiler *c, const akis_subschema *schema, const ak
 
 static void read_id(akis_compiler *c, akis_subschema *schema)
 {
-    const akis_place place = {schema->place, "$id", 0};
+    const akis_schema_place place = {schema->place, "$id", 0};
     aw_str id = read_name(c, schema, &place);
     if (!id.data && schema->resource)
         return;
@@ -43,7 +44,7 @@ static void read_id(akis_compiler *c, akis_subschema *schema)
 
 static aw_str read_anchor(akis_compiler *c, akis_subschema *schema, const char *keyword)
 {
-    const akis_place place = {schema->place, keyword, 0};
+    const akis_schema_place place = {schema->place, keyword, 0};
     aw_str name = read_name(c, schema, &place);
     if (!name.data)
         return name;
@@ -84,7 +85,7 @@ static aw_str unescape(akis_compiler *c, aw_str text, char mark)
 }
 
 /* Goes through a rule's index where there is one, since $defs may be long. */
-static akis_value *step_into(akis_value *value, const akis_rule *rule, aw_str token)
+static akis_value *step_into(akis_value *value, const akis_schema_rule *rule, aw_str token)
 {
     int64_t index;
     if (yyjson_is_arr(value))
@@ -95,7 +96,8 @@ static akis_value *step_into(akis_value *value, const akis_rule *rule, aw_str to
     return found ? found->source : NULL;
 }
 
-static const akis_rule *rule_with_source(const akis_subschema *schema, const akis_value *source)
+static const akis_schema_rule *rule_with_source(const akis_subschema *schema,
+                                                const akis_value *source)
 {
     for (size_t i = 0; i < schema->rule_count; i++) {
         if (schema->rules[i].source == source)
@@ -108,7 +110,7 @@ static const akis_rule *rule_with_source(const akis_subschema *schema, const aki
 static akis_subschema *follow_pointer(akis_compiler *c, akis_subschema *last, aw_str pointer)
 {
     akis_value *value = last->source;
-    const akis_place *place = last->place;
+    const akis_schema_place *place = last->place;
     aw_str token;
     aw_str_next(&pointer, '/', &token);
     while (value && aw_str_next(&pointer, '/', &token)) {
@@ -150,7 +152,7 @@ static void link_reference(akis_site site)
 
 /* Whether the rule's branches are applied to the very value that the rule is. Where a dynamic
  * reference leads is not known yet. */
-static bool applies_in_place(const akis_rule *rule)
+static bool applies_in_place(const akis_schema_rule *rule)
 {
     if (rule->keyword == AKIS_KEYWORD_DYNAMIC_REF)
         return !rule->dynamic_anchor.data;
@@ -166,7 +168,8 @@ static void refuse_loops(akis_compiler *c, akis_subschema *schema, int depth)
     if (schema->walk != AKIS_UNWALKED || depth > MAX_CHAIN)
         return;
     schema->walk = AKIS_WALKING;
-    for (const akis_rule *rule = schema->rules; rule < schema->rules + schema->rule_count; rule++) {
+    for (const akis_schema_rule *rule = schema->rules; rule < schema->rules + schema->rule_count;
+         rule++) {
         for (size_t i = 0; applies_in_place(rule) && i < rule->branch_count; i++)
             refuse_loops(c, rule->branches[i].schema, depth + 1);
     }

@@ -85,16 +85,16 @@ typedef struct akis_resource {
     aw_map anchors, dynamic_anchors; /* Subschemas by name. */
 } akis_resource;
 
-typedef struct akis_branch {
+typedef struct akis_schema_branch {
     akis_subschema *schema;
     akis_value *name;      /* Where the keyword holds an object. */
     akis_pattern *pattern; /* What the name is, in patternProperties. */
-} akis_branch;
+} akis_schema_branch;
 
-typedef struct akis_rule {
+typedef struct akis_schema_rule {
     akis_keyword keyword;
     akis_value *source; /* The keyword's value. */
-    akis_branch *branches;
+    akis_schema_branch *branches;
     size_t branch_count;
     aw_map index; /* Subschemas by name, or constants by their identity. */
     union {
@@ -105,17 +105,17 @@ typedef struct akis_rule {
         akis_pattern *pattern;
         aw_str dynamic_anchor; /* Absent if a reference always leads to its one branch. */
     };
-} akis_rule;
+} akis_schema_rule;
 
 struct akis_subschema {
     akis_value *source;
     akis_resource *resource;
-    akis_rule *rules;
+    akis_schema_rule *rules;
     size_t rule_count;
     bool asks_unevaluated;
 
     /* For the compiler alone. */
-    const struct akis_place *place;
+    const struct akis_schema_place *place;
     enum { AKIS_UNWALKED, AKIS_WALKING, AKIS_WALKED } walk;
 };
 
@@ -130,7 +130,8 @@ struct akis_schema {
 };
 
 /* NULL if the subschema does not have the keyword. */
-static inline const akis_rule *akis_rule_of(const akis_subschema *schema, akis_keyword keyword)
+static inline const akis_schema_rule *akis_rule_of(const akis_subschema *schema,
+                                                   akis_keyword keyword)
 {
     for (size_t i = 0; i < schema->rule_count; i++) {
         if (schema->rules[i].keyword == keyword)

@@ -18,7 +18,7 @@ typedef struct akis_visit {
     akis_inspection *inspection;
     const struct akis_visit *outer;
     const akis_subschema *schema;
-    const akis_rule *rule; /* The one being checked. */
+    const akis_schema_rule *rule; /* The one being checked. */
     akis_value *value;
     akis_value *name; /* The value's, if it is a member of the outer visit's. */
     size_t index;     /* Its position there, if it is a member or an item. */

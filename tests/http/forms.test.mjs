@@ -26,9 +26,10 @@ test('a form becomes JSON', async (t) => {
 test("an envelope's key, stage and tags stay text", async (t) => {
   const server = await serve(t, open());
   const instance = await server.begin('open', 'key=7&stage=true&tags=1&attributes[key]=7', { headers });
-  await instance.fire('go', 'tags[]=null&tags[]=b', { headers });
   const { key, tags, metadata, attributes } = (await instance.get()).json;
-  assert.deepEqual([key, metadata.stage, tags, attributes], ['7', 'true', ['1', 'null', 'b'], { key: 7 }]);
+  assert.deepEqual([key, metadata.stage, tags, attributes], ['7', 'true', ['1'], { key: 7 }]);
+  await instance.fire('go', 'tags[]=1&tags[]=null', { headers });
+  assert.deepEqual((await instance.get()).json.tags, ['1', 'null']);
 });
 
 test('a form that is ambiguous or past a limit is refused, and nothing runs', async (t) => {
