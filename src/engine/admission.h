@@ -20,6 +20,8 @@ struct akis_admission {
 
     int64_t letter; /* Its number in the outbox, until it is sure to have left. */
     akis_doc *contents;
+    bool
+        is_suspect; /* The letter may be what crashed the server, so it runs no script uncounted. */
 
     akis_command command;
     bool passes_on, forwarded;

@@ -93,7 +93,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
     watch_next_rest(a, run);
 
     bool waits = caller_waits(a);
-    int rc = waits || a->letter ? accept_by_writer(run, !waits, err) : AW_FULL;
+    int rc = waits || (a->letter && !a->is_suspect) ? accept_by_writer(run, !waits, err) : AW_FULL;
     if (rc != AW_FULL)
         return rc;
     if (waits) {
@@ -123,7 +123,7 @@ static int begin(akis_admission *a, akis_run *run, aw_error *err)
         akis_command_is(&a->command, AKIS_START) || akis_may_reject(a->command.transition);
     akis_run_begin(run, &a->command);
     run->failures = a->request->failures;
-    int rc = may_refuse ? akis_take_first_step(run, err) : AW_OK;
+    int rc = may_refuse && !a->is_suspect ? akis_take_first_step(run, err) : AW_OK;
     run->failures = NULL;
     return rc;
 }

@@ -29,7 +29,8 @@ struct akis_engine {
     bool wants_room; /* The sweep waits for a writer to end. */
     aw_cond sweep_wanted;
 
-    bool letters_wait; /* In the store, with no courier. */
+    bool letters_wait;        /* In the store, with no courier. */
+    bool letters_are_suspect; /* Until all that a crash left have their courier. */
     aw_cond courier_wanted;
     struct akis_calls *calls; /* calls.c */
 

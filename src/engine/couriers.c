@@ -7,7 +7,7 @@ enum { MAX_COURIERS = 512, PAGE = 128, RETRY_MS = 250 };
 typedef struct {
     akis_engine *engine;
     akis_id target;
-    bool has_more;
+    bool has_more, after_crash;
 } courier;
 
 static int deliver_page(courier *c, aw_error *err)
@@ -18,7 +18,7 @@ static int deliver_page(courier *c, aw_error *err)
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     int rc = store->letters(store, &c->target, &arena, &page, err);
     for (size_t i = 0; rc == AW_OK && i < page.count && !c->engine->stopping; i++)
-        rc = akis_deliver(c->engine, &c->target, &page.items[i], err);
+        rc = akis_deliver(c->engine, &c->target, &page.items[i], c->after_crash, err);
     aw_scope_close(shield);
     aw_arena_free(&arena);
     c->has_more |= rc != AW_OK || page.count == AKIS_LETTERS_PAGE;
@@ -52,7 +52,7 @@ void akis_send_courier(akis_engine *engine, const akis_id *target)
         return;
     if (engine->couriers.count < MAX_COURIERS) {
         c = aw_alloc(sizeof *c);
-        *c = (courier){engine, *target, true};
+        *c = (courier){engine, *target, true, engine->letters_are_suspect};
         aw_map_put(&engine->couriers, akis_id_bytes(&c->target), c);
         if (aw_spawn(engine->chores_scope, "courier", carry, c) == AW_OK)
             return;
@@ -93,6 +93,7 @@ int akis_postmaster(void *arg)
             engine->letters_wait = true;
             aw_sleep(RETRY_MS);
         }
+        engine->letters_are_suspect &= engine->letters_wait;
     }
     return AW_OK;
 }

@@ -124,7 +124,7 @@ static int hand_over(akis_admission *a, const akis_id *target, akis_doc *letter,
 }
 
 int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message *letter,
-                 aw_error *err)
+                 bool is_suspect, aw_error *err)
 {
     aw_scope *aside = akis_step_aside(letter->text.size);
     akis_doc *doc = akis_doc_of(letter->text);
@@ -135,7 +135,8 @@ int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message 
                             .origin = akis_get_doc(root, "origin")};
     akis_step_back(aside);
 
-    akis_admission a = {engine, &request, .letter = letter->number, .contents = akis_doc_ref(doc)};
+    akis_admission a = {engine, &request, .letter = letter->number, .contents = akis_doc_ref(doc),
+                        .is_suspect = is_suspect};
     int rc = hand_over(&a, target, doc, err);
     if (rc != AW_OK && rc != AW_NOT_FOUND && !is_passing(rc))
         akis_log("error", "instance %s: a letter to it is dropped: %s", akis_id_text(target).chars,

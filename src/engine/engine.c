@@ -45,6 +45,7 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->chores_scope = aw_scope_new();
     engine->readers_scope = aw_scope_new();
     engine->letters_wait = true;
+    engine->letters_are_suspect = env->store->crashed;
     engine->courier_wanted.what = "letters";
     if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "postmaster", akis_postmaster, engine) != AW_OK ||

@@ -51,13 +51,17 @@ void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kin
 void akis_send_courier(akis_engine *engine, const akis_id *target);
 int akis_postmaster(void *engine);
 
-/* delivery.c. Unless it fails, the letter has left the outbox. */
+/* delivery.c. Unless it fails, the letter has left the outbox. A suspect is one that a crash
+ * left there: it is committed before any script runs for it, so that a crash counts. */
 int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message *letter,
-                 aw_error *err);
+                 bool is_suspect, aw_error *err);
 
-/* subflow.c. These are steps of the hop, and return as those do. */
+/* subflow.c. The first is a step of the hop, and returns as those do. */
 int akis_start_subflow(akis_run *run, akis_hop *hop);
-int akis_take_notice(akis_run *run, akis_hop *hop);
+
+/* Calls one of the handlers of the state's subflow mapping, if it has it. */
+int akis_map_subflow(const struct akis_scene *scene, akis_handler handler, akis_doc **result,
+                     aw_error *err);
 
 /* Ends the subflow, or with `all` every child that has not completed. */
 int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *err);
@@ -65,8 +69,9 @@ int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *er
 /* For an instance that has just become terminal. */
 void akis_tell_relatives(akis_run *run);
 
-/* Whether the parent has yet to hear what the notice says. */
-bool akis_is_news(const akis_instance *parent, akis_doc *notice);
-
 /* What a child is tagged with: its place in the family, and the array `more`, which may be NULL. */
 akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more);
+
+/* notice.c. Whether the parent has yet to hear what the notice says; and the step that takes it. */
+bool akis_is_news(const akis_instance *parent, akis_doc *notice);
+int akis_take_notice(akis_run *run, akis_hop *hop);

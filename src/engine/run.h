@@ -148,12 +148,23 @@ void akis_drop_arrival(akis_run *run, const char *overtaken_by);
 /* Takes the hop in `*slot` to its end, and leaves the next of its chain, or NULL, in its place. */
 int akis_run_hop(akis_run *run, akis_hop **slot);
 
+/* Makes a hop of `command`, which it takes over. */
+akis_hop *akis_begin_hop(akis_run *run, akis_command *command);
+
+static inline void akis_go_to(akis_run *run, akis_hop *hop, akis_step step)
+{
+    hop->step = step;
+    hop->group = step == AKIS_STEP_EXIT ? hop->exits_done : 0;
+    run->pending.progressed = true;
+}
+
+/* opening.c */
+int akis_step_record(akis_run *run, akis_hop *hop);
+int akis_step_prepare(akis_run *run, akis_hop *hop);
+
 /* Takes the first step of provisional work ahead of its acceptance, so that it may refuse the
  * request: for a start, and for a transition whose lock rejects. */
 int akis_take_first_step(akis_run *run, aw_error *err);
-
-/* Makes a hop of `command`, which it takes over. */
-akis_hop *akis_begin_hop(akis_run *run, akis_command *command);
 
 /* data.c. The data with `delta` merged in; or AKIS_TOO_LARGE; or AKIS_INVALID_DATA, with the
  * reasons in `failures` unless that is NULL. May suspend. */

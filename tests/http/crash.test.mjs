@@ -1,6 +1,6 @@
 // Kills the server at random moments under mixed load. KILLS and SEED choose how often and when.
 import { test } from 'node:test';
-import { after, auto, call, code, count, finish, manual, workflow } from './definitions.mjs';
+import { after, auto, call, code, count, finish, manual, passing, subflow, workflow } from './definitions.mjs';
 import { assert, mock, serve, sleep } from './support.mjs';
 
 const KILLS = Number(process.env.KILLS ?? 15);
@@ -59,17 +59,23 @@ function checkCalls(calls, data) {
   assert.deepEqual(order, [...order].sort(), 'no step is called after a later one');
 }
 
-test('nothing acknowledged is lost or done twice under kill -9', async (t) => {
+// A service that numbers its calls. `refuses(call)` may turn one down.
+async function numbering(t, refuses = () => false) {
   const service = await mock(t, async (made) => {
     made.serial = service.calls.length;
+    made.refused = refuses(made);
     await sleep(random(20));
-    return { body: { serial: made.serial } };
+    return { status: made.refused ? 503 : 200, body: { serial: made.serial } };
   });
-  const akis = await serve(t, definition(service));
+  return service;
+}
+
+// Runs cases on several clients for as long as the killing lasts, and gives their instances.
+async function underFire(akis, runCase) {
   const instances = [];
   let killing = true;
   const clients = Promise.all(Array.from({ length: CLIENTS }, async (_, client) => {
-    for (let n = 0; killing; n++) instances.push(await oneCase(akis, `case-${client}-${n}`));
+    for (let n = 0; killing; n++) instances.push(await runCase(akis, `case-${client}-${n}`));
   }));
   for (let kill = 0; kill < KILLS; kill++) {
     await Promise.race([clients, sleep(150 + random(500))]);
@@ -77,7 +83,12 @@ test('nothing acknowledged is lost or done twice under kill -9', async (t) => {
   }
   killing = false;
   await clients;
+  return instances;
+}
 
+test('nothing acknowledged is lost or done twice under kill -9', async (t) => {
+  const service = await numbering(t);
+  const instances = await underFire(await serve(t, definition(service)), oneCase);
   for (const instance of instances) await instance.reaches('done/C');
   const callsOf = new Map(instances.map(({ id }) => [id, []]));
   for (const made of service.calls) {
@@ -93,4 +104,67 @@ test('nothing acknowledged is lost or done twice under kill -9', async (t) => {
   const repeated = service.calls.length - 5 * instances.length;
   assert(repeated > 0, 'the kills hit calls in flight');
   t.diagnostic(`${instances.length} instances, ${KILLS} kills, ${repeated} calls repeated`);
+});
+
+const ITEMS = ['a', 'b', 'c', 'd'];
+const patient = { onError: [{ action: 'retry', retryPolicy: { maxRetries: 9, initialDelay: 'PT0.03S', backoffType: 0 } }] };
+
+const level = (key, child) => workflow(key, {
+  sub: subflow(child, 'done', { mapping: passing('data', `{ ...body, ${key}Returns: (data.${key}Returns ?? 0) + 1 }`) }),
+  done: finish,
+  cancelled: finish,
+}, { cancel: { target: 'cancelled', onExecutionTasks: [count('cancels')] } });
+
+const family = (service) => [level('root', 'middle'), level('middle', 'leaf'), workflow('leaf', {
+  open: {
+    onEntries: [
+      { ...step(service, 'flaky'), errorBoundary: patient },
+      { task: { type: 'fanOut', config: {
+        itemsPath: '$.items', task: call('item', service.url).task, execution: { maxDegreeOfParallelism: 2 }, errorBoundary: patient,
+      } }, mapping: code(`export function itemInputHandler(task, context, item) { task.url += '/item-' + item.value; }`) },
+    ],
+    transitions: [manual('confirm', 'done', { onExecutionTasks: [count('confirms')] })],
+  },
+  done: finish,
+  cancelled: finish,
+}, { cancel: { target: 'cancelled', onExecutionTasks: [count('cancels')] } })];
+
+async function oneFamily(akis, name) {
+  const { instance } = await insist((options) => akis.start('root', { key: name, attributes: { items: ITEMS } }, options), name);
+  instance.ending = random(4) ? 'confirm' : 'cancel';
+  await insist((options) => instance.fire(instance.ending, {}, options), name);
+  return instance;
+}
+
+test('subflows, fan-out and retry delays lose nothing under kill -9', async (t) => {
+  const refused = new Set();
+  const service = await numbering(t, ({ url, key }) => ['/flaky', '/item-b'].includes(url) && !refused.has(key) && refused.add(key));
+  const roots = await underFire(await serve(t, family(service)), oneFamily);
+
+  const leaves = new Set();
+  for (const root of roots) {
+    const line = [root];
+    for (const member of line) {
+      await member.reaches(root.ending === 'cancel' ? 'cancelled/C' : 'done/C');
+      const children = await member.children();
+      assert(children.length <= 1, 'no subflow is started twice');
+      line.push(...children);
+    }
+    leaves.add(line[2]?.id);
+    if (root.ending === 'cancel') {
+      for (const member of line) assert.equal((await member.data()).cancels, 1);
+      continue;
+    }
+    const data = await root.data();
+    assert.deepEqual([line.length, data.rootReturns, data.middleReturns, data.confirms], [3, 1, 1, 1]);
+    const calls = service.calls.filter(({ headers }) => headers['x-workflow-instance-id'] === line[2].id);
+    const kept = [['/flaky', ...data.flaky], ...ITEMS.map((item, i) => [`/item-${item}`, data.fanOutResults[i].data.serial])];
+    for (const [url, ...serials] of kept) {
+      const made = calls.filter((one) => one.url === url);
+      assert.equal(new Set(made.map(({ key }) => key)).size, 1, 'retries and replays keep the key');
+      assert.deepEqual(serials, [made.at(-1).serial], 'no call is made after the one whose result was kept');
+    }
+  }
+  assert(service.calls.every(({ headers }) => leaves.has(headers['x-workflow-instance-id'])), 'no call is a stray child\'s');
+  t.diagnostic(`${roots.length} families, ${KILLS} kills, ${service.calls.length} calls`);
 });

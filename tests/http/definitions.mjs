@@ -40,3 +40,16 @@ export const straight = (key, tasks, more) =>
 // Waits for "go", which runs `tasks` and finishes.
 export const gated = (key, tasks, more) =>
   workflow(key, { wait: { transitions: [manual('go', 'done', { onExecutionTasks: tasks })] }, done: finish }, more);
+
+// A subflow state on the workflow `child`, which goes on to `next` when that has ended.
+export const subflow = (child, next, { mapping, overrides, version, transitions = [], ...state } = {}) => ({
+  stateType: 'subFlow',
+  subFlow: { type: 'S', process: { key: child, version }, mapping, overrides },
+  transitions: [...(next ? [auto('back', next)] : []), ...transitions],
+  ...state,
+});
+
+// A subflow's mapping: `down` is an expression over the parent's `data`, and `up` also over the child's `body`.
+export const passing = (down, up) => code(`
+  export function inputHandler({ instance: { data } }) { return { data: ${down} }; }
+  export function outputHandler({ body, incident, instance: { data } }) { return { data: ${up} }; }`);

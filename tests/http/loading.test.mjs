@@ -6,23 +6,6 @@ import {
 } from './definitions.mjs';
 import { Server, assert, assertProblem, mock, placeOf, root, serve, tempFolder, until, writeFiles } from './support.mjs';
 
-const touch = `${root}../shared/samples/touch`;
-
-test('a real vNext domain loads unchanged', { skip: !fs.existsSync(touch) }, async (t) => {
-  const akis = await new Server(t, touch, { domain: 'touch' }).up();
-  assert.match(akis.banner, /serves 8 workflows/);
-  assert.doesNotMatch(akis.log, /warning/);
-  for (const key of ['advisor-card', 'advisor-hub']) {
-    assertProblem(await akis.start(key), 400, 'App:900006', /subflow states are not supported/);
-    assert(akis.log.includes(`the workflow "${key}" is not served`));
-  }
-  const instance = await akis.begin('rezervation');
-  for (const name of ['confirm-selection', 'create-appointment', 'start-meeting', 'accept', 'end-meeting']) {
-    assert.equal((await instance.fire(name)).status, 200);
-  }
-  assert.equal(await instance.where(), 'meet-completed/C');
-});
-
 test('versions resolve to the highest match', async (t) => {
   const akis = await serve(t, []);
   const packaged = (n) => `1.0.0-pkg.1.0.${n}+core`;
@@ -166,16 +149,16 @@ test('what Akis does not run is refused by name', async (t) => {
   const akis = await serve(t, []);
   const state = (more) => workflow('w', { s: more });
   const cases = [
-    [state({ errorBoundary: { onError: [{ action: 3 }] } }), /"errorBoundary" is not supported/],
-    [state({ queryRoles: [{ role: 'a', grant: 'allow' }] }), /"queryRoles" is not supported/],
-    [state({ transitions: [manual('t', 's', { schema: { type: 'object' } })] }), /"schema" is not supported/],
-    [state({ transitions: [manual('t', 's', { triggerType: 3 })] }), /event transitions/],
-    [state({ onEntries: [{ task: { type: '21' } }] }), /FanOut tasks \(type 21\)/],
+    [state({ notifications: [{ type: 0 }] }), /"notifications" is not supported/],
+    [workflow('w', { s: {} }, { rowSecurity: { rules: [{}] } }), /"rowSecurity" is not supported/],
+    [state({ onEntries: [{ task: { type: '5' } }] }), /Human tasks \(type 5\)/],
+    [state({ onEntries: [{ task: { type: '20' } }] }), /DaprConversation tasks \(type 20\)/],
+    [state({ onEntries: [{ task: { type: '23' } }] }), /Python tasks \(type 23\)/],
+    [state({ onEntries: [{ task: { type: '24' } }] }), /Mcp tasks \(type 24\)/],
+    [state({ subFlow: { type: 'P', process: 'x' } }), /cannot start a subprocess; use a task of type 14/],
     [state({ onEntries: [{ mapping: { location: './A.csx', code: 'eA==' } }] }), /C# scripts/],
     [state({ onEntries: [{ mapping: code('using System;\npublic class A : IMapping {}') }] }), /C# scripts/],
     [state({ onEntries: [{ mapping: code('await 1; export function outputHandler() {}') }] }), /top-level await/],
-    [workflow('w', { s: {} }, { history: 'none' }), /"history": "none"/],
-    [component('sys-functions', 'f', {}), /functions and extensions/],
   ];
   for (const [definition, detail] of cases) assertProblem(await akis.publish(definition), 400, 'App:900006', detail);
   assert.equal((await akis.publish(state({ errorBoundary: { onError: [] }, view: null, queryRoles: [] }))).status, 200);

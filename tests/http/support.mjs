@@ -115,6 +115,27 @@ class Instance {
   async incident() {
     return (await this.get('/incidents/active')).json;
   }
+
+  async incidents() {
+    return (await this.get('/incidents')).json.items;
+  }
+
+  retry(body, options) {
+    return this.get('/retry', { method: 'POST', body, ...options });
+  }
+
+  // The instances that it has started, oldest first, followed by those that its open subflows have.
+  async children() {
+    const { correlations } = (await this.poll({ prefer: 'wait=0' })).json;
+    return correlations.map((link) =>
+      new Instance(this.server, `${link.subFlowDomain}/workflows/${link.subFlowName}`, link.subFlowInstanceId));
+  }
+
+  // Its own state and status, whatever those of its subflow are.
+  async own() {
+    const { metadata } = (await this.get()).json;
+    return `${metadata.currentState}/${metadata.status.code}`;
+  }
 }
 
 export class Server {

@@ -1,0 +1,80 @@
+// Resource locks.
+import { test } from 'node:test';
+import { auto, finish, handler, manual, output, workflow } from './definitions.mjs';
+import { assert, assertProblem, placeOf, serve, until } from './support.mjs';
+
+const lock = (action, more) => ({ resourceLock: { action, keyExpression: handler('return context.instance.data.seat'), ...more } });
+const fickle = { mapping: output('if (context.instance.data.shouldFail) throw new Error("no");') };
+const booking = (key, state, options) => workflow(key, {
+  open: { transitions: [manual('hold', 'held', lock('Acquire', options)), manual('queue', 'waiting')], ...state },
+  held: { transitions: [
+    manual('pay', 'done', { onExecutionTasks: [fickle] }), manual('drop', 'open', lock('Release')), manual('keep', '$self', lock('Extend')),
+  ] },
+  waiting: {},
+  done: finish,
+});
+
+async function hold(akis, flow, seat) {
+  const instance = await akis.begin(flow, { seat });
+  return { instance, answer: await instance.fire('hold', { tried: true }) };
+}
+
+test('scenario 19: the loser of a lock follows the boundary', async (t) => {
+  const akis = await serve(t, booking('w', { errorBoundary: { onError: [{ action: 'notify', errorCodes: ['Execution:200010'], transition: 'queue' }] } }));
+  const rivals = await Promise.all([1, 2, 3, 4].map(() => hold(akis, 'w', '1A')));
+  assert.deepEqual(rivals.map(({ answer }) => placeOf(answer)).sort(), ['held/A', 'waiting/A', 'waiting/A', 'waiting/A']);
+  assert.equal(placeOf((await hold(akis, 'w', '1B')).answer), 'held/A');
+  await akis.crash();
+  assert.equal(placeOf((await hold(akis, 'w', '1A')).answer), 'waiting/A');
+  await rivals.find(({ answer }) => placeOf(answer) === 'held/A').instance.fire('pay');
+  assert.equal(placeOf((await hold(akis, 'w', '1A')).answer), 'held/A');
+});
+
+test('a conflict faults the instance, or with Reject leaves it untouched', async (t) => {
+  const akis = await serve(t, [booking('aborts'), booking('rejects', {}, { onConflict: 'Reject' })]);
+  const holder = (await hold(akis, 'rejects', 's')).instance;
+  const aborted = await hold(akis, 'aborts', 's');
+  assertProblem(aborted.answer, 409, 'Execution:200010', /lock/);
+  assert.equal(await aborted.instance.where(), 'open/F');
+  const rejected = await hold(akis, 'rejects', 's');
+  assertProblem(rejected.answer, 409, 'Execution:200014', /lock/);
+  assertProblem(await rejected.instance.fire('hold', {}, { sync: false }), 409, 'Execution:200014', /lock/);
+  assert.deepEqual([await rejected.instance.where(), await rejected.instance.data(), await rejected.instance.hops()], ['open/A', { seat: 's' }, ['start']]);
+
+  await holder.fire('drop');
+  assert.equal((await aborted.instance.retry()).json.status.code, 'A');
+  assert.equal((await (await hold(akis, 'aborts', ' ')).instance.incident()).errorCode, 'Execution:200011');
+});
+
+test('a lock expires unless it is extended', async (t) => {
+  const akis = await serve(t, booking('w', {}, { ttlSeconds: 1, onConflict: 'Reject' }));
+  await (await hold(akis, 'w', 'extended')).instance.fire('keep');
+  const { instance } = await hold(akis, 'w', 'lapsed');
+  await until(async () => (await hold(akis, 'w', 'lapsed')).answer.status === 200);
+  assert.equal((await hold(akis, 'w', 'extended')).answer.status, 409);
+  await instance.fire('drop');
+  assert.equal((await instance.fire('hold')).status, 409, 'only its owner releases a lock');
+});
+
+test('a fault frees the locks, and a retry needs them back', async (t) => {
+  const akis = await serve(t, booking('w'));
+  const first = (await hold(akis, 'w', 's')).instance;
+  await first.fire('pay', { shouldFail: true });
+  const second = (await hold(akis, 'w', 's')).instance;
+  assert.equal(await second.where(), 'held/A');
+  assertProblem(await first.retry({ attributes: { shouldFail: false } }), 409, 'Execution:200014', /lock/);
+  assert.deepEqual([await first.where(), (await first.data()).shouldFail], ['held/F', true]);
+  await second.fire('drop');
+  assert.equal((await first.retry({ attributes: { shouldFail: false } })).json.status.code, 'C');
+});
+
+test('a start that is rejected leaves no instance, and an automatic transition stays where it is', async (t) => {
+  const rejecting = lock('Acquire', { onConflict: 'Reject' });
+  const akis = await serve(t, [workflow('starts', { s: {} }, { start: rejecting }),
+    workflow('moves', { s: { transitions: [auto('take', 'held', 'true', rejecting), manual('other', 'held')] }, held: {} })]);
+  await akis.begin('starts', { seat: 's' });
+  assertProblem(await akis.start('starts', { key: 'k', attributes: { seat: 's' } }), 409, 'Execution:200014', /lock/);
+  assert.equal((await akis.instance('starts', 'k').get()).status, 404);
+  const stayed = await akis.start('moves', { seat: 's' });
+  assert.deepEqual([placeOf(stayed), (await stayed.instance.history())[1].overtakenBy], ['s/A', 'resourceLock']);
+});
