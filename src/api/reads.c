@@ -55,7 +55,8 @@ static void put_metadata(aw_buf *out, const char *path, const akis_instance *ins
 typedef struct {
     const char *name, *version;
     akis_read_scope scope;
-    akis_tag tag, entity; /* The first is told apart by what the caller is shown. */
+    const akis_instance *extended; /* Whose extensions are shown. */
+    akis_tag tag, entity;          /* The first is told apart by what the caller is shown. */
 } contents;
 
 static void vary(akis_tag *tag, const akis_doc *shown)
@@ -71,7 +72,7 @@ static int put_contents(aw_buf *out, akis_exchange *x, const akis_instance *inst
     akis_doc *data = NULL, *extensions = NULL;
     int64_t writes;
     int rc = akis_history_data(x->api->engine, instance, c->version, &data, &writes, err)
-                 ?: akis_run_extensions(x, instance, c->scope, &extensions, err);
+                 ?: akis_run_extensions(x, c->extended ?: instance, c->scope, &extensions, err);
     if (rc == AW_OK) {
         akis_doc *visible = akis_visible_data(instance, data, akis_origin_of(x));
         if (data || !instance->damage)
@@ -138,7 +139,8 @@ static int send_data(akis_exchange *x, const akis_instance *instance, aw_error *
 {
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
-    return send_contents(x, &out, instance, &(contents){.name = "data"}, err);
+    return send_contents(x, &out, instance, &(contents){"data", .extended = akis_leaf(instance)},
+                         err);
 }
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)

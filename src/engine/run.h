@@ -188,9 +188,6 @@ void akis_abandon_group(akis_run *run, akis_hop *hop);
 /* Lets the group of a faulted hop go on: what failed is tried anew, and what finished is not. */
 void akis_rearm_group(akis_run *run, akis_hop *hop);
 
-/* attempt.c. Runs one task of the group to its end, or until it is cancelled. */
-int akis_attempt_task(akis_run *run, akis_hop *hop, size_t index);
-
 /* incident.c */
 typedef struct akis_incident {
     const char *message, *code, *layer;

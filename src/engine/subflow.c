@@ -2,6 +2,7 @@
 #include "engine/codec.h"
 #include "engine/letters.h"
 #include "engine/scene.h"
+#include "model/overrides.h"
 #include "json/headers.h"
 #include "json/labels.h"
 #include "json/merge.h"

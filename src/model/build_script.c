@@ -121,15 +121,6 @@ akis_program *akis_build_any_script(akis_builder *b, akis_node node)
     return program;
 }
 
-akis_program *akis_build_task_mapping(akis_builder *b, akis_node node)
-{
-    akis_program *program = akis_build_any_script(b, node);
-    if (program && !program->exports[AKIS_INPUT_HANDLER] &&
-        !program->exports[AKIS_OUTPUT_HANDLER] && !program->exports[AKIS_ERROR_HANDLER])
-        akis_fault(node, "the script must export inputHandler, outputHandler or errorHandler");
-    return program;
-}
-
 akis_program *akis_build_script(akis_builder *b, akis_node node, akis_handler needed)
 {
     akis_program *program = akis_build_any_script(b, node);

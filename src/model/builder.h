@@ -46,7 +46,6 @@ void akis_builder_own(akis_builder *b, void (*release)(void *thing), void *thing
 akis_doc *akis_builder_keep(akis_builder *b, akis_doc *doc);
 
 /* build_script.c. Each gives NULL where there is no script. */
-akis_program *akis_build_task_mapping(akis_builder *b, akis_node node);
 akis_program *akis_build_script(akis_builder *b, akis_node node, akis_handler needed);
 akis_program *akis_build_rule(akis_builder *b, akis_node node);
 akis_program *akis_build_any_script(akis_builder *b, akis_node node); /* Whatever it exports. */

@@ -90,26 +90,27 @@ static void for_each(const patcher *p, part *list, akis_value *arg,
         each(p, list, arg);
 }
 
-static void patch_views(const patcher *p, part *owner, akis_value *overrides)
+/* Choices may stand in any of these, one within another. */
+static void swap_views(const patcher *p, part *owner, akis_value *swaps)
 {
-    akis_value *swaps = akis_get_loosely(overrides, "views");
-    swap_view(p, owner, swaps); /* Its `view` may be the reference itself. */
-    for_each(p, get(owner, "view"), swaps, swap_view);
-    for_each(p, get(owner, "views"), swaps, swap_view);
+    static const char *const holders[] = {"view", "views", "rules", "default"};
+    for (size_t i = 0; i < AW_COUNT(holders); i++)
+        for_each(p, get(owner, holders[i]), swaps, swap_views);
+    swap_view(p, owner, swaps);
 }
 
 static void patch_transition(const patcher *p, part *transition, akis_value *all)
 {
     akis_value *overrides = entry_for(akis_get_loosely(all, "transitions"), transition);
     override(p, transition, overrides, "roles");
-    patch_views(p, transition, overrides);
+    swap_views(p, transition, akis_get_loosely(overrides, "views"));
 }
 
 static void patch_state(const patcher *p, part *state, akis_value *all)
 {
     akis_value *overrides = entry_for(akis_get_loosely(all, "states"), state);
     override(p, state, overrides, "queryRoles");
-    patch_views(p, state, overrides);
+    swap_views(p, state, akis_get_loosely(overrides, "views"));
     for_each(p, get(state, "transitions"), all, patch_transition);
 
     part *poll = get(get(state, "interaction"), "longPoll");
