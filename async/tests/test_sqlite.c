@@ -159,9 +159,67 @@ static void a_bad_path_is_named_as_such(void)
     assert_contains(err.message, "names no file");
 }
 
+static aw_value doubled(const aw_value *args, aw_buf *scratch)
+{
+    aw_buf_add(scratch, args->bytes);
+    aw_buf_add(scratch, args->bytes);
+    aw_value result = {args->type, 2 * args->integer, 2 * args->real, aw_buf_str(scratch)};
+    return result;
+}
+
+static atomic_int naps;
+
+static aw_value nap(const aw_value *args, aw_buf *scratch)
+{
+    (void)scratch;
+    naps++;
+    usleep(20000);
+    return *args;
+}
+
+static void open_with_functions(void)
+{
+    static const aw_db_function functions[] = {{"doubled", 1, doubled}, {"nap", 1, nap}, {0}};
+    open_file();
+    aw_db_close(db);
+    assert_ok(aw_sqlite_open(path, &(aw_db_options){.functions = functions}, &db, NULL));
+}
+
+static void readers_and_the_writer_can_call_the_programs_functions(void)
+{
+    open_with_functions();
+    execute(db, "INSERT INTO t VALUES (doubled(21))");
+    assert_ok(aw_db_reopen(db, NULL));
+    aw_rows rows;
+    assert_ok(aw_db_query(db,
+                          "SELECT n = 42 AND doubled(0.25) = 0.5 AND doubled('ab') = 'abab'"
+                          " AND doubled(x'00') = x'0000' AND doubled(x'') = x''"
+                          " AND doubled(NULL) IS NULL FROM t",
+                          AW_NO_PARAMS, &rows, NULL));
+    assert_int_equal(aw_row(&rows, 0)->integer, 1);
+    aw_rows_free(&rows);
+    close_file();
+}
+
+static void a_cancel_is_heard_between_two_calls_of_a_function(void)
+{
+    open_with_functions();
+    aw_scope *limit = aw_scope_enter(50);
+    int rc = aw_db_query(db,
+                         "WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s)"
+                         " SELECT sum(nap(n)) FROM s",
+                         AW_NO_PARAMS, NULL, NULL);
+    aw_scope_close(limit);
+    assert_int_equal(rc, AW_TIMEOUT);
+    assert_true(naps < 60); /* SQLite itself would look after about 100. */
+    close_file();
+}
+
 RUN_TESTS(TEST(a_cancel_during_the_sync_is_too_late),
           TEST(a_failed_sync_leaves_the_outcome_unknown),
           TEST(a_wait_for_another_writer_can_be_cancelled),
           TEST(no_snapshot_outlives_the_reads_that_shared_it),
           TEST(a_shared_snapshot_hides_no_commit_and_no_new_table),
+          TEST(readers_and_the_writer_can_call_the_programs_functions),
+          TEST(a_cancel_is_heard_between_two_calls_of_a_function),
           TEST(each_database_in_memory_is_private), TEST(a_bad_path_is_named_as_such))

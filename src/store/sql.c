@@ -1,6 +1,8 @@
 /* Starting and stopping the store, and its reads. */
 #include "store/sql.h"
 
+#include "store/sql_list.h"
+
 #include "base/aside.h"
 
 /* For a query of a number and a text. */
@@ -227,7 +229,6 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
         .close = store->close,
     };
     akis_sql_offer_writes(store);
-    akis_sql_offer_queries(store);
     akis_sql_offer_values(store);
 
     aw_rows rows;
@@ -238,11 +239,13 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
     store->crashed = aw_row(&rows, 0)[0].integer != 0;
     sql->committer = akis_committer_new(sql->db, aw_row(&rows, 0)[1].integer, &store->health);
     aw_rows_free(&rows);
-    return akis_sql_write(store, "UPDATE meta SET running = 1", AW_NO_PARAMS, err);
+    return akis_sql_write(store, "UPDATE meta SET running = 1", AW_NO_PARAMS, err)
+               ?: akis_sql_lists_start(sql, err);
 }
 
 void akis_sql_store_stop(akis_sql_store *sql)
 {
+    akis_sql_lists_stop(sql);
     if (sql->committer && sql->store.health.status == AW_OK)
         akis_sql_write(&sql->store, "UPDATE meta SET running = 0", AW_NO_PARAMS, NULL);
     akis_committer_free(sql->committer);

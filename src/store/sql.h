@@ -8,6 +8,7 @@ typedef struct akis_sql_store {
     akis_store store;
     aw_db *db;
     akis_committer *committer;
+    struct akis_lists *lists;
 } akis_sql_store;
 
 /* Fills in all of `sql` but `db` and `store.close`, and marks the store as in use. */
@@ -18,7 +19,6 @@ void akis_sql_store_stop(akis_sql_store *sql);
 
 /* Each fills in its part of the store. */
 void akis_sql_offer_writes(akis_store *store);
-void akis_sql_offer_queries(akis_store *store);
 void akis_sql_offer_values(akis_store *store);
 
 /* sql_support.c. An id that is unset, a string that is NULL and a time of zero are all NULL. */

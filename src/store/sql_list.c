@@ -1,6 +1,229 @@
-#include "store/sql.h"
+/* Answers a search. The walks that could do so race: the one that has taken least time steps next,
+ * and the first to finish ends the search. So it costs a few times what the best would alone,
+ * whether a value is rare or common, and needs no statistics.
+ *
+ * A search that has not ended within a few steps is a *scan*. Scans take turns on one connection,
+ * and pause between steps, which is when a checkpoint can start the log afresh. */
+#include "store/sql_list.h"
 
-void akis_sql_offer_queries(akis_store *store)
+#include "base/error.h"
+#include "store/ranking.h"
+#include "store/sql_indexes.h"
+#include "store/sql_walk.h"
+
+#define MS_NS INT64_C(1000000)
+
+enum { SCAN_AFTER_MS = 50, MAX_SCANS = 32, SCAN_PAUSE_MS = 1, TURN_MS = 1 };
+enum { MIN_SPAN = 16, FIRST_SPAN = 256, MAX_SPAN = 8192 };
+
+struct akis_lists {
+    akis_indexes *indexes;
+    aw_semaphore quick_lane, scan_lane;
+    size_t scans;
+};
+
+typedef struct {
+    akis_walk walk;
+    int64_t span, spent_ns;
+    aw_rows edge; /* Holds the value of the spot that the walk has come to. */
+} runner;
+
+typedef struct {
+    akis_sql_store *sql;
+    const akis_search *search;
+    akis_ranking ranking;
+    akis_index_claims claims;
+    int64_t spent_ns;
+    bool is_scan, finished;
+} race;
+
+/* What one step has read. */
+typedef struct {
+    aw_rows edge, rows;
+    akis_walk covered;
+} stride;
+
+static int run(race *r, akis_statement *s, aw_rows *rows, aw_error *err)
 {
-    (void)store; /* PLACEHOLDER: sets `store->queries`. */
+    int rc = akis_sql_query(&r->sql->store, s->text.data, (aw_params){s->params, s->param_count},
+                            rows, err);
+    akis_statement_free(s);
+    return rc;
+}
+
+/* A step takes in all that shares its last spot, so the next can begin past that. */
+static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
+{
+    akis_statement edge = {0}, rows = {0};
+    read->covered = who->walk;
+    if (who->walk.kind != AKIS_WALK_NAMES) {
+        akis_say_edge(&edge, &who->walk, who->span);
+        int rc = run(r, &edge, &read->edge, err);
+        if (rc != AW_OK)
+            return rc;
+    }
+    const aw_value *spot = read->edge.count ? aw_row(&read->edge, 0) : NULL;
+    if (spot && r->search->oldest_first)
+        read->covered.high = (akis_spot){spot[1], spot[0].integer + 1};
+    else if (spot)
+        read->covered.low = (akis_spot){spot[1], spot[0].integer};
+    akis_say_rows(&rows, &read->covered, akis_ranking_last(&r->ranking));
+    return run(r, &rows, &read->rows, err);
+}
+
+/* Steps grow until each takes 5 to 15 ms, whatever the size of the documents. */
+static int64_t next_span(int64_t span, int64_t took_ns)
+{
+    span = took_ns < MS_NS / 2    ? span * 4
+           : took_ns < 5 * MS_NS  ? span * 2
+           : took_ns < 15 * MS_NS ? span
+                                  : span / 2;
+    return span < MIN_SPAN ? MIN_SPAN : span > MAX_SPAN ? MAX_SPAN : span;
+}
+
+static int read_in_lane(race *r, runner *who, stride *read, aw_error *err)
+{
+    struct akis_lists *lists = r->sql->lists;
+    if (!r->is_scan && r->spent_ns > SCAN_AFTER_MS * MS_NS) {
+        if (lists->scans == MAX_SCANS)
+            return aw_fail(err, AKIS_OVERLOADED, "the limit of %d slow lists at once is reached",
+                           MAX_SCANS);
+        r->is_scan = true;
+        lists->scans++;
+    }
+    aw_semaphore *lane = r->is_scan ? &lists->scan_lane : &lists->quick_lane;
+    const akis_search *search = r->search;
+    bool abandoned = r->is_scan && search->is_abandoned && search->is_abandoned(search->arg);
+    int rc = abandoned ? AW_CANCELED : aw_semaphore_acquire(lane);
+    if (rc != AW_OK)
+        return aw_fail(err, rc, "the list was stopped");
+
+    int64_t began_ns = aw_now_ns();
+    rc = read_stride(r, who, read, err);
+    int64_t took_ns = aw_now_ns() - began_ns + 1; /* A virtual clock stands still. */
+    who->span = next_span(who->span, took_ns);
+    who->spent_ns += took_ns;
+    r->spent_ns += took_ns;
+    if (r->is_scan)
+        aw_sleep(SCAN_PAUSE_MS);
+    aw_semaphore_release(lane);
+    return rc;
+}
+
+static int rank(race *r, const aw_rows *rows, aw_error *err)
+{
+    const akis_search *search = r->search;
+    for (size_t i = 0; i < rows->count; i++) {
+        const aw_value *values = aw_row(rows, i);
+        akis_row row = {{akis_sql_id_of(&values[0]), values[1].integer, values[4].integer},
+                        akis_sql_id_of(&values[2]),
+                        values[3].bytes.data,
+                        values + 5};
+        if (!akis_ranking_has_room_for(&r->ranking, &row))
+            break;
+        bool admitted = !akis_ranking_has(&r->ranking, &row.hit.id);
+        int rc = admitted ? search->admit(search->arg, &row, &admitted, err) : AW_OK;
+        if (rc != AW_OK)
+            return rc;
+        if (admitted && search->limit)
+            akis_ranking_add(&r->ranking, &row);
+        if (aw_running_ns() > TURN_MS * MS_NS)
+            aw_yield();
+    }
+    return AW_OK;
+}
+
+/* Whether all that is left of the walk would come after the rows that have been found. */
+static bool is_past_the_last(const race *r, const akis_walk *walk)
+{
+    const akis_row *last = akis_ranking_last(&r->ranking);
+    if (!last || !walk->ordered)
+        return false;
+    const akis_spot *spot = r->search->oldest_first ? &walk->low : &walk->high;
+    int order = r->search->order_count ? akis_compare_values(last->values, &spot->value) : 0;
+    bool below = order ? order < 0 : last->hit.created_ms < spot->time_ms;
+    return below == r->search->oldest_first;
+}
+
+static int step(race *r, runner *who, aw_error *err)
+{
+    stride read = {0};
+    int rc = read_in_lane(r, who, &read, err) ?: rank(r, &read.rows, err);
+    if (r->search->oldest_first)
+        who->walk.low = read.covered.high;
+    else
+        who->walk.high = read.covered.low;
+    r->finished = rc != AW_OK || !read.edge.count || is_past_the_last(r, &who->walk);
+    aw_rows_free(&read.rows);
+    aw_rows_free(&who->edge);
+    who->edge = read.edge;
+    return rc;
+}
+
+static int64_t claim_index(void *arg, const akis_list_field *field)
+{
+    race *r = arg;
+    return field->column == AKIS_BY_DATA
+               ? akis_index_claim(r->sql->lists->indexes, r->search, field->path, &r->claims)
+               : 0;
+}
+
+static int list(akis_store *store, const akis_search *search, aw_arena *arena, akis_hits *hits,
+                aw_error *err)
+{
+    race r = {(akis_sql_store *)store, search, .ranking.search = search};
+    akis_walk walks[AKIS_MAX_WALKS];
+    runner runners[AKIS_MAX_WALKS] = {0};
+    size_t count = akis_plan_walks(search, claim_index, &r, walks);
+    size_t wanted = search->skip + search->limit;
+    for (size_t i = 0; i < count; i++)
+        runners[i] = (runner){walks[i],
+                              .span = wanted && wanted < FIRST_SPAN ? (int64_t)wanted : FIRST_SPAN};
+
+    int rc = AW_OK;
+    while (!r.finished) {
+        runner *next = runners;
+        for (size_t i = 1; i < count; i++)
+            next = runners[i].spent_ns < next->spent_ns ? &runners[i] : next;
+        rc = step(&r, next, err);
+    }
+    for (size_t i = 0; i < count; i++)
+        aw_rows_free(&runners[i].edge);
+    r.sql->lists->scans -= r.is_scan;
+    akis_index_release(r.sql->lists->indexes, &r.claims);
+    *hits = akis_ranking_finish(&r.ranking, arena);
+    return rc;
+}
+
+static void index_fields(akis_store *store, const char *domain, const char *flow,
+                         const aw_str *paths, size_t count)
+{
+    akis_indexes_want(((akis_sql_store *)store)->lists->indexes, domain, flow, paths, count);
+}
+
+void akis_sql_index_record(akis_store *store, aw_batch *batch, const akis_record *record)
+{
+    if (record->data.data || record->revision == 1)
+        akis_indexes_update(((akis_sql_store *)store)->lists->indexes, batch, record->flow,
+                            &record->id);
+}
+
+int akis_sql_lists_start(akis_sql_store *sql, aw_error *err)
+{
+    sql->store.list = list;
+    sql->store.index = index_fields;
+    sql->lists = aw_alloc(sizeof *sql->lists);
+    *sql->lists = (struct akis_lists){
+        .quick_lane = {.permits = AKIS_LIST_READERS - 1, .queue.what = "a turn to list"},
+        .scan_lane = {.permits = 1, .queue.what = "a turn to scan"},
+    };
+    return akis_indexes_open(&sql->store, &sql->lists->indexes, err);
+}
+
+void akis_sql_lists_stop(akis_sql_store *sql)
+{
+    if (sql->lists)
+        akis_indexes_close(sql->lists->indexes);
+    free(sql->lists);
+    sql->lists = NULL;
 }

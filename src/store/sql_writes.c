@@ -1,6 +1,6 @@
 /* The store's writes. The first statement of each is its guard. */
 #include "base/error.h"
-#include "store/sql.h"
+#include "store/sql_list.h"
 
 static void add_record(aw_batch *batch, const akis_change *change)
 {
@@ -46,7 +46,7 @@ static void add_effective_states(aw_batch *batch, const akis_change *change)
 {
 #define EFFECTIVE(of)                                                                              \
     "(" of "effective_state, " of "effective_status, " of "effective_type, " of "effective_"       \
-                                                                                "subtype)"
+    "subtype)"
     static const char inherit[] = "UPDATE instances SET " EFFECTIVE("") " = " EFFECTIVE(
         "c.") " FROM instances AS c WHERE instances.id = $1 AND c.id = instances.branch"
               " AND c.status IN ('A', 'B') AND " EFFECTIVE("c.") " <> " EFFECTIVE("instances.");
@@ -129,6 +129,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
     aw_batch *batch = akis_sql_begin(store);
     add_record(batch, change);
     add_effective_states(batch, change);
+    akis_sql_index_record(store, batch, &change->record);
     if (change->history.data)
         aw_batch_add(batch, "INSERT INTO history (instance, revision, events) VALUES ($1, $2, $3)",
                      AW_PARAMS(id, revision, aw_text(change->history)));

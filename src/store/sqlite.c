@@ -1,7 +1,8 @@
 /* The data folder, its lock, and the schema. */
 #include "store/sqlite.h"
 
-#include "store/sql.h"
+#include "store/sql_list.h"
+#include "store/sqlite_functions.h"
 
 #include <aw/retry.h>
 
@@ -12,7 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READERS = 4, LOCK_RETRIES = 24, LOCK_RETRY_MS = 20 };
+/* Lists can never take the last three. */
+enum { READERS = AKIS_LIST_READERS + 3 };
+enum { LOCK_RETRIES = 24, LOCK_RETRY_MS = 20 };
 
 typedef struct {
     akis_sql_store sql;
@@ -40,6 +43,15 @@ static const char *const first_format[] = {
     "CREATE INDEX keys ON instances (domain, flow, key, id) WHERE key IS NOT NULL",
     "CREATE INDEX queued ON instances (queued_at, id) WHERE queued_at IS NOT NULL",
     "CREATE INDEX due ON instances (due_at, id) WHERE due_at IS NOT NULL",
+    "CREATE INDEX standings ON instances (domain, flow, status, state, type, effective_status,"
+    " effective_state, effective_type, effective_subtype, created_at, id)",
+    "CREATE TABLE fields (number INTEGER PRIMARY KEY, domain TEXT NOT NULL, flow TEXT NOT NULL,"
+    " path BLOB, filled_to INTEGER)",
+    "CREATE INDEX workflow_fields ON fields (domain, flow)",
+    "CREATE TABLE field_values (instance BLOB NOT NULL, field INTEGER NOT NULL,"
+    " created_at INTEGER NOT NULL, value BLOB NOT NULL, PRIMARY KEY (instance, field))"
+    " WITHOUT ROWID",
+    "CREATE INDEX by_value ON field_values (field, value, created_at)",
     "CREATE TABLE history (instance BLOB NOT NULL, revision INTEGER NOT NULL,"
     " events TEXT NOT NULL, PRIMARY KEY (instance, revision))",
     "CREATE TABLE journal (number INTEGER PRIMARY KEY, instance BLOB NOT NULL,"
@@ -147,7 +159,8 @@ static void close_store(akis_store *store)
 int akis_sqlite_store_open(const char *folder, akis_store **store, aw_error *err)
 {
     /* A write that was accepted is seen to its end, however slow the disk. */
-    static const aw_db_options options = {.connections = READERS, .timeout_ms = AW_FOREVER};
+    static const aw_db_options options = {
+        .connections = READERS, .timeout_ms = AW_FOREVER, .functions = akis_sqlite_functions};
     sqlite_store *self = aw_alloc(sizeof *self);
     self->sql.store.close = close_store;
     char *path = aw_format("%s%s/akis.db", *folder == '/' ? "" : "./", folder);

@@ -155,7 +155,13 @@ struct akis_store {
     int (*addressees)(akis_store *store, const akis_id *after, akis_id *ids, size_t *count,
                       aw_error *err);
 
-    const akis_store_queries *queries;
+    int (*list)(akis_store *store, const akis_search *search, aw_arena *arena, akis_hits *hits,
+                aw_error *err);
+
+    /* Says which fields of the workflow's data are to be indexed. Never suspends: that is done in
+     * the background, and lists are right meanwhile. */
+    void (*index)(akis_store *store, const char *domain, const char *flow, const aw_str *paths,
+                  size_t count);
 
     /* Newest first. A message's number is when it was resolved, or zero. */
     int (*incidents)(akis_store *store, const akis_id *id, int64_t skip, int64_t limit,

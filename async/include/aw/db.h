@@ -84,6 +84,16 @@ const aw_value *aw_row(const aw_rows *rows, size_t index);
 /* A result with no rows needs this too. Any thread. */
 void aw_rows_free(aw_rows *rows);
 
+/* A function that SQLite's statements can call. It runs on the database's threads, several at once,
+ * and its result must depend on its arguments alone. The result's bytes are copied, so they may lie
+ * in `scratch`, which is empty at the call. A cancel is heard between two calls. */
+enum { AW_DB_MAX_ARITY = 8 };
+typedef struct aw_db_function {
+    const char *name;
+    int arity;
+    aw_value (*call)(const aw_value *args, aw_buf *scratch);
+} aw_db_function;
+
 /* A zero member means its default. */
 typedef struct aw_db_options {
     /* The most that are opened, each when first needed. For SQLite it counts the readers, default
@@ -94,6 +104,8 @@ typedef struct aw_db_options {
     /* How long a server may take to confirm a cancel or a rollback, before its connection is
      * dropped. Default 2,000. */
     int64_t grace_ms;
+    /* For SQLite. Borrowed until the database is closed, and ended by one with no name. */
+    const aw_db_function *functions;
 } aw_db_options;
 
 /* Opens or creates an SQLite file, in WAL mode, with foreign keys enforced and every commit synced.

@@ -10,7 +10,8 @@ aw_db_options aw_db_resolve_options(const aw_db_options *options, size_t default
         aw_panic("a database cannot have %zu connections", given.connections);
     return (aw_db_options){.connections = given.connections ?: default_connections,
                            .timeout_ms = given.timeout_ms ?: 30000,
-                           .grace_ms = given.grace_ms ?: 2000};
+                           .grace_ms = given.grace_ms ?: 2000,
+                           .functions = given.functions};
 }
 
 static int gave_up(int rc, aw_error *err)

@@ -99,7 +99,7 @@ void aw__sqlite_disconnect(aw__sqlite_conn *conn)
     *conn = (aw__sqlite_conn){0};
 }
 
-int aw__sqlite_connect(aw__sqlite_conn *conn, const char *path, bool writes,
+int aw__sqlite_connect(aw__sqlite_conn *conn, const aw__sqlite_source *source, bool writes,
                        const aw_cancel *cancel, aw_error *err)
 {
     /* The checkpoint matters after a failed sync: it writes again, and syncs, all that the WAL
@@ -113,8 +113,10 @@ int aw__sqlite_connect(aw__sqlite_conn *conn, const char *path, bool writes,
         return AW_OK;
     int flags = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
     conn->cancel = cancel;
-    if (sqlite3_open_v2(path, &conn->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK ||
+    if (sqlite3_open_v2(source->path, &conn->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) !=
+            SQLITE_OK ||
         sqlite3_busy_handler(conn->handle, on_busy, conn) != SQLITE_OK ||
+        aw__sqlite_add_functions(conn, source->functions) != SQLITE_OK ||
         (writes && sqlite3_exec(conn->handle, writer_setup, NULL, NULL, NULL) != SQLITE_OK)) {
         int rc = fail(conn, err);
         aw__sqlite_disconnect(conn);
@@ -209,18 +211,10 @@ static void copy_names(sqlite3_stmt *handle, aw_rows *rows)
 
 static aw_value copy_value(sqlite3_value *value, aw_arena *arena)
 {
-    int type = sqlite3_value_type(value);
-    if (type == SQLITE_NULL)
-        return aw_null();
-    if (type == SQLITE_INTEGER)
-        return aw_int(sqlite3_value_int64(value));
-    if (type == SQLITE_FLOAT)
-        return aw_double(sqlite3_value_double(value));
-    aw_str bytes = {.data = type == SQLITE_BLOB ? sqlite3_value_blob(value)
-                                                : (const void *)sqlite3_value_text(value)};
-    bytes.size = (size_t)sqlite3_value_bytes(value);
-    bytes.data = aw_arena_dup(arena, bytes);
-    return type == SQLITE_BLOB ? aw_blob(bytes.data, bytes.size) : aw_text(bytes);
+    aw_value copy = aw__sqlite_value(value);
+    if (copy.bytes.data)
+        copy.bytes.data = aw_arena_dup(arena, copy.bytes);
+    return copy;
 }
 
 static int step_all(aw__sqlite_conn *conn, sqlite3_stmt *handle, aw_rows *rows, aw_error *err)

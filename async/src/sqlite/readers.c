@@ -105,11 +105,12 @@ static void renew_snapshot(aw__sqlite_readers *readers, reader *r, uint64_t tick
         r->last_ticket = drawn;
 }
 
-int aw__sqlite_readers_run(aw__sqlite_readers *readers, uint64_t ticket, const char *path,
-                           const aw_db_request *request, const aw_cancel *cancel, aw_error *err)
+int aw__sqlite_readers_run(aw__sqlite_readers *readers, uint64_t ticket,
+                           const aw__sqlite_source *source, const aw_db_request *request,
+                           const aw_cancel *cancel, aw_error *err)
 {
     reader *r = borrow(readers);
-    int rc = aw__sqlite_connect(&r->conn, path, false, cancel, err);
+    int rc = aw__sqlite_connect(&r->conn, source, false, cancel, err);
     if (rc == AW_OK && ticket > r->last_ticket)
         renew_snapshot(readers, r, ticket, cancel);
     if (rc == AW_OK)

@@ -17,8 +17,9 @@ void aw__sqlite_readers_free(aw__sqlite_readers *readers);
 uint64_t aw__sqlite_readers_ticket(aw__sqlite_readers *readers);
 
 /* Blocks. */
-int aw__sqlite_readers_run(aw__sqlite_readers *readers, uint64_t ticket, const char *path,
-                           const aw_db_request *request, const aw_cancel *cancel, aw_error *err);
+int aw__sqlite_readers_run(aw__sqlite_readers *readers, uint64_t ticket,
+                           const aw__sqlite_source *source, const aw_db_request *request,
+                           const aw_cancel *cancel, aw_error *err);
 
 /* For a read that was dropped from the queue. */
 void aw__sqlite_readers_forfeit(aw__sqlite_readers *readers);

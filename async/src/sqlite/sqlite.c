@@ -9,7 +9,7 @@
 enum { DEFAULT_READERS = 4 };
 
 typedef struct {
-    char *path;
+    aw__sqlite_source source;
     bool in_memory, path_is_absolute;
     aw_pool *writer_thread, *reader_threads;
     aw__sqlite_conn writer;
@@ -49,8 +49,8 @@ static int make_path_absolute(database *db, aw_error *err)
     const char *file = sqlite3_db_filename(db->writer.handle, "main");
     if (!file || !*file)
         return aw_fail(err, AW_INVALID, "the path names no file, and is not \":memory:\"");
-    free(db->path);
-    db->path = aw_strdup(file);
+    free(db->source.path);
+    db->source.path = aw_strdup(file);
     db->path_is_absolute = true;
     return AW_OK;
 }
@@ -58,7 +58,7 @@ static int make_path_absolute(database *db, aw_error *err)
 static int connect_work(void *arg, const aw_cancel *cancel)
 {
     job *j = arg;
-    int rc = aw__sqlite_connect(&j->db->writer, j->db->path, true, cancel, j->err);
+    int rc = aw__sqlite_connect(&j->db->writer, &j->db->source, true, cancel, j->err);
     if (rc == AW_OK && !j->db->in_memory && !j->db->path_is_absolute)
         rc = make_path_absolute(j->db, j->err);
     return rc;
@@ -87,7 +87,7 @@ static int run_work(void *arg, const aw_cancel *cancel)
 static int read_work(void *arg, const aw_cancel *cancel)
 {
     job *j = arg;
-    return aw__sqlite_readers_run(j->db->readers, j->ticket, j->db->path, j->request, cancel,
+    return aw__sqlite_readers_run(j->db->readers, j->ticket, &j->db->source, j->request, cancel,
                                   j->err);
 }
 
@@ -145,7 +145,7 @@ static void free_database(void *source)
     aw__sqlite_readers_free(db->readers);
     aw_pool_free(db->reader_threads);
     aw_pool_free(db->writer_thread);
-    free(db->path);
+    free(db->source.path);
     free(db);
 }
 
@@ -161,8 +161,8 @@ int aw_sqlite_open(const char *path, const aw_db_options *options, aw_db **db, a
 {
     aw_db_options resolved = aw_db_resolve_options(options, DEFAULT_READERS);
     database *made = aw_alloc(sizeof *made);
-    made->path = aw_strdup(path ?: "");
-    made->in_memory = strcmp(made->path, ":memory:") == 0;
+    made->source = (aw__sqlite_source){aw_strdup(path ?: ""), resolved.functions};
+    made->in_memory = strcmp(made->source.path, ":memory:") == 0;
     made->writer_thread = aw_pool_new(1, 1);
     /* Each queued read is a waiting task, and the loop limits those. */
     made->reader_threads = aw_pool_new(resolved.connections, INT32_MAX);

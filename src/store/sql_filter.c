@@ -1,0 +1,110 @@
+#include "store/sql_filter.h"
+
+void akis_say_with(akis_statement *s, const char *text, aw_params values)
+{
+    aw_str rest = aw_str_of(text), part;
+    for (size_t i = 0; aw_str_next(&rest, '?', &part); i++) {
+        aw_buf_add(&s->text, part);
+        if (i < values.count) {
+            *AW_PUSH(s->params, s->param_count) = values.items[i];
+            aw_buf_add_char(&s->text, '$');
+            aw_buf_add_int(&s->text, (int64_t)s->param_count);
+        }
+    }
+}
+
+void akis_say(akis_statement *s, const char *text)
+{
+    aw_buf_add(&s->text, aw_str_of(text));
+}
+
+void akis_say_each(akis_statement *s, const char *form, aw_params values)
+{
+    for (size_t i = 0; i < values.count; i++) {
+        akis_say(s, i ? ", " : "");
+        AKIS_SAY(s, form, values.items[i]);
+    }
+}
+
+static aw_value path_of(const akis_list_field *field)
+{
+    return aw_blob(field->path.data, field->path.size);
+}
+
+void akis_say_field(akis_statement *s, const akis_list_field *field)
+{
+    static const char *const columns[] = {
+        [AKIS_BY_DATA_SIZE] = "length(i.data)",
+        [AKIS_BY_ID] = "i.id",
+        [AKIS_BY_KEY] = "i.key",
+        [AKIS_BY_STAGE] = "i.stage",
+        [AKIS_BY_CREATED] = "i.created_at",
+        [AKIS_BY_MODIFIED] = "i.modified_at",
+        [AKIS_BY_COMPLETED] = "i.completed_at",
+        [AKIS_BY_FLOW] = "i.flow",
+        [AKIS_BY_STATUS] = "i.status",
+        [AKIS_BY_STATE] = "i.state",
+        [AKIS_BY_TYPE] = "i.type",
+        [AKIS_BY_EFFECTIVE_STATUS] = "i.effective_status",
+        [AKIS_BY_EFFECTIVE_STATE] = "i.effective_state",
+        [AKIS_BY_EFFECTIVE_TYPE] = "i.effective_type",
+        [AKIS_BY_EFFECTIVE_SUBTYPE] = "i.effective_subtype",
+    };
+    if (field->column == AKIS_BY_DATA)
+        AKIS_SAY(s, "akis_key(i.data, ?)", path_of(field));
+    else
+        akis_say(s, columns[field->column]);
+}
+
+static void say_text_test(akis_statement *s, const akis_condition *filter)
+{
+    akis_say(s, "akis_holds(");
+    if (filter->field.column == AKIS_BY_DATA)
+        AKIS_SAY(s, "akis_string(i.data, ?)", path_of(&filter->field));
+    else
+        akis_say_field(s, &filter->field);
+    AKIS_SAY(s, ", ?, ?, ?)", filter->values[0], aw_int(filter->test == AKIS_STARTS_WITH),
+             aw_int(filter->test == AKIS_ENDS_WITH));
+}
+
+static void say_test(akis_statement *s, const akis_condition *filter)
+{
+    if (filter->test == AKIS_AMONG && !filter->value_count) {
+        akis_say(s, "FALSE");
+    } else if (filter->test == AKIS_AMONG) {
+        akis_say_field(s, &filter->field);
+        akis_say(s, " IN (");
+        akis_say_each(s, "?", (aw_params){filter->values, filter->value_count});
+        akis_say(s, ")");
+    } else if (filter->test == AKIS_WITHIN) {
+        akis_say_field(s, &filter->field);
+        AKIS_SAY(s, " >= ? AND ", filter->values[0]);
+        akis_say_field(s, &filter->field);
+        AKIS_SAY(s, " < ?", filter->values[1]);
+    } else if (filter->test == AKIS_INCLUDES) {
+        AKIS_SAY(s, "akis_includes(i.data, ?, ?)", path_of(&filter->field), filter->values[0]);
+    } else {
+        say_text_test(s, filter);
+    }
+}
+
+void akis_say_condition(akis_statement *s, const akis_condition *filter)
+{
+    akis_say(s, "(");
+    if (!akis_has_parts(filter))
+        say_test(s, filter);
+    else if (!filter->first)
+        akis_say(s, filter->test == AKIS_ALL ? "TRUE" : "FALSE");
+    for (const akis_condition *part = filter->first; part; part = part->next) {
+        akis_say_condition(s, part);
+        if (part->next)
+            akis_say(s, filter->test == AKIS_ALL ? " AND " : " OR ");
+    }
+    akis_say(s, filter->test == AKIS_NONE ? ") IS NOT TRUE" : ") IS TRUE");
+}
+
+void akis_statement_free(akis_statement *s)
+{
+    aw_buf_free(&s->text);
+    free(s->params);
+}

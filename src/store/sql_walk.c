@@ -1,0 +1,157 @@
+/* The statements of a walk's step. CROSS JOIN keeps SQLite to the order in which they are written.
+ */
+#include "store/sql_walk.h"
+
+#include "store/sql.h"
+
+/* As in the index `standings`, where they come after the workflow and before the time of creation.
+ */
+#define STANDING(of)                                                                               \
+    of ".status, " of ".state, " of ".type, " of ".effective_status, " of ".effective_state, " of  \
+       ".effective_type, " of ".effective_subtype"
+
+/* The same as expressions. Against bare columns, SQLite would seek by the first one only. */
+#define STANDING_VALUES                                                                            \
+    "i.status || '', i.state || '', i.type || '', i.effective_status || '',"                       \
+    " i.effective_state || '', i.effective_type + 0, i.effective_subtype + 0"
+
+static void say_workflow(akis_statement *s, const char *text, const akis_search *search)
+{
+    AKIS_SAY(s, text, akis_sql_string(search->domain), akis_sql_string(search->flow));
+}
+
+/* Finds the standings that are in use by leaping from each to the next, and keeps those that the
+ * filter allows. So one index serves every test of a standing, and the list that has none. */
+static void say_standings(akis_statement *s, const akis_search *search)
+{
+    say_workflow(s,
+                 "WITH RECURSIVE firsts (id) AS (SELECT (SELECT id FROM instances n"
+                 " WHERE domain = ? AND flow = ? ORDER BY " STANDING("n") " LIMIT 1)",
+                 search);
+    akis_say(s, " UNION ALL SELECT (SELECT id FROM instances n"
+                " WHERE n.domain = i.domain AND n.flow = i.flow");
+    AKIS_SAY(s, " AND (" STANDING("n") ", n.created_at) > (" STANDING_VALUES ", ?)",
+             aw_int(INT64_MAX));
+    akis_say(s, " ORDER BY " STANDING("n") " LIMIT 1)");
+    akis_say(s, " FROM firsts f CROSS JOIN instances i WHERE i.id = f.id), parts AS MATERIALIZED");
+    akis_say(s,
+             " (SELECT " STANDING("i") " FROM firsts f CROSS JOIN instances i WHERE i.id = f.id");
+    for (const akis_condition *part = search->filter->first; part; part = part->next) {
+        if (akis_is_about_standing(part)) {
+            akis_say(s, " AND ");
+            akis_say_condition(s, part);
+        }
+    }
+    akis_say(s, ") ");
+}
+
+/* A walk by time goes through several parts of its index side by side. */
+static void say_parts(akis_statement *s, const akis_walk *walk)
+{
+    if (walk->kind == AKIS_WALK_STANDINGS) {
+        say_standings(s, walk->search);
+    } else if (walk->kind == AKIS_WALK_VALUES) {
+        akis_say(s, "WITH listed (value) AS (VALUES ");
+        akis_say_each(s, "(?)", (aw_params){walk->among->values, walk->among->value_count});
+        akis_say(s, "), parts AS MATERIALIZED (SELECT DISTINCT value FROM listed) ");
+    }
+}
+
+/* The entries that are left of the part `p`: those of `i` in a standing, and else those of `v`. */
+static void say_entries(akis_statement *s, const akis_walk *walk)
+{
+    aw_value low_ms = aw_int(walk->low.time_ms), high_ms = aw_int(walk->high.time_ms);
+    if (walk->kind == AKIS_WALK_STANDINGS) {
+        say_workflow(s, " WHERE i.domain = ? AND i.flow = ?", walk->search);
+        akis_say(s, " AND (" STANDING("i") ") = (" STANDING("p") ")");
+        AKIS_SAY(s, " AND i.created_at >= ? AND i.created_at < ?", low_ms, high_ms);
+    } else if (walk->kind == AKIS_WALK_VALUES) {
+        AKIS_SAY(s,
+                 " WHERE v.field = ? AND v.value = p.value"
+                 " AND v.created_at >= ? AND v.created_at < ?",
+                 aw_int(walk->index), low_ms, high_ms);
+    } else {
+        AKIS_SAY(s,
+                 " WHERE v.field = ? AND (v.value, v.created_at) >= (?, ?)"
+                 " AND (v.value, v.created_at) < (?, ?)",
+                 aw_int(walk->index), walk->low.value, low_ms, walk->high.value, high_ms);
+    }
+}
+
+static const char *direction(const akis_search *search)
+{
+    return search->oldest_first ? "" : " DESC";
+}
+
+void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span)
+{
+    const char *way = direction(walk->search);
+    if (walk->kind == AKIS_WALK_RANGE) {
+        akis_say(s, "SELECT created_at, value FROM field_values v");
+        say_entries(s, walk);
+        aw_buf_printf(&s->text, " ORDER BY value%s, created_at%s", way, way);
+        AKIS_SAY(s, " LIMIT 1 OFFSET ?", aw_int(span - 1));
+        return;
+    }
+    /* The part that is busiest there sets the pace. */
+    say_parts(s, walk);
+    akis_say(s, ", edges AS MATERIALIZED (SELECT (SELECT created_at FROM ");
+    akis_say(s, walk->kind == AKIS_WALK_STANDINGS ? "instances i" : "field_values v");
+    say_entries(s, walk);
+    aw_buf_printf(&s->text, " ORDER BY created_at%s", way);
+    AKIS_SAY(s, " LIMIT 1 OFFSET ?) AS edge FROM parts p)", aw_int(span - 1));
+    aw_buf_printf(&s->text,
+                  " SELECT edge, NULL FROM edges WHERE edge IS NOT NULL"
+                  " ORDER BY edge%s LIMIT 1",
+                  way);
+}
+
+static void say_named(akis_statement *s, const akis_walk *walk)
+{
+    /* For ids, the expression keeps SQLite from going through the whole workflow instead. */
+    say_workflow(s,
+                 walk->among->field.column == AKIS_BY_ID
+                     ? " FROM instances i WHERE i.domain || '' = ? AND i.flow = ? AND i.id IN ("
+                     : " FROM instances i WHERE i.domain = ? AND i.flow = ? AND i.key IN (",
+                 walk->search);
+    akis_say_each(s, "?", (aw_params){walk->among->values, walk->among->value_count});
+    akis_say(s, ")");
+}
+
+static void say_source(akis_statement *s, const akis_walk *walk, const akis_row *last)
+{
+    if (walk->kind == AKIS_WALK_NAMES) {
+        say_named(s, walk);
+        return;
+    }
+    akis_say(s, walk->kind == AKIS_WALK_RANGE ? " FROM " : " FROM parts p CROSS JOIN ");
+    akis_say(s, walk->index ? "field_values v CROSS JOIN instances i" : "instances i");
+    say_entries(s, walk);
+    if (walk->index)
+        akis_say(s, " AND i.id = v.instance");
+    if (walk->kind == AKIS_WALK_RANGE && last && !walk->search->order_count)
+        AKIS_SAY(s,
+                 walk->search->oldest_first ? " AND v.created_at <= ?" : " AND v.created_at >= ?",
+                 aw_int(last->hit.created_ms));
+}
+
+void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *last)
+{
+    enum { FIRST_FIELD = 6 };
+    const akis_search *search = walk->search;
+    say_parts(s, walk);
+    akis_say(s, "SELECT i.id, i.revision, i.definition, i.state, i.created_at");
+    for (size_t i = 0; i < search->field_count; i++) {
+        akis_say(s, ", ");
+        akis_say_field(s, &search->fields[i].field);
+    }
+    say_source(s, walk, last);
+    akis_say(s, " AND ");
+    akis_say_condition(s, search->filter);
+
+    akis_say(s, " ORDER BY ");
+    for (size_t i = 0; i < search->order_count; i++)
+        aw_buf_printf(&s->text, "%zu %s, ", FIRST_FIELD + i,
+                      search->fields[i].descending ? "DESC NULLS LAST" : "NULLS FIRST");
+    aw_buf_printf(&s->text, "i.created_at%s, i.id%s", direction(search), direction(search));
+}

@@ -1,0 +1,34 @@
+// What the tests of lists share.
+import { execFileSync } from 'node:child_process';
+import path from 'node:path';
+import { assert, until } from './support.mjs';
+
+export const EVERY_OPERATOR = ['eq', 'neq', 'gt', 'gte', 'lt', 'lte', 'between', 'contains', 'startsWith', 'endsWith', 'in', 'nin', 'isNull', 'includes'];
+export const searchable = (more) => ({ 'x-filterOperators': EVERY_OPERATOR, 'x-sortable': true, ...more });
+
+// A parameter that is an object is sent as JSON.
+export function list(server, flow, parameters = {}, options) {
+  const query = Object.entries(parameters).map(([name, value]) => [name, typeof value === 'object' ? JSON.stringify(value) : value]);
+  return server.send(`/api/v1/${server.domain}/workflows/${flow}/instances?${new URLSearchParams(query)}`, options);
+}
+
+export async function items(...args) {
+  const answer = await list(...args);
+  assert.equal(answer.status, 200, `${JSON.stringify(args[2])}: ${answer.text}`);
+  return answer.json.items;
+}
+
+export const keys = async (...args) => (await items(...args)).map(({ key }) => key).join(' ');
+
+// Starts an instance for each member, in order, under that business key. Text is sent as it is.
+export async function fill(server, flow, instances, options) {
+  for (const [key, data] of Object.entries(instances)) {
+    await server.begin(flow, `{"key":${JSON.stringify(key)},"attributes":${typeof data === 'string' ? data : JSON.stringify(data)}}`, options);
+  }
+}
+
+export const sql = (server, statement) =>
+  execFileSync('sqlite3', ['-cmd', '.timeout 5000', ...(server.alive ? ['-readonly'] : []), path.join(server.data, 'akis.db'), statement], { encoding: 'utf8' }).trim();
+
+export const indexed = (server, count) =>
+  until(() => sql(server, 'SELECT count(*), count(filled_to) FROM fields') === `${count}|0`);
