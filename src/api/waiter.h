@@ -15,8 +15,8 @@ struct akis_waiter {
     akis_watch watch; /* For the engine to start. */
     akis_exchange *x;
     akis_id id;
-    int64_t hop;       /* For a retry; see akis_accepted. */
-    int64_t window_ms; /* `answer` may set it, until it first returns false. */
+    akis_accepted accepted; /* For a write. */
+    int64_t window_ms;      /* `answer` may set it, until it first returns false. */
 
     akis_api *api;
     akis_answer_fn *answer;

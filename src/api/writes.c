@@ -22,12 +22,15 @@ static void send_in_progress(akis_exchange *x, const akis_id *id)
 }
 
 /* Who may change an instance but not read it learns only that the request was taken. */
-static void send_instance(akis_exchange *x, const akis_instance *instance, bool may_read)
+static void send_instance(const akis_waiter *waiter, const akis_instance *instance, bool may_read)
 {
+    akis_exchange *x = waiter->x;
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
     akis_put_id(&out, "id", &instance->id);
-    akis_put_status(&out, "status", akis_effective_status(instance));
+    akis_put_status(&out, "status",
+                    waiter->accepted.forwarded ? akis_effective_status(instance)
+                                               : instance->status);
     if (may_read) {
         akis_doc *visible = akis_visible_data(instance, instance->data, akis_origin_of(x));
         akis_put_string(&out, "key", instance->key);
@@ -116,7 +119,7 @@ static bool answer_caller(akis_waiter *waiter, akis_instance *instance, bool las
     if (has_lost_lock(instance))
         akis_send_problem(x, &lost, NULL);
     else if (!may_read || !has_output || !try_output(x, instance))
-        send_instance(x, instance, may_read);
+        send_instance(waiter, instance, may_read);
     return true;
 }
 
@@ -181,7 +184,7 @@ static int read_request(akis_exchange *x, bool waits, akis_request *request, aw_
 static int hold_or_answer(akis_waiter *waiter, const akis_accepted *accepted, int64_t window_ms)
 {
     waiter->id = accepted->id;
-    waiter->hop = accepted->hop;
+    waiter->accepted = *accepted;
     waiter->window_ms = window_ms;
     if (accepted->watched)
         return akis_waiter_hold(waiter, AW_OK);
@@ -224,8 +227,8 @@ static bool answer_retry(akis_waiter *waiter, akis_instance *instance, bool last
     akis_begin_object(&out, NULL);
     akis_put_id(&out, "id", &waiter->id);
     akis_put_status(&out, "status", instance ? akis_effective_status(instance) : AKIS_STATUS_BUSY);
-    if (waiter->hop)
-        akis_put_record_id(&out, "retriedTransitionId", &waiter->id, "hop", waiter->hop);
+    if (waiter->accepted.hop)
+        akis_put_record_id(&out, "retriedTransitionId", &waiter->id, "hop", waiter->accepted.hop);
     akis_end_object(&out);
     akis_send_json(waiter->x, 200, &out);
     return true;

@@ -24,7 +24,7 @@ struct akis_admission {
         is_suspect; /* The letter may be what crashed the server, so it runs no script uncounted. */
 
     akis_command command;
-    bool passes_on, forwarded;
+    bool passes_on;
     akis_verdict reading; /* Of the members of the family so far. */
     akis_execution execution;
     akis_lock *key_lock; /* Held until the key's new holder can be read from the store. */

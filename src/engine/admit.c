@@ -37,7 +37,7 @@ int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, akis_
 /* One who was forwarded watches the family from its top, once the request is in. */
 static void watch_next_rest(akis_admission *a, const akis_run *run)
 {
-    a->accepted.watched = caller_waits(a) && !a->forwarded;
+    a->accepted.watched = caller_waits(a) && !a->accepted.forwarded;
     if (a->accepted.watched)
         akis_watch_start(a->engine, &run->id, run->instance->revision + 1, a->request->watch);
 }
@@ -88,7 +88,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
     akis_instance *instance = run->instance;
     run->pending.delivered = a->letter;
     run->pending.has_receipt = make_receipt(a, &run->pending.receipt) != NULL;
-    if (run->pending.has_receipt && !a->forwarded)
+    if (run->pending.has_receipt && !a->accepted.forwarded)
         *AW_PUSH(instance->receipts, instance->receipt_count) = run->pending.receipt.key;
     watch_next_rest(a, run);
 
@@ -207,7 +207,7 @@ static int act(akis_admission *a, akis_run *run, int rc, aw_error *err)
     }
     if (rc == AW_OK && (commanded || accepts)) {
         a->letter = 0;
-        if (a->forwarded)
+        if (a->accepted.forwarded)
             follow_if_waiting(a);
     }
     return rc;
@@ -215,15 +215,16 @@ static int act(akis_admission *a, akis_run *run, int rc, aw_error *err)
 
 static bool is_addressed(const akis_admission *a, const akis_instance *instance)
 {
-    return a->forwarded || !a->request->address.flow ||
+    return a->accepted.forwarded || !a->request->address.flow ||
            akis_lives_at(instance, &a->request->address);
 }
 
 static int decide(akis_admission *a, akis_run *run, aw_error *err)
 {
-    if (!is_addressed(a, run->instance) || (a->forwarded && akis_is_terminal(run->instance)))
+    if (!is_addressed(a, run->instance) ||
+        (a->accepted.forwarded && akis_is_terminal(run->instance)))
         return AW_NOT_FOUND;
-    if (!a->forwarded)
+    if (!a->accepted.forwarded)
         a->accepted.version = run->instance->workflow->version;
     a->reading = akis_reading_verdict(run->instance, a->request->origin, a->reading);
     return a->decide(a, run, err);
@@ -256,8 +257,8 @@ int akis_admit_to(void *admission, const akis_id *id, aw_error *err)
     akis_id at = a->accepted.id = *id;
     int rc;
     while ((rc = visit(a, &at, err)) == AW_OK && a->passes_on)
-        a->forwarded = true;
-    if (rc != AW_NOT_FOUND || !a->forwarded)
+        a->accepted.forwarded = true;
+    if (rc != AW_NOT_FOUND || !a->accepted.forwarded)
         return rc;
     return aw_fail(err, AKIS_BUSY,
                    "the instance is busy: a subflow is starting or ending; try again");

@@ -154,6 +154,16 @@ void akis_overtake(akis_run *run)
     akis_replace_hop(run, &command)->exits_done = exits_done;
 }
 
+bool akis_overtake_fault(akis_run *run)
+{
+    akis_instance *instance = run->instance;
+    if (instance->ending != AKIS_FAULTED || !instance->hop || !find_overtaker(run))
+        return false;
+    instance->ending = 0;
+    akis_overtake(run);
+    return true;
+}
+
 bool akis_take_due(akis_instance *instance, akis_command *command)
 {
     int64_t due_ms = akis_instance_due_ms(instance);

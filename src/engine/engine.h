@@ -92,6 +92,7 @@ typedef struct akis_accepted {
     akis_id id;
     const char *version; /* Of the instance's workflow. NULL for a repeated request. */
     bool watched;        /* The request's watch will hear of the outcome. */
+    bool forwarded;      /* To a subflow. */
     int64_t hop;         /* For a retry: the number of the one that goes on. */
 } akis_accepted;
 

@@ -158,7 +158,7 @@ static int decide_transition(akis_admission *a, akis_run *run, aw_error *err)
     const akis_request *request = a->request;
     const akis_instance *instance = run->instance;
     const akis_transition *transition = transition_named(a, instance);
-    if (!a->forwarded)
+    if (!a->accepted.forwarded)
         a->execution = instance->workflow->execution;
     a->passes_on = akis_awaits_child(instance) && !akis_parent_keeps(transition, instance->state);
     if (a->passes_on)
@@ -169,7 +169,7 @@ static int decide_transition(akis_admission *a, akis_run *run, aw_error *err)
                  ?: check_callable(a, instance, transition, err);
     if (rc != AW_OK)
         return rc;
-    if (!a->forwarded)
+    if (!a->accepted.forwarded)
         a->execution = instance->status == AKIS_FAULTED ? AKIS_SYNCHRONOUS : transition->execution;
     a->command.transition = transition;
     rc = check_payload(a, instance, transition, err);
@@ -203,7 +203,7 @@ int akis_engine_acknowledge(akis_engine *engine, const akis_request *request,
 {
     akis_admission a = {engine, request, .decide = decide_acknowledgement};
     int rc = akis_submit(&a, akis_admit_addressed, accepted, err);
-    if (rc != AKIS_BUSY || !a.forwarded)
+    if (rc != AKIS_BUSY || !a.accepted.forwarded)
         return rc;
     *accepted = a.accepted; /* A subflow that is starting or ending has no pause. */
     return AW_OK;

@@ -59,7 +59,8 @@ int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
         for_child = request->payload;
         akis_drop_hop(run, &instance->hop, "retry");
     }
-    if (instance->hop && akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN)
+    if (instance->hop && hop->step == AKIS_STEP_NOTICE &&
+        akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN)
         hop->step = AKIS_STEP_SUBFLOW;
     rearm(run, instance->hop, request->origin);
     rearm(run, instance->side, request->origin);

@@ -130,6 +130,9 @@ int64_t akis_patience_ms(const akis_run *run);
 /* Puts what has overtaken the hop, or what a boundary has chosen, in its place. */
 void akis_overtake(akis_run *run);
 
+/* If a cancel or an exit came too late to prevent the fault that is pending, it still ends it. */
+bool akis_overtake_fault(akis_run *run);
+
 /* Drops the hop, which may be NULL, and makes one of `command` in its place. */
 akis_hop *akis_replace_hop(akis_run *run, akis_command *command);
 

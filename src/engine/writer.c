@@ -131,7 +131,8 @@ static int write_until_rest(akis_run *run)
         take_gate(run);
         if (rc != AW_OK)
             return rc;
-        if (run->instance->ending || last_arrival == run->last_arrival)
+        if (!akis_overtake_fault(run) &&
+            (run->instance->ending || last_arrival == run->last_arrival))
             return come_to_rest(run);
         akis_run_leave(run);
     }

@@ -172,6 +172,8 @@ static void build_transition(akis_builder *b, akis_node node, akis_transition *t
     build_availability(b, akis_member(node, "availableIn"), transition);
     build_interface(b, node, transition);
     transition->lock = build_lock(b, akis_member(node, "resourceLock"));
+    if (transition->lock && transition->kind > AKIS_START)
+        akis_fault(akis_member(node, "resourceLock"), "is not for cancel, exit or updateData");
     transition->tasks = akis_build_tasks(b, akis_member(node, "onExecutionTasks"));
 }
 

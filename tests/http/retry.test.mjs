@@ -106,6 +106,14 @@ test('cancel ends a faulted instance, frees its key, and passes over the exit ta
   assert.notEqual((await akis.begin('w', { key: 'k' })).id, instance.id);
 });
 
+test('a cancel that was accepted is not lost to a fault', async (t) => {
+  const slow = { mapping: output('for (const end = Date.now() + 400; Date.now() < end;); throw new Error("no");') };
+  const akis = await serve(t, workflow('w', { work: { onEntries: [slow] }, cancelled: finish }, { cancel }));
+  const instance = await akis.begin('w', {}, { sync: false });
+  assert.equal(placeOf(await instance.fire('cancel')), 'cancelled/C');
+  assert.deepEqual((await instance.incidents()).map(({ isResolved }) => isResolved), [true]);
+});
+
 test('scenario 14: the fault of a child travels upward', async (t) => {
   const service = await mock(t, () => ({ status: 400 }));
   const abort = on({ action: 'abort' });

@@ -26,6 +26,7 @@ test('scenario 8: a chain of three is driven through its root', async (t) => {
   const started = await akis.start('root', { key: 'k', attributes: { n: 1 } });
   const root = started.instance;
   assert.deepEqual([started.json.currentState, started.json.effectiveState, started.json.effectiveStatus.code], ['in-middle', 'wait', 'A']);
+  assert.deepEqual([placeOf(started), placeOf(await root.fire('touch'))], ['in-middle/B', 'in-middle/A']);
   const [middle, bottom] = await root.children();
   assert.deepEqual([await root.own(), await middle.own(), await bottom.own()], ['in-middle/B', 'in-leaf/B', 'wait/A']);
   const { key, tags, attributes, metadata } = (await bottom.get()).json;
