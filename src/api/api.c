@@ -61,7 +61,7 @@ static void take_values(akis_exchange *x, const char *pattern, const segments *p
     x->transition = akis_route_value(x, "transitionKey");
 }
 
-static int find_route(akis_exchange *x, const akis_route_entry **found, aw_error *err)
+int akis_find_route(akis_exchange *x, const akis_route_entry **found, aw_error *err)
 {
     segments path = {0};
     int rc = split_path(x, &path, err) ?: akis_parse_query(x, err);
@@ -97,7 +97,7 @@ static int serve(void *arg)
     if (rc == AW_OK && akis_answer_preflight(x))
         return AW_OK;
     if (rc == AW_OK)
-        rc = find_route(x, &route, &err);
+        rc = akis_find_route(x, &route, &err);
     if (rc == AW_OK && !route->works_alone && !x->api->engine)
         rc = aw_fail(&err, AKIS_OVERLOADED, "the server is starting");
     if (rc == AW_OK && !route->works_alone)
@@ -163,6 +163,7 @@ void akis_api_serve(akis_api *api, akis_engine *engine, const char *domain)
 {
     api->engine = engine;
     api->domain = domain;
+    aw_cond_broadcast(&api->serving);
 }
 
 void akis_api_stop(akis_api *api)

@@ -9,6 +9,7 @@ akis_exchange *akis_exchange_new(akis_api *api, aw_request *request)
     akis_exchange *x = aw_alloc(sizeof *x);
     x->api = api;
     x->request = request;
+    x->reply = aw_reply_take;
     x->given = request->headers;
     x->path = (aw_str){request->target, strcspn(request->target, "?")};
     return x;
@@ -104,7 +105,7 @@ void akis_send_json(akis_exchange *x, int status, aw_buf *body)
         add_header(x, "Access-Control-Expose-Headers", "*");
         add_header(x, "Vary", "Origin");
     }
-    aw_reply_take(x->request, status, (aw_headers){x->headers, x->header_count}, body);
+    x->reply(x->request, status, (aw_headers){x->headers, x->header_count}, body);
     akis_doc_unref(x->origin);
     akis_doc_unref(x->failures);
     aw_arena_free(&x->arena);

@@ -9,6 +9,7 @@ struct akis_api {
     akis_api_options options;
     aw_server *server;
     akis_engine *engine; /* NULL until it serves. */
+    aw_cond serving;
     const char *domain;
     aw_scope *scope;
     aw_list waiters;
@@ -18,8 +19,9 @@ struct akis_api {
 typedef struct akis_exchange {
     akis_api *api;
     aw_request *request;
-    aw_str path;      /* As it was sent. */
-    aw_headers given; /* The request's headers as they count. */
+    __typeof__(aw_reply_take) *reply; /* That function, unless the request is a task's. */
+    aw_str path;                      /* As it was sent. */
+    aw_headers given;                 /* The request's headers as they count. */
     aw_headers query;
     aw_headers values; /* Of the route's placeholders. */
     akis_address address;
@@ -49,6 +51,9 @@ typedef struct akis_route_entry {
 
 akis_exchange *akis_exchange_new(akis_api *api, aw_request *request);
 int akis_parse_query(akis_exchange *x, aw_error *err);
+
+/* api.c. Finds the route, and fills in what the path and the query give. */
+int akis_find_route(akis_exchange *x, const akis_route_entry **found, aw_error *err);
 
 /* Undoes percent-encoding, into the arena. NULL if that is broken, or gives a NUL. */
 const char *akis_unescape(akis_exchange *x, aw_str text, bool plus_is_space);

@@ -5,8 +5,11 @@
 
 static void put_instance(aw_buf *out, const akis_instance *instance)
 {
+    if (!instance)
+        return;
     akis_begin_object(out, NULL);
     akis_put_id(out, "id", &instance->id);
+    akis_put_id(out, "rootInstanceId", instance->kin.type ? &instance->kin.root : &instance->id);
     akis_put_string(out, "key", instance->key);
     akis_put_string(out, "currentState", instance->state->key);
     akis_put_str(out, "status", (aw_str){&(char){(char)instance->status}, 1});
@@ -30,28 +33,37 @@ static void lay_over(akis_doc **body, akis_doc *response)
     akis_step_back(aside);
 }
 
+static const akis_progress *progress_of(const akis_scene *scene)
+{
+    static const akis_progress none;
+    return scene->progress ?: scene->hop ? &scene->hop->tasks : &none;
+}
+
 /* The payload, with each response so far laid over it. */
 static void put_body(aw_buf *out, const akis_scene *scene)
 {
-    const akis_hop *hop = scene->hop;
-    akis_doc *body = akis_doc_ref(hop ? hop->command.payload : scene->body);
-    for (size_t i = 0; hop && i < hop->tasks.response_count; i++)
-        lay_over(&body, hop->tasks.responses[i].doc);
+    const akis_progress *progress = progress_of(scene);
+    akis_doc *body = akis_doc_ref(scene->body ?: scene->hop ? scene->hop->command.payload : NULL);
+    for (size_t i = 0; i < progress->response_count; i++)
+        lay_over(&body, progress->responses[i].doc);
     lay_over(&body, scene->response);
     akis_put_doc_aside(out, NULL, body);
     akis_doc_unref(body);
 }
 
-/* A slot that is written twice shows the later response, as a name given twice does. */
-static void put_responses(aw_buf *out, const akis_scene *scene)
+/* The responses, or the outputs. A slot that is written twice shows the later one, as a name given
+ * twice does. */
+static void put_slots(aw_buf *out, const akis_scene *scene, bool outputs)
 {
+    const akis_progress *progress = progress_of(scene);
     akis_begin_object(out, NULL);
-    for (size_t i = 0; scene->hop && i < scene->hop->tasks.response_count; i++) {
-        const akis_response *response = &scene->hop->tasks.responses[i];
-        if (response->slot)
-            akis_put_doc_aside(out, response->slot, response->doc);
+    for (size_t i = 0; i < progress->response_count; i++) {
+        const akis_response *response = &progress->responses[i];
+        akis_doc *doc = outputs ? response->output : response->doc;
+        if (response->slot && doc)
+            akis_put_doc_aside(out, response->slot, doc);
     }
-    if (scene->response && scene->entry->slot)
+    if (!outputs && scene->response && scene->entry->slot)
         akis_put_doc_aside(out, scene->entry->slot, scene->response);
     akis_end_object(out);
 }
@@ -66,9 +78,22 @@ static void put_from_origin(aw_buf *out, const char *name, const akis_scene *sce
         akis_put_json(out, name, strcmp(part, "caller") ? AW_STR("{}") : AW_STR("{\"roles\":[]}"));
 }
 
+static void put_incident(aw_buf *out, const akis_scene *scene)
+{
+    const akis_instance *instance = scene->instance;
+    akis_value *open = scene->incident ?: instance ? akis_doc_root(instance->incident) : NULL;
+    akis_put_bool(out, "hasActiveIncident", open || (instance && akis_has_incident(instance)));
+    if (open)
+        akis_put_value(out, "activeIncident", open);
+    else
+        akis_put_json(out, "activeIncident", AW_STR("null"));
+    akis_put_int(out, "totalIncidentCount", instance ? instance->incidents : 0);
+}
+
+/* The members that are objects of a few facts. The script host adds the methods. */
 static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member member)
 {
-    const akis_workflow *workflow = scene->instance->workflow;
+    const akis_workflow *workflow = scene->instance ? scene->instance->workflow : scene->function;
     const akis_command *command = scene->hop ? &scene->hop->command : NULL;
     bool of_transition =
         member == AKIS_CONTEXT_TRANSITION || member == AKIS_CONTEXT_CURRENT_TRANSITION;
@@ -82,17 +107,26 @@ static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member 
         akis_put_doc_aside(out, "data", command->payload);
         put_from_origin(out, "header", scene, "headers");
     } else if (member == AKIS_CONTEXT_INCIDENT) {
-        akis_put_bool(out, "hasActiveIncident", akis_has_incident(scene->instance));
+        put_incident(out, scene);
+    } else if (member == AKIS_CONTEXT_RELATED) {
+        akis_put_bool(out, "hasParent", scene->instance && scene->instance->kin.type);
     } else if (member == AKIS_CONTEXT_WORKFLOW) {
         akis_put_string(out, "key", workflow->key);
         akis_put_string(out, "version", workflow->version);
         akis_put_string(out, "domain", workflow->domain);
-    } else {
+    } else if (member == AKIS_CONTEXT_RUNTIME) {
         akis_put_string(out, "domain", workflow->domain);
         akis_put_string(out, "version", AKIS_VERSION);
         akis_put_string(out, "url", scene->engine->env.url);
     }
     akis_end_object(out);
+}
+
+static void put_raw_body(aw_buf *out, aw_str text)
+{
+    aw_scope *aside = akis_step_aside(text.size);
+    akis_put_str(out, NULL, text);
+    akis_step_back(aside);
 }
 
 void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw_buf *out)
@@ -110,7 +144,15 @@ void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw
             akis_put_doc_aside(out, NULL, scene->response);
         break;
     case AKIS_CONTEXT_TASK_RESPONSE:
-        put_responses(out, scene);
+    case AKIS_CONTEXT_OUTPUT_RESPONSE:
+        put_slots(out, scene, member == AKIS_CONTEXT_OUTPUT_RESPONSE);
+        break;
+    case AKIS_CONTEXT_RAW_BODY:
+        put_raw_body(out, scene->raw_body);
+        break;
+    case AKIS_CONTEXT_EVENT:
+        if (scene->event)
+            akis_put_doc_aside(out, NULL, scene->event);
         break;
     case AKIS_CONTEXT_HEADERS:
         put_from_origin(out, NULL, scene, "headers");

@@ -16,14 +16,12 @@ static bool build(js_runtime *runtime, lazy_object *lazy, size_t member)
 {
     if (lazy->built[member])
         return true;
-    aw_buf json = {0};
     akis_js_return_to_loop(runtime);
     akis_js_end_turn(runtime);
-    runtime->call->describe(runtime->call->arg, (akis_context_member)member, &json);
+    akis_doc *doc = runtime->call->show(runtime->call->arg, (akis_context_member)member);
     akis_js_resume(runtime);
-    if (json.size > JS_HEAVY_BYTES)
+    if (akis_doc_size(doc) > JS_HEAVY_BYTES)
         akis_js_leave_loop(runtime);
-    akis_doc *doc = akis_doc_take(&json);
     akis_doc_replace(&runtime->members_shown[member], doc);
     JSValue value = akis_js_from_json(runtime, akis_doc_root(doc));
     lazy->built[member] =

@@ -25,13 +25,13 @@ static const akis_task_type *const types[] = {
     UNSUPPORTED(13, "GetInstanceData"),
     UNSUPPORTED(14, "SubProcess"),
     UNSUPPORTED(15, "GetInstances"),
-    UNSUPPORTED(16, "Soap"),
+    &akis_soap_task,
     UNSUPPORTED(17, "StateStore"),
     &akis_cache_aside_task,
     UNSUPPORTED(19, "GetInstance"),
     UNSUPPORTED(20, "DaprConversation"),
     &akis_fan_out_task,
-    UNSUPPORTED(22, "ExternalHttp"),
+    &akis_external_http_task,
     UNSUPPORTED(23, "Python"),
     UNSUPPORTED(24, "Mcp"),
 };
@@ -41,8 +41,10 @@ const akis_task_type *akis_task_type_find(aw_str name)
     int64_t number = 0;
     aw_str_to_int(name, &number);
     for (size_t i = 0; i < AW_COUNT(types); i++) {
-        if (types[i]->number == number || aw_str_is(name, types[i]->name))
-            return types[i];
+        const akis_task_type *type = types[i];
+        if (type->number == number || aw_str_is(name, type->name) ||
+            (type->alias && aw_str_is(name, type->alias)))
+            return type;
     }
     return NULL;
 }

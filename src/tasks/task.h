@@ -9,13 +9,49 @@
 
 #define AKIS_USER_AGENT "akis/" AKIS_VERSION
 
-/* What tasks may use to reach the outside. */
+/* What the keys of the state store and cache-aside tasks begin with in the store. */
+#define AKIS_TASK_KEY_PREFIX "custom:"
+enum { AKIS_MAX_TASK_KEY_BYTES = 1024 };
+
+typedef struct akis_task_call akis_task_call;
+
+/* A start or a transition that a task asks of this server. */
+typedef struct akis_order {
+    enum { AKIS_ORDER_START, AKIS_ORDER_SUBPROCESS, AKIS_ORDER_TRANSITION } kind;
+    const char *domain, *flow;
+    const char *version, *key;         /* For a new instance. */
+    const char *instance, *transition; /* For one that exists: its id or its key. */
+    akis_doc *payload, *tags, *origin;
+    bool sync;
+} akis_order;
+
+/* Carries it out, once for each idempotency key, and writes the task's data. Suspends, and is
+ * cancellable. A refusal is one of Akis's own statuses. */
+typedef int akis_order_fn(const akis_task_call *call, const akis_order *order, aw_buf *data,
+                          aw_error *err);
+
+/* A GET of this server's own API that never leaves the process. */
+typedef struct akis_lookup {
+    const char *target; /* Path and query. */
+    aw_headers headers;
+    akis_doc *origin;
+
+    aw_response answer; /* It borrows from the next two, which the caller frees. */
+    aw_buf body;
+    aw_arena arena;
+} akis_lookup;
+
+/* Fills in the answer, unless it is cancelled. Suspends. */
+struct akis_api;
+typedef int akis_lookup_fn(struct akis_api *api, akis_lookup *lookup, aw_error *err);
+
+/* What tasks may use. */
 typedef struct akis_task_env {
     aw_client *client;
     const akis_limits *limits;
 } akis_task_env;
 
-typedef struct akis_task_call {
+struct akis_task_call {
     const akis_task_env *env;
     akis_value *request; /* The config, as the input handler left it. */
     size_t request_bytes;
@@ -25,11 +61,13 @@ typedef struct akis_task_call {
     const char *domain;
     struct akis_engine *engine;
     struct akis_run *run; /* NULL in a function or an extension. */
-} akis_task_call;
+};
 
 typedef struct akis_task_type {
     int number; /* vNext's. */
     const char *name;
+    const char *alias; /* Optional: a shorter name. */
+    const char *title; /* With its article, for messages: "an HTTP". */
     bool supported;
     const char *members;  /* Of its config, separated by spaces. */
     const char *defaults; /* A JSON object that the config is laid over. */
@@ -44,7 +82,9 @@ typedef struct akis_task_type {
     int (*perform)(const akis_task_call *call, akis_doc **response);
 } akis_task_type;
 
-extern const akis_task_type akis_http_task, akis_script_task, akis_cache_aside_task,
+extern const akis_task_type akis_http_task, akis_external_http_task, akis_soap_task,
+    akis_script_task, akis_start_task, akis_trigger_task, akis_subprocess_task, akis_data_task,
+    akis_list_task, akis_instance_task, akis_state_store_task, akis_cache_aside_task,
     akis_fan_out_task;
 
 /* aw_fetch for a script, within the limit on responses, and under `key` unless it has its own. */

@@ -1,0 +1,114 @@
+#include "tasks/response.h"
+
+#include "base/aside.h"
+#include "base/error.h"
+#include "tasks/options.h"
+#include "json/write.h"
+
+#include <aw/map.h>
+
+akis_reply akis_reply_begin(const akis_task_type *type, const akis_task_call *call)
+{
+    akis_reply reply = {type, call, .began_ns = aw_now_ns()};
+    akis_begin_object(&reply.out, NULL);
+    return reply;
+}
+
+static void put_verdict(akis_reply *reply, int status, const char *error)
+{
+    akis_put_verdict(&reply->out, reply->type, status, error);
+    akis_begin_object(&reply->out, "metadata");
+}
+
+void akis_reply_data(akis_reply *reply, aw_str data)
+{
+    aw_scope *aside = akis_step_aside(data.size);
+    akis_put_json(&reply->out, "data", data.size ? data : AW_STR("null"));
+    put_verdict(reply, 200, NULL);
+    akis_step_back(aside);
+}
+
+/* Repeated headers are joined with commas. */
+static void put_headers(aw_buf *out, aw_headers headers)
+{
+    aw_map first = {0};
+    aw_buf *values = aw_alloc(headers.count * sizeof *values);
+    for (size_t i = 0; i < headers.count; i++) {
+        aw_str name = aw_str_of(headers.items[i].name);
+        aw_buf *value = aw_map_get(&first, name) ?: &values[i];
+        aw_map_put(&first, name, value);
+        aw_buf_printf(value, "%s%s", value->data ? ", " : "", headers.items[i].value);
+    }
+    akis_begin_object(out, "headers");
+    for (size_t i = 0; i < headers.count; i++) {
+        if (values[i].data) {
+            akis_put_name(out, aw_str_of(headers.items[i].name));
+            akis_put_str(out, NULL, aw_buf_str(&values[i]));
+        }
+        aw_buf_free(&values[i]);
+    }
+    akis_end_object(out);
+    aw_map_free(&first);
+    free(values);
+}
+
+void akis_reply_answer(akis_reply *reply, const aw_response *answer)
+{
+    const akis_task_call *call = reply->call;
+    aw_buf *out = &reply->out;
+    aw_error failure = {0};
+    akis_doc *data = NULL;
+    aw_scope *aside = akis_step_aside(answer->body.size);
+    if (akis_doc_parse(answer->body, call->env->limits->nesting, &data, &failure) == AW_TOO_LARGE)
+        aw_error_wrap(&failure, "the response");
+    else if (!akis_call_accepts(call->request, answer->status))
+        aw_error_set(&failure, AW_IO, "HTTP %d %s", answer->status, aw_http_reason(answer->status));
+    else
+        failure.status = AW_OK;
+    if (failure.status == AW_IO && reply->from_us && data)
+        aw_error_set(&failure, AW_IO, "%s", akis_get_string(akis_doc_root(data), "detail") ?: "");
+
+    if (data)
+        akis_put_doc(out, "data", data);
+    else if (answer->body.size)
+        akis_put_str(out, "data", answer->body);
+    else
+        akis_put_json(out, "data", AW_STR("null"));
+    akis_put_str(out, "body", answer->body);
+    put_headers(out, answer->headers);
+    put_verdict(reply, answer->status, failure.status ? failure.message : NULL);
+    akis_doc_unref(data);
+    akis_step_back(aside);
+}
+
+void akis_reply_failure(akis_reply *reply, const aw_error *cause)
+{
+    aw_buf *out = &reply->out;
+    akis_put_json(out, "data", AW_STR("null"));
+    if (cause->status > 0) {
+        akis_error_kind kind = akis_error_kind_of(cause->status);
+        bool accepted = akis_call_accepts(reply->call->request, kind.http_status);
+        put_verdict(reply, kind.http_status, accepted ? NULL : cause->message);
+        akis_put_string(out, "ErrorCode", kind.code);
+    } else if (cause->status == AW_INVALID) {
+        put_verdict(reply, 500, cause->message);
+    } else {
+        put_verdict(reply, 0, cause->message);
+        akis_put_string(out, "ExceptionType",
+                        cause->status == AW_TIMEOUT     ? "Timeout"
+                        : cause->status == AW_TOO_LARGE ? "TooLarge"
+                                                        : "Network");
+    }
+}
+
+int akis_reply_end(akis_reply *reply, int rc, akis_doc **response)
+{
+    int canceled = rc == AW_OK ? AW_OK : aw_canceled();
+    akis_end_object(&reply->out);
+    akis_put_int(&reply->out, "executionDurationMs", aw_ms_since(reply->began_ns));
+    akis_end_object(&reply->out);
+    if (canceled == AW_OK)
+        *response = akis_doc_take(&reply->out);
+    aw_buf_free(&reply->out);
+    return canceled;
+}
