@@ -5,16 +5,26 @@ import path from 'node:path';
 import { here, local, post, processes, retry } from './support.mjs';
 
 export async function akis() {
-  const { data, run, stop } = processes();
-  const pid = run(here('../build/akis'), ['serve', here('workflows'), '--data', data]);
-  await retry(async () => assert((await fetch(`${local(4201)}/ready`)).ok));
-  const count = "SELECT count(*) FROM instances WHERE status = 'C'";
+  const { data, run, end, stop } = processes();
+  const sql = (statement, ...flags) => execFileSync('sqlite3', [...flags, path.join(data, 'akis.db'), statement], { encoding: 'utf8' }).trim();
+  async function up() {
+    const pid = run(here('../build/akis'), ['serve', here('workflows'), '--data', data]);
+    await retry(async () => assert((await fetch(`${local(4201)}/ready`)).ok));
+    return pid;
+  }
   return {
-    pid,
+    pid: await up(),
     stop,
     url: local(4201),
     path: '/api/v1/bench/workflows/three-steps/instances/start?sync=true',
-    completed: () => Number(execFileSync('sqlite3', ['-readonly', path.join(data, 'akis.db'), count])),
+    completed: () => Number(sql("SELECT count(*) FROM instances WHERE status = 'C'", '-readonly')),
+    read: (statement) => sql(statement, '-readonly'),
+    // Lets `change` write to the store while the server is down.
+    async alter(change) {
+      await end();
+      change(sql);
+      this.pid = await up();
+    },
   };
 }
 

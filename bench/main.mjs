@@ -11,6 +11,7 @@ const parts = {
   library: await import('./library.mjs'),
   experiments: await import('./experiments.mjs'),
   isolation: await import('./isolation.mjs'),
+  lists: await import('./lists.mjs'),
 };
 
 function usage(mistake) {

@@ -37,8 +37,13 @@ export function processes() {
   const started = [];
   const kill = () => started.forEach(({ child }) => child.kill('SIGKILL'));
   process.once('exit', kill);
+  async function end() {
+    kill();
+    await Promise.all(started.map(({ ended }) => ended));
+  }
   return {
     data,
+    end,
     run(command, args, env) {
       const child = spawn(command, args, { env: { HOME: data, ...env }, stdio: 'ignore' });
       started.push({ child, ended: once(child, 'exit') });
@@ -46,8 +51,7 @@ export function processes() {
     },
     async stop() {
       process.off('exit', kill);
-      kill();
-      await Promise.all(started.map(({ ended }) => ended));
+      await end();
       fs.rmSync(data, { recursive: true });
     },
   };

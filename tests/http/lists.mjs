@@ -32,3 +32,13 @@ export const sql = (server, statement) =>
 
 export const indexed = (server, count) =>
   until(() => sql(server, 'SELECT count(*), count(filled_to) FROM fields') === `${count}|0`);
+
+// Restarts the server with older copies of an instance: k1, k2 and so on. `data` is SQL over `n`.
+export async function multiply(server, which, count, data) {
+  await server.stop();
+  const columns = sql(server, "SELECT group_concat(name) FROM pragma_table_info('instances') WHERE name NOT IN ('id', 'key', 'created_at', 'data')");
+  sql(server, `INSERT INTO instances (id, key, created_at, data, ${columns})
+    SELECT CAST(printf('%016d', 1e9 - n) AS BLOB), 'k' || n, created_at - 1 - n / 3, ${data}, ${columns}
+    FROM instances, (SELECT value AS n FROM generate_series(1, ${count})) WHERE ${which}`);
+  await server.up();
+}

@@ -1,7 +1,7 @@
 // Filters, orders, pages and groups.
 import { test } from 'node:test';
 import { finish, manual, workflow } from './definitions.mjs';
-import { fill, indexed, items, keys, list, searchable, sql } from './lists.mjs';
+import { fill, indexed, items, keys, list, multiply, searchable, sql } from './lists.mjs';
 import { assert, assertProblem, serve, until, writeFiles } from './support.mjs';
 
 const order = (more) => workflow('order', { open: { transitions: [manual('end', 'done')] }, done: finish }, more);
@@ -177,11 +177,8 @@ test('a master schema says what may be filtered and sorted', async (t) => {
 
 test('indexes follow the master schema, are filled from what is stored, and outlast a crash', async (t) => {
   const server = await serveWith(t, { seed: { a: 0, b: 0 } });
+  await multiply(server, "key = 'seed'", 3000, "json_object('a', n, 'b', n % 1000)");
   await server.stop();
-  const columns = sql(server, "SELECT group_concat(name) FROM pragma_table_info('instances') WHERE name NOT IN ('id', 'key', 'created_at', 'data')");
-  sql(server, `INSERT INTO instances (id, key, created_at, data, ${columns})
-    SELECT randomblob(16), 'k' || n, created_at - 1 - n / 3, json_object('a', n, 'b', n % 1000), ${columns}
-    FROM instances, (SELECT value AS n FROM generate_series(1, 3000))`);
   const mark = (name) => writeFiles(server.folder, { 'order.json': order({ schema: { type: 'object', properties: { [name]: searchable() } } }) });
 
   mark('a');
