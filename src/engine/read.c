@@ -1,6 +1,7 @@
 /* Finds instances in the store, and the definitions that they are tied to. */
 #include "engine/codec.h"
 #include "engine/core.h"
+#include "engine/list.h"
 
 int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err)
 {
@@ -10,9 +11,11 @@ int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_e
     akis_definition definition = {workflow->revision, workflow->domain, workflow->key,
                                   akis_doc_text(workflow->bundle)};
     int rc = engine->env.store->put_definition(engine->env.store, &definition, err);
-    if (rc == AW_OK)
-        aw_map_put(&engine->stored_revisions, name, (void *)workflow);
-    return rc;
+    if (rc != AW_OK || aw_map_get(&engine->stored_revisions, name))
+        return rc;
+    aw_map_put(&engine->stored_revisions, name, (void *)workflow);
+    akis_index_workflow(engine, workflow->domain, workflow->key);
+    return AW_OK;
 }
 
 int akis_find_revision(akis_engine *engine, const akis_id *revision, const akis_workflow **workflow,

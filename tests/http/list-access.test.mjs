@@ -89,7 +89,7 @@ test('human tasks are those whose leaf waits for one of the roles of the caller'
 });
 
 test('scans are bounded in number and time, end with their clients, and leave reads and commits alone', async (t) => {
-  const server = await serve(t, workflow('big', { open: {} }), { args: ['--list-timeout', '10m'] });
+  const server = await serve(t, workflow('big', { open: {} }), { args: ['--list-timeout', '600s'] });
   await fill(server, 'big', { seed: {} });
   await multiply(server, "key = 'seed'", 20_000, "json_object('text', hex(zeroblob(500)))");
   const slow = { filter: { or: Array.from({ length: 100 }, (_, n) => ({ 'attributes.text': { like: `x${n}` } })) } };
