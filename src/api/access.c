@@ -1,33 +1,21 @@
 /* Who may call, and who is calling.
  *
- * On loopback, whoever can connect is trusted, and so is what their headers say. That must not
- * include a web page in the user's browser, which could send a request here (its Origin gives it
- * away) or have its own name resolve to 127.0.0.1 (its Host does). */
+ * With tokens, the caller is whom the token names. Otherwise it is whom the headers name: behind a
+ * gateway, or on loopback, where whoever can connect is trusted. That must not include a web page
+ * in the user's browser, which could send a request here (its Origin gives it away) or have its own
+ * name resolve to 127.0.0.1 (its Host does). */
+#include "api/access.h"
+
+#include "api/host.h"
 #include "api/routes.h"
+#include "base/text.h"
 #include "json/write.h"
 
-#include <arpa/inet.h>
+#define IDENTITY_HEADERS "act_sub sub role position client_id" /* In the order of akis_trait. */
 
-bool akis_is_loopback(aw_str host)
+bool akis_trusts_callers(const akis_api *api)
 {
-    if (host.size > 2 && host.data[0] == '[' && host.data[host.size - 1] == ']')
-        host = (aw_str){host.data + 1, host.size - 2};
-    char *text = aw_str_dup(host);
-    struct in_addr v4;
-    struct in6_addr v6;
-    bool loopback =
-        aw_str_is(host, "localhost") ||
-        (inet_pton(AF_INET, text, &v4) == 1 && ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET) ||
-        (inet_pton(AF_INET6, text, &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6));
-    free(text);
-    return loopback;
-}
-
-static aw_str without_port(const char *host)
-{
-    const char *colon = strrchr(host, ':');
-    bool has_port = colon && !strchr(colon, ']');
-    return (aw_str){host, has_port ? (size_t)(colon - host) : strlen(host)};
+    return !api->options.trust_gateway && !api->options.jwt;
 }
 
 int akis_check_access(akis_exchange *x, aw_error *err)
@@ -38,10 +26,10 @@ int akis_check_access(akis_exchange *x, aw_error *err)
         if (aw_str_is(aw_str_of(origin), options->allowed_origins[i]))
             x->cors_origin = origin;
     }
-    if (options->trust_gateway)
+    if (!akis_trusts_callers(x->api))
         return AW_OK;
 
-    if (host && !akis_is_loopback(without_port(host)))
+    if (host && !akis_is_loopback(akis_host_of(aw_str_of(host), NULL)))
         return aw_fail(err, AKIS_FORBIDDEN,
                        "the Host \"%s\" is not this machine; behind a gateway, use --trust-gateway",
                        host);
@@ -57,7 +45,7 @@ bool akis_answer_preflight(akis_exchange *x)
 {
     if (!x->cors_origin || strcmp(x->request->method, "OPTIONS") != 0)
         return false;
-    akis_set_header(x, "Access-Control-Allow-Methods", "GET, POST, PATCH");
+    akis_set_header(x, "Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE");
     akis_set_header(x, "Access-Control-Allow-Headers", "*, Authorization");
     akis_set_header(x, "Access-Control-Max-Age", "600");
     akis_send(x, 204, (aw_str){0});
@@ -76,7 +64,7 @@ static bool next_role(aw_str *rest, aw_str *role)
 
 int akis_require_admin(const akis_exchange *x, aw_error *err)
 {
-    bool allowed = !x->api->options.trust_gateway;
+    bool allowed = akis_trusts_callers(x->api);
     for (aw_str rest = aw_str_of(akis_header(x, "role")), role; next_role(&rest, &role);)
         allowed |= aw_str_is(role, "akis.admin");
     return allowed ? AW_OK : aw_fail(err, AKIS_FORBIDDEN, "this needs the role akis.admin");
@@ -99,10 +87,62 @@ static void put_pairs(aw_buf *out, const char *name, aw_headers pairs)
     aw_map_free(&seen);
 }
 
+/* Takes out the headers that `dropped` names, and gives room for `extra` more at the end. */
+static aw_header *drop_headers(akis_exchange *x, const char *dropped, size_t extra)
+{
+    aw_header *kept = aw_arena_alloc(&x->arena, (x->given.count + extra) * sizeof *kept);
+    size_t count = 0;
+    for (size_t i = 0; i < x->given.count; i++) {
+        if (akis_word_index(dropped, aw_str_of(x->given.items[i].name)) < 0)
+            kept[count++] = x->given.items[i];
+    }
+    x->given = (aw_headers){kept, count};
+    return kept;
+}
+
+/* The token goes too, so that it is neither stored with pending work nor shown to scripts. */
+static void adopt(akis_exchange *x, const akis_identity *identity)
+{
+    aw_header *headers = drop_headers(x, IDENTITY_HEADERS " authorization", AKIS_TRAIT_COUNT);
+    for (size_t i = 0; i < AKIS_TRAIT_COUNT; i++) {
+        if (identity->traits[i])
+            headers[x->given.count++] =
+                (aw_header){aw_arena_dup(&x->arena, akis_word_at(IDENTITY_HEADERS, i)),
+                            aw_arena_dup(&x->arena, aw_str_of(identity->traits[i]))};
+    }
+    x->expires_ms = identity->expires_ms;
+}
+
 int akis_authenticate(akis_exchange *x, aw_error *err)
 {
-    (void)x, (void)err;
-    return AW_OK; /* PLACEHOLDER */
+    if (!x->api->options.jwt)
+        return AW_OK;
+    aw_str token = aw_str_of(akis_header(x, "authorization")), scheme;
+    if (!aw_str_next(&token, ' ', &scheme) || !aw_str_is(scheme, "Bearer") || !token.data) {
+        akis_set_header(x, "WWW-Authenticate", "Bearer");
+        return aw_fail(err, AKIS_UNAUTHENTICATED, "this needs an Authorization: Bearer token");
+    }
+    const akis_identity *identity;
+    int rc = akis_jwt_verify(x->api->options.jwt, aw_str_trim(token), &identity, err);
+    if (rc == AW_OK)
+        adopt(x, identity);
+    else if (rc == AKIS_UNAUTHENTICATED)
+        akis_set_header(x, "WWW-Authenticate", "Bearer error=\"invalid_token\"");
+    return rc;
+}
+
+void akis_add_roles(akis_exchange *x, const char *roles)
+{
+    const char *all = aw_arena_printf(&x->arena, "%s,%s", akis_header(x, "role") ?: "", roles);
+    aw_header *headers = drop_headers(x, "role", 1);
+    headers[x->given.count++] = (aw_header){"role", all};
+}
+
+/* An empty one names nobody. */
+static const char *person(const akis_exchange *x, const char *header)
+{
+    const char *name = akis_header(x, header);
+    return name && *name ? name : NULL;
 }
 
 akis_doc *akis_origin_of(akis_exchange *x)
@@ -117,8 +157,8 @@ akis_doc *akis_origin_of(akis_exchange *x)
     put_pairs(&out, "route", x->values);
 
     akis_begin_object(&out, "caller");
-    akis_put_string(&out, "id", akis_header(x, "act_sub") ?: akis_header(x, "sub"));
-    akis_put_string(&out, "subject", akis_header(x, "sub"));
+    akis_put_string(&out, "id", person(x, "act_sub") ?: person(x, "sub"));
+    akis_put_string(&out, "subject", person(x, "sub"));
     akis_begin_array(&out, "roles");
     for (aw_str rest = aw_str_of(akis_header(x, "role")), role; next_role(&rest, &role);)
         akis_put_str(&out, NULL, role);

@@ -1,6 +1,7 @@
 /* vNext's HTTP API over the engine. */
 #pragma once
 
+#include "api/jwt.h"
 #include "engine/engine.h"
 
 typedef struct akis_api akis_api;
@@ -10,6 +11,7 @@ typedef struct akis_api_options {
     const char *ip;
     int port;
     bool trust_gateway;
+    akis_jwt *jwt; /* NULL if callers are who their headers say. */
     const char *const *allowed_origins;
     size_t allowed_origin_count;
     const akis_limits *limits;
@@ -27,6 +29,3 @@ void akis_api_stop(akis_api *api);
 
 /* Answers those who still wait, and suspends until every request is over. */
 void akis_api_close(akis_api *api);
-
-/* Whether `host`, a name or an address without a port, can only mean this machine. */
-bool akis_is_loopback(aw_str host);

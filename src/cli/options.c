@@ -1,6 +1,6 @@
 #include "cli/options.h"
 
-#include "api/api.h"
+#include "api/host.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -24,6 +24,15 @@ static const struct flag {
      "a web origin that may call; may be repeated", 0},
     {"trust-gateway", SWITCH, AT(trust_gateway), "", NULL, "a gateway in front vouches for callers",
      0},
+    {"jwt-key", TEXT, AT(jwt.key_file), "FILE", NULL, "the keys to check tokens with: PEM or JWK",
+     0},
+    {"jwt-jwks", TEXT, AT(jwt.jwks_url), "URL", NULL, "where to fetch those keys instead", 0},
+    {"jwt-refresh", TIME, AT(jwt.refresh_ms), "TIME", "300s", "how often to fetch them", INT32_MAX},
+    {"jwt-issuer", TEXT, AT(jwt.issuer), "TEXT", NULL, "the iss that tokens must have", 0},
+    {"jwt-audience", TEXT, AT(jwt.audience), "TEXT", NULL, "the aud that tokens must have", 0},
+    {"jwt-user-claim", TEXT, AT(jwt.user_claim), "NAME", "act_sub", "who acts", 0},
+    {"jwt-subject-claim", TEXT, AT(jwt.subject_claim), "NAME", "sub", "on whose behalf", 0},
+    {"jwt-roles-claim", TEXT, AT(jwt.roles_claim), "NAME", "roles", "with which roles", 0},
     {"max-body", SIZE, AT(limits.body_bytes), "SIZE", "10MiB", "a request's body", 1 << 28},
     {"max-data", SIZE, AT(limits.data_bytes), "SIZE", "10MiB", "an instance's data", 1 << 28},
     {"max-response", SIZE, AT(limits.response_bytes), "SIZE", "10MiB", "a task's response",
@@ -49,7 +58,7 @@ static const struct flag {
 };
 
 /* Named so that they are refused and not taken for slips, in the environment too. */
-static const char *const unsupported[] = {"store", "dialect", "jwt-key", "jwt-jwks"};
+static const char *const unsupported[] = {"store", "dialect"};
 
 void akis_options_print(FILE *out)
 {
@@ -172,21 +181,47 @@ static int take_argument(akis_options *options, char ***args, aw_error *err)
 
 static int read_address(akis_options *options, aw_error *err)
 {
-    const char *colon = strrchr(options->listen, ':');
+    aw_str digits, host = akis_host_of(aw_str_of(options->listen), &digits);
     int64_t port;
-    if (!colon || !aw_str_to_int(aw_str_of(colon + 1), &port) || port > UINT16_MAX)
+    if (!aw_str_to_int(digits, &port) || port > UINT16_MAX)
         return aw_fail(err, AW_INVALID, "--listen takes HOST:PORT, not \"%s\"", options->listen);
-    aw_str host = {options->listen, (size_t)(colon - options->listen)};
-    if (!akis_is_loopback(host) && !options->trust_gateway)
-        return aw_fail(
-            err, AW_INVALID,
-            "%s can be reached from other machines, and callers there could claim to be "
-            "anyone; put a gateway that authenticates them in front, and add --trust-gateway",
-            options->listen);
-    if (host.size > 2 && *host.data == '[')
-        host = (aw_str){host.data + 1, host.size - 2};
+    if (!akis_is_loopback(host) && !options->trust_gateway && !akis_takes_tokens(options))
+        return aw_fail(err, AW_INVALID,
+                       "%s can be reached from other machines, and callers there could claim to be "
+                       "anyone; have their tokens checked with --jwt-jwks or --jwt-key, or put a "
+                       "gateway that authenticates them in front and add --trust-gateway",
+                       options->listen);
     options->ip = aw_str_is(host, "localhost") ? "127.0.0.1" : aw_arena_dup(&options->arena, host);
     options->port = (int)port;
+    return AW_OK;
+}
+
+/* Whoever can change the keys on their way here can be anyone. */
+static bool is_safe_source(const char *url)
+{
+    if (strncmp(url, "http://", strlen("http://")) != 0)
+        return strncmp(url, "https://", strlen("https://")) == 0;
+    url += strlen("http://");
+    aw_str authority = {url, strcspn(url, "/?#")};
+    return !memchr(authority.data, '@', authority.size) &&
+           akis_is_loopback(akis_host_of(authority, NULL));
+}
+
+static int check_identity(const akis_options *options, aw_error *err)
+{
+    const akis_jwt_options *jwt = &options->jwt;
+    bool tokens = akis_takes_tokens(options);
+    if (!!jwt->key_file + !!jwt->jwks_url + options->trust_gateway > 1)
+        return aw_fail(err, AW_INVALID,
+                       "give only one of --jwt-key, --jwt-jwks and --trust-gateway");
+    if (!tokens && (jwt->issuer || jwt->audience))
+        return aw_fail(err, AW_INVALID, "an issuer and an audience need --jwt-key or --jwt-jwks");
+    if (tokens && (!aw_str_of(jwt->issuer).size || !aw_str_of(jwt->audience).size))
+        return aw_fail(err, AW_INVALID,
+                       "tokens need --jwt-issuer and --jwt-audience, or those meant for any other "
+                       "service would pass");
+    if (jwt->jwks_url && !is_safe_source(jwt->jwks_url))
+        return aw_fail(err, AW_INVALID, "--jwt-jwks takes an https URL, or http on loopback");
     return AW_OK;
 }
 
@@ -216,6 +251,7 @@ int akis_options_parse(akis_options *options, char **args, aw_error *err)
         rc = take_argument(options, &args, err);
     if (!options->folders.count)
         *AW_PUSH(options->folders.items, options->folders.count) = ".";
+    rc = rc ?: check_identity(options, err);
     return rc ?: read_address(options, err) ?: check_origins(&options->origins, err);
 }
 

@@ -1,6 +1,7 @@
 /* The flags of `akis serve`, and their AKIS_ variables. */
 #pragma once
 
+#include "api/jwt.h"
 #include "base/limits.h"
 
 #include <aw/memory.h>
@@ -16,6 +17,7 @@ typedef struct akis_options {
     akis_strings folders, settings, origins;
     const char *data, *listen, *secrets;
     bool trust_gateway, help;
+    akis_jwt_options jwt;
     akis_limits limits;
 
     const char *ip; /* From `listen`. */
@@ -27,3 +29,8 @@ typedef struct akis_options {
 int akis_options_parse(akis_options *options, char **args, aw_error *err);
 void akis_options_free(akis_options *options);
 void akis_options_print(FILE *out);
+
+static inline bool akis_takes_tokens(const akis_options *options)
+{
+    return options->jwt.key_file || options->jwt.jwks_url;
+}

@@ -25,6 +25,7 @@ typedef struct {
     akis_task_env tasks;
     akis_store *store;
     akis_engine *engine;
+    akis_jwt *jwt;
     akis_api *api;
     char *url;
     aw_timer patience;
@@ -41,15 +42,23 @@ static int load_definitions(server *s)
     return rc;
 }
 
+static int load_keys(server *s)
+{
+    return akis_takes_tokens(s->options) ? akis_jwt_open(&s->options->jwt, &s->jwt, s->err) : AW_OK;
+}
+
 static int take_port(server *s)
 {
     const akis_options *options = s->options;
-    akis_api_options api = {options->ip,
-                            options->port,
-                            options->trust_gateway,
-                            options->origins.items,
-                            options->origins.count,
-                            &options->limits};
+    akis_api_options api = {
+        .ip = options->ip,
+        .port = options->port,
+        .trust_gateway = options->trust_gateway,
+        .jwt = s->jwt,
+        .allowed_origins = options->origins.items,
+        .allowed_origin_count = options->origins.count,
+        .limits = &options->limits,
+    };
     int rc = akis_api_listen(&api, &s->api, s->err);
     if (rc != AW_OK)
         return rc;
@@ -81,8 +90,9 @@ static int start_engine(server *s)
 static void suggest_start(const server *s, const akis_workflow *workflow)
 {
     akis_doc *example = akis_doc_of_value(workflow->example);
-    printf("Start one:\n  curl '%s/api/v1/%s/workflows/%s/instances/start?sync=true' -d '", s->url,
-           workflow->domain, workflow->key);
+    printf("Start one:\n  curl %s'%s/api/v1/%s/workflows/%s/instances/start?sync=true' -d '",
+           s->jwt ? "-H \"Authorization: Bearer $TOKEN\" " : "", s->url, workflow->domain,
+           workflow->key);
     for (const char *c = akis_doc_text(example).data ?: "{}"; *c; c++)
         fputs(*c == '\'' ? "\\u0027" : (char[]){*c, '\0'}, stdout);
     puts("'");
@@ -148,13 +158,14 @@ static int run(void *arg)
     /* The port is taken before the data folder is touched, so that failing on it changes nothing.
      */
     server *s = arg;
-    int rc = load_definitions(s) ?: take_port(s);
+    int rc = load_definitions(s) ?: load_keys(s) ?: take_port(s);
     if (rc == AW_OK)
         rc = akis_sqlite_store_open(s->options->data, &s->store, s->err) ?: start_engine(s);
     if (rc == AW_OK)
         serve_until_signal(s);
 
     akis_api_close(s->api);
+    akis_jwt_close(s->jwt);
     aw_timer_stop(&s->patience);
     akis_engine_close(s->engine);
     if (s->store)

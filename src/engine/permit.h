@@ -9,8 +9,10 @@ typedef enum { AKIS_UNDECIDED, AKIS_ADMITTED, AKIS_REFUSED } akis_verdict;
 akis_verdict akis_reading_verdict(const akis_instance *instance, akis_doc *origin,
                                   akis_verdict above);
 
-/* Of an instance that was read with its family. */
+/* Both are for an instance that was read with its family, and may suspend. The second: whether a
+ * start that finds its business key on `instance` may be answered with that one. */
 bool akis_may_read(const akis_instance *instance, akis_doc *origin);
+bool akis_may_join(const akis_instance *instance, akis_doc *origin);
 
 /* AKIS_FORBIDDEN unless the caller may take `transition`, or for NULL do anything else to the
  * instance. `reading` is the verdict down to this instance. For a start the instance is blank.
@@ -18,8 +20,15 @@ bool akis_may_read(const akis_instance *instance, akis_doc *origin);
 int akis_permit(const akis_instance *instance, const akis_transition *transition, akis_doc *origin,
                 akis_verdict reading, aw_error *err);
 
+/* Gives `rc`, a refusal that may tell of the instance's state, or for a caller who may not read it
+ * one that does not. */
+int akis_conceal(int rc, akis_verdict reading, aw_error *err);
+
 /* Whether `grants` admit the caller. `instance` may be NULL. */
 bool akis_admits(akis_grants grants, const akis_instance *instance, akis_doc *origin);
+
+/* Whether they do so whatever the instance. */
+bool akis_always_admits(akis_grants grants, akis_doc *origin);
 
 /* Whether the caller passes the roles or the rule of the state's long poll. A rule that fails
  * admits nobody. Suspends. */
@@ -31,6 +40,10 @@ const char *akis_state_name(const akis_instance *instance, akis_doc *origin);
 /* A new reference to `data`, a version of the instance's or a delta, without the fields that are
  * hidden from the caller. May suspend. */
 akis_doc *akis_visible_data(const akis_instance *instance, akis_doc *data, akis_doc *origin);
+
+/* Whether no field is hidden from the caller, who may then be shown text that could quote any, such
+ * as an incident's message. May suspend. */
+bool akis_sees_all(const akis_instance *instance, akis_doc *origin);
 
 /* Whether the field at `path`, or any part of it, may be hidden from the caller in some instance.
  */

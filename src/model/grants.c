@@ -1,61 +1,93 @@
-#include "model/builder.h"
+#include "model/grant.h"
 
-static akis_grant read_grant(akis_node node)
+/* So ordered that "all" is the least of its parts, and "any" the greatest. */
+typedef enum { NO, UNKNOWN, YES } match;
+
+/* Roles match in any case, and people exactly. An empty name is nobody's. */
+static bool names_caller(const akis_term *term, akis_value *caller, aw_str name)
 {
-    enum { ALLOW, DENY };
-    akis_check_members(node, "role grant", "allOf anyOf");
-    akis_node role = akis_required(node, "role");
-    akis_grant grant = {akis_node_string(role),
-                        akis_node_word(akis_required(node, "grant"), "allow deny", DENY) == DENY};
-    if (aw_str_is(aw_str_of(grant.role), "$Everyone"))
-        grant.role = NULL;
-    else if (grant.role && *grant.role == '$')
-        akis_fault(role, "the role \"%s\" is not supported", grant.role);
-    return grant;
+    if (!name.size)
+        return false;
+    if (term->by != AKIS_BY_ROLE)
+        return aw_str_equal(
+            name, akis_value_str(akis_get(caller, term->by == AKIS_BY_USER ? "id" : "subject")));
+    AKIS_JSON_EACH_ITEM(role, akis_get(caller, "roles")) {
+        if (aw_str_is(name, yyjson_get_str(role)))
+            return true;
+    }
+    return false;
 }
 
-akis_grants akis_build_grants(akis_builder *b, akis_node list)
+/* The data's names are exact, or a payload could add an "Owner" beside "owner". */
+static bool leads_to_caller(const akis_term *term, akis_value *caller, akis_value *value, size_t at)
 {
-    aw_arena *arena = &b->workflow->arena;
-    akis_grants grants;
-    akis_node *nodes = akis_node_items(list, &grants.count);
-    grants.items = aw_arena_alloc(arena, grants.count * sizeof *grants.items);
+    for (; at < term->step_count; at++) {
+        const akis_path_step *step = &term->steps[at];
+        if (step->member)
+            value = akis_get(value, step->member);
+        else if (step->index >= 0)
+            value = yyjson_arr_get(value, (size_t)step->index);
+        else
+            break;
+    }
+    if (at >= term->step_count && !yyjson_is_arr(value))
+        return !yyjson_is_bool(value) && names_caller(term, caller, akis_value_text(value));
+    AKIS_JSON_EACH_ITEM(item, value) {
+        if (leads_to_caller(term, caller, item, at + 1))
+            return true;
+    }
+    return false;
+}
+
+static bool finds_caller(const akis_term *term, const akis_occasion *occasion, akis_value *caller)
+{
+    switch (term->in) {
+    case AKIS_IN_DATA:
+        return leads_to_caller(term, caller, akis_doc_root(occasion->data), 0);
+    case AKIS_IN_ORIGIN:
+        return names_caller(term, caller,
+                            akis_value_text(akis_get_loosely(akis_get(occasion->origin, term->text),
+                                                             term->steps->member)));
+    case AKIS_IN_FACT:
+        return names_caller(term, caller, aw_str_of(occasion->facts[term->fact]));
+    case AKIS_IN_TRANSITION:
+        return names_caller(term, caller, aw_str_of(occasion->transition));
+    default:
+        return names_caller(term, caller, aw_str_of(term->text));
+    }
+}
+
+static match match_term(const akis_term *term, const akis_occasion *occasion)
+{
+    akis_value *caller = akis_get(occasion->origin, "caller");
+    if (term->by == AKIS_BY_NOTHING)
+        return YES;
+    if ((term->by == AKIS_BY_ROLE && !yyjson_arr_size(akis_get(caller, "roles"))) ||
+        (term->in == AKIS_IN_FACT && occasion->facts_unknown) ||
+        (term->in == AKIS_IN_DATA && occasion->data_unknown))
+        return UNKNOWN;
+    return finds_caller(term, occasion, caller) ? YES : NO;
+}
+
+static match match_grant(const akis_grant *grant, const akis_occasion *occasion)
+{
+    match decisive = grant->needs_all ? NO : YES, result = grant->needs_all ? YES : NO;
+    for (size_t i = 0; result != decisive && i < grant->count; i++) {
+        match part = match_term(&grant->terms[i], occasion);
+        if (grant->needs_all ? part < result : part > result)
+            result = part;
+    }
+    return result;
+}
+
+bool akis_grants_admit(akis_grants grants, const akis_occasion *occasion)
+{
+    bool allowed = !grants.allows;
     for (size_t i = 0; i < grants.count; i++) {
-        if (akis_node_is_object(nodes[i]))
-            grants.items[i] = read_grant(nodes[i]);
-    }
-    return grants;
-}
-
-static bool matches(const akis_grant *grant, akis_value *roles)
-{
-    bool found = !grant->role;
-    AKIS_JSON_EACH_ITEM(role, roles) {
-        found = found || aw_str_is(akis_value_str(role), grant->role);
-    }
-    return found;
-}
-
-bool akis_grants_admit(akis_grants grants, akis_value *roles)
-{
-    bool restricted = false, allowed = false;
-    for (const akis_grant *grant = grants.items; grant < grants.items + grants.count; grant++) {
-        if (grant->denies && (matches(grant, roles) || yyjson_arr_size(roles) == 0))
+        const akis_grant *grant = &grants.items[i];
+        if (grant->denies && match_grant(grant, occasion) != NO)
             return false;
-        restricted |= !grant->denies;
-        allowed |= !grant->denies && matches(grant, roles);
+        allowed = allowed || (!grant->denies && match_grant(grant, occasion) == YES);
     }
-    return allowed || !restricted;
-}
-
-akis_aliases akis_build_aliases(akis_builder *b, akis_node list)
-{
-    (void)b, (void)list; /* PLACEHOLDER */
-    return (akis_aliases){0};
-}
-
-const akis_field_rules *akis_build_field_rules(akis_builder *b, akis_node node, akis_value *schema)
-{
-    (void)b, (void)node, (void)schema; /* PLACEHOLDER */
-    return NULL;
+    return allowed;
 }
