@@ -1,6 +1,7 @@
 /* One call of a script, as the engine sees it: when it may run, and what must be on disk before it
  * takes its time or reaches outside. */
 #include "engine/batch.h"
+#include "engine/methods.h"
 
 #include <stdio.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     const akis_scene *scene;
     akis_handler handler;
     bool alone;
+    akis_dealings dealings;
     aw_map tallies;
     aw_arena arena;
     aw_semaphore committing;
@@ -22,9 +24,10 @@ typedef struct {
     int voided;               /* Why its result must not count, even if it caught the error. */
 } invocation;
 
-static void describe(void *arg, akis_context_member member, aw_buf *out)
+static int method(void *arg, akis_context_method which, aw_str argument, aw_buf *out, aw_error *err)
 {
-    akis_scene_describe(((invocation *)arg)->scene, member, out);
+    invocation *call = arg;
+    return akis_scene_method(call->scene, &call->dealings, which, argument, out, err);
 }
 
 void akis_shown_clear(akis_shown *shown)
@@ -204,15 +207,15 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
         .program = program,
         .handler = handler,
         .task = scene->task,
-        .describe = describe,
+        .argument = scene->argument,
+        .thrown = scene->thrown,
+        .show = show,
+        .method = method,
         .on_slow = on_slow,
         .on_wait = end_running,
         .on_wake = on_wake,
         .fetch = scene->entry ? fetch : NULL,
         .arg = &self,
-        .show = show,
-        .argument = scene->argument,
-        .thrown = scene->thrown,
     };
     akis_doc *made = NULL;
     int rc = begin_running(&self);
@@ -223,6 +226,7 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
     if (!began || self.voided)
         rc = aw_fail(err, self.voided ?: rc, "the script was stopped");
 
+    akis_dealings_end(scene, &self.dealings, rc == AW_OK);
     if (self.committed)
         scene->attempt->has_fetched = true;
     if (rc == AW_OK) {

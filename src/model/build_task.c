@@ -90,7 +90,9 @@ static const akis_task_type *read_type(akis_node node, const akis_task_type *out
     const akis_task_type *type = akis_task_type_find(akis_value_text(node.value));
     if (!type) {
         if (node.value)
-            akis_fault(node, "is not a task type, such as \"http\" (6) or \"script\" (7)");
+            akis_fault(
+                node,
+                "is not a task type, such as \"http\" (6) or \"script\" (7); see docs/tasks.md");
     } else if (!type->supported) {
         akis_fault(node, "%s tasks (type %d) are not supported", type->name, type->number);
     } else if (type == outer || (outer == &akis_cache_aside_task && !type->perform)) {

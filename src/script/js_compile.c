@@ -187,7 +187,7 @@ int akis_js_compile(js_checker *checker, const akis_source *source, js_program *
     expression.size -= expression.size && expression.data[expression.size - 1] == ';';
     if (source->is_expression)
         wrapped =
-            aw_format("export function handler(context) { const data = context.instance.data; "
+            aw_format("export function handler(context) { const data = context.instance?.data; "
                       "return !!(%.*s\n); }",
                       AW_STR_ARG(expression));
     int rc = add_module(checker, program, source->path, wrapped ? aw_str_of(wrapped) : source->text,

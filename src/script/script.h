@@ -51,13 +51,17 @@ typedef struct akis_error_name {
 typedef struct akis_call {
     akis_program *program;
     akis_handler handler;
-    akis_doc *task; /* The first argument of an input handler. */
+    akis_doc *task;          /* The first argument of an input handler. */
+    akis_value *argument;    /* Optional: passed after `context`. */
+    akis_error_name *thrown; /* Optional: set if the script throws something with a name. */
 
     /* All that follow are called on the loop, and may suspend. A result other than AW_OK from
      * `on_slow` or `on_wake` ends the call with that status. */
 
-    /* Writes a member of `context`, or nothing for null. Asked only for those that are used. */
-    void (*describe)(void *arg, akis_context_member member, aw_buf *out);
+    /* Gives a reference to a member of `context`, or NULL for null. Asked only for those that are
+     * used. */
+    akis_doc *(*show)(void *arg, akis_context_member member);
+    akis_method_fn *method; /* Of `related` and `mutations`. */
 
     /* The script is about to leave the loop, or to wait for the first time. */
     int (*on_slow)(void *arg);
@@ -70,13 +74,6 @@ typedef struct akis_call {
      * where scripts may not fetch. */
     int (*fetch)(void *arg, const aw_fetch_request *request, aw_response **response, aw_error *err);
     void *arg;
-
-    /* Optional. Gives a reference to a member of `context`, or NULL for null. It stands in for
-     * `describe`, so that many calls can share one document. */
-    akis_doc *(*show)(void *arg, akis_context_member member);
-
-    akis_value *argument;    /* Optional: passed after `context`. */
-    akis_error_name *thrown; /* Optional: set if the script throws something with a name. */
 } akis_call;
 
 struct akis_scripts {

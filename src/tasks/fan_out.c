@@ -120,6 +120,7 @@ static int check(akis_value *config, aw_error *err)
 const akis_task_type akis_fan_out_task = {
     .number = 21,
     .name = "FanOut",
+    .title = "a fan-out",
     .supported = true,
     .members = "task itemsPath mode execution join errorBoundary itemAlias",
     .defaults = "{\"execution\":{},\"join\":{}}",
