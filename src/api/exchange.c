@@ -80,6 +80,12 @@ int akis_query_int(const akis_exchange *x, const char *name, int64_t *value, aw_
     return AW_OK;
 }
 
+void akis_on_hangup(akis_exchange *x, void (*fn)(void *arg), void *arg)
+{
+    if (x->reply == aw_reply_take)
+        aw_on_hangup(x->request, fn, arg);
+}
+
 static void add_header(akis_exchange *x, const char *name, const char *value)
 {
     if (!aw_headers_get((aw_headers){x->headers, x->header_count}, name))

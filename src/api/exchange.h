@@ -68,6 +68,9 @@ const char *akis_route_value(const akis_exchange *x, const char *name);
 /* `*value` stays as it is if the parameter is absent. */
 int akis_query_int(const akis_exchange *x, const char *name, int64_t *value, aw_error *err);
 
+/* As aw_on_hangup, which a route must not call itself: a task's request has no connection. */
+void akis_on_hangup(akis_exchange *x, void (*fn)(void *arg), void *arg);
+
 /* Copies both. The first value given for a name stands. */
 void akis_set_header(akis_exchange *x, const char *name, const char *value);
 

@@ -1,10 +1,12 @@
 #include "cli/serve.h"
 
 #include "api/api.h"
+#include "api/local.h"
 #include "base/log.h"
 #include "base/log_writer.h"
 #include "cli/diagnosis.h"
 #include "cli/settings.h"
+#include "engine/calls.h"
 #include "script/javascript.h"
 #include "store/sqlite.h"
 
@@ -74,7 +76,14 @@ static int take_port(server *s)
 
 static int start_engine(server *s)
 {
-    s->tasks = (akis_task_env){aw_client_new(NULL), &s->options->limits};
+    s->tasks = (akis_task_env){
+        .client = aw_client_new(NULL),
+        .limits = &s->options->limits,
+        .store = s->store,
+        .order = akis_engine_order,
+        .look_up = akis_api_look_up,
+        .api = s->api,
+    };
     akis_engine_env env = {
         .store = s->store,
         .catalog = s->catalog,

@@ -150,7 +150,11 @@ JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flag
 void akis_js_context_define(js_runtime *runtime);
 JSValue akis_js_context_new(js_runtime *runtime);
 
+/* js_methods.c. Gives a member of `context` its methods, if it has any. False if that threw. */
+bool akis_js_add_methods(js_runtime *runtime, akis_context_member member, JSValueConst object);
+
 /* js_from_json.c and js_to_json.c. Both throw on failure. `value` must outlast the call. Nothing is
  * written for undefined. */
 JSValue akis_js_from_json(js_runtime *runtime, akis_value *value);
+JSValue akis_js_from_text(js_runtime *runtime, aw_buf *json); /* Ours, which it may take. */
 bool akis_js_to_json(js_runtime *runtime, JSValueConst value, aw_buf *out);

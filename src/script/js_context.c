@@ -24,6 +24,11 @@ static bool build(js_runtime *runtime, lazy_object *lazy, size_t member)
         akis_js_leave_loop(runtime);
     akis_doc_replace(&runtime->members_shown[member], doc);
     JSValue value = akis_js_from_json(runtime, akis_doc_root(doc));
+    if (!JS_IsException(value) &&
+        !akis_js_add_methods(runtime, (akis_context_member)member, value)) {
+        JS_FreeValue(runtime->context, value);
+        return false;
+    }
     lazy->built[member] =
         !JS_IsException(value) &&
         JS_DefinePropertyValue(runtime->context, lazy->members, runtime->members[member], value,

@@ -150,6 +150,18 @@ JSValue akis_js_from_json(js_runtime *runtime, akis_value *value)
     return from_value(&(reader){runtime, .outlasts_call = true}, value);
 }
 
+JSValue akis_js_from_text(js_runtime *runtime, aw_buf *json)
+{
+    if (!json->size)
+        return JS_NULL;
+    if (!akis_js_before_work(runtime, json->size))
+        return JS_EXCEPTION;
+    akis_doc *doc = akis_doc_take(json);
+    JSValue value = from_value(&(reader){.runtime = runtime}, akis_doc_root(doc));
+    akis_doc_unref(doc);
+    return value;
+}
+
 static bool is_within(akis_value *value, int64_t levels)
 {
     bool fits = !yyjson_is_ctn(value) || levels > 0;

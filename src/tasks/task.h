@@ -49,6 +49,10 @@ typedef int akis_lookup_fn(struct akis_api *api, akis_lookup *lookup, aw_error *
 typedef struct akis_task_env {
     aw_client *client;
     const akis_limits *limits;
+    struct akis_store *store;
+    akis_order_fn *order;
+    akis_lookup_fn *look_up;
+    struct akis_api *api;
 } akis_task_env;
 
 struct akis_task_call {

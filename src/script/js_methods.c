@@ -1,0 +1,86 @@
+/* The methods of `context.related` and `context.mutations`. The call is suspended while the engine
+ * answers, as it is for a member of `context`, so a read's promise is settled from the start. */
+#include "script/js_natives.h"
+
+/* Each under our name and, where that differs, vNext's. */
+static const struct {
+    akis_context_member owner;
+    const char *name;
+    akis_context_method method;
+} methods[] = {
+    {AKIS_CONTEXT_RELATED, "parent", AKIS_READ_PARENT},
+    {AKIS_CONTEXT_RELATED, "parentAsync", AKIS_READ_PARENT},
+    {AKIS_CONTEXT_RELATED, "sub", AKIS_READ_SUB},
+    {AKIS_CONTEXT_RELATED, "subAsync", AKIS_READ_SUB},
+    {AKIS_CONTEXT_RELATED, "subs", AKIS_READ_SUBS},
+    {AKIS_CONTEXT_RELATED, "subsAsync", AKIS_READ_SUBS},
+    {AKIS_CONTEXT_RELATED, "subKeys", AKIS_READ_SUB_KEYS},
+    {AKIS_CONTEXT_RELATED, "subKeysAsync", AKIS_READ_SUB_KEYS},
+    {AKIS_CONTEXT_MUTATIONS, "setStage", AKIS_SET_STAGE},
+};
+
+static JSValue ask(js_runtime *runtime, akis_context_method method, aw_str argument)
+{
+    const akis_call *call = runtime->call;
+    aw_buf json = {0};
+    aw_error err;
+    akis_js_return_to_loop(runtime);
+    akis_js_end_turn(runtime);
+    int rc = call->method(call->arg, method, argument, &json, &err);
+    if (rc != AW_INVALID)
+        akis_js_stop(runtime, rc);
+    akis_js_resume(runtime);
+
+    JSValue result;
+    if (rc != AW_OK)
+        result = JS_ThrowTypeError(runtime->context, "%s", err.message);
+    else
+        result = akis_js_from_text(runtime, &json);
+    aw_buf_free(&json);
+    return result;
+}
+
+static JSValue call_with(js_runtime *runtime, akis_context_method method, JSValueConst argument)
+{
+    if (JS_IsUndefined(argument) || JS_IsNull(argument))
+        return ask(runtime, method, (aw_str){0});
+    if (!JS_IsString(argument))
+        return JS_ThrowTypeError(runtime->context, "the argument must be a string");
+    aw_str text = akis_js_text_of(runtime, argument);
+    JSValue result = text.data ? ask(runtime, method, text) : JS_EXCEPTION;
+    JS_FreeCString(runtime->context, text.data);
+    return result;
+}
+
+static JSValue call_method(JSContext *context, JSValueConst self, int count, JSValueConst *args,
+                           int method)
+{
+    (void)self, (void)count;
+    js_runtime *runtime = JS_GetContextOpaque(context);
+    JSValue result = call_with(runtime, (akis_context_method)method, args[0]);
+    bool failed = JS_IsException(result);
+    if (method == AKIS_SET_STAGE || runtime->stop.status != AW_OK) {
+        JS_FreeValue(context, result);
+        return failed ? JS_EXCEPTION : JS_UNDEFINED;
+    }
+    JSValue outcome = failed ? JS_GetException(context) : result;
+    JSValue promise = JS_NewSettledPromise(context, failed, outcome);
+    JS_FreeValue(context, outcome);
+    return promise;
+}
+
+bool akis_js_add_methods(js_runtime *runtime, akis_context_member member, JSValueConst object)
+{
+    JSContext *context = runtime->context;
+    for (size_t i = 0; i < AW_COUNT(methods); i++) {
+        if (methods[i].owner != member)
+            continue;
+        JSValue function = JS_NewCFunctionMagic(context, call_method, methods[i].name, 1,
+                                                JS_CFUNC_generic_magic, (int)methods[i].method);
+        if (JS_IsException(function) ||
+            JS_DefinePropertyValueStr(context, object, methods[i].name, function,
+                                      JS_PROP_CONFIGURABLE | JS_PROP_WRITABLE) < 0)
+            return false;
+    }
+    return true;
+}

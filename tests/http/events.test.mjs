@@ -1,0 +1,108 @@
+// Events that start instances and fire their transitions.
+import { test } from 'node:test';
+import { instancesOf } from './calling.mjs';
+import { call, count, finish, handler, manual, workflow } from './definitions.mjs';
+import { assert, assertProblem, latch, mock, serve, until } from './support.mjs';
+
+// The event is what its mapping returns.
+const event = { mapping: handler('if (context.eventPayload?.boom) throw new Error("boom"); return context.eventPayload;') };
+const on = (key, target, more) => ({ key, target, triggerType: 'event', event, ...more });
+const order = (more, tasks = []) => workflow('order', {
+  wait: { transitions: [on('paid', 'done'), on('tick', '$self', { onExecutionTasks: [count('ticks'), ...tasks], ...more }), manual('go', 'done')] },
+  done: finish,
+}, { event });
+
+const post = (akis, query, body, headers, flow = 'order') =>
+  akis.send(`/api/v1/test/workflows/${flow}/instances/events?${query}`, { method: 'POST', body, headers });
+const fire = (akis, key, body, headers) => post(akis, `action=transition&transitionKey=${key}&sync=true`, body, headers);
+
+test('events start and move an instance, bare or in a CloudEvent', async (t) => {
+  const akis = await serve(t, order());
+  const cloud = { specversion: '1.0', id: '1', source: '/shop', type: 'x' };
+  const started = await post(akis, 'action=START&sync=true', { ...cloud, data: { instanceKey: 'k', body: { n: 1 } } });
+  const instance = akis.instance('order', 'k');
+  const { id } = (await instance.get()).json;
+  assert.deepEqual(started.json, { status: 'SUCCESS', instance: { id, key: 'k', status: { code: 'A', description: 'Active' } } });
+
+  await fire(akis, 'tick', { ...cloud, data_base64: btoa('{"instanceKey":"k"}') });
+  const paid = await post(akis, 'action=transition&transitionKey=paid', { instanceKey: 'k', body: { paid: true } }, { 'content-type': 'text/plain' });
+  assert.deepEqual([paid.status, paid.json], [200, { status: 'SUCCESS' }]);
+  await instance.reaches('done/C');
+  assert.deepEqual(await instance.data(), { n: 1, ticks: 1, paid: true });
+
+  for (const instanceKey of ['k', 'unknown']) assert.deepEqual((await fire(akis, 'paid', { instanceKey })).json, { status: 'SUCCESS' });
+  assert.equal((await (await akis.begin('order')).fire('paid')).status, 403);
+});
+
+test('the mapping sees the event, its exact text and its headers, but no instance', async (t) => {
+  const mapping = handler(`const { eventPayload, rawBody, instance, headers, workflow } = context;
+    return { instanceKey: 'k', body: { eventPayload, rawBody, instance, topic: headers.topic, flow: workflow.key } };`);
+  const akis = await serve(t, workflow('order', { done: finish }, { event: { mapping } }));
+  for (const [rawBody, eventPayload] of [['[ 1.50 ]', [1.5]], ['', null]]) {
+    await post(akis, 'action=start&sync=true', rawBody, { topic: 't' });
+    assert.deepEqual(await akis.instance('order', 'k').data(), { eventPayload, rawBody, instance: null, topic: 't', flow: 'order' });
+  }
+});
+
+test('a selector picks the oldest unfinished match, or the newest', async (t) => {
+  const akis = await serve(t, order());
+  const ids = [];
+  for (const city of ['Izmir', 'Izmir', 'Izmir', 'Van']) ids.push((await akis.begin('order', { city })).id);
+  const selector = { attributes: { city: { eq: 'Izmir' } } };
+  const picked = [];
+  for (const last of [true, false, false, false]) picked.push((await fire(akis, 'paid', { selector, last })).json.instance?.id);
+  assert.deepEqual(picked, [ids[2], ids[0], ids[1], undefined]);
+});
+
+test('an event that can never succeed is dropped with its reason', async (t) => {
+  const akis = await serve(t, [order(), workflow('plain', { done: finish })]);
+  const key = 'action=transition&transitionKey=';
+  for (const [query, body, reason, flow] of [
+    ['action=stop', {}, /^InvalidEventAction: /],
+    ['action=transition', {}, /^InvalidEventAction: .*transitionKey/],
+    ['action=start', '{"a":', /^InvalidEventPayload: /],
+    ['action=start', { specversion: '1.0', data_base64: '!' }, /^InvalidEventPayload: .*Base64/],
+    ['action=start', { instanceKey: 'k'.repeat(101) }, /^InvalidEventPayload: .*100 characters/],
+    [`${key}paid`, {}, /^InvalidEventPayload: .*neither/],
+    [`${key}paid`, { selector: { key: { is: 'k' } } }, /^Validation:900011: /],
+    [`${key}go`, {}, /^NotAnEventTransition: /],
+    [`${key}none`, {}, /^Transition:100020: /],
+    ['action=start', {}, /^EventDefinitionMissing: /, 'plain'],
+    ['action=start', {}, /^Instance:100015: /, 'none'],
+  ]) {
+    const { status, json } = await post(akis, query, body, {}, flow);
+    assert.deepEqual([status, json.status], [200, 'DROP'], query);
+    assert.match(json.reason, reason);
+  }
+  assert.deepEqual(await instancesOf(akis, 'order'), []);
+});
+
+test('a failing mapping, a busy instance and a missing role are errors, so the event comes again', async (t) => {
+  const held = latch();
+  const service = await mock(t, () => held);
+  const akis = await serve(t, order({ roles: [{ role: 'broker', grant: 'allow' }] }, [call('c', service.url)]));
+  const instance = await akis.begin('order', { key: 'k' });
+  assertProblem(await fire(akis, 'paid', { boom: true }), 500, 'Unexpected', /mapping failed.*boom/);
+  assertProblem(await fire(akis, 'paid', { key: 'k' }), 500, 'Unexpected', /must return \{ instanceKey/);
+  assert.equal((await fire(akis, 'tick', { instanceKey: 'k' })).status, 403);
+
+  const ticking = fire(akis, 'tick', { instanceKey: 'k' }, { role: 'broker' });
+  await until(() => service.calls.length);
+  assertProblem(await fire(akis, 'paid', { instanceKey: 'k' }), 409, 'Instance:100031', /busy/);
+  held.open();
+  await ticking;
+  assert.deepEqual(await instance.hops(), ['start', 'tick']);
+});
+
+test('an event that comes again under its Idempotency-Key counts once', async (t) => {
+  const akis = await serve(t, order());
+  const headers = { 'idempotency-key': 'm1' };
+  const start = async () => (await post(akis, 'action=start&sync=true', { body: { n: 1 } }, headers)).json.instance.id;
+  const id = await start();
+  await fire(akis, 'tick', { instanceKey: id }, headers);
+  await akis.crash();
+  assert.equal(await start(), id);
+  assert.equal((await fire(akis, 'tick', { instanceKey: id }, headers)).json.instance.id, id);
+  assert.match((await fire(akis, 'tick', { instanceKey: id, body: {} }, headers)).json.reason, /IdempotencyKeyReused/);
+  assert.deepEqual(await akis.instance('order', id).data(), { n: 1, ticks: 1 });
+});
