@@ -10,7 +10,8 @@
 
 #include <aw/map.h>
 
-enum { BATCH_INSTANCES = 200, BATCH_BYTES = 1 << 20, RETRY_MS = 1000 };
+/* Others share each commit, and every entry may cost it a page. */
+enum { BATCH_INSTANCES = 32, BATCH_BYTES = 256 * 1024, RETRY_MS = 1000 };
 
 typedef struct akis_index {
     int64_t number;
@@ -206,7 +207,7 @@ static int remove_index(akis_indexes *all, field_index *index)
             aw_canceled()
                 ?: akis_sql_write(all->store,
                                   "DELETE FROM field_values WHERE field = $1 AND instance IN"
-                                  " (SELECT instance FROM field_values WHERE field = $1 LIMIT 200)",
+                                  " (SELECT instance FROM field_values WHERE field = $1 LIMIT 100)",
                                   number, NULL);
     if (rc == AKIS_STALE) /* It changed no row. */
         rc = akis_sql_write(all->store, "DELETE FROM fields WHERE number = $1", number, NULL);

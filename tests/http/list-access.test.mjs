@@ -1,4 +1,5 @@
 // What lists show to whom, and what they cost others.
+import { setMaxListeners } from 'node:events';
 import { test } from 'node:test';
 import { auto, finish, manual, workflow } from './definitions.mjs';
 import { fill, items, keys, list, multiply, searchable } from './lists.mjs';
@@ -94,6 +95,7 @@ test('scans are bounded in number and time, end with their clients, and leave re
   await multiply(server, "key = 'seed'", 20_000, "json_object('text', hex(zeroblob(500)))");
   const slow = { filter: { or: Array.from({ length: 100 }, (_, n) => ({ 'attributes.text': { like: `x${n}` } })) } };
   const clients = new AbortController();
+  setMaxListeners(0, clients.signal);
   const scans = Array.from({ length: 33 }, () => list(server, 'big', slow, { signal: clients.signal }).catch(() => {}));
   assertProblem(await Promise.race(scans), 503, 'Server:Unavailable', /32 slow lists/);
   await fill(server, 'big', { meanwhile: {} });
