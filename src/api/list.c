@@ -26,7 +26,7 @@ static akis_asker asker_for(akis_exchange *x,
 {
     answer *a = aw_arena_alloc(&x->arena, sizeof *a);
     a->x = x;
-    aw_on_hangup(x->request, note_hangup, a);
+    akis_on_hangup(x, note_hangup, a);
     return (akis_asker){akis_origin_of(x), &a->gone, show, a};
 }
 

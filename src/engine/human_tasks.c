@@ -21,11 +21,11 @@ static bool is_meant_for(const akis_instance *instance, akis_doc *origin)
 static akis_condition waiting_for_people(aw_arena *arena)
 {
     akis_condition filter = {.test = AKIS_ALL};
-    akis_require_letter(&filter, AKIS_BY_TYPE, "RP", arena);
-    akis_require_letter(&filter, AKIS_BY_STATUS, "AB", arena);
-    akis_require_letter(&filter, AKIS_BY_EFFECTIVE_STATUS, "A", arena);
+    akis_require_letter(&filter, AKIS_COLUMN_TYPE, "RP", arena);
+    akis_require_letter(&filter, AKIS_COLUMN_STATUS, "AB", arena);
+    akis_require_letter(&filter, AKIS_COLUMN_EFFECTIVE_STATUS, "A", arena);
     akis_condition_add_test(&filter, AKIS_AMONG,
-                            (akis_list_field){.column = AKIS_BY_EFFECTIVE_SUBTYPE},
+                            (akis_list_field){.column = AKIS_COLUMN_EFFECTIVE_SUBTYPE},
                             AW_PARAMS(aw_int(AKIS_SUBTYPE_HUMAN)), arena);
     return filter;
 }

@@ -11,7 +11,7 @@ static void set_order(akis_search *search, const akis_question *q)
     search->oldest_first = q->order_count && !q->order->descending;
 
     /* That is how ties are broken anyway, and the order that the indexes have. */
-    if (q->order_count == 1 && q->order->field.column == AKIS_BY_CREATED)
+    if (q->order_count == 1 && q->order->field.column == AKIS_COLUMN_CREATED)
         search->order_count = 0;
     search->field_count = search->order_count;
 }
@@ -76,7 +76,7 @@ int akis_engine_select(akis_engine *engine, const akis_workflow *workflow, akis_
     akis_question_read(&q, text, NULL);
     if (!aw_str_trim(aw_str_of(text)).size || q.grouping || q.order_count)
         akis_question_refuse(&q, AKIS_BAD_FILTER, "filter", "a selector is a filter, and no more");
-    akis_require_letter(&q.filter, AKIS_BY_STATUS, "AB", &q.arena);
+    akis_require_letter(&q.filter, AKIS_COLUMN_STATUS, "AB", &q.arena);
 
     akis_seeker seeker = {engine, .asker = &(akis_asker){0}};
     akis_search search = {workflow->domain, workflow->key, &q.filter, .oldest_first = !last,

@@ -23,7 +23,7 @@ typedef struct akis_list_group {
 /* Arrays and objects are neither grouped nor compared, so they count as absent. */
 static aw_value plain(const akis_list_field *field, aw_value value)
 {
-    bool absent = field->column == AKIS_BY_DATA &&
+    bool absent = field->column == AKIS_COLUMN_DATA &&
                   (*value.bytes.data == AKIS_KEY_NULL || *value.bytes.data == AKIS_KEY_CONTAINER);
     return absent ? aw_null() : value;
 }

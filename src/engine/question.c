@@ -35,7 +35,7 @@ const char *akis_question_path(akis_question *q, const char *where, aw_str name)
 
 void akis_question_use(akis_question *q, akis_use use)
 {
-    if (use.field.column != AKIS_BY_DATA)
+    if (use.field.column != AKIS_COLUMN_DATA)
         return;
     akis_use **end = &q->uses;
     while (*end)
@@ -177,7 +177,7 @@ static void read_figures(akis_question *q, akis_value *asked, const char *where)
         const char *inside = akis_question_path(q, where, word);
         akis_value *name = akis_get_loosely(asked, aw_arena_dup(&q->arena, word));
         const akis_sort *of = name ? add_field(q, name, AKIS_BAD_AGGREGATION, inside) : NULL;
-        if (of && i <= AKIS_MEAN && of->field.column != AKIS_BY_DATA)
+        if (of && i <= AKIS_MEAN && of->field.column != AKIS_COLUMN_DATA)
             akis_question_refuse(q, AKIS_BAD_AGGREGATION, inside, "it takes a field of the data");
         q->grouping->figures[i] = of;
     }

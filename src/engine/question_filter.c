@@ -20,21 +20,21 @@ static const struct {
     akis_holding holds;
     const char *words, *letters;
 } columns[] = {
-    {AKIS_BY_ID, .holds = AKIS_HOLDS_ID},
-    {AKIS_BY_KEY, .holds = AKIS_HOLDS_TEXT},
-    {AKIS_BY_FLOW, .holds = AKIS_HOLDS_TEXT},
-    {AKIS_BY_STAGE, .holds = AKIS_HOLDS_TEXT},
-    {AKIS_BY_STATE, .holds = AKIS_HOLDS_TEXT},
-    {AKIS_BY_STATE, .holds = AKIS_HOLDS_TEXT},
-    {AKIS_BY_EFFECTIVE_STATE, .holds = AKIS_HOLDS_TEXT},
-    {AKIS_BY_STATUS, AKIS_HOLDS_LETTER, STATUSES},
-    {AKIS_BY_EFFECTIVE_STATUS, AKIS_HOLDS_LETTER, STATUSES},
-    {AKIS_BY_TYPE, AKIS_HOLDS_LETTER, "Root SubFlow SubProcess", "RSP"},
-    {AKIS_BY_EFFECTIVE_TYPE, AKIS_HOLDS_NUMBER, .words = AKIS_STATE_TYPES},
-    {AKIS_BY_EFFECTIVE_SUBTYPE, AKIS_HOLDS_NUMBER, .words = AKIS_SUBTYPES},
-    {AKIS_BY_CREATED, .holds = AKIS_HOLDS_TIME},
-    {AKIS_BY_MODIFIED, .holds = AKIS_HOLDS_TIME},
-    {AKIS_BY_COMPLETED, .holds = AKIS_HOLDS_TIME},
+    {AKIS_COLUMN_ID, .holds = AKIS_HOLDS_ID},
+    {AKIS_COLUMN_KEY, .holds = AKIS_HOLDS_TEXT},
+    {AKIS_COLUMN_FLOW, .holds = AKIS_HOLDS_TEXT},
+    {AKIS_COLUMN_STAGE, .holds = AKIS_HOLDS_TEXT},
+    {AKIS_COLUMN_STATE, .holds = AKIS_HOLDS_TEXT},
+    {AKIS_COLUMN_STATE, .holds = AKIS_HOLDS_TEXT},
+    {AKIS_COLUMN_EFFECTIVE_STATE, .holds = AKIS_HOLDS_TEXT},
+    {AKIS_COLUMN_STATUS, AKIS_HOLDS_LETTER, STATUSES},
+    {AKIS_COLUMN_EFFECTIVE_STATUS, AKIS_HOLDS_LETTER, STATUSES},
+    {AKIS_COLUMN_TYPE, AKIS_HOLDS_LETTER, "Root SubFlow SubProcess", "RSP"},
+    {AKIS_COLUMN_EFFECTIVE_TYPE, AKIS_HOLDS_NUMBER, .words = AKIS_STATE_TYPES},
+    {AKIS_COLUMN_EFFECTIVE_SUBTYPE, AKIS_HOLDS_NUMBER, .words = AKIS_SUBTYPES},
+    {AKIS_COLUMN_CREATED, .holds = AKIS_HOLDS_TIME},
+    {AKIS_COLUMN_MODIFIED, .holds = AKIS_HOLDS_TIME},
+    {AKIS_COLUMN_COMPLETED, .holds = AKIS_HOLDS_TIME},
 };
 
 akis_holding akis_holding_of(akis_column column)
@@ -56,7 +56,7 @@ static akis_subject member_of(akis_question *q, aw_str path, aw_str name)
         joined[path.size] = AKIS_PATH_SEPARATOR;
     }
     memcpy(joined + start, name.data, name.size);
-    return (akis_subject){.field = {AKIS_BY_DATA, {joined, start + name.size}}};
+    return (akis_subject){.field = {AKIS_COLUMN_DATA, {joined, start + name.size}}};
 }
 
 bool akis_subject_named(akis_question *q, aw_str name, int status, const char *where,
@@ -104,7 +104,7 @@ static bool is_logic(aw_str name)
 static void read_field(akis_question *q, akis_condition *whole, const akis_subject *subject,
                        akis_value *asked, const char *where)
 {
-    bool in_data = subject->field.column == AKIS_BY_DATA;
+    bool in_data = subject->field.column == AKIS_COLUMN_DATA;
     bool is_root = in_data && !subject->field.path.data;
     if (!yyjson_obj_size(asked))
         akis_question_refuse(q, AKIS_BAD_FILTER, where, "it needs %s, such as %s",

@@ -1,6 +1,7 @@
 #include "engine/search.h"
 
 #include "engine/list_groups.h"
+#include "engine/permit.h"
 
 #include <inttypes.h>
 
@@ -39,9 +40,11 @@ static int find_revision(seeking *s, const akis_id *id, const akis_workflow **wo
 }
 
 /* Most rows can be judged without being read. */
-static bool is_decided_by(const akis_workflow *workflow, const akis_state *state)
+static bool is_decided_by(const akis_workflow *workflow, const akis_state *state, akis_doc *origin)
 {
-    return state && !state->subflow && !state->query_roles.count && !workflow->query_roles.count;
+    return state && !state->subflow &&
+           akis_always_admits(state->query_roles.count ? state->query_roles : workflow->query_roles,
+                              origin);
 }
 
 static int judge(seeking *s, const akis_row *row, bool *admitted, aw_error *err)
@@ -50,7 +53,7 @@ static int judge(seeking *s, const akis_row *row, bool *admitted, aw_error *err)
     const akis_workflow *workflow = NULL;
     int rc = find_revision(s, &row->definition, &workflow, err);
     const akis_state *state = workflow ? akis_workflow_state(workflow, row->state) : NULL;
-    if (!workflow || is_decided_by(workflow, state)) {
+    if (!workflow || is_decided_by(workflow, state, seeker->asker->origin)) {
         *admitted =
             workflow && seeker->passes(&(akis_instance){.workflow = workflow, .state = state},
                                        seeker->asker->origin);
@@ -106,7 +109,7 @@ static int still_matches(const akis_seeker *seeker, akis_search search, const ak
 {
     aw_arena arena = {0};
     akis_condition only = *search.filter;
-    akis_condition_add_test(&only, AKIS_AMONG, (akis_list_field){.column = AKIS_BY_ID},
+    akis_condition_add_test(&only, AKIS_AMONG, (akis_list_field){.column = AKIS_COLUMN_ID},
                             AW_PARAMS(aw_blob(id->bytes, sizeof id->bytes)), &arena);
     search.filter = &only;
     search.skip = 0;

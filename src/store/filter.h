@@ -5,25 +5,25 @@
 #include <aw/db.h>
 
 typedef enum {
-    AKIS_BY_DATA,
-    AKIS_BY_DATA_SIZE,
-    AKIS_BY_ID,
-    AKIS_BY_KEY,
-    AKIS_BY_STAGE,
-    AKIS_BY_CREATED,
-    AKIS_BY_MODIFIED,
-    AKIS_BY_COMPLETED,
+    AKIS_COLUMN_DATA,
+    AKIS_COLUMN_DATA_SIZE,
+    AKIS_COLUMN_ID,
+    AKIS_COLUMN_KEY,
+    AKIS_COLUMN_STAGE,
+    AKIS_COLUMN_CREATED,
+    AKIS_COLUMN_MODIFIED,
+    AKIS_COLUMN_COMPLETED,
 
     /* The rest are an instance's *standing*. A workflow has few standings, however many instances.
      */
-    AKIS_BY_FLOW,
-    AKIS_BY_STATUS,
-    AKIS_BY_STATE,
-    AKIS_BY_TYPE,
-    AKIS_BY_EFFECTIVE_STATUS,
-    AKIS_BY_EFFECTIVE_STATE,
-    AKIS_BY_EFFECTIVE_TYPE,
-    AKIS_BY_EFFECTIVE_SUBTYPE,
+    AKIS_COLUMN_FLOW,
+    AKIS_COLUMN_STATUS,
+    AKIS_COLUMN_STATE,
+    AKIS_COLUMN_TYPE,
+    AKIS_COLUMN_EFFECTIVE_STATUS,
+    AKIS_COLUMN_EFFECTIVE_STATE,
+    AKIS_COLUMN_EFFECTIVE_TYPE,
+    AKIS_COLUMN_EFFECTIVE_SUBTYPE,
 } akis_column;
 
 /* Stands between the names of a path. No UTF-8 has it, so a name may hold any character. */
@@ -32,7 +32,7 @@ typedef enum {
 /* The value of a field in the data is its key, as in json/key.h, in a blob. Times are in ms. */
 typedef struct akis_list_field {
     akis_column column;
-    aw_str path; /* For AKIS_BY_DATA. */
+    aw_str path; /* For AKIS_COLUMN_DATA. */
 } akis_list_field;
 
 typedef enum {

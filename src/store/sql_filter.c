@@ -34,23 +34,23 @@ static aw_value path_of(const akis_list_field *field)
 void akis_say_field(akis_statement *s, const akis_list_field *field)
 {
     static const char *const columns[] = {
-        [AKIS_BY_DATA_SIZE] = "length(i.data)",
-        [AKIS_BY_ID] = "i.id",
-        [AKIS_BY_KEY] = "i.key",
-        [AKIS_BY_STAGE] = "i.stage",
-        [AKIS_BY_CREATED] = "i.created_at",
-        [AKIS_BY_MODIFIED] = "i.modified_at",
-        [AKIS_BY_COMPLETED] = "i.completed_at",
-        [AKIS_BY_FLOW] = "i.flow",
-        [AKIS_BY_STATUS] = "i.status",
-        [AKIS_BY_STATE] = "i.state",
-        [AKIS_BY_TYPE] = "i.type",
-        [AKIS_BY_EFFECTIVE_STATUS] = "i.effective_status",
-        [AKIS_BY_EFFECTIVE_STATE] = "i.effective_state",
-        [AKIS_BY_EFFECTIVE_TYPE] = "i.effective_type",
-        [AKIS_BY_EFFECTIVE_SUBTYPE] = "i.effective_subtype",
+        [AKIS_COLUMN_DATA_SIZE] = "length(i.data)",
+        [AKIS_COLUMN_ID] = "i.id",
+        [AKIS_COLUMN_KEY] = "i.key",
+        [AKIS_COLUMN_STAGE] = "i.stage",
+        [AKIS_COLUMN_CREATED] = "i.created_at",
+        [AKIS_COLUMN_MODIFIED] = "i.modified_at",
+        [AKIS_COLUMN_COMPLETED] = "i.completed_at",
+        [AKIS_COLUMN_FLOW] = "i.flow",
+        [AKIS_COLUMN_STATUS] = "i.status",
+        [AKIS_COLUMN_STATE] = "i.state",
+        [AKIS_COLUMN_TYPE] = "i.type",
+        [AKIS_COLUMN_EFFECTIVE_STATUS] = "i.effective_status",
+        [AKIS_COLUMN_EFFECTIVE_STATE] = "i.effective_state",
+        [AKIS_COLUMN_EFFECTIVE_TYPE] = "i.effective_type",
+        [AKIS_COLUMN_EFFECTIVE_SUBTYPE] = "i.effective_subtype",
     };
-    if (field->column == AKIS_BY_DATA)
+    if (field->column == AKIS_COLUMN_DATA)
         AKIS_SAY(s, "akis_key(i.data, ?)", path_of(field));
     else
         akis_say(s, columns[field->column]);
@@ -59,7 +59,7 @@ void akis_say_field(akis_statement *s, const akis_list_field *field)
 static void say_text_test(akis_statement *s, const akis_condition *filter)
 {
     akis_say(s, "akis_holds(");
-    if (filter->field.column == AKIS_BY_DATA)
+    if (filter->field.column == AKIS_COLUMN_DATA)
         AKIS_SAY(s, "akis_string(i.data, ?)", path_of(&filter->field));
     else
         akis_say_field(s, &filter->field);

@@ -178,12 +178,12 @@ static int fill(akis_indexes *all, const field_index *index)
     }
     aw_arena arena = {0};
     akis_condition rest = {.test = AKIS_ALL};
-    akis_condition_add_test(&rest, AKIS_WITHIN, (akis_list_field){.column = AKIS_BY_CREATED},
+    akis_condition_add_test(&rest, AKIS_WITHIN, (akis_list_field){.column = AKIS_COLUMN_CREATED},
                             AW_PARAMS(aw_int(from_ms), aw_int(INT64_MAX)), &arena);
     akis_search search = {f.domain,
                           f.flow,
                           &rest,
-                          .fields = &(akis_sort){.field.column = AKIS_BY_DATA_SIZE},
+                          .fields = &(akis_sort){.field.column = AKIS_COLUMN_DATA_SIZE},
                           .field_count = 1,
                           .oldest_first = true,
                           .admit = gather,

@@ -163,7 +163,7 @@ static int step(race *r, runner *who, aw_error *err)
 static int64_t claim_index(void *arg, const akis_list_field *field)
 {
     race *r = arg;
-    return field->column == AKIS_BY_DATA
+    return field->column == AKIS_COLUMN_DATA
                ? akis_index_claim(r->sql->lists->indexes, r->search, field->path, &r->claims)
                : 0;
 }

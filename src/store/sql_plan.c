@@ -9,7 +9,7 @@ bool akis_is_about_standing(const akis_condition *filter)
         if (!akis_is_about_standing(part))
             return false;
     }
-    return akis_has_parts(filter) || filter->field.column >= AKIS_BY_FLOW;
+    return akis_has_parts(filter) || filter->field.column >= AKIS_COLUMN_FLOW;
 }
 
 /* Narrows `*low` and `*high` to what the search allows of the field. */
@@ -30,7 +30,7 @@ static akis_walk by_time(const akis_search *search, akis_walk_kind kind,
                          const akis_condition *among, int64_t index)
 {
     aw_value low = aw_int(INT64_MIN), high = aw_int(INT64_MAX);
-    narrow(search, &(akis_list_field){.column = AKIS_BY_CREATED}, &low, &high);
+    narrow(search, &(akis_list_field){.column = AKIS_COLUMN_CREATED}, &low, &high);
     return (akis_walk){kind,
                        search,
                        among,
@@ -76,7 +76,7 @@ size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void 
         narrows_standings |= akis_is_about_standing(part);
         if (part->test != AKIS_AMONG || !part->value_count)
             continue;
-        if (part->field.column == AKIS_BY_ID || part->field.column == AKIS_BY_KEY) {
+        if (part->field.column == AKIS_COLUMN_ID || part->field.column == AKIS_COLUMN_KEY) {
             *walks = by_time(search, AKIS_WALK_NAMES, part, 0);
             return 1;
         }

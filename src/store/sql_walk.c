@@ -110,7 +110,7 @@ static void say_named(akis_statement *s, const akis_walk *walk)
 {
     /* For ids, the expression keeps SQLite from going through the whole workflow instead. */
     say_workflow(s,
-                 walk->among->field.column == AKIS_BY_ID
+                 walk->among->field.column == AKIS_COLUMN_ID
                      ? " FROM instances i WHERE i.domain || '' = ? AND i.flow = ? AND i.id IN ("
                      : " FROM instances i WHERE i.domain = ? AND i.flow = ? AND i.key IN (",
                  walk->search);
