@@ -1,13 +1,16 @@
 /* Publishing, and the routes that a supervisor asks. */
-#include "api/routes.h"
+#include "api/offers.h"
 #include "json/write.h"
+
+static int read_admins_body(akis_exchange *x, akis_doc **body, aw_error *err)
+{
+    return akis_require_admin(x, err) ?: akis_await_body(x, body, err);
+}
 
 static int route_publish(akis_exchange *x, aw_error *err)
 {
     akis_doc *definition = NULL;
-    aw_scope *aside = akis_step_aside(x->request->body.size);
-    int rc = akis_require_admin(x, err) ?: akis_read_body(x, &definition, err);
-    akis_step_back(aside);
+    int rc = read_admins_body(x, &definition, err);
     if (rc != AW_OK || !definition)
         return rc ?: aw_fail(err, AKIS_BAD_REQUEST, "the request's body must be a definition");
 
@@ -20,6 +23,56 @@ static int route_publish(akis_exchange *x, aw_error *err)
     }
     akis_report_free(&report);
     akis_doc_unref(definition);
+    return AW_OK;
+}
+
+/* A publication takes effect at once, so the two calls that follow a batch have nothing to do. */
+static int route_batch_end(akis_exchange *x, aw_error *err)
+{
+    akis_doc *body = NULL;
+    int rc = read_admins_body(x, &body, err);
+    if (rc != AW_OK)
+        return rc;
+    const char *domain = yyjson_get_str(akis_get_loosely(akis_doc_await_root(body), "domain"));
+    bool failed = domain && akis_catalog_hosts(akis_catalog_of(x), domain, err) != AW_OK;
+    akis_doc_unref(body);
+
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_put_bool(&out, "success", !failed);
+    akis_begin_array(&out, "hooks");
+    akis_begin_object(&out, NULL);
+    akis_put_string(&out, "name", "discovery-cache");
+    akis_put_string(&out, "outcome", failed ? "Failed" : "Disabled");
+    akis_put_string(&out, "message", failed ? err->message : NULL);
+    akis_end_object(&out);
+    akis_end_array(&out);
+    akis_end_object(&out);
+    akis_send_json(x, 200, &out);
+    return AW_OK;
+}
+
+static int route_reinitialize(akis_exchange *x, aw_error *err)
+{
+    int rc = akis_require_admin(x, err);
+    if (rc == AW_OK)
+        akis_send(x, 200, (aw_str){0});
+    return rc;
+}
+
+static int route_config(akis_exchange *x, aw_error *err)
+{
+    (void)err;
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    akis_put_string(&out, "version", AKIS_VERSION);
+    akis_put_string(&out, "domain", akis_catalog_first_domain(akis_catalog_of(x)));
+    akis_begin_array(&out, "schemas");
+    for (aw_str rest = AW_STR(AKIS_COMPONENT_KINDS), kind; aw_str_next(&rest, ' ', &kind);)
+        akis_put_str(&out, NULL, kind);
+    akis_end_array(&out);
+    akis_end_object(&out);
+    akis_send_json(x, 200, &out);
     return AW_OK;
 }
 
@@ -69,6 +122,9 @@ static int route_version(akis_exchange *x, aw_error *err)
 
 const akis_route_entry akis_operation_routes[] = {
     {"POST", "/api/v1/definitions/publish", route_publish, false},
+    {"POST", "/api/v1/definitions/publish/completed", route_batch_end, false},
+    {"GET", "/api/v1/definitions/re-initialize", route_reinitialize, false},
+    {"GET", "/api/v1/config", route_config, false},
     {"GET", "/health", route_health, true},
     {"GET", "/ready", route_health, true},
     {"GET", "/live", route_live, true},

@@ -3,6 +3,7 @@
 #include "api/shapes.h"
 #include "api/waiter.h"
 #include "base/text.h"
+#include "model/offer.h"
 #include "json/write.h"
 
 #include <ctype.h>
@@ -36,14 +37,6 @@ static void put_view(const showing *s, akis_views views, bool loads_data, const 
     akis_put_bool(s->out, "hasView", views.count > 0);
     akis_put_bool(s->out, "loadData", views.count ? views.items[0].loads_data : loads_data);
     akis_end_object(s->out);
-}
-
-/* A wizard shows the view of its one transition. */
-static akis_views views_of(const akis_state *state)
-{
-    bool lends = state->type == AKIS_WIZARD && state->transitions.count &&
-                 state->transitions.items[0].views.count;
-    return lends ? state->transitions.items[0].views : state->views;
 }
 
 static void add_extension(aw_buf *tail, aw_str name)
@@ -222,7 +215,7 @@ static int put_state(aw_buf *out, akis_exchange *x, const akis_instance *instanc
 {
     const akis_instance *leaf = akis_leaf(instance);
     const showing s = {out, x, akis_instance_path(x, &instance->id), instance, leaf};
-    akis_views views = views_of(leaf->state);
+    akis_views views = akis_state_views(leaf->state);
     akis_begin_object(out, NULL);
     akis_put_string(out, "state", akis_state_name(leaf, akis_origin_of(x)));
     akis_put_state_types(out, "stateType", "stateSubType", leaf->state);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "engine/run.h"
 #include "model/version.h"
-#include "json/merge.h"
+#include "json/replay.h"
 #include "json/write.h"
 
 /* The only request headers that outlast the request's work. */
@@ -233,6 +233,16 @@ void akis_history_free(akis_history *history)
     akis_step_back(aside);
 }
 
+akis_doc *akis_history_replay(const akis_history *history, size_t writes)
+{
+    akis_value **deltas = aw_alloc(writes * sizeof(akis_value *));
+    for (size_t i = 0; i < writes; i++)
+        deltas[i] = history->writes[i].delta;
+    akis_doc *data = akis_replay(deltas, writes);
+    free(deltas);
+    return data;
+}
+
 int akis_history_data(akis_engine *engine, const akis_instance *instance, const char *version,
                       akis_doc **data, int64_t *writes, aw_error *err)
 {
@@ -250,19 +260,12 @@ int akis_history_data(akis_engine *engine, const akis_instance *instance, const 
         rc = aw_fail(err, AKIS_UNKNOWN_INSTANCE, "the instance's data has no version \"%s\"",
                      version);
 
-    akis_doc *replayed = NULL;
-    for (size_t i = 0; rc == AW_OK && i < count; i++) {
+    if (rc == AW_OK) {
         aw_scope *aside = akis_step_aside(history.bytes);
-        akis_doc_replace(&replayed,
-                         akis_merge(replayed, history.writes[i].delta, AKIS_NULL_IS_STORED));
+        *data = akis_history_replay(&history, count);
+        *writes = (int64_t)count;
         akis_step_back(aside);
-        if (aw_running_ns() > AKIS_SLICE_NS)
-            aw_yield();
     }
     akis_history_free(&history);
-    if (rc == AW_OK) {
-        *data = replayed;
-        *writes = (int64_t)count;
-    }
     return rc;
 }

@@ -50,6 +50,9 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
                       aw_error *err);
 void akis_history_free(akis_history *history);
 
+/* The data after that many writes, in time that grows with the history's size. Any thread. */
+akis_doc *akis_history_replay(const akis_history *history, size_t writes);
+
 /* The data as it was at the last write that `version` (such as "1.2" or "1.2.0") admits. */
 int akis_history_data(akis_engine *engine, const akis_instance *instance, const char *version,
                       akis_doc **data, int64_t *writes, aw_error *err);

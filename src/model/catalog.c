@@ -1,52 +1,21 @@
-#include "model/catalog.h"
-
-#include "base/aside.h"
+/* Which components there are. */
 #include "base/error.h"
 #include "base/log.h"
-#include "model/project.h"
+#include "base/text.h"
+#include "model/listing.h"
 #include "model/version.h"
 
 #include <stdio.h>
 
-/* Compiling a byte takes about this many times as long as parsing one. */
-enum { BUILD_COST = 16 };
-
-typedef struct listing {
-    struct listing *lower; /* The next version down. */
-    akis_catalog *catalog;
-    akis_component *component;
-    akis_project *project; /* NULL if it was published. */
-
-    /* A new task may change what a workflow's references mean, so it is built again after one. */
-    uint64_t built_at;
-    const akis_workflow *workflow;
-    aw_error *refusal;
-} listing;
-
-/* The versions of one component. */
 typedef struct {
-    listing *highest;
-} family;
-
-struct akis_catalog {
-    akis_scripts *scripts;
-    const akis_settings *settings;
-    const akis_limits *limits;
-    aw_map domains, families, revisions;
-    const char *first_domain;
-    uint64_t task_changes;
-    listing **listings;
-    akis_project **projects;
-    size_t listing_count, project_count;
-    aw_arena arena;
-    aw_semaphore building; /* Held to build, which may be off the loop, and to add. */
-};
+    akis_family *first[AKIS_EXTENSIONS + 1], *last[AKIS_EXTENSIONS + 1];
+} domain_shelves;
 
 akis_catalog *akis_catalog_new(akis_scripts *scripts, const akis_settings *settings,
                                const akis_limits *limits)
 {
     akis_catalog *catalog = aw_alloc(sizeof *catalog);
-    *catalog = (akis_catalog){scripts, settings, limits, .task_changes = 1, .building.permits = 1};
+    *catalog = (akis_catalog){scripts, settings, limits, .additions = 1, .building.permits = 1};
     return catalog;
 }
 
@@ -59,7 +28,7 @@ void akis_catalog_free(akis_catalog *catalog)
         akis_workflow_free(workflow);
     for (size_t i = 0; i < catalog->listing_count; i++) {
         akis_component_free(catalog->listings[i]->component);
-        free(catalog->listings[i]->refusal);
+        akis_listing_clear(catalog->listings[i]);
     }
     for (size_t i = 0; i < catalog->project_count; i++)
         akis_project_free(catalog->projects[i]);
@@ -84,71 +53,88 @@ static family_name name_family(akis_component_kind kind, const char *domain, con
     return name;
 }
 
-static family *find_family(const akis_catalog *catalog, akis_component_kind kind,
-                           const char *domain, const char *key)
+static akis_family *find_family(const akis_catalog *catalog, akis_component_kind kind,
+                                const char *domain, const char *key)
 {
     return aw_map_get(&catalog->families, aw_str_of(name_family(kind, domain, key).chars));
 }
 
-static family *make_family(akis_catalog *catalog, akis_component_kind kind, const char *domain,
-                           const char *key)
+static domain_shelves *make_domain(akis_catalog *catalog, const char *domain)
 {
-    family *found = find_family(catalog, kind, domain, key);
+    domain_shelves *found = aw_map_get(&catalog->domains, aw_str_of(domain));
+    if (found)
+        return found;
+    found = aw_arena_alloc(&catalog->arena, sizeof *found);
+    char *name = aw_arena_dup(&catalog->arena, aw_str_of(domain));
+    aw_map_put(&catalog->domains, aw_str_of(name), found);
+    catalog->first_domain = catalog->first_domain ?: name;
+    return found;
+}
+
+static akis_family *make_family(akis_catalog *catalog, akis_component_kind kind, const char *domain,
+                                const char *key)
+{
+    akis_family *found = find_family(catalog, kind, domain, key);
     if (found)
         return found;
     found = aw_arena_alloc(&catalog->arena, sizeof *found);
     char *name = aw_arena_dup(&catalog->arena, aw_str_of(name_family(kind, domain, key).chars));
     aw_map_put(&catalog->families, aw_str_of(name), found);
 
-    char *kept = aw_arena_dup(&catalog->arena, aw_str_of(domain));
-    aw_map_put(&catalog->domains, aw_str_of(kept), kept);
-    catalog->first_domain = catalog->first_domain ?: kept;
+    domain_shelves *shelves = make_domain(catalog, domain);
+    *(shelves->last[kind] ? &shelves->last[kind]->next : &shelves->first[kind]) = found;
+    shelves->last[kind] = found;
     return found;
 }
 
-static listing *best_match(const family *versions, const char *wanted)
+akis_family *akis_first_family(const akis_catalog *catalog, akis_component_kind kind,
+                               const char *domain)
 {
-    listing *at = versions ? versions->highest : NULL;
-    while (at && !akis_version_matches(at->component->version, wanted))
+    const domain_shelves *shelves = aw_map_get(&catalog->domains, aw_str_of(domain));
+    return shelves ? shelves->first[kind] : NULL;
+}
+
+akis_listing *akis_best_listing(const akis_catalog *catalog, akis_component_kind kind,
+                                const akis_reference *to)
+{
+    const akis_family *versions = find_family(catalog, kind, to->domain, to->key);
+    akis_listing *at = versions ? versions->highest : NULL;
+    while (at && !akis_version_matches(at->component->version, to->version))
         at = at->lower;
     return at;
 }
 
-static const akis_component *find_twin(const akis_catalog *catalog, const akis_component *component)
+const akis_component *akis_find_twin(const akis_catalog *catalog, const akis_component *component)
 {
-    const family *versions =
+    const akis_family *versions =
         find_family(catalog, component->kind, component->domain, component->key);
-    const listing *at = versions ? versions->highest : NULL;
+    const akis_listing *at = versions ? versions->highest : NULL;
     while (at && akis_version_compare(at->component->version, component->version) != 0)
         at = at->lower;
     return at ? at->component : NULL;
 }
 
-static bool same_content(const akis_component *a, const akis_component *b)
-{
-    return yyjson_equals(akis_doc_root(a->doc), akis_doc_root(b->doc));
-}
-
 static void add(void *arg, akis_project *project, akis_component *component)
 {
     akis_catalog *catalog = arg;
-    const akis_component *twin = find_twin(catalog, component);
+    const akis_component *twin = akis_find_twin(catalog, component);
     if (twin) {
-        if (project || !same_content(twin, component))
+        if (project || !akis_same_content(twin, component))
             akis_log("error", "%s: ignored, because %s has the same key and version",
                      component->file, twin->file);
         akis_component_free(component);
         return;
     }
 
-    family *versions = make_family(catalog, component->kind, component->domain, component->key);
-    listing **place = &versions->highest;
+    akis_family *versions =
+        make_family(catalog, component->kind, component->domain, component->key);
+    akis_listing **place = &versions->highest;
     while (*place && akis_version_compare((*place)->component->version, component->version) > 0)
         place = &(*place)->lower;
-    listing *added = aw_arena_alloc(&catalog->arena, sizeof *added);
-    *added = (listing){*place, catalog, component, .project = project};
+    akis_listing *added = aw_arena_alloc(&catalog->arena, sizeof *added);
+    *added = (akis_listing){*place, catalog, component, .project = project};
     *place = *AW_PUSH(catalog->listings, catalog->listing_count) = added;
-    catalog->task_changes += component->kind != AKIS_FLOWS; /* PLACEHOLDER */
+    catalog->additions++;
 }
 
 int akis_catalog_add_folder(akis_catalog *catalog, const char *folder, aw_error *err)
@@ -168,131 +154,55 @@ void akis_catalog_add_published(akis_catalog *catalog, akis_component *component
     aw_semaphore_release(&catalog->building);
 }
 
-static int read_source(void *arg, const char *path, aw_str *text, aw_error *err)
+int akis_catalog_hosts(const akis_catalog *catalog, const char *domain, aw_error *err)
 {
-    const listing *from = arg;
-    if (!from->project)
-        return aw_fail(err, AW_NOT_FOUND,
-                       "a published definition must carry its scripts in \"code\"");
-    return akis_project_read(from->project, path, text, err);
-}
-
-static const akis_component *find_component(void *arg, akis_component_kind kind,
-                                            const akis_reference *to)
-{
-    const akis_catalog *catalog = ((const listing *)arg)->catalog;
-    const listing *best = best_match(find_family(catalog, kind, to->domain, to->key), to->version);
-    return best ? best->component : NULL;
-}
-
-/* The caller holds `building`. */
-static akis_workflow *build(listing *from, akis_report *report)
-{
-    const akis_catalog *catalog = from->catalog;
-    akis_sources sources = {read_source, find_component, from, catalog->scripts, catalog->settings};
-    const akis_doc *last_time = from->workflow ? from->workflow->bundle : NULL;
-    aw_scope *aside =
-        akis_step_aside(BUILD_COST * akis_doc_size(last_time ?: from->component->doc));
-    akis_workflow *built = akis_build(from->component, &sources, report);
-    akis_step_back(aside);
-    return built;
-}
-
-/* Takes the workflow over, and gives the one that stands for its revision. */
-static const akis_workflow *keep(akis_catalog *catalog, akis_workflow *workflow)
-{
-    const akis_workflow *known = akis_catalog_revision(catalog, &workflow->revision);
-    if (known) {
-        akis_workflow_free(workflow);
-        return known;
-    }
-    aw_map_put(&catalog->revisions, akis_id_bytes(&workflow->revision), workflow);
-    return workflow;
-}
-
-static void refresh(listing *at, bool logged)
-{
-    akis_report report = {0};
-    akis_workflow *built = build(at, &report);
-    at->workflow = built ? keep(at->catalog, built) : NULL;
-    at->built_at = at->catalog->task_changes;
-    if (akis_report_count(&report, AKIS_UNRESOLVED)) {
-        at->refusal = aw_realloc(at->refusal, sizeof *at->refusal);
-        akis_report_verdict(&report, AKIS_UNRESOLVED, at->refusal);
-    }
-    if (logged)
-        akis_report_log(&report, AKIS_FAULT);
-    akis_report_free(&report);
-}
-
-const akis_workflow **akis_catalog_build_all(akis_catalog *catalog, size_t *count)
-{
-    const akis_workflow **served = NULL;
-    *count = 0;
-    aw_semaphore_acquire_shielded(&catalog->building);
-    for (size_t i = 0; i < catalog->listing_count; i++) {
-        listing *at = catalog->listings[i];
-        refresh(at, true);
-        if (at->workflow && !at->workflow->function)
-            *AW_PUSH(served, *count) = at->workflow;
-        else if (at->component->kind == AKIS_FLOWS)
-            akis_log("error", "%s: the workflow \"%s\" is not served", at->component->file,
-                     at->component->key);
-    }
-    aw_semaphore_release(&catalog->building);
-    return served;
-}
-
-int akis_catalog_vet(akis_catalog *catalog, const akis_component *component, akis_report *report,
-                     bool *known, aw_error *err)
-{
-    const akis_component *twin = find_twin(catalog, component);
-    *known = twin != NULL;
-    if (twin && same_content(twin, component))
-        return AW_OK;
-    if (twin)
-        return aw_fail(err, AKIS_VERSION_TAKEN,
-                       "version %s of \"%s\" exists with other content; publish a new version",
-                       component->version, component->key);
-
-    aw_semaphore_acquire_shielded(&catalog->building);
-    akis_workflow_free(
-        build(&(listing){.catalog = catalog, .component = (akis_component *)component}, report));
-    aw_semaphore_release(&catalog->building);
-    return akis_report_verdict(report, AKIS_FAULT, err);
+    if (!aw_map_get(&catalog->domains, aw_str_of(domain)))
+        return aw_fail(err, AKIS_UNKNOWN_DOMAIN, "this server hosts no domain \"%s\"", domain);
+    return AW_OK;
 }
 
 int akis_catalog_knows(const akis_catalog *catalog, const char *domain, const char *key,
                        aw_error *err)
 {
-    if (!aw_map_get(&catalog->domains, aw_str_of(domain)))
-        return aw_fail(err, AKIS_UNKNOWN_DOMAIN, "this server hosts no domain \"%s\"", domain);
-    if (!find_family(catalog, AKIS_FLOWS, domain, key))
-        return aw_fail(err, AKIS_UNKNOWN_WORKFLOW, "the domain \"%s\" has no workflow \"%s\"",
-                       domain, key);
-    return AW_OK;
+    if (find_family(catalog, AKIS_FLOWS, domain, key))
+        return AW_OK;
+    return akis_catalog_hosts(catalog, domain, err)
+               ?: aw_fail(err, AKIS_UNKNOWN_WORKFLOW, "the domain \"%s\" has no workflow \"%s\"",
+                          domain, key);
 }
 
-int akis_catalog_resolve(akis_catalog *catalog, const char *domain, const char *key,
-                         const char *version, const akis_workflow **workflow, aw_error *err)
+int akis_catalog_find(const akis_catalog *catalog, akis_component_kind kind,
+                      const akis_reference *to, const akis_component **component, aw_error *err)
 {
-    listing *best = best_match(find_family(catalog, AKIS_FLOWS, domain, key), version);
-    if (!best)
-        return akis_catalog_knows(catalog, domain, key, err)
-                   ?: aw_fail(err, AKIS_UNKNOWN_WORKFLOW,
-                              "the workflow \"%s\" has no version that matches \"%s\"", key,
-                              version ?: "latest");
-    if (best->built_at != catalog->task_changes) {
-        aw_semaphore_acquire_shielded(&catalog->building);
-        if (best->built_at != catalog->task_changes) /* Unless another has, meanwhile. */
-            refresh(best, false);
-        aw_semaphore_release(&catalog->building);
+    const akis_listing *best = akis_best_listing(catalog, kind, to);
+    if (best) {
+        *component = best->component;
+        return AW_OK;
     }
-    if (!best->workflow)
-        return aw_fail(err, AKIS_BAD_DEFINITION, "version %s of the workflow \"%s\" is refused: %s",
-                       best->component->version, key, best->refusal->message);
-    *workflow = best->workflow;
-    return AW_OK;
+    int status = kind == AKIS_FLOWS ? AKIS_UNKNOWN_WORKFLOW : AKIS_UNKNOWN_COMPONENT;
+    aw_str noun = akis_word_at(AKIS_COMPONENT_NOUNS, kind);
+    if (find_family(catalog, kind, to->domain, to->key))
+        return aw_fail(err, status, "the %.*s \"%s\" has no version that matches \"%s\"",
+                       AW_STR_ARG(noun), to->key, to->version ?: "latest");
+    return akis_catalog_hosts(catalog, to->domain, err)
+               ?: aw_fail(err, status, "the domain \"%s\" has no %.*s \"%s\"", to->domain,
+                          AW_STR_ARG(noun), to->key);
+}
+
+void akis_catalog_list(const akis_catalog *catalog, akis_component_kind kind, const char *domain,
+                       const char *key, akis_components *found)
+{
+    if (key) {
+        for (const akis_listing *at =
+                 akis_best_listing(catalog, kind, &(akis_reference){domain, .key = key});
+             at; at = at->lower)
+            *AW_PUSH(found->items, found->count) = at->component;
+        return;
+    }
+    for (const akis_family *at = akis_first_family(catalog, kind, domain); at; at = at->next) {
+        if (at->highest)
+            *AW_PUSH(found->items, found->count) = at->highest->component;
+    }
 }
 
 void akis_catalog_remember(akis_catalog *catalog, const char *domain, const char *key)
@@ -303,27 +213,4 @@ void akis_catalog_remember(akis_catalog *catalog, const char *domain, const char
 const char *akis_catalog_first_domain(const akis_catalog *catalog)
 {
     return catalog->first_domain;
-}
-
-const akis_workflow *akis_catalog_revision(const akis_catalog *catalog, const akis_id *revision)
-{
-    return aw_map_get(&catalog->revisions, akis_id_bytes(revision));
-}
-
-int akis_catalog_restore(akis_catalog *catalog, const akis_id *revision, akis_doc *bundle,
-                         const akis_workflow **workflow, aw_error *err)
-{
-    akis_workflow *built = NULL;
-    aw_semaphore_acquire_shielded(&catalog->building);
-    *workflow = akis_catalog_revision(catalog, revision); /* Another may have built it meanwhile. */
-    aw_scope *aside = akis_step_aside(*workflow ? 0 : BUILD_COST * akis_doc_size(bundle));
-    int rc = *workflow ? AW_OK : akis_rebuild(bundle, catalog->scripts, &built, err);
-    akis_step_back(aside);
-    aw_semaphore_release(&catalog->building);
-    if (rc != AW_OK || *workflow)
-        return rc;
-    /* It keeps the name that its instances know, even if a bundle is by now written otherwise. */
-    built->revision = *revision;
-    *workflow = keep(catalog, built);
-    return AW_OK;
 }

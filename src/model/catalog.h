@@ -5,6 +5,8 @@
 
 #include "model/build.h"
 
+#define AKIS_COMPONENT_NOUNS "workflow task schema view mapping function extension"
+
 typedef struct akis_catalog akis_catalog;
 
 /* The arguments are borrowed for the catalog's life. */
@@ -32,8 +34,38 @@ const akis_workflow **akis_catalog_build_all(akis_catalog *catalog, size_t *coun
 int akis_catalog_resolve(akis_catalog *catalog, const char *domain, const char *key,
                          const char *version, const akis_workflow **workflow, aw_error *err);
 
+/* The same for a function or an extension. */
+int akis_catalog_resolve_any(akis_catalog *catalog, akis_component_kind kind,
+                             const akis_reference *to, const akis_workflow **built, aw_error *err);
+
+/* The best match as it was written. */
+int akis_catalog_find(const akis_catalog *catalog, akis_component_kind kind,
+                      const akis_reference *to, const akis_component **component, aw_error *err);
+
+/* Both are ready when zeroed, and the caller frees `items`. */
+typedef struct akis_components {
+    const akis_component **items;
+    size_t count;
+} akis_components;
+
+typedef struct akis_workflows {
+    const akis_workflow **items;
+    size_t count;
+} akis_workflows;
+
+/* Adds every version of `key`, highest first; or for NULL the highest of each key. */
+void akis_catalog_list(const akis_catalog *catalog, akis_component_kind kind, const char *domain,
+                       const char *key, akis_components *found);
+
+/* Adds the highest version of each key, unless that is refused. */
+void akis_catalog_served(akis_catalog *catalog, akis_component_kind kind, const char *domain,
+                         akis_workflows *served);
+
 /* Notes a workflow that may have instances, although no definition of it may be loaded. */
 void akis_catalog_remember(akis_catalog *catalog, const char *domain, const char *key);
+
+/* AKIS_UNKNOWN_DOMAIN, unless it has a component or a remembered workflow. */
+int akis_catalog_hosts(const akis_catalog *catalog, const char *domain, aw_error *err);
 
 /* AKIS_UNKNOWN_DOMAIN or AKIS_UNKNOWN_WORKFLOW, unless it is loaded or remembered. */
 int akis_catalog_knows(const akis_catalog *catalog, const char *domain, const char *key,

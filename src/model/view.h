@@ -4,10 +4,22 @@
 #include "model/node.h"
 #include "script/script.h"
 
+#define AKIS_VIEW_TYPES " Json Html Markdown DeepLink Http Urn" /* None is 0. */
+
+typedef struct akis_view {
+    const char *key; /* May be NULL for one that is written in place. */
+    int type;
+    akis_value *content, *labels;
+    const char *display, *renderer;
+    akis_value *modes; /* `display`, if that is an object. */
+    size_t bytes;      /* No less than it takes to write. */
+} akis_view;
+
 typedef struct akis_view_choice {
     akis_program *rule;
     bool loads_data;
     akis_value *extensions; /* Names, or NULL. */
+    akis_view view;
 } akis_view_choice;
 
 /* Of these the first whose rule holds applies. */
