@@ -148,9 +148,9 @@ static int check_mapped(akis_value *mapped, aw_error *err)
         return aw_fail(err, AKIS_SCRIPT_FAILED,
                        "it must return { instanceKey, body, selector, last }, with objects for "
                        "body and selector");
-    return akis_check_business_key(mapped, "instanceKey", err) == AW_OK
-               ? AW_OK
-               : (err->status = AKIS_BAD_EVENT);
+    if (akis_check_business_key(mapped, "instanceKey", err) != AW_OK)
+        return err->status = AKIS_BAD_EVENT;
+    return AW_OK;
 }
 
 static int map_event(delivery *d, aw_error *err)
@@ -180,7 +180,10 @@ static int find_addressee(delivery *d, aw_error *err)
 {
     akis_value *mapped = akis_doc_root(d->mapped), *selector = akis_get_loosely(mapped, "selector");
     const char *key = akis_option(mapped, "instanceKey");
-    *(d->request.transition ? &d->request.address.instance : &d->request.key) = key;
+    if (d->request.transition)
+        d->request.address.instance = key;
+    else
+        d->request.key = key;
     if (key || !d->request.transition)
         return AW_OK;
     if (!selector)

@@ -1,21 +1,16 @@
 #include "engine/methods.h"
 
+#include "tasks/options.h"
 #include "json/write.h"
 
 enum { MAX_READS = 10, MAX_STAGE_CHARACTERS = 120 };
 
 static int set_stage(const akis_scene *scene, akis_dealings *dealings, aw_str stage, aw_error *err)
 {
-    size_t characters = 0;
-    bool plain = aw_str_trim(stage).size > 0;
-    for (size_t i = 0; i < stage.size; i++) {
-        characters += (stage.data[i] & 0xc0) != 0x80;
-        plain = plain && (unsigned char)stage.data[i] >= ' ';
-    }
     if (!scene->hop)
         return aw_fail(err, AW_INVALID,
                        "only a script that runs in a transition may set the stage");
-    if (!plain || characters > MAX_STAGE_CHARACTERS)
+    if (!aw_str_trim(stage).size || !akis_is_line(stage, MAX_STAGE_CHARACTERS))
         return aw_fail(err, AW_INVALID, "a stage must be one line of text, of 1 to %d characters",
                        MAX_STAGE_CHARACTERS);
     free(dealings->stage);

@@ -51,13 +51,21 @@ int akis_check_call_options(const akis_task_type *type, akis_value *config, aw_e
                ?: check_statuses(akis_get(config, "acceptedStatusCodes"), err);
 }
 
+bool akis_is_line(aw_str text, size_t most_characters)
+{
+    size_t characters = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        characters += (c & 0xc0) != 0x80;
+        if (c < ' ' || c == 0x7f)
+            return false;
+    }
+    return text.data && characters <= most_characters;
+}
+
 static bool is_line(akis_value *value)
 {
-    aw_str text = akis_value_str(value);
-    size_t plain = 0;
-    while (plain < text.size && (unsigned char)text.data[plain] >= ' ' && text.data[plain] != 0x7f)
-        plain++;
-    return text.data && plain == text.size;
+    return akis_is_line(akis_value_str(value), SIZE_MAX);
 }
 
 int akis_check_lines(akis_value *config, const char *names, aw_error *err)

@@ -8,6 +8,9 @@
 #define AKIS_CALL_DEFAULTS                                                                         \
     "\"headers\":{},\"timeoutSeconds\":30,\"acceptedStatusCodes\":[],\"validateSsl\":true"
 
+/* Whether the text is there, has no control character, and is no longer than that. */
+bool akis_is_line(aw_str text, size_t most_characters);
+
 /* Every check gives AW_INVALID, and names the member. */
 
 /* Refuses a member that the type lacks, such as one that an input handler has misspelt. */

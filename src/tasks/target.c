@@ -13,13 +13,11 @@ int akis_check_target(const akis_task_type *type, akis_value *config, aw_error *
 
 int akis_check_business_key(akis_value *object, const char *name, aw_error *err)
 {
-    size_t characters = 0;
-    for (const char *at = akis_option(object, name) ?: ""; *at; at++)
-        characters += (*at & 0xc0) != 0x80;
-    if (characters > MAX_KEY_CHARACTERS)
-        return aw_fail(err, AW_INVALID, "%s may have at most %d characters", name,
-                       MAX_KEY_CHARACTERS);
-    return akis_check_lines(object, name, err);
+    akis_value *key = akis_get_loosely(object, name);
+    if (key && !akis_is_line(akis_value_str(key), MAX_KEY_CHARACTERS))
+        return aw_fail(err, AW_INVALID, "%s must be one line of text, of at most %d characters",
+                       name, MAX_KEY_CHARACTERS);
+    return AW_OK;
 }
 
 static void choose_headers(akis_call_headers *headers, const akis_task_call *call)

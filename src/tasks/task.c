@@ -24,7 +24,7 @@ static const akis_task_type *const types[] = {
     &akis_trigger_task,
     &akis_data_task,
     &akis_subprocess_task,
-    UNSUPPORTED(15, "GetInstances"),
+    &akis_list_task,
     &akis_soap_task,
     &akis_state_store_task,
     &akis_cache_aside_task,
