@@ -68,7 +68,7 @@ test('a bad request is refused by name, and changes nothing', async (t) => {
   const instance = await akis.begin('w', { a: 1 });
   const { etag } = (await instance.get()).headers;
   const post = (route) => akis.send(route, { method: 'POST' });
-  const form = { headers: { 'content-type': 'application/x-www-form-urlencoded' } };
+  const multipart = { headers: { 'content-type': 'multipart/form-data; boundary=x' } };
   const cases = [
     [instance.fire('go', '{"a":\n1,}'), 400, 'Request:Invalid', /not valid JSON at line 2/],
     [instance.fire('go', Buffer.from('{"a":"\xff"}', 'latin1')), 400, 'Request:Invalid', /UTF-8/],
@@ -77,7 +77,7 @@ test('a bad request is refused by name, and changes nothing', async (t) => {
     [instance.fire('go', { attributes: 7 }), 400, 'Request:Invalid', /"attributes" must be an object/],
     [instance.fire('go', { key: 'x'.repeat(101) }), 400, 'Request:Invalid', /at most 100 characters/],
     [instance.fire('go', { tags: [1] }), 400, 'Request:Invalid', /array of strings/],
-    [instance.fire('go', 'a=1', form), 415, 'Request:UnsupportedMediaType', /send JSON/],
+    [instance.fire('go', '--x', multipart), 415, 'Request:UnsupportedMediaType', /multipart/],
     [instance.fire('go', {}, { sync: 'yes' }), 400, 'Request:Invalid', /true or false, not "yes"/],
     [instance.fire('nope'), 400, 'Transition:100020', /state "s" has no transition "nope"/],
     [instance.fire('ruled'), 403, 'Transition:100010', /taken by the engine/],
