@@ -148,6 +148,14 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
     return value < least ? least : value > most ? most : value;
 }
 
+/* A message may quote any field. */
+static int read_incidents(akis_exchange *x, const akis_instance *instance, int64_t skip,
+                          int64_t limit, akis_messages *found, aw_error *err)
+{
+    return akis_engine_incidents(x->api->engine, instance, skip, limit,
+                                 akis_sees_all(instance, akis_origin_of(x)), &x->arena, found, err);
+}
+
 static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     int64_t page = 1, size = PAGE_SIZE;
@@ -156,8 +164,7 @@ static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_er
     page = clamp(page, 1, INT32_MAX);
     size = clamp(size, 1, MAX_PAGE_SIZE);
     if (rc == AW_OK)
-        rc = akis_engine_incidents(x->api->engine, instance, (page - 1) * size, size + 1, &x->arena,
-                                   &found, err);
+        rc = read_incidents(x, instance, (page - 1) * size, size + 1, &found, err);
     if (rc != AW_OK)
         return rc;
 
@@ -179,9 +186,7 @@ static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_er
 static int send_active_incident(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     akis_messages found = {0};
-    int rc = akis_has_incident(instance)
-                 ? akis_engine_incidents(x->api->engine, instance, 0, 1, &x->arena, &found, err)
-                 : AW_OK;
+    int rc = akis_has_incident(instance) ? read_incidents(x, instance, 0, 1, &found, err) : AW_OK;
     if (rc != AW_OK || !found.count)
         return rc ?: aw_fail(err, AKIS_NO_INCIDENT, "the instance has no open incident");
     akis_send(x, 200, found.items[0].text);

@@ -134,7 +134,8 @@ void akis_put_record_id(aw_buf *out, const char *name, const akis_id *instance, 
 void akis_put_correlation(aw_buf *out, const akis_instance *parent, const akis_instance *child)
 {
     const char *outcome = akis_link_outcome(parent, child);
-    akis_put_record_id(out, "correlationId", &child->id, "link", 0);
+    akis_id link = akis_link_id(&child->id);
+    akis_put_id(out, "correlationId", &link);
     akis_put_string(out, "parentState", child->kin.parent_state);
     akis_put_str(out, "subFlowType", (aw_str){&child->kin.type, 1});
     akis_put_bool(out, "isCompleted", outcome != NULL);

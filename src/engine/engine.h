@@ -132,7 +132,8 @@ const akis_engine_env *akis_engine_env_of(const akis_engine *engine);
 
 /* Incidents as JSON in the API's shape, newest first. */
 int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
-                          int64_t limit, aw_arena *arena, akis_messages *page, aw_error *err);
+                          int64_t limit, bool with_messages, aw_arena *arena, akis_messages *page,
+                          aw_error *err);
 
 /* Runs the workflow's `output` script, which it must have. */
 int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_doc **result,

@@ -148,14 +148,21 @@ int akis_condemn(akis_run *run, const aw_error *cause)
 }
 
 int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, int64_t skip,
-                          int64_t limit, aw_arena *arena, akis_messages *page, aw_error *err)
+                          int64_t limit, bool with_messages, aw_arena *arena, akis_messages *page,
+                          aw_error *err)
 {
     akis_store *store = engine->env.store;
     int rc = store->incidents(store, &instance->id, skip, limit, arena, page, err);
     for (size_t i = 0; rc == AW_OK && i < page->count; i++) {
         akis_message *item = &page->items[i];
         aw_buf out = {0};
-        aw_buf_add(&out, (aw_str){item->text.data, item->text.size - (item->text.size > 0)});
+        akis_doc *stored = akis_doc_of(item->text);
+        akis_begin_object(&out, NULL);
+        AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(stored)) {
+            if (with_messages || !yyjson_equals_str(name, "message"))
+                akis_put_value(&out, yyjson_get_str(name), value);
+        }
+        akis_doc_unref(stored);
         akis_put_bool(&out, "isResolved", item->number != 0);
         akis_put_time(&out, "resolvedAt", item->number);
         akis_end_object(&out);

@@ -71,6 +71,11 @@ const char *akis_link_outcome(const akis_instance *parent, const akis_instance *
     return child->status == AKIS_FAULTED ? "faulted" : child->canceled ? "canceled" : "completed";
 }
 
+akis_id akis_link_id(const akis_id *child)
+{
+    return AKIS_DIGEST(akis_id_bytes(child), AW_STR("link"));
+}
+
 int64_t akis_pause_token(const akis_instance *instance)
 {
     if (instance->kin.type != 'S' || !instance->pause.number)

@@ -188,6 +188,9 @@ static inline char akis_instance_type(const akis_instance *instance)
 /* How a child's link has ended: "completed", "canceled" or "faulted". NULL while it is open. */
 const char *akis_link_outcome(const akis_instance *parent, const akis_instance *child);
 
+/* The id of the link between a child and its parent. */
+akis_id akis_link_id(const akis_id *child);
+
 /* What an acknowledgement names its pause by. It differs between the members of a family. */
 int64_t akis_pause_token(const akis_instance *instance);
 

@@ -51,6 +51,16 @@ static int admit_subprocess(akis_admission *a, const akis_workflow *workflow, aw
     return rc;
 }
 
+static int check_holder(const akis_admission *a, aw_error *err)
+{
+    akis_instance *holder = NULL;
+    int rc = akis_engine_read_id(a->engine, &a->accepted.id, AKIS_WITHOUT_DATA, &holder, err);
+    if (rc == AW_OK && !akis_may_join(holder, a->request->origin))
+        rc = aw_fail(err, AKIS_FORBIDDEN, "the key is that of an instance the caller may not read");
+    akis_instance_unref(holder);
+    return rc;
+}
+
 static int admit_start(akis_admission *a, aw_error *err)
 {
     const akis_request *request = a->request;
@@ -68,7 +78,7 @@ static int admit_start(akis_admission *a, aw_error *err)
                      request->origin, AKIS_UNDECIDED, err);
     if (rc == AW_OK)
         rc = request->key ? akis_find_key_holder(a, workflow, &a->accepted.id, err) : AW_NOT_FOUND;
-    return rc == AW_NOT_FOUND ? create(a, workflow, &(akis_kin){0}, err) : rc ?: akis_join(a, err);
+    return rc == AW_NOT_FOUND ? create(a, workflow, &(akis_kin){0}, err) : rc ?: check_holder(a, err) ?: akis_join(a, err);
 }
 
 int akis_engine_start(akis_engine *engine, const akis_request *request, akis_accepted *accepted,
@@ -150,7 +160,7 @@ static int check_busy(akis_admission *a, const akis_instance *instance, aw_error
     bool busy = !instance->branch.open &&
                 akis_permit(instance, transition, a->request->origin, reading, err) == AW_OK &&
                 check_status(a, instance, transition, err) == AKIS_BUSY;
-    return busy ? AKIS_BUSY : AW_OK;
+    return busy ? akis_conceal(AKIS_BUSY, reading, err) : AW_OK;
 }
 
 static int decide_transition(akis_admission *a, akis_run *run, aw_error *err)
@@ -165,8 +175,9 @@ static int decide_transition(akis_admission *a, akis_run *run, aw_error *err)
         return AW_OK;
 
     int rc = akis_permit(instance, transition, request->origin, a->reading, err)
-                 ?: check_status(a, instance, transition, err)
-                 ?: check_callable(a, instance, transition, err);
+                 ?: akis_conceal(check_status(a, instance, transition, err)
+                                     ?: check_callable(a, instance, transition, err),
+                                 a->reading, err);
     if (rc != AW_OK)
         return rc;
     if (!a->accepted.forwarded)
@@ -195,6 +206,10 @@ static int decide_acknowledgement(akis_admission *a, akis_run *run, aw_error *er
         return AW_OK;
     if (!akis_is_terminal(instance) && (!named || named == akis_pause_token(instance)))
         a->command.pause = instance->pause.number;
+    /* A rule is left out: it may look at the query of a poll, which the link does not carry. */
+    const akis_long_poll *poll = instance->pause.number ? instance->state->long_poll : NULL;
+    if (poll && !akis_admits(poll->roles, instance, a->request->origin))
+        return aw_fail(err, AKIS_FORBIDDEN, "the caller may not acknowledge this pause");
     return akis_permit(instance, NULL, a->request->origin, a->reading, err);
 }
 

@@ -1,4 +1,5 @@
 /* Words the failures of a check, in the schema's own words (x-errorMessages) where it has any. */
+#include "base/language.h"
 #include "json/schema_visit.h"
 
 enum { MAX_NAME_BYTES = 100 };
@@ -29,35 +30,18 @@ static void put_path(aw_buf *out, const akis_visit *v)
     free((void *)steps);
 }
 
-static aw_str before(aw_str text, char separator)
-{
-    aw_str first = {0};
-    aw_str_next(&text, separator, &first);
-    return aw_str_trim(first);
-}
-
-/* The text for "tr-TR", or else for another kind of "tr". */
-static const char *text_in(akis_value *texts, aw_str language)
-{
-    const char *related = NULL;
-    char *primary = aw_str_dup(before(language, '-'));
-    AKIS_JSON_EACH_MEMBER(name, text, texts) {
-        if (aw_str_is(language, yyjson_get_str(name)) ||
-            (!related && aw_str_is(before(akis_value_str(name), '-'), primary)))
-            related = yyjson_get_str(text);
-    }
-    free(primary);
-    return related;
-}
-
 const char *akis_translation(akis_value *translations, const char *languages)
 {
-    enum { MAX_LANGUAGES = 8 };
-    const char *text = NULL;
-    aw_str rest = aw_str_of(languages), language;
-    for (int i = 0; !text && i < MAX_LANGUAGES && aw_str_next(&rest, ',', &language); i++)
-        text = text_in(translations, before(language, ';'));
-    return text;
+    const char *best = NULL;
+    int best_fit = -1;
+    AKIS_JSON_EACH_MEMBER(language, text, translations) {
+        int fit = akis_language_fit(aw_str_of(languages), akis_value_str(language));
+        if (fit > best_fit && yyjson_is_str(text)) {
+            best = yyjson_get_str(text);
+            best_fit = fit;
+        }
+    }
+    return best;
 }
 
 /* A text, or an object of texts by language. May be NULL. */
@@ -69,9 +53,7 @@ static akis_value *own_words(const akis_subschema *schema, const char *keyword)
 /* For a reader whose language is not known: English, or else the first. */
 static const char *default_text(akis_value *words)
 {
-    yyjson_obj_iter members = yyjson_obj_iter_with(words);
-    akis_value *first = yyjson_obj_iter_get_val(yyjson_obj_iter_next(&members));
-    return akis_translation(words, "en") ?: yyjson_get_str(first ?: words);
+    return akis_translation(words, NULL) ?: yyjson_get_str(words);
 }
 
 static bool is_heard(const akis_visit *v)

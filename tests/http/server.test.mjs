@@ -72,7 +72,7 @@ test('a web page cannot reach the server unless its origin is allowed', async (t
   const origin = 'https://app.example';
   assert.equal((await start({ origin })).headers['access-control-allow-origin'], origin);
   const preflight = await akis.send('/api/v1/definitions/publish', { method: 'OPTIONS', headers: { origin } });
-  assert.deepEqual([preflight.status, preflight.headers['access-control-allow-methods']], [204, 'GET, POST, PATCH']);
+  assert.deepEqual([preflight.status, preflight.headers['access-control-allow-methods']], [204, 'GET, POST, PATCH, DELETE']);
 });
 
 test('behind a gateway any Host will do, and publishing needs akis.admin', async (t) => {
