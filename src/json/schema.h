@@ -42,5 +42,5 @@ bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_violation
 
 void akis_violations_free(akis_violations *failures);
 
-/* From an object of texts by language, the one that an Accept-Language asks for first, or NULL. */
+/* From an object of texts by language, the one that suits an Accept-Language best, or NULL. */
 const char *akis_translation(akis_value *translations, const char *languages);
