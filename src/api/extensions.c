@@ -30,10 +30,8 @@ static int run_one(size_t index, void *arg, aw_error *err)
     akis_scene scene = e->scene;
     scene.function = e->chosen.items[index];
     int rc = akis_run_function(&scene, &e->answers[index], err);
-    if (rc == AKIS_FUNCTION_FAILED)
-        return aw_fail(err, AKIS_EXTENSION_FAILED, "in the extension \"%s\", %s",
-                       scene.function->key, err->message);
-    return rc;
+    return rc == AKIS_FUNCTION_FAILED ? akis_explain_failure(&scene, AKIS_EXTENSION_FAILED, err)
+                                      : rc;
 }
 
 static akis_doc *gather(const extending *e)

@@ -96,7 +96,7 @@ static int call(akis_exchange *x, akis_scene *scene, aw_error *err)
                  ?: check_input(x, scene, verb, err) ?: akis_call_function(scene, verb, &answer, err)
                  ?: send_answer(x, scene->function->function, answer, err);
     if (rc == AKIS_FUNCTION_FAILED)
-        aw_error_wrap(err, "the function \"%s\"", scene->function->key);
+        akis_explain_failure(scene, rc, err);
     akis_doc_unref(answer);
     akis_doc_unref(scene->body);
     return rc;

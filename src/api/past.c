@@ -15,6 +15,7 @@ typedef struct {
     const akis_exchange *x;
     akis_doc *origin;
     const akis_instance *instance;
+    bool sees_all;
     akis_history history;
 } past;
 
@@ -25,6 +26,17 @@ static void put_visible(aw_buf *out, const char *name, const past *p, akis_doc *
     akis_doc *visible = data ? akis_visible_data(p->instance, data, p->origin) : NULL;
     akis_put_doc(out, name, visible);
     akis_doc_unref(visible);
+}
+
+static void put_body(aw_buf *out, const past *p, akis_value *body)
+{
+    if (p->sees_all) {
+        akis_put_value(out, "body", body);
+        return;
+    }
+    akis_doc *whole = akis_doc_of_value(body);
+    put_visible(out, "body", p, whole);
+    akis_doc_unref(whole);
 }
 
 static void put_route(aw_buf *out, const akis_past_hop *hop)
@@ -46,9 +58,7 @@ static void put_hop(aw_buf *out, const past *p, size_t index)
     if (hop->ended_ms)
         akis_put_seconds(out, "durationSeconds", hop->ended_ms - hop->started_ms);
     akis_put_string(out, "overtakenBy", hop->overtaken_by);
-    akis_doc *body = akis_doc_of_value(hop->body);
-    put_visible(out, "body", p, body);
-    akis_doc_unref(body);
+    put_body(out, p, hop->body);
     akis_put_value(out, "header", hop->headers);
     akis_put_time(out, "createdAt", hop->started_ms);
     akis_put_string(out, "createdBy", hop->actor);
@@ -76,7 +86,7 @@ static void put_task(aw_buf *out, const past *p, size_t index)
     akis_put_time(out, "startedAt", task->started_ms);
     akis_put_time(out, "finishedAt", task->ended_ms);
     akis_put_int(out, "durationMs", task->ended_ms - task->started_ms);
-    akis_put_string(out, "error", task->error);
+    akis_put_string(out, "error", p->sees_all ? task->error : NULL);
     akis_end_object(out);
 }
 
@@ -216,6 +226,7 @@ static int send_past(akis_exchange *x, past_writer *write, aw_error *err)
     aw_buf out = {0};
     rc = rc ?: akis_history_read(x->api->engine, instance, &p.history, err);
     if (rc == AW_OK) {
+        p.sees_all = akis_sees_all(instance, p.origin);
         aw_scope *aside = akis_step_aside(p.history.bytes);
         akis_begin_object(&out, NULL);
         rc = write(&out, &p, err);

@@ -3,6 +3,7 @@
 #include "base/aside.h"
 #include "base/log.h"
 #include "engine/detached.h"
+#include "engine/permit.h"
 #include "json/write.h"
 
 static int run_output(const akis_scene *scene, const akis_progress *progress, akis_doc **answer,
@@ -59,6 +60,17 @@ int akis_run_function(const akis_scene *scene, akis_doc **answer, aw_error *err)
     akis_doc_unref(returned);
     akis_progress_free(&progress);
     return rc;
+}
+
+int akis_explain_failure(const akis_scene *scene, int status, aw_error *err)
+{
+    aw_error_wrap(err, "the %s \"%s\"", status == AKIS_EXTENSION_FAILED ? "extension" : "function",
+                  scene->function->key);
+    if (!scene->instance || akis_sees_all(scene->instance, scene->origin))
+        return err->status = status;
+    akis_log("error", "instance %s: %s", akis_id_text(&scene->instance->id).chars, err->message);
+    return aw_fail(err, status, "\"%s\" failed; the server's log has the cause",
+                   scene->function->key);
 }
 
 const akis_view *akis_choose_view(const akis_scene *scene, akis_views views)

@@ -115,7 +115,8 @@ static int add_generation(lookup *l, aw_error *err)
                                          : AW_OK;
     if (rc != AW_OK || !key)
         return rc;
-    akis_kept stamp = {l->entry.domain, .key = aw_arena_printf(&l->arena, "custom:%s", key)};
+    akis_kept stamp = {l->entry.domain,
+                       .key = aw_arena_printf(&l->arena, AKIS_TASK_KEY_PREFIX "%s", key)};
     rc = get(l, &stamp, err);
     akis_put_json(&l->parts, "generation", stamp.value.size ? stamp.value : AW_STR("0"));
     return rc;

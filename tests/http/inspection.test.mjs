@@ -1,7 +1,7 @@
 // Versions of the data, the tree of children, and the server's own definitions.
 import { test } from 'node:test';
-import { component, finish, manual, set, straight, subflow, workflow } from './definitions.mjs';
-import { allow, as, idle, post, view } from './offers.mjs';
+import { component, finish, gated, manual, output, set, straight, subflow, workflow } from './definitions.mjs';
+import { allow, as, extension, fn, idle, post, view } from './offers.mjs';
 import { assert, assertProblem, serve, tempFolder } from './support.mjs';
 
 const UNKNOWN_ID = '00000000-0000-4000-8000-000000000001';
@@ -45,6 +45,18 @@ test('hidden fields are in no history', async (t) => {
   for (const route of ['/transitions', '/data/history', `/data/history/${id}`]) {
     const [plain, allowed] = [(await instance.get(route)).text, (await instance.get(route, as('hr'))).text];
     assert.deepEqual([/Ada/.test(plain), /salary/.test(plain), /987002/.test(allowed)], [true, false, true], route);
+  }
+});
+
+test('the cause of a failure is not told to one from whom a field is hidden', async (t) => {
+  const schema = { properties: { salary: { 'x-roles': allow('hr') } } };
+  const task = { mapping: output('throw new Error(`too low: ${context.instance.data.salary}`);') };
+  const akis = await serve(t, [gated('w', [task], { schema }), fn('f', { task }), extension('e', 2, 1, task)]);
+  const instance = await akis.begin('w', { salary: 987001 });
+  await instance.fire('go');
+  for (const route of ['/functions/tasks', '/functions/f', '?extensions=e']) {
+    const [plain, allowed] = [await instance.get(route), await instance.get(route, as('hr'))];
+    assert.deepEqual([plain.status, /too low/.test(plain.text), /too low: 987001/.test(allowed.text)], [allowed.status, false, true], route);
   }
 });
 
