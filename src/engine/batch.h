@@ -44,11 +44,21 @@ static inline size_t akis_batch_weight(const akis_batch *batch)
 int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err);
 void akis_batch_close(akis_batch *batch);
 
-/* Makes the item's attempt part of the next commit. */
-void akis_journal_item(const akis_item *item);
-
 /* The item's string `id`, else its string `key`, or NULL. */
 akis_value *akis_item_name(const akis_item *item);
+
+/* batch_journal.c. These two make the list, or the item's attempt, part of the next commit. The
+ * list is kept because the data that it came from may change while the batch runs. All may suspend.
+ */
+void akis_journal_list(const akis_batch *batch);
+void akis_journal_item(const akis_item *item);
+
+/* Every entry, as an array; NULL if the scene has no journal. Release it after a failure too. */
+int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err);
+
+/* For an instance that has faulted, and has no task running. Leaves only what a retry needs: a
+ * request may hold the caller's headers, and secrets. */
+void akis_shelve_journal(akis_run *run);
 
 /* batch_result.c. The item as its handlers see it. */
 akis_doc *akis_describe_item(const akis_item *item);

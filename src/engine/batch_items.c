@@ -1,5 +1,4 @@
-/* The items of a fan-out, and their entries in the journal. An entry names its batch and the try of
- * the fan-out that wrote it, and holds either the list or the latest state of one item. */
+/* The items of a fan-out: from its list, and from what the journal says of them. */
 #include "engine/batch.h"
 #include "engine/fields.h"
 
@@ -7,86 +6,6 @@ akis_value *akis_item_name(const akis_item *item)
 {
     akis_value *id = akis_get(item->value, "id"), *key = akis_get(item->value, "key");
     return yyjson_is_str(id) ? id : yyjson_is_str(key) ? key : NULL;
-}
-
-static akis_draft begin_entry(const akis_batch *batch)
-{
-    const akis_tries *tries = &batch->scene->attempt->tries;
-    akis_draft draft = {0};
-    akis_begin_object(&draft.text, NULL);
-    akis_put_id(&draft.text, "batch", &batch->id);
-    akis_put_count(&draft.text, "batchRound", tries->round);
-    akis_put_count(&draft.text, "batchRearms", tries->rearms);
-    return draft;
-}
-
-/* Where new entries go, or NULL if nobody would read them. */
-static aw_buf *journal_of(const akis_batch *batch)
-{
-    const akis_scene *scene = batch->scene;
-    return scene->run ? &scene->run->pending.journal : scene->journal;
-}
-
-static void end_entry(const akis_batch *batch, akis_draft *draft)
-{
-    akis_end_object(&draft->text);
-    aw_buf entry = akis_draft_finish(draft), *journal = journal_of(batch);
-    if (journal->size) {
-        akis_put_json(journal, NULL, aw_buf_str(&entry));
-        aw_buf_free(&entry);
-    } else {
-        aw_buf_free(journal);
-        *journal = entry;
-    }
-}
-
-void akis_journal_item(const akis_item *item)
-{
-    if (!journal_of(item->batch))
-        return;
-    akis_draft draft = begin_entry(item->batch);
-    akis_put_id(&draft.text, "item", &item->id);
-    akis_encode_attempt(&draft, &item->attempt);
-    end_entry(item->batch, &draft);
-}
-
-/* The list is kept, because the data that it came from may change while the batch runs. */
-static void journal_list(const akis_batch *batch)
-{
-    if (!journal_of(batch))
-        return;
-    akis_draft draft = begin_entry(batch);
-    akis_draft_put(&draft, "items", batch->list);
-    end_entry(batch, &draft);
-}
-
-static akis_doc *join_entries(const akis_messages *rows)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < rows->count; i++)
-        bytes += rows->items[i].text.size;
-    aw_scope *aside = akis_step_aside(bytes);
-    aw_buf out = {0};
-    akis_begin_array(&out, NULL);
-    for (size_t i = 0; i < rows->count; i++)
-        akis_put_json(&out, NULL, rows->items[i].text);
-    akis_end_array(&out);
-    akis_step_back(aside);
-    return akis_doc_take(&out);
-}
-
-static int read_journal(akis_run *run, akis_doc **journal, aw_error *err)
-{
-    akis_store *store = run->engine->env.store;
-    aw_arena arena = {0};
-    akis_messages rows = {0};
-    int rc = akis_commit_journal(run) ?: store->journal(store, &run->id, &arena, &rows, err);
-    if (rc == AW_OK)
-        *journal = join_entries(&rows);
-    aw_arena_free(&arena);
-    if (rc == AW_OK && !akis_doc_await_root(*journal))
-        return aw_fail(err, AKIS_SCRIPT_FAILED, "the stored journal of the fan-out cannot be read");
-    return rc;
 }
 
 static bool is_about(const akis_batch *batch, akis_value *entry)
@@ -158,7 +77,7 @@ static int select_list(akis_batch *batch, aw_error *err)
     if (yyjson_arr_size(list) > AKIS_MAX_ITEMS)
         return aw_fail(err, AKIS_SCRIPT_FAILED, "there are %zu items, over the limit of %d",
                        yyjson_arr_size(list), AKIS_MAX_ITEMS);
-    journal_list(batch);
+    akis_journal_list(batch);
     return AW_OK;
 }
 
@@ -200,11 +119,8 @@ static void make_items(akis_batch *batch, akis_doc *journal)
 
 int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err)
 {
-    const akis_scene *scene = batch->scene;
     akis_doc *journal = NULL;
-    if (resumes && scene->journal && scene->journal->size)
-        journal = join_entries(&(akis_messages){&(akis_message){0, aw_buf_str(scene->journal)}, 1});
-    int rc = resumes && scene->run ? read_journal(scene->run, &journal, err) : AW_OK;
+    int rc = resumes ? akis_read_journal(batch->scene, &journal, err) : AW_OK;
     if (rc == AW_OK && !(batch->list = recall_list(batch, journal)))
         rc = select_list(batch, err);
     if (rc == AW_OK)

@@ -1,5 +1,6 @@
 /* Results are merged in the order of the definition, so the outcome does not depend on which task
  * was quicker. A group that does not get through keeps its attempts, for a retry by hand. */
+#include "engine/batch.h"
 #include "engine/group.h"
 #include "engine/history.h"
 
@@ -115,4 +116,6 @@ void akis_abandon_group(akis_run *run, akis_hop *hop)
 {
     if (hop->tasks.attempts)
         akis_end_group(&(akis_group){run, .hop = hop}, AKIS_HOP_FAILED);
+    if (run->instance->status == AKIS_FAULTED)
+        akis_shelve_journal(run);
 }

@@ -1,4 +1,5 @@
 // The fan-out task: one inner task for each item, and one write of the data.
+import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { auto, code, component, finish, straight, workflow } from './definitions.mjs';
 import { boundary, distinctKeys, fanOut, post, retry, retryByHand } from './failing.mjs';
@@ -195,6 +196,22 @@ test('a fan-out that is tried again repeats only the items that failed, wherever
   await instance.reaches('done/C');
   assert.deepEqual(['ok', 'down', 'wrong'].map((id) => [callsFor(service, id).length, distinctKeys(callsFor(service, id))]), [[1, 1], [3, 1], [3, 2]]);
   assert.deepEqual((await instance.data()).fanOutResults.map((row) => row.data.saw), ['ok', 'down', 'wrong']);
+});
+
+test("a fault keeps no item's request, and the end keeps no journal", async (t) => {
+  const service = await obedient(t);
+  const mapping = code(`export function itemInputHandler(task, context, item) {
+    task.headers.authorization = context.headers.authorization;
+    task.body = item.value;
+  }`);
+  const akis = await serve(t, straight('w', [fanOut(post(service.url), { join: { policy: 'all' } }, { mapping })]));
+  const stored = (query) => String(execFileSync('sqlite3', ['-readonly', `${akis.data}/akis.db`, query]));
+  const instance = await akis.begin('w', { items: [{ held: true }, { status: 500 }] }, { headers: { authorization: 'private' } });
+  assert.equal(service.calls[0].headers.authorization, 'private');
+  assert.match(stored('SELECT entry FROM journal'), /HTTP 500/);
+  assert.doesNotMatch(stored('SELECT entry FROM journal; SELECT work FROM instances'), /private/);
+  await retryByHand(instance, { items: [{}] });
+  assert.deepEqual([await instance.where(), stored('SELECT entry FROM journal')], ['done/C', '']);
 });
 
 test('a cancel ends a fan-out, and starts no more items', async (t) => {
