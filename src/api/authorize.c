@@ -1,7 +1,7 @@
 /* `authorize` tells a gateway or a client beforehand what a request would be allowed, and
  * `permissions` lists the grants as they are declared. */
 #include "api/access.h"
-#include "api/routes.h"
+#include "api/offers.h"
 #include "json/write.h"
 
 typedef enum { TRANSITION, FUNCTION, READING, ACKNOWLEDGEMENT } selector;
@@ -67,10 +67,21 @@ static bool may_take(const akis_instance *member, const char *name, akis_doc *or
     return open && akis_permit(member, t, origin, reading, NULL) == AW_OK;
 }
 
+/* NULL if the workflow's instances have none by that name that can run. */
+static const akis_function *function_named(const akis_exchange *x, const akis_workflow *workflow,
+                                           const char *key)
+{
+    const akis_workflow *found;
+    int rc =
+        akis_find_function(akis_catalog_of(x), workflow,
+                           (akis_reference){workflow->domain, key, NULL}, &found, &(aw_error){0});
+    return rc == AW_OK ? found->function : NULL;
+}
+
 static bool may_call(akis_exchange *x, const akis_instance *instance, const char *key)
 {
-    (void)x, (void)instance, (void)key; /* PLACEHOLDER */
-    return false;
+    const akis_function *function = function_named(x, instance->workflow, key);
+    return function && akis_admits(function->roles, instance, akis_origin_of(x));
 }
 
 static bool may_acknowledge(akis_exchange *x, const akis_instance *leaf)
@@ -115,8 +126,8 @@ static int route_authorize_start(akis_exchange *x, aw_error *err)
     if (!aw_str_is(aw_str_of(akis_query(x, "type")), "instance"))
         return aw_fail(err, AKIS_BAD_AUTHORIZE_TYPE, "type must be \"instance\"");
     const akis_workflow *workflow;
-    int rc = akis_catalog_resolve(akis_engine_env_of(x->api->engine)->catalog, x->address.domain,
-                                  x->address.flow, akis_query(x, "version"), &workflow, err);
+    int rc = akis_catalog_resolve(akis_catalog_of(x), x->address.domain, x->address.flow,
+                                  akis_query(x, "version"), &workflow, err);
     if (rc != AW_OK)
         return rc;
     take_asked_role(x, false);
@@ -160,9 +171,20 @@ static void put_transitions(aw_buf *out, const akis_transition *items, size_t co
     }
 }
 
-static void put_functions(aw_buf *out, akis_exchange *x, const akis_workflow *workflow)
+static void put_functions(aw_buf *out, const akis_exchange *x, const akis_workflow *workflow)
 {
-    (void)out, (void)x, (void)workflow; /* PLACEHOLDER */
+    akis_begin_array(out, "functions");
+    for (size_t i = 0; i < workflow->functions.count; i++) {
+        const char *key = workflow->functions.items[i].key;
+        const akis_function *function = function_named(x, workflow, key);
+        if (!function)
+            continue;
+        akis_begin_object(out, NULL);
+        akis_put_string(out, "key", key);
+        put_grants(out, "roles", function->roles);
+        akis_end_object(out);
+    }
+    akis_end_array(out);
 }
 
 static int send_permissions(akis_exchange *x, const akis_instance *instance, aw_error *err)

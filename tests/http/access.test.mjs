@@ -134,18 +134,19 @@ async function open(t, mode) {
   return { akis, as, apply };
 }
 
-function checkAnswer(answer, mode, name, [method, path, who, { status = 200, refused = 403, ...facts } = {}]) {
+// What is wrong with the answer, if anything.
+function faultOf(answer, mode, name, [, , who, { status = 200, refused = 403, ...facts } = {}]) {
   const admitted = (who === OPERATORS ? (mode === 'headers' ? EVERYONE : 'admin') : who).split(' ').includes(name);
   const unknown = mode === 'tokens' && name === 'anonymous' && !facts.open;
+  const expected = unknown ? 401 : admitted ? status : refused;
+  if (answer.status !== expected) return `${answer.status} in place of ${expected}`;
+
   const all = JSON.stringify(answer.headers) + answer.text;
-  const what = `${name}: ${method} ${path} gave ${answer.status} ${all}`;
   const reads = READERS.includes(name);
-  assert.equal(answer.status, unknown ? 401 : admitted ? status : refused, what);
-  if (!reads && !(facts.definition && admitted)) assert.doesNotMatch(all, KNOWN_TO_READERS, what);
-  if (!reads && facts.listed && !unknown) assert.deepEqual(answer.json.items ?? answer.json, [], what);
-  if (reads && facts.listed) assert.match(all, KNOWN_TO_READERS, what);
-  if (name !== 'officer') assert.doesNotMatch(all, HIDDEN, what);
-  else if (facts.shown) assert.match(all, HIDDEN, what);
+  if (!reads && !(facts.definition && admitted) && KNOWN_TO_READERS.test(all)) return 'it tells of the instance';
+  if (facts.listed && !unknown && (answer.json.items ?? answer.json).length > 0 !== reads) return 'the list is wrong';
+  if (name !== 'officer' && HIDDEN.test(all)) return 'it shows the hidden field';
+  return name === 'officer' && facts.shown && !HIDDEN.test(all) ? 'it lacks the hidden field' : undefined;
 }
 
 for (const mode of Object.keys(modes)) {
@@ -154,6 +155,7 @@ for (const mode of Object.keys(modes)) {
     const first = await apply(undefined, 'first');
     const idOf = async (tail) => (await first.get(tail, as.owner)).json.items.at(-1).id;
     const ids = { row: await idOf('/data/history'), task: await idOf('/functions/tasks') };
+    const faults = [];
     for (const route of routes) {
       const [method, path, , { after, body } = {}] = route;
       let instance = method === 'GET' && !after ? first : undefined;
@@ -161,10 +163,12 @@ for (const mode of Object.keys(modes)) {
         instance ??= await apply(after);
         const fill = (text) => text.replace(/{(id|row|task)}/g, (_, part) => ids[part] ?? instance.id);
         const answer = await akis.send(fill(path), { method, body: body && fill(JSON.stringify(body)), ...as[name] });
-        checkAnswer(answer, mode, name, route);
+        const fault = faultOf(answer, mode, name, route);
+        if (fault) faults.push(`${name}, ${method} ${path}: ${fault}: ${answer.text}`);
         if (method !== 'GET' && answer.status < 400) instance = undefined;
       }
     }
+    assert.equal(faults.length, 0, faults.join('\n'));
   });
 }
 
