@@ -70,7 +70,7 @@ static void read_keyword(reading *r, akis_part *part, const struct keyword *keyw
     if (keyword->by_name) {
         AKIS_JSON_EACH_MEMBER(name, value, node.value) {
             relate(part, keyword->relation, akis_value_str(name),
-                   read_part(r, below(node, yyjson_get_str(name), value)));
+                   read_part(r, below(node, yyjson_get_str(name) ?: "", value)));
         }
     } else if (yyjson_is_arr(node.value)) {
         size_t count;
