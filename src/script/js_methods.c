@@ -4,19 +4,19 @@
 
 /* Each under our name and, where that differs, vNext's. */
 static const struct {
-    akis_context_member owner;
     const char *name;
+    akis_context_member owner;
     akis_context_method method;
 } methods[] = {
-    {AKIS_CONTEXT_RELATED, "parent", AKIS_READ_PARENT},
-    {AKIS_CONTEXT_RELATED, "parentAsync", AKIS_READ_PARENT},
-    {AKIS_CONTEXT_RELATED, "sub", AKIS_READ_SUB},
-    {AKIS_CONTEXT_RELATED, "subAsync", AKIS_READ_SUB},
-    {AKIS_CONTEXT_RELATED, "subs", AKIS_READ_SUBS},
-    {AKIS_CONTEXT_RELATED, "subsAsync", AKIS_READ_SUBS},
-    {AKIS_CONTEXT_RELATED, "subKeys", AKIS_READ_SUB_KEYS},
-    {AKIS_CONTEXT_RELATED, "subKeysAsync", AKIS_READ_SUB_KEYS},
-    {AKIS_CONTEXT_MUTATIONS, "setStage", AKIS_SET_STAGE},
+    {"parent", AKIS_CONTEXT_RELATED, AKIS_READ_PARENT},
+    {"parentAsync", AKIS_CONTEXT_RELATED, AKIS_READ_PARENT},
+    {"sub", AKIS_CONTEXT_RELATED, AKIS_READ_SUB},
+    {"subAsync", AKIS_CONTEXT_RELATED, AKIS_READ_SUB},
+    {"subs", AKIS_CONTEXT_RELATED, AKIS_READ_SUBS},
+    {"subsAsync", AKIS_CONTEXT_RELATED, AKIS_READ_SUBS},
+    {"subKeys", AKIS_CONTEXT_RELATED, AKIS_READ_SUB_KEYS},
+    {"subKeysAsync", AKIS_CONTEXT_RELATED, AKIS_READ_SUB_KEYS},
+    {"setStage", AKIS_CONTEXT_MUTATIONS, AKIS_SET_STAGE},
 };
 
 static JSValue ask(js_runtime *runtime, akis_context_method method, aw_str argument)

@@ -50,8 +50,8 @@ static int delete_value(akis_store *store, int64_t now_ms, const akis_kept *kept
     const aw_params params =
         AW_PARAMS(PLACE(kept, now_ms), expected ? akis_sql_id(expected) : aw_null());
     int rc = akis_sql_write(
-        store, expected ? "DELETE FROM kept" LIVE " AND etag = $4" : "DELETE FROM kept" LIVE, params,
-        err);
+        store, expected ? "DELETE FROM kept" LIVE " AND etag = $4" : "DELETE FROM kept" LIVE,
+        params, err);
     if (rc != AKIS_STALE)
         return rc;
     if (!expected)

@@ -188,3 +188,11 @@ test('a subprocess is cancelled with its parent', async (t) => {
   await parent.fire('cancel');
   await until(async () => (await child.where()) === 'gone/C');
 });
+
+test('a fan-out starts one subprocess for each item', async (t) => {
+  const items = Array.from({ length: 40 }, (_, n) => ({ n }));
+  const config = { itemsPath: '$.items', task: { type: 'subprocess', config: { flow: 'child' } } };
+  const akis = await serve(t, [straight('parent', [{ task: { type: 'fanOut', config } }]), gated('child', [])]);
+  const children = await (await akis.begin('parent', { items })).children();
+  assert.deepEqual((await Promise.all(children.map((child) => child.data()))).sort((a, b) => a.n - b.n), items);
+});
