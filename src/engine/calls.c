@@ -159,6 +159,8 @@ static void put_data(aw_buf *out, const calling *c)
         akis_doc_unref(visible);
     }
     if (c->request.parent) {
+        akis_id link = akis_link_id(&c->accepted.id);
+        akis_put_id(out, "correlationId", &link);
         akis_begin_object(out, "value");
         put_summary(out, c);
         akis_end_object(out);

@@ -196,3 +196,15 @@ test('a fan-out starts one subprocess for each item', async (t) => {
   const children = await (await akis.begin('parent', { items })).children();
   assert.deepEqual((await Promise.all(children.map((child) => child.data()))).sort((a, b) => a.n - b.n), items);
 });
+
+test('a read runs the extensions that it names, and one that reads itself stops at the limit', async (t) => {
+  const extension = (key, task) => component('sys-extensions', key, { type: 2, scope: 3, task });
+  const akis = await serve(t, [
+    ...drivers, gated('target', []),
+    extension('one', set('{ n: 1 }')), extension('two', set('{ n: 2 }')),
+    extension('mirror', act('instance', { flow: 'target', key: 'k', extensions: ['mirror'] })),
+  ], { args: ['--max-depth', '3'] });
+  await akis.begin('target', { key: 'k' });
+  assert.deepEqual((await run(akis, 'data', { key: 'k', extensions: ['one', 'two'] })).data.extensions, { one: { n: 1 }, two: { n: 2 } });
+  assert.match((await run(akis, 'instance', { key: 'k', extensions: ['mirror'] })).errorMessage, /nest past the limit of 3/);
+});
