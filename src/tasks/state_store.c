@@ -128,7 +128,7 @@ static int delete_all(operation *op, aw_error *err)
     int64_t count = 0;
     int rc = single ? delete_one(op, &count, err) : AW_OK;
     AKIS_JSON_EACH_ITEM(key, akis_get(op->call->request, "keys")) {
-        choose_key(op, yyjson_get_str(key));
+        choose_key(op, yyjson_get_str(key) ?: "");
         rc = rc ?: delete_one(op, &count, err);
     }
     op->kept.key = single;
