@@ -22,12 +22,13 @@ test('context shows the instance, the request and the server', async (t) => {
   const { json, instance } = await akis.start('w', { key: 'k', attributes: { n: 1 } }, { headers, query: '&q=a+b%21' });
   const { headers: seenHeaders, currentTransition, idempotencyKey, ...seen } = json.attributes.seen;
   assert.deepEqual(seen, {
-    instance: { id: instance.id, key: 'k', currentState: 'work', status: 'B', latestData: { version: '1.0.0' }, data: { n: 1 } },
+    instance: { id: instance.id, rootInstanceId: instance.id, key: 'k', currentState: 'work', status: 'B', latestData: { version: '1.0.0' }, data: { n: 1 } },
     body: { n: 1 }, response: null, taskResponse: {},
     queryParameters: { sync: 'true', q: 'a b!' }, routeValues: { domain: 'test', workflow: 'w' },
     caller: { id: 'clerk', roles: ['a', 'b'] },
     workflow: { key: 'w', version: '1.0.0', domain: 'test' }, transition: { key: 'start' },
-    incident: { hasActiveIncident: false },
+    incident: { hasActiveIncident: false, activeIncident: null, totalIncidentCount: 0 },
+    outputResponse: {}, rawBody: null, eventPayload: null, related: { hasParent: false }, mutations: {},
     runtime: { domain: 'test', version: (await akis.send('/version')).json.version, url: akis.url },
     config: { A: '1=2' }, secrets: {},
   });
