@@ -1,0 +1,63 @@
+/* When the catalog builds, which no client can see. */
+#include "harness.h"
+
+#include "model/catalog.h"
+#include "script/javascript.h"
+
+static akis_scripts *javascript;
+static size_t compilations;
+
+static int count_and_compile(akis_scripts *host, const akis_source *source, akis_program **program,
+                             aw_error *err)
+{
+    (void)host;
+    compilations++;
+    return javascript->compile(javascript, source, program, err);
+}
+
+static void add(akis_catalog *catalog, const char *flow, const char *key, const char *version,
+                const char *attributes)
+{
+    aw_buf text = {0};
+    aw_buf_printf(
+        &text,
+        "{\"domain\":\"d\",\"flow\":\"%s\",\"key\":\"%s\",\"version\":\"%s\",\"attributes\":%s}",
+        flow, key, version, attributes);
+    akis_doc *doc = akis_doc_take(&text);
+    akis_report report = {0};
+    akis_catalog_add_published(catalog, akis_component_new(doc, NULL, NULL, &report));
+    akis_report_free(&report);
+    akis_doc_unref(doc);
+}
+
+static void a_workflow_is_built_again_only_when_a_reference_changes_its_meaning(void)
+{
+    static const akis_limits limits = {.nesting = 32};
+    static const struct {
+        const char *flow, *key, *version;
+        size_t builds;
+    } steps[] = {
+        {"sys-views", "other", "1.0.0", 1}, {"sys-views", "other", "1.1.0", 1},
+        {"sys-views", "v", "1.1.0", 2},     {"sys-views", "v", "1.0.0", 2},
+        {"sys-views", "v", "2.0.0", 2},     {"sys-mappings", "v", "1.5.0", 2},
+        {"sys-views", "v", "1.2.0", 3},
+    };
+    javascript = akis_javascript_new(&limits);
+    akis_scripts counting = {.compile = count_and_compile};
+    akis_catalog *catalog = akis_catalog_new(&counting, NULL, &limits);
+    add(catalog, "sys-flows", "w", "1.0.0",
+        "{\"startTransition\":{\"target\":\"a\"},\"states\":[{\"key\":\"a\","
+        "\"view\":{\"rule\":\"true\",\"view\":{\"key\":\"v\",\"version\":\"1\"}}}]}");
+
+    for (size_t i = 0; i < AW_COUNT(steps); i++) {
+        add(catalog, steps[i].flow, steps[i].key, steps[i].version, "{\"content\":{}}");
+        const akis_workflow *workflow;
+        int rc = akis_catalog_resolve(catalog, "d", "w", NULL, &workflow, &(aw_error){0});
+        assert_int_equal(rc == AW_OK, steps[i].builds > 1);
+        assert_int_equal(compilations, steps[i].builds);
+    }
+    akis_catalog_free(catalog);
+    javascript->free(javascript);
+}
+
+RUN_TESTS(TEST(a_workflow_is_built_again_only_when_a_reference_changes_its_meaning))
