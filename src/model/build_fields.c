@@ -145,7 +145,7 @@ const akis_field_rules *akis_build_field_rules(akis_builder *b, akis_node node, 
     if (all.items[0]->matters) {
         rules = akis_builder_alloc(b, 1, sizeof *rules);
         *rules = join(all, &b->workflow->arena);
-        if (rules->root->guard_count)
+        if (rules->root && rules->root->guard_count)
             akis_fault(node, "x-roles hides a field; to hide the whole instance, use queryRoles");
     }
     akis_parts_free(&all);

@@ -104,7 +104,7 @@ static akis_term read_term(akis_builder *b, akis_node node)
                    "and one of: " FACTS,
                    text);
     else
-        term.by = by;
+        term.by = (akis_attribute)by;
     return term;
 }
 

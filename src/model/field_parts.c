@@ -117,9 +117,11 @@ static akis_parts follow_references(reading *r)
     for (size_t i = 0; i < r->all.count; i++) {
         akis_part *part = r->all.items[i];
         akis_value *schema = part->node.value, *reference = akis_get(schema, "$ref");
-        akis_value *target = resolve(r->all.items[0]->node.value, akis_value_str(reference));
+        akis_node root = r->all.items[0]->node;
+        akis_value *target = resolve(root.value, akis_value_str(reference));
         if (target)
-            relate(part, BESIDE, (aw_str){0}, read_part(r, below(part->node, "$ref", target)));
+            relate(part, BESIDE, (aw_str){0},
+                   read_part(r, below(root, yyjson_get_str(reference) ?: "", target)));
         if ((reference && !target) || akis_get(schema, "$dynamicRef") ||
             (i && akis_get(schema, "$id")))
             akis_parts_add(&lost, part);

@@ -9,9 +9,11 @@ typedef struct akis_path_step {
     int64_t index; /* Negative for none. */
 } akis_path_step;
 
+typedef enum { AKIS_BY_USER, AKIS_BY_SUBJECT, AKIS_BY_ROLE, AKIS_BY_NOTHING } akis_attribute;
+
 /* Compares something of the caller's with the values found somewhere. */
 typedef struct akis_term {
-    enum { AKIS_BY_USER, AKIS_BY_SUBJECT, AKIS_BY_ROLE, AKIS_BY_NOTHING } by;
+    akis_attribute by;
     enum { AKIS_IN_TEXT, AKIS_IN_FACT, AKIS_IN_DATA, AKIS_IN_TRANSITION, AKIS_IN_ORIGIN } in;
     const char *text; /* A role, or the member of the origin. */
     akis_fact fact;

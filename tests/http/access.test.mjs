@@ -236,11 +236,13 @@ test('who loses the right by their own request gets neither data nor output, nor
 
 test("a definition's task is not refused, but reads no field that its caller could not", async (t) => {
   const read = (id) => ({ task: { type: 'GetInstanceData', config: { flow: 'loan', key: id } }, mapping: output('return { data: { got: context.response.data } };') });
-  const { akis, apply, as } = await open(t, 'headers');
-  await apply(undefined, 'first');
-  assert.equal((await akis.publish(workflow('proxy', { s: { onEntries: [read('first')] } }))).status, 200);
-  const [stranger, insider] = [await akis.start('proxy', {}, as.stranger), await akis.start('proxy', {}, as.officer)];
-  assert.match(stranger.text, /open-value/);
-  assert.doesNotMatch(stranger.text, HIDDEN);
-  assert.match(insider.text, HIDDEN);
+  for (const mode of ['headers', 'tokens']) {
+    const { akis, apply, as } = await open(t, mode);
+    await apply(undefined, 'first');
+    assert.equal((await akis.publish(workflow('proxy', { s: { onEntries: [read('first')] } }), as.admin)).status, 200);
+    const [stranger, insider] = [await akis.start('proxy', {}, as.stranger), await akis.start('proxy', {}, as.officer)];
+    assert.match(stranger.text, /open-value/);
+    assert.doesNotMatch(stranger.text, HIDDEN);
+    assert.match(insider.text, HIDDEN);
+  }
 });
