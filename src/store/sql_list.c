@@ -13,7 +13,7 @@
 
 #define MS_NS INT64_C(1000000)
 
-enum { SCAN_AFTER_MS = 50, MAX_SCANS = 32, SCAN_PAUSE_MS = 1, TURN_MS = 1 };
+enum { SCAN_AFTER_MS = 50, LONGEST_QUICK_STEP_MS = 200, MAX_SCANS = 32, SCAN_PAUSE_MS = 1 };
 enum { MIN_SPAN = 16, FIRST_SPAN = 256, MAX_SPAN = 8192 };
 
 struct akis_lists {
@@ -83,23 +83,15 @@ static int64_t next_span(int64_t span, int64_t took_ns)
 
 static int read_in_lane(race *r, runner *who, stride *read, aw_error *err)
 {
-    struct akis_lists *lists = r->sql->lists;
-    if (!r->is_scan && r->spent_ns > SCAN_AFTER_MS * MS_NS) {
-        if (lists->scans == MAX_SCANS)
-            return aw_fail(err, AKIS_OVERLOADED, "the limit of %d slow lists at once is reached",
-                           MAX_SCANS);
-        r->is_scan = true;
-        lists->scans++;
-    }
-    aw_semaphore *lane = r->is_scan ? &lists->scan_lane : &lists->quick_lane;
-    const akis_search *search = r->search;
-    bool abandoned = r->is_scan && search->is_abandoned && search->is_abandoned(search->arg);
-    int rc = abandoned ? AW_CANCELED : aw_semaphore_acquire(lane);
+    aw_semaphore *lane = r->is_scan ? &r->sql->lists->scan_lane : &r->sql->lists->quick_lane;
+    int rc = aw_semaphore_acquire(lane);
     if (rc != AW_OK)
         return aw_fail(err, rc, "the list was stopped");
 
     int64_t began_ns = aw_now_ns();
+    aw_scope *limit = aw_scope_enter(r->is_scan ? AW_FOREVER : LONGEST_QUICK_STEP_MS);
     rc = read_stride(r, who, read, err);
+    aw_scope_close(limit);
     int64_t took_ns = aw_now_ns() - began_ns + 1; /* A virtual clock stands still. */
     who->span = next_span(who->span, took_ns);
     who->spent_ns += took_ns;
@@ -108,6 +100,22 @@ static int read_in_lane(race *r, runner *who, stride *read, aw_error *err)
         aw_sleep(SCAN_PAUSE_MS);
     aw_semaphore_release(lane);
     return rc;
+}
+
+/* Makes a scan of a search that has taken long, and ends a scan that nobody waits for. */
+static int review(race *r, aw_error *err)
+{
+    struct akis_lists *lists = r->sql->lists;
+    if (!r->is_scan && r->spent_ns > SCAN_AFTER_MS * MS_NS) {
+        if (lists->scans == MAX_SCANS)
+            return aw_fail(err, AKIS_OVERLOADED, "the limit of %d slow lists at once is reached",
+                           MAX_SCANS);
+        r->is_scan = true;
+        lists->scans++;
+    }
+    if (r->is_scan && r->search->is_abandoned && r->search->is_abandoned(r->search->arg))
+        return aw_fail(err, AW_CANCELED, "the list was stopped");
+    return AW_OK;
 }
 
 static int rank(race *r, const aw_rows *rows, aw_error *err)
@@ -127,7 +135,7 @@ static int rank(race *r, const aw_rows *rows, aw_error *err)
             return rc;
         if (admitted && search->limit)
             akis_ranking_add(&r->ranking, &row);
-        if (aw_running_ns() > TURN_MS * MS_NS)
+        if (aw_running_ns() > MS_NS)
             aw_yield();
     }
     return AW_OK;
@@ -148,7 +156,12 @@ static bool is_past_the_last(const race *r, const akis_walk *walk)
 static int step(race *r, runner *who, aw_error *err)
 {
     stride read = {0};
-    int rc = read_in_lane(r, who, &read, err) ?: rank(r, &read.rows, err);
+    int rc = review(r, err) ?: read_in_lane(r, who, &read, err);
+    if (rc == AW_TIMEOUT && aw_canceled() == AW_OK) { /* It is taken again, as a scan's. */
+        aw_rows_free(&read.edge);
+        return AW_OK;
+    }
+    rc = rc ?: rank(r, &read.rows, err);
     if (r->search->oldest_first)
         who->walk.low = read.covered.high;
     else
