@@ -57,7 +57,7 @@ static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
     akis_statement edge = {0}, rows = {0};
     read->covered = who->walk;
     if (who->walk.kind != AKIS_WALK_NAMES) {
-        akis_say_edge(&edge, &who->walk, who->span);
+        akis_say_edge(&edge, &who->walk, who->span, !who->spent_ns); /* The first is often all. */
         int rc = run(r, &edge, &read->edge, err);
         if (rc != AW_OK)
             return rc;

@@ -1,11 +1,9 @@
-/* The statements of a walk's step. CROSS JOIN keeps SQLite to the order in which they are written.
- */
+/* The statements of a walk's step. CROSS JOIN keeps SQLite to the order of the tables. */
 #include "store/sql_walk.h"
 
 #include "store/sql.h"
 
-/* As in the index `standings`, where they come after the workflow and before the time of creation.
- */
+/* As in the index `standings`, between the workflow and the time of creation. */
 #define STANDING(of)                                                                               \
     of ".status, " of ".state, " of ".type, " of ".effective_status, " of ".effective_state, " of  \
        ".effective_type, " of ".effective_subtype"
@@ -57,53 +55,80 @@ static void say_parts(akis_statement *s, const akis_walk *walk)
     }
 }
 
-/* The entries that are left of the part `p`: those of `i` in a standing, and else those of `v`. */
-static void say_entries(akis_statement *s, const akis_walk *walk)
-{
-    aw_value low_ms = aw_int(walk->low.time_ms), high_ms = aw_int(walk->high.time_ms);
-    if (walk->kind == AKIS_WALK_STANDINGS) {
-        say_workflow(s, " WHERE i.domain = ? AND i.flow = ?", walk->search);
-        akis_say(s, " AND (" STANDING("i") ") = (" STANDING("p") ")");
-        AKIS_SAY(s, " AND i.created_at >= ? AND i.created_at < ?", low_ms, high_ms);
-    } else if (walk->kind == AKIS_WALK_VALUES) {
-        AKIS_SAY(s,
-                 " WHERE v.field = ? AND v.value = p.value"
-                 " AND v.created_at >= ? AND v.created_at < ?",
-                 aw_int(walk->index), low_ms, high_ms);
-    } else {
-        AKIS_SAY(s,
-                 " WHERE v.field = ? AND (v.value, v.created_at) >= (?, ?)"
-                 " AND (v.value, v.created_at) < (?, ?)",
-                 aw_int(walk->index), walk->low.value, low_ms, walk->high.value, high_ms);
-    }
-}
-
 static const char *direction(const akis_search *search)
 {
     return search->oldest_first ? "" : " DESC";
 }
 
-void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span)
+/* What the walk calls an entry of its index. */
+static const char *entry(const akis_walk *walk)
 {
-    const char *way = direction(walk->search);
+    return walk->index ? "v" : "i";
+}
+
+static void say_table(akis_statement *s, const akis_walk *walk, bool with_parts)
+{
+    akis_say(s, with_parts && walk->kind != AKIS_WALK_RANGE ? " FROM parts p CROSS JOIN" : " FROM");
+    akis_say(s, walk->index ? " field_values v" : " instances i");
+}
+
+/* The entries that are left of the part `p`, or with `to_edges` those up to the nearest edge. */
+static void say_entries(akis_statement *s, const akis_walk *walk, bool to_edges)
+{
+    aw_value low_ms = aw_int(walk->low.time_ms), high_ms = aw_int(walk->high.time_ms);
     if (walk->kind == AKIS_WALK_RANGE) {
-        akis_say(s, "SELECT created_at, value FROM field_values v");
-        say_entries(s, walk);
-        aw_buf_printf(&s->text, " ORDER BY value%s, created_at%s", way, way);
-        AKIS_SAY(s, " LIMIT 1 OFFSET ?", aw_int(span - 1));
+        AKIS_SAY(s,
+                 " WHERE v.field = ? AND (v.value, v.created_at) >= (?, ?)"
+                 " AND (v.value, v.created_at) < (?, ?)",
+                 aw_int(walk->index), walk->low.value, low_ms, walk->high.value, high_ms);
         return;
     }
-    /* The part that is busiest there sets the pace. */
-    say_parts(s, walk);
-    akis_say(s, ", edges AS MATERIALIZED (SELECT (SELECT created_at FROM ");
-    akis_say(s, walk->kind == AKIS_WALK_STANDINGS ? "instances i" : "field_values v");
-    say_entries(s, walk);
-    aw_buf_printf(&s->text, " ORDER BY created_at%s", way);
-    AKIS_SAY(s, " LIMIT 1 OFFSET ?) AS edge FROM parts p)", aw_int(span - 1));
-    aw_buf_printf(&s->text,
-                  " SELECT edge, NULL FROM edges WHERE edge IS NOT NULL"
-                  " ORDER BY edge%s LIMIT 1",
-                  way);
+    if (walk->kind == AKIS_WALK_VALUES)
+        AKIS_SAY(s, " WHERE v.field = ? AND v.value = p.value", aw_int(walk->index));
+    else
+        say_workflow(
+            s, " WHERE i.domain = ? AND i.flow = ? AND (" STANDING("i") ") = (" STANDING("p") ")",
+            walk->search);
+    bool rises = walk->search->oldest_first;
+    aw_buf_printf(&s->text, " AND %s.created_at >= ", entry(walk));
+    AKIS_SAY(s, to_edges && !rises ? "coalesce((SELECT max(edge) FROM edges), ?)" : "?", low_ms);
+    aw_buf_printf(&s->text, " AND %s.created_at < ", entry(walk));
+    AKIS_SAY(s, to_edges && rises ? "coalesce((SELECT min(edge) + 1 FROM edges), ?)" : "?",
+             high_ms);
+}
+
+static void say_nth(akis_statement *s, const akis_walk *walk, int64_t n)
+{
+    const char *way = direction(walk->search);
+    akis_say(s, " ORDER BY ");
+    if (walk->kind == AKIS_WALK_RANGE)
+        aw_buf_printf(&s->text, "v.value%s, ", way);
+    aw_buf_printf(&s->text, "%s.created_at%s", entry(walk), way);
+    AKIS_SAY(s, " LIMIT 1 OFFSET ?", aw_int(n - 1));
+}
+
+void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span, bool exactly)
+{
+    bool has_parts = walk->kind != AKIS_WALK_RANGE;
+    if (has_parts) {
+        say_parts(s, walk);
+        akis_say(s, ", edges AS MATERIALIZED (SELECT (SELECT created_at");
+        say_table(s, walk, false);
+        say_entries(s, walk, false);
+        say_nth(s, walk, span);
+        akis_say(s, ") AS edge FROM parts p) ");
+    }
+    if (has_parts && !exactly) {
+        aw_buf_printf(&s->text,
+                      "SELECT edge, NULL FROM edges WHERE edge IS NOT NULL ORDER BY edge%s LIMIT 1",
+                      direction(walk->search));
+        return;
+    }
+    aw_buf_printf(&s->text, "SELECT %s.created_at, %s", entry(walk),
+                  has_parts ? "NULL" : "v.value");
+    say_table(s, walk, true);
+    say_entries(s, walk, has_parts);
+    say_nth(s, walk, span);
 }
 
 static void say_named(akis_statement *s, const akis_walk *walk)
@@ -124,9 +149,10 @@ static void say_source(akis_statement *s, const akis_walk *walk, const akis_row 
         say_named(s, walk);
         return;
     }
-    akis_say(s, walk->kind == AKIS_WALK_RANGE ? " FROM " : " FROM parts p CROSS JOIN ");
-    akis_say(s, walk->index ? "field_values v CROSS JOIN instances i" : "instances i");
-    say_entries(s, walk);
+    say_table(s, walk, true);
+    if (walk->index)
+        akis_say(s, " CROSS JOIN instances i");
+    say_entries(s, walk, false);
     if (walk->index)
         akis_say(s, " AND i.id = v.instance");
     if (walk->kind == AKIS_WALK_RANGE && last && !walk->search->order_count)

@@ -39,9 +39,10 @@ size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void 
 /* Whether the filter is decided by an instance's standing alone. */
 bool akis_is_about_standing(const akis_condition *filter);
 
-/* Selects the time and the value of the spot where a step of about `span` instances would end, or
- * no row if the rest is less than that. */
-void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span);
+/* Selects the time and the value of the spot where a step would end, or no row if it would take all
+ * that is left. A step goes `span` entries into the busiest part of the index. With `exactly` it is
+ * `span` entries in all, which costs more to find out. */
+void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span, bool exactly);
 
 /* Selects, in the search's order, the matches between the walk's spots: id, revision, definition,
  * state, time of creation, and the search's fields. Those behind `last`, if any, may be left out.
