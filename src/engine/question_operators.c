@@ -41,27 +41,27 @@ enum {
 /* In the order of their names. */
 static const struct operation {
     const char *listed_as; /* In x-filterOperators. */
-    akis_test test;
     operand_reader *read;
+    akis_test test;
     unsigned fits;
     bool negated;
     unsigned bounds;
 } operators[] = {
-    {"eq", AKIS_AMONG, read_one, .fits = EVERY},
-    {"neq", AKIS_AMONG, read_one, EVERY, .negated = true},
-    {"in", AKIS_AMONG, read_many, .fits = EVERY},
-    {"nin", AKIS_AMONG, read_many, EVERY, .negated = true},
-    {"isNull", AKIS_AMONG, read_is_null, .fits = DATA},
-    {"gt", AKIS_WITHIN, read_range, ORDERED, .bounds = ABOVE},
-    {"gte", AKIS_WITHIN, read_range, ORDERED, .bounds = FROM},
-    {"lt", AKIS_WITHIN, read_range, ORDERED, .bounds = BELOW},
-    {"lte", AKIS_WITHIN, read_range, ORDERED, .bounds = UP_TO},
-    {"between", AKIS_WITHIN, read_range, ORDERED, .bounds = FROM | UP_TO},
-    {"contains", AKIS_CONTAINS, read_text, .fits = TEXTS},
-    {"contains", AKIS_CONTAINS, read_text, .fits = TEXTS},
-    {"startsWith", AKIS_STARTS_WITH, read_text, .fits = TEXTS},
-    {"endsWith", AKIS_ENDS_WITH, read_text, .fits = TEXTS},
-    {"includes", AKIS_INCLUDES, read_part, .fits = DATA},
+    {"eq", read_one, AKIS_AMONG, .fits = EVERY},
+    {"neq", read_one, AKIS_AMONG, EVERY, .negated = true},
+    {"in", read_many, AKIS_AMONG, .fits = EVERY},
+    {"nin", read_many, AKIS_AMONG, EVERY, .negated = true},
+    {"isNull", read_is_null, AKIS_AMONG, .fits = DATA},
+    {"gt", read_range, AKIS_WITHIN, ORDERED, .bounds = ABOVE},
+    {"gte", read_range, AKIS_WITHIN, ORDERED, .bounds = FROM},
+    {"lt", read_range, AKIS_WITHIN, ORDERED, .bounds = BELOW},
+    {"lte", read_range, AKIS_WITHIN, ORDERED, .bounds = UP_TO},
+    {"between", read_range, AKIS_WITHIN, ORDERED, .bounds = FROM | UP_TO},
+    {"contains", read_text, AKIS_CONTAINS, .fits = TEXTS},
+    {"contains", read_text, AKIS_CONTAINS, .fits = TEXTS},
+    {"startsWith", read_text, AKIS_STARTS_WITH, .fits = TEXTS},
+    {"endsWith", read_text, AKIS_ENDS_WITH, .fits = TEXTS},
+    {"includes", read_part, AKIS_INCLUDES, .fits = DATA},
 };
 
 static void add_value(reading *r, aw_value value)

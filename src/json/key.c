@@ -54,12 +54,12 @@ void akis_key_add_number(aw_buf *key, aw_str number)
     while (end > first && end[-1] < '1')
         end--;
     bool negative = *number.data == '-';
-    aw_buf_add_char(key, first == end ? AKIS_KEY_ZERO
-                         : negative   ? AKIS_KEY_NEGATIVE
-                                      : AKIS_KEY_POSITIVE);
-    if (first == end)
+    if (first == end) {
+        aw_buf_add_char(key, AKIS_KEY_ZERO);
         return;
+    }
 
+    aw_buf_add_char(key, negative ? AKIS_KEY_NEGATIVE : AKIS_KEY_POSITIVE);
     size_t start = key->size;
     add_exponent(key, exponent + (point - first) + (first > point));
     for (; first < end; first++) {

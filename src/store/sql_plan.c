@@ -32,9 +32,9 @@ static akis_walk by_time(const akis_search *search, akis_walk_kind kind,
     aw_value low = aw_int(INT64_MIN), high = aw_int(INT64_MAX);
     narrow(search, &(akis_list_field){.column = AKIS_COLUMN_CREATED}, &low, &high);
     return (akis_walk){kind,
-                       search,
-                       among,
-                       index,
+                       .search = search,
+                       .among = among,
+                       .index = index,
                        .ordered = !search->order_count,
                        .low.time_ms = low.integer,
                        .high.time_ms = high.integer};
@@ -47,7 +47,7 @@ static akis_walk by_value(const akis_search *search, const akis_list_field *fiel
     narrow(search, field, &low, &high);
     const akis_sort *sort = search->fields;
     return (akis_walk){AKIS_WALK_RANGE,
-                       search,
+                       .search = search,
                        .index = index,
                        .ordered = search->order_count == 1 &&
                                   akis_same_field(&sort->field, field) &&

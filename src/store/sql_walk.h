@@ -20,10 +20,10 @@ typedef struct akis_spot {
 
 typedef struct akis_walk {
     akis_walk_kind kind;
+    bool ordered; /* It goes in the order of the search. */
     const akis_search *search;
     const akis_condition *among; /* The names or the values. */
     int64_t index;               /* The number of the indexed field. */
-    bool ordered;                /* It goes in the order of the search. */
     akis_spot low, high;         /* What is left: from the one, up to but without the other. */
 } akis_walk;
 
