@@ -58,7 +58,8 @@ static void put_data_link(const showing *s, akis_views views)
         if (aw_str_is(aw_str_of(s->x->query.items[i].name), "extensions"))
             add_extension(&tail, aw_str_of(s->x->query.items[i].value));
     }
-    AKIS_JSON_EACH_ITEM(name, views.count ? views.items[0].extensions : NULL) {
+    akis_value *wanted = views.count ? views.items[0].extensions : NULL;
+    AKIS_JSON_EACH_ITEM(name, wanted) {
         add_extension(&tail, akis_value_str(name));
     }
     akis_put_link(s->out, "data", s->path, tail.data);
