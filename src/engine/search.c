@@ -2,6 +2,7 @@
 
 #include "engine/list_groups.h"
 #include "engine/permit.h"
+#include "model/grant.h"
 
 #include <inttypes.h>
 
@@ -39,12 +40,24 @@ static int find_revision(seeking *s, const akis_id *id, const akis_workflow **wo
     return AW_OK;
 }
 
+static bool looks_at_instance(akis_grants grants)
+{
+    for (const akis_grant *grant = grants.items; grants.count--; grant++) {
+        for (size_t i = 0; i < grant->count; i++) {
+            if (grant->terms[i].in == AKIS_IN_FACT || grant->terms[i].in == AKIS_IN_DATA)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Most rows can be judged without being read. */
 static bool is_decided_by(const akis_workflow *workflow, const akis_state *state, akis_doc *origin)
 {
-    return state && !state->subflow &&
-           akis_always_admits(state->query_roles.count ? state->query_roles : workflow->query_roles,
-                              origin);
+    if (!state || state->subflow)
+        return false;
+    akis_grants grants = state->query_roles.count ? state->query_roles : workflow->query_roles;
+    return !looks_at_instance(grants) || akis_always_admits(grants, origin);
 }
 
 static int judge(seeking *s, const akis_row *row, bool *admitted, aw_error *err)
