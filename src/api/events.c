@@ -1,6 +1,6 @@
 /* Events, as a broker delivers them. The answer tells it whether to deliver the event again: not
  * after SUCCESS or DROP, but after an error. */
-#include "api/routes.h"
+#include "api/offers.h"
 #include "api/shapes.h"
 #include "api/waiter.h"
 #include "base/log.h"
@@ -114,21 +114,64 @@ static int read_event(delivery *d, aw_error *err)
     return rc;
 }
 
+/* The transition that the event takes in `state`, or NULL. */
+static const akis_transition *taken_in(const akis_workflow *workflow, const akis_state *state,
+                                       const char *name)
+{
+    const akis_transition *transition = akis_named_transition(workflow, state, name);
+    return transition && transition->trigger == AKIS_EVENT && akis_is_available(transition, state)
+               ? transition
+               : NULL;
+}
+
+/* Whether `workflow` takes the event in some state. If so, the first one's mapping is chosen. */
+static bool choose_mapping(delivery *d, const akis_workflow *workflow)
+{
+    for (size_t i = 0; i < workflow->declared_count; i++) {
+        const akis_transition *transition =
+            taken_in(workflow, &workflow->declared[i], d->request.transition);
+        if (transition) {
+            d->workflow = workflow;
+            d->mapping = transition->event;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Instances may still wait for an event that the latest version no longer knows. */
+static bool choose_older_mapping(delivery *d, akis_catalog *catalog)
+{
+    const akis_address *at = &d->x->address;
+    akis_components versions = {0};
+    akis_catalog_list(catalog, AKIS_FLOWS, at->domain, at->flow, &versions);
+    bool found = false;
+    for (size_t i = 1; !found && i < versions.count; i++) {
+        const akis_workflow *older;
+        found = akis_catalog_resolve(catalog, at->domain, at->flow, versions.items[i]->version,
+                                     &older, NULL) == AW_OK &&
+                choose_mapping(d, older);
+    }
+    free(versions.items);
+    return found;
+}
+
 static int find_mapping(delivery *d, aw_error *err)
 {
     const akis_address *at = &d->x->address;
     const char *name = d->request.transition;
-    int rc = akis_catalog_resolve(akis_engine_env_of(d->x->api->engine)->catalog, at->domain,
-                                  at->flow, NULL, &d->workflow, err);
+    akis_catalog *catalog = akis_catalog_of(d->x);
+    int rc = akis_catalog_resolve(catalog, at->domain, at->flow, NULL, &d->workflow, err);
     if (rc != AW_OK)
         return rc;
-    const akis_transition *transition = name ? akis_any_transition(d->workflow, NULL, name) : NULL;
-    if (name && !transition)
+    if (!name) {
+        d->mapping = d->workflow->event;
+    } else if (!choose_mapping(d, d->workflow) && !choose_older_mapping(d, catalog)) {
+        if (akis_any_transition(d->workflow, NULL, name))
+            return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
         return aw_fail(err, AKIS_UNKNOWN_TRANSITION, "the workflow \"%s\" has no transition \"%s\"",
                        at->flow, name);
-    if (name && transition->trigger != AKIS_EVENT)
-        return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
-    d->mapping = name ? transition->event : d->workflow->event;
+    }
     return d->mapping
                ? AW_OK
                : aw_fail(err, AKIS_NO_EVENT, "\"%s\" has no event mapping", name ?: at->flow);
@@ -164,6 +207,7 @@ static int map_event(delivery *d, aw_error *err)
         .body = yyjson_is_obj(akis_doc_root(d->event)) ? d->event : NULL,
         .raw_body = x->request->body,
     };
+    akis_doc_replace(&d->mapped, NULL);
     int rc = akis_scene_call(&scene, d->mapping, AKIS_HANDLER, &d->mapped, err)
                  ?: check_mapped(akis_doc_root(d->mapped), err);
     if (rc != AW_OK) {
@@ -171,9 +215,25 @@ static int map_event(delivery *d, aw_error *err)
         return rc;
     }
     aw_scope *aside = akis_step_aside(akis_doc_size(d->mapped));
-    d->request.payload = akis_doc_of_value(akis_get_loosely(akis_doc_root(d->mapped), "body"));
+    akis_doc_replace(&d->request.payload,
+                     akis_doc_of_value(akis_get_loosely(akis_doc_root(d->mapped), "body")));
     akis_step_back(aside);
     return AW_OK;
+}
+
+/* Whether the sender could take the transition in some state, whatever the instance holds. */
+static bool may_send(const delivery *d)
+{
+    akis_doc *origin = akis_origin_of(d->x);
+    for (size_t i = 0; i < d->workflow->declared_count; i++) {
+        akis_instance blank = {.workflow = d->workflow, .state = &d->workflow->declared[i]};
+        const akis_transition *transition =
+            taken_in(d->workflow, blank.state, d->request.transition);
+        akis_verdict reading = akis_reading_verdict(&blank, origin, AKIS_UNDECIDED);
+        if (transition && akis_permit(&blank, transition, origin, reading, NULL) == AW_OK)
+            return true;
+    }
+    return false;
 }
 
 static int find_addressee(delivery *d, aw_error *err)
@@ -181,7 +241,7 @@ static int find_addressee(delivery *d, aw_error *err)
     akis_value *mapped = akis_doc_root(d->mapped), *selector = akis_get_loosely(mapped, "selector");
     const char *key = akis_option(mapped, "instanceKey");
     if (d->request.transition)
-        d->request.address.instance = key;
+        d->request.address.instance = key ? aw_arena_dup(&d->x->arena, aw_str_of(key)) : NULL;
     else
         d->request.key = key;
     if (key || !d->request.transition)
@@ -195,7 +255,28 @@ static int find_addressee(delivery *d, aw_error *err)
     if (rc == AW_OK)
         d->request.address.instance =
             aw_arena_dup(&d->x->arena, aw_str_of(akis_id_text(&id).chars));
-    return rc;
+
+    /* One whom a match would refuse must not learn from the answer that there is none. */
+    return rc == AW_NOT_FOUND && !may_send(d) ? akis_conceal(rc, AKIS_REFUSED, err) : rc;
+}
+
+/* The body is made by the script that the instance has in its own revision and state. */
+static int map_for_addressee(delivery *d, aw_error *err)
+{
+    akis_instance *instance;
+    if (!d->request.transition || akis_engine_read(d->x->api->engine, &d->request.address,
+                                                   AKIS_WITHOUT_DATA, &instance, err) != AW_OK)
+        return AW_OK; /* The engine meets the same cause, unless the event is a repeat. */
+    const akis_transition *own = NULL;
+    for (const akis_instance *member = instance; member && !own; member = member->child) {
+        own = taken_in(member->workflow, member->state, d->request.transition);
+        d->workflow = member->workflow;
+    }
+    akis_instance_unref(instance);
+    if (!own || !own->event || own->event == d->mapping)
+        return AW_OK;
+    d->mapping = own->event;
+    return map_event(d, err);
 }
 
 static bool answer_sender(akis_waiter *waiter, akis_instance *instance, bool last)
@@ -229,7 +310,7 @@ static int deliver(delivery *d, aw_error *err)
     bool sync = false;
     int rc = read_action(d, err) ?: akis_read_sync(d->x, &sync, err);
     rc = rc ?: read_event(d, err) ?: find_mapping(d, err);
-    rc = rc ?: map_event(d, err) ?: find_addressee(d, err);
+    rc = rc ?: map_event(d, err) ?: find_addressee(d, err) ?: map_for_addressee(d, err);
     return rc ?: submit(d, sync, err);
 }
 

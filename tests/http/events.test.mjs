@@ -1,7 +1,8 @@
 // Events that start instances and fire their transitions.
 import { test } from 'node:test';
 import { instancesOf } from './calling.mjs';
-import { call, count, finish, handler, manual, workflow } from './definitions.mjs';
+import { call, count, finish, handler, manual, subflow, workflow } from './definitions.mjs';
+import { allow, onlyFor } from './roles.mjs';
 import { assert, assertProblem, latch, mock, serve, until } from './support.mjs';
 
 // The event is what its mapping returns.
@@ -105,4 +106,53 @@ test('an event that comes again under its Idempotency-Key counts once', async (t
   assert.equal((await fire(akis, 'tick', { instanceKey: id }, headers)).json.instance.id, id);
   assert.match((await fire(akis, 'tick', { instanceKey: id, body: {} }, headers)).json.reason, /IdempotencyKeyReused/);
   assert.deepEqual(await akis.instance('order', id).data(), { n: 1, ticks: 1 });
+});
+
+// An event whose body tells which script made it.
+const signed = (key, target, by) =>
+  on(key, target, { event: { mapping: handler(`return { ...context.eventPayload, body: { ${by}: true } };`) } });
+
+test('each state maps an event with its own script', async (t) => {
+  const akis = await serve(t, workflow('order', {
+    asked: { transitions: [manual('next', 'first')] },
+    first: { transitions: [signed('next', 'second', 'first')] },
+    second: { transitions: [signed('next', 'third', 'second')] },
+    third: subflow('child', 'done'),
+    done: finish,
+  }), { files: { 'child.json': workflow('child', { wait: { transitions: [signed('next', '$self', 'child')] } }) } });
+  const instance = await akis.begin('order', { key: 'k' });
+  await instance.fire('next');
+  for (let i = 0; i < 3; i++) assert.equal((await fire(akis, 'next', { instanceKey: 'k' })).json.status, 'SUCCESS');
+  const [child] = await instance.children();
+  assert.deepEqual([await instance.data(), await child.data()], [{ first: true, second: true }, { child: true }]);
+});
+
+test('an instance keeps its events and their scripts when a newer version is published', async (t) => {
+  const akis = await serve(t, []);
+  const publish = (version, transitions) => akis.publish(workflow('order', { wait: { transitions } }, { version }));
+  await publish('1.0.0', [signed('kept', '$self', 'oldKept'), signed('dropped', '$self', 'oldDropped')]);
+  const old = await akis.begin('order');
+  await publish('2.0.0', [signed('kept', '$self', 'newKept')]);
+  const fresh = await akis.begin('order');
+  await akis.crash();
+  const statuses = [];
+  for (const { id } of [old, fresh]) {
+    for (const key of ['kept', 'dropped']) statuses.push((await fire(akis, key, { instanceKey: id })).json.status);
+  }
+  assert.deepEqual(statuses, ['SUCCESS', 'SUCCESS', 'SUCCESS', 'DROP']);
+  assert.deepEqual([await old.data(), await fresh.data()], [{ oldKept: true, oldDropped: true }, { newKept: true }]);
+});
+
+test('a sender without the role cannot tell whether a selector matches', async (t) => {
+  const akis = await serve(t, workflow('order', {
+    wait: { transitions: [on('guarded', '$self', { roles: [allow('broker')] }), on('open', '$self')] },
+  }, { queryRoles: [allow('clerk')], schema: { properties: { pin: onlyFor('nobody') } } }));
+  await akis.begin('order', { pin: 7 });
+  const guess = (key, role) => Promise.all([7, 8].map(async (pin) => {
+    const { status, json } = await fire(akis, key, { selector: { 'attributes.pin': { eq: pin } } }, { role });
+    return json.detail ?? status;
+  }));
+  const refused = ['the caller may not do this', 'the caller may not do this'];
+  assert.deepEqual([await guess('guarded', 'clerk'), await guess('guarded', 'broker')], [refused, [200, 200]]);
+  assert.deepEqual([await guess('open', 'broker'), await guess('open', 'clerk')], [refused, [200, 200]]);
 });
