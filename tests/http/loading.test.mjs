@@ -6,7 +6,7 @@ import {
 } from './definitions.mjs';
 import { Server, assert, assertProblem, mock, placeOf, root, serve, tempFolder, until, writeFiles } from './support.mjs';
 
-test('versions resolve to the highest match', async (t) => {
+test('scenario 17: versions resolve to the highest match', async (t) => {
   const akis = await serve(t, []);
   const packaged = (n) => `1.0.0-pkg.1.0.${n}+core`;
   const published = {

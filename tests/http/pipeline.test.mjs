@@ -47,7 +47,7 @@ test('data merges by the table, and versions follow the strategy', async (t) => 
   assertProblem(await instance.get('?version=7'), 404, 'Instance:100013', /no version "7"/);
 });
 
-test('automatic transitions go by priority, with the default last', async (t) => {
+test('scenario 3: automatic transitions go by priority, with the default last', async (t) => {
   const akis = await serve(t, workflow('w', {
     pick: {
       transitions: [
@@ -58,8 +58,10 @@ test('automatic transitions go by priority, with the default last', async (t) =>
     },
     low: finish, high: finish, other: finish,
   }));
-  assert.equal(placeOf(await akis.start('w')), 'high/C');
-  assert.equal(placeOf(await akis.start('w', { skipHigh: true })), 'low/C');
+  for (const [data, state] of [[{}, 'high'], [{ skipHigh: true }, 'low']]) {
+    const answer = await akis.start('w', data);
+    assert.deepEqual([placeOf(answer), await answer.instance.hops()], [`${state}/C`, ['start', `to-${state}`]]);
+  }
   assert.equal(placeOf(await akis.start('w', { skipHigh: true, skipLow: true })), 'other/C');
 });
 
@@ -78,7 +80,7 @@ test('tasks of one order run at once, and merge in the order of the definition',
   assert.equal(new Set(service.calls.map(({ key }) => key)).size, 3);
 });
 
-test('updateData is a fan-in gate', async (t) => {
+test('scenario 6: updateData is a fan-in gate', async (t) => {
   const service = await mock(t, ({ url }) => ({ body: { [url.slice(1)]: true } }));
   const four = [1, 2, 3, 4].map((n) => call(`c${n}`, `${service.url}/h${n}`, { order: 1 }));
   const akis = await serve(t, workflow('w', {
@@ -104,7 +106,7 @@ test('updateData is a fan-in gate', async (t) => {
   assert.deepEqual([await resting.where(), await resting.data()], ['first/A', { count: 5 }]);
 });
 
-test('$self enters the state again, and updateData does not', async (t) => {
+test('scenario 7: $self enters the state again, and updateData does not', async (t) => {
   const akis = await serve(t, workflow('w', {
     waiting: {
       stateType: 1,

@@ -6,7 +6,7 @@ import { assert, latch, mock, placeOf, serve, sleep, until } from './support.mjs
 const timersOf = ({ json }) => json.transitions.filter(({ kind }) => kind === 'scheduled');
 const dueOf = async (instance) => Date.parse(timersOf(await instance.poll())[0].executeAtUtc);
 
-test('an automatic transition suppresses the timer', async (t) => {
+test('scenario 4: an automatic transition suppresses the timer', async (t) => {
   const service = await mock(t, () => sleep(300));
   const akis = await serve(t, workflow('w', {
     first: {
@@ -33,7 +33,7 @@ test('an automatic transition suppresses the timer', async (t) => {
   assert.deepEqual(await ruled.data(), { mode: 'auto', autos: 1 });
 });
 
-test('the workflow timeout is shown, is not extended by activity, and fires', async (t) => {
+test('scenario 5: the workflow timeout is shown, is not extended by activity, and fires', async (t) => {
   const akis = await serve(t, workflow('w', {
     idle: { onExits: [count('exits')], transitions: [manual('touch', '$self')] },
     expired: finish,
