@@ -159,10 +159,9 @@ int akis_api_port(const akis_api *api)
     return aw_server_port(api->server);
 }
 
-void akis_api_serve(akis_api *api, akis_engine *engine, const char *domain)
+void akis_api_serve(akis_api *api, akis_engine *engine)
 {
     api->engine = engine;
-    api->domain = domain;
     aw_cond_broadcast(&api->serving);
 }
 

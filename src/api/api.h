@@ -21,8 +21,7 @@ typedef struct akis_api_options {
 int akis_api_listen(const akis_api_options *options, akis_api **api, aw_error *err);
 int akis_api_port(const akis_api *api);
 
-/* `domain` is the one that the health routes name, and may be NULL. */
-void akis_api_serve(akis_api *api, akis_engine *engine, const char *domain);
+void akis_api_serve(akis_api *api, akis_engine *engine);
 
 /* Takes no more requests, and answers the held polls. */
 void akis_api_stop(akis_api *api);

@@ -10,7 +10,6 @@ struct akis_api {
     aw_server *server;
     akis_engine *engine; /* NULL until it serves. */
     aw_cond serving;
-    const char *domain;
     aw_scope *scope;
     aw_list waiters;
     bool stopping, closing;

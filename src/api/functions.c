@@ -62,6 +62,9 @@ static int send_answer(akis_exchange *x, const akis_function *function, akis_doc
 {
     akis_value *data = akis_get_loosely(akis_doc_await_root(answer), "data");
     if (function->is_raw) {
+        akis_value *headers = akis_get_loosely(akis_doc_root(answer), "headers");
+        if (yyjson_is_str(data) && !akis_get_loosely(headers, "content-type"))
+            akis_set_header(x, "Content-Type", "text/plain; charset=utf-8");
         int rc = akis_send_output(x, answer, err);
         return rc == AW_OK ? rc : (err->status = AKIS_FUNCTION_FAILED);
     }

@@ -83,7 +83,8 @@ static void send_health(akis_exchange *x, const char *trouble)
     akis_begin_object(&out, NULL);
     akis_put_string(&out, "status", status);
     akis_put_string(&out, "duration", "00:00:00"); /* The answer is known without a check. */
-    akis_put_string(&out, "domain", x->api->domain);
+    akis_put_string(&out, "domain",
+                    x->api->engine ? akis_catalog_first_domain(akis_catalog_of(x)) : NULL);
     akis_put_string(&out, "version", AKIS_VERSION);
     akis_begin_array(&out, "info");
     akis_begin_object(&out, NULL);

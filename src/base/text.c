@@ -106,6 +106,15 @@ aw_str akis_nearest_word(const char *words, aw_str word)
     return nearest;
 }
 
+bool akis_status_fits(const char *pattern, int status)
+{
+    const int digits[] = {status / 100, status / 10 % 10, status % 10};
+    size_t same = 0;
+    while (same < 3 && (aw_lower(pattern[same]) == 'x' || pattern[same] - '0' == digits[same]))
+        same++;
+    return status && same == 3 && !pattern[same];
+}
+
 char *akis_path_beside(const char *from, const char *relative)
 {
     char *joined = aw_format("%s/../%s", from, relative);

@@ -44,6 +44,9 @@ aw_str akis_word_at(const char *words, size_t index);
 /* The one of `words` that `word` is most likely a slip for. Absent if none is close. */
 aw_str akis_nearest_word(const char *words, aw_str word);
 
+/* Whether `pattern` is the three digits of `status`, with an x for any digit: "404", "5xx". */
+bool akis_status_fits(const char *pattern, int status);
+
 /* "get-IBAN" gives "getIban". */
 const char *akis_camel_case(aw_arena *arena, const char *key);
 

@@ -144,7 +144,7 @@ static void serve_until_signal(server *s)
 
     size_t count;
     const akis_workflow **workflows = akis_catalog_build_all(s->catalog, &count);
-    akis_api_serve(s->api, s->engine, akis_catalog_first_domain(s->catalog));
+    akis_api_serve(s->api, s->engine);
     announce(s, workflows, count);
     free(workflows);
 

@@ -11,6 +11,9 @@ typedef struct akis_schema_reader {
     /* Hears of each fault and warning. `path` leads from the top of the schema, which is "". */
     void (*note)(void *arg, bool is_fault, const char *path, const char *message);
     void *arg;
+
+    /* Extension keywords whose misspellings get a warning, likewise separated. May be NULL. */
+    const char *known;
 } akis_schema_reader;
 
 /* NULL if there was a fault. `source` must outlive the schema. Any thread. */

@@ -74,6 +74,18 @@ static akis_keyword keyword_of(akis_value *name, akis_value *value)
     return yyjson_is_null(value) && keyword != AKIS_KEYWORD_CONST ? AKIS_KEYWORD_COUNT : keyword;
 }
 
+/* Absent if no keyword is close. The reader answers for the case of its own. */
+static aw_str meant_keyword(const akis_compiler *c, aw_str name)
+{
+    if (aw_lower(name.data[0]) == 'x') {
+        const char *known = c->reader->known ?: "";
+        return akis_word_index(known, name) >= 0 ? name : akis_nearest_word(known, name);
+    }
+    int index = akis_word_index(known_words, name);
+    return index >= 0 ? akis_word_at(known_words, (size_t)index)
+                      : akis_nearest_word(known_words, name);
+}
+
 /* Other members are for other readers, unless ignoring one would let wrong data through. */
 static void review_other(akis_compiler *c, const akis_schema_place *outer, aw_str name,
                          akis_value *value)
@@ -92,13 +104,11 @@ static void review_other(akis_compiler *c, const akis_schema_place *outer, aw_st
     } else if (aw_str_is(name, "$schema")) {
         if (!strstr(yyjson_get_str(value) ?: "", DIALECT))
             akis_compiler_note(c, false, &place, "is ignored: schemas are read as draft 2020-12");
-    } else if (strncmp(name.data, "x-", 2) != 0) {
-        int index = akis_word_index(known_words, name);
-        aw_str nearest = index >= 0 ? akis_word_at(known_words, (size_t)index)
-                                    : akis_nearest_word(known_words, name);
-        if (nearest.data && !aw_str_equal(nearest, name))
+    } else {
+        aw_str meant = meant_keyword(c, name);
+        if (meant.data && !aw_str_equal(meant, name))
             akis_compiler_note(c, false, &place, "unknown keyword, ignored; did you mean \"%.*s\"?",
-                               AW_STR_ARG(nearest));
+                               AW_STR_ARG(meant));
     }
 }
 

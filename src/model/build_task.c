@@ -17,8 +17,9 @@ static bool is_script(akis_node node)
     return yyjson_is_obj(node.value) || akis_is_script_path(node);
 }
 
-/* The config with its members spelt as the type spells them, laid over the type's defaults. */
-static akis_doc *tidy_config(const akis_entry *entry, akis_node config)
+/* The config with its members spelt as the type spells them, laid over the type's defaults. A
+ * task may be used from another domain, so its own is written down here. */
+static akis_doc *tidy_config(const akis_builder *b, const akis_entry *entry, akis_node config)
 {
     bool is_cache = entry->type == &akis_cache_aside_task;
     aw_buf out = {0};
@@ -29,8 +30,11 @@ static akis_doc *tidy_config(const akis_entry *entry, akis_node config)
         bool is_built =
             akis_word_index(BUILT_MEMBERS, member) >= 0 ||
             (is_cache && aw_str_is(member, "key") && is_script(akis_member(config, name)));
-        if (!is_built)
-            akis_put_value(&out, name, akis_get_loosely(config.value, name));
+        akis_value *value = akis_get_loosely(config.value, name);
+        if (!value && aw_str_is(member, "domain"))
+            akis_put_string(&out, name, b->component->domain);
+        else if (!is_built)
+            akis_put_value(&out, name, value);
         free(name);
     }
     if (is_cache) /* So that an input handler can shape the source's call. */
@@ -117,7 +121,7 @@ static void build_in_place(akis_builder *b, akis_node task, const akis_task_type
     b->workflow->has_children |= type->number == SUBPROCESS_TYPE;
     entry->type = type;
     build_parts(b, config, entry);
-    entry->config = akis_builder_keep(b, tidy_config(entry, config));
+    entry->config = akis_builder_keep(b, tidy_config(b, entry, config));
     check_config(b, config, entry);
 }
 
@@ -149,7 +153,7 @@ static void build_used(akis_builder *b, akis_node task, const akis_task_type *ou
     entry->type = &akis_script_task;
     entry->key = yyjson_get_str(akis_member(task, "key").value);
     if (!akis_node_is_object(task))
-        entry->config = akis_builder_keep(b, tidy_config(entry, task));
+        entry->config = akis_builder_keep(b, tidy_config(b, entry, task));
     else if (akis_member(task, "type").value || akis_member(task, "config").value)
         build_in_place(b, task, outer, entry);
     else

@@ -3,6 +3,7 @@
 
 #define SCHEMA_TYPES "workflow task function view schema extension headers"
 #define UNSUPPORTED_KEYWORDS "x-storage x-encryption x-masking x-computed x-validation"
+#define OWN_KEYWORDS "x-roles x-filterOperators x-sortable x-indexed x-errorMessages"
 
 enum { MAX_FILE_NESTING = 512 };
 
@@ -36,8 +37,9 @@ static void release_schema(void *schema)
 /* Completes a shape that has its source. */
 static akis_shape *compile(akis_builder *b, akis_shape given, mention m)
 {
-    akis_schema *schema =
-        akis_schema_compile(given.source, &(akis_schema_reader){UNSUPPORTED_KEYWORDS, note, &m});
+    const akis_schema_reader reader = {UNSUPPORTED_KEYWORDS, note, &m,
+                                       OWN_KEYWORDS " " UNSUPPORTED_KEYWORDS};
+    akis_schema *schema = akis_schema_compile(given.source, &reader);
     akis_builder_own(b, release_schema, schema);
     akis_shape *shape = akis_builder_alloc(b, 1, sizeof *shape);
     *shape = given;

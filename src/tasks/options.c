@@ -124,14 +124,9 @@ int64_t akis_call_timeout_ms(akis_value *config)
 
 bool akis_call_accepts(akis_value *config, int status)
 {
-    const int digits[] = {status / 100, status / 10 % 10, status % 10};
-    bool accepted = digits[0] == 2;
+    bool accepted = status / 100 == 2;
     AKIS_JSON_EACH_ITEM(item, akis_get(config, "acceptedStatusCodes")) {
-        const char *pattern = akis_value_text(item).data;
-        size_t same = 0;
-        while (same < 3 && (aw_lower(pattern[same]) == 'x' || pattern[same] - '0' == digits[same]))
-            same++;
-        accepted |= same == 3;
+        accepted |= akis_status_fits(akis_value_text(item).data, status);
     }
     return accepted;
 }

@@ -85,3 +85,12 @@ test('x-roles is refused where it cannot be enforced', async (t) => {
     assert.match(json.detail, cause);
   }
 });
+
+test('a misspelt x-roles, which hides nothing, gets a warning', async (t) => {
+  const grants = onlyFor('boss')['x-roles'];
+  const properties = { a: { 'x-role': grants }, b: { xRoles: grants }, c: { 'X-Roles': grants, 'x-labels': {}, 'x-lov': {}, 'x-type': 'a' } };
+  const akis = await serve(t, workflow('w', { wait: {} }, { schema: { properties } }));
+  assert.deepEqual((await akis.start('w', { a: 1, c: 1 })).json.attributes, { a: 1 });
+  assert.deepEqual([...akis.log.matchAll(/properties\.(\S+): .*did you mean "(.*)"/g)].map(([, path, meant]) => [path, meant]),
+    [['a.x-role', 'x-roles'], ['b.xRoles', 'x-roles']]);
+});

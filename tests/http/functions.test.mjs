@@ -44,6 +44,7 @@ test('a raw answer has the status and the headers that its script or its task ga
     fn('by-output', { rawResponse: true, output: csv }),
     fn('by-mapping', { rawResponse: true, task: { mapping: csv } }),
     fn('wrapped', { output: csv }),
+    fn('plain', { rawResponse: true, output: output('return { data: "çay" };') }),
     fn('proxy', { rawResponse: true, task: call('c', service.url) }),
     fn('forged', { rawResponse: true, output: output('return { headers: { a: "b\\r\\nc: d" } };') }),
   ]);
@@ -53,6 +54,7 @@ test('a raw answer has the status and the headers that its script or its task ga
   };
   for (const name of ['by-output', 'by-mapping']) assert.deepEqual(await seen(name), [202, 'text/csv', 'a,b', undefined]);
   assert.deepEqual(await seen('wrapped'), [200, 'application/json', '{"wrapped":"a,b"}', undefined]);
+  assert.deepEqual(await seen('plain'), [200, 'text/plain; charset=utf-8', 'çay', undefined]);
   assert.deepEqual(await seen('proxy'), [201, 'text/xml', '<a/>', undefined]);
   assertProblem(await callOn(akis, 'forged'), 500, 'Function:Failed', /header/);
 });

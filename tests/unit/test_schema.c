@@ -20,7 +20,7 @@ static void write_note(void *notes, bool is_fault, const char *path, const char 
 
 static akis_schema *compile(akis_value *source, aw_buf *notes)
 {
-    return akis_schema_compile(source, &(akis_schema_reader){"x-secret", write_note, notes});
+    return akis_schema_compile(source, &(akis_schema_reader){"x-secret", write_note, notes, NULL});
 }
 
 /* All that is said of the schema and of the data, a line for each; "" if both are fine. */
