@@ -3,7 +3,6 @@
 #include "base/aside.h"
 #include "base/log.h"
 #include "engine/detached.h"
-#include "engine/permit.h"
 #include "json/write.h"
 
 static int run_output(const akis_scene *scene, const akis_progress *progress, akis_doc **answer,
@@ -66,11 +65,8 @@ int akis_explain_failure(const akis_scene *scene, int status, aw_error *err)
 {
     aw_error_wrap(err, "the %s \"%s\"", status == AKIS_EXTENSION_FAILED ? "extension" : "function",
                   scene->function->key);
-    if (!scene->instance || akis_sees_all(scene->instance, scene->origin))
-        return err->status = status;
-    akis_log("error", "instance %s: %s", akis_id_text(&scene->instance->id).chars, err->message);
-    return aw_fail(err, status, "\"%s\" failed; the server's log has the cause",
-                   scene->function->key);
+    err->status = status;
+    return akis_scene_withhold(scene, scene->function->key, err);
 }
 
 const akis_view *akis_choose_view(const akis_scene *scene, akis_views views)

@@ -1,8 +1,10 @@
 #include "engine/scene.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "engine/batch.h"
+#include "engine/permit.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -115,4 +117,12 @@ int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_
 {
     akis_scene scene = {engine, instance, .body = instance->data};
     return akis_scene_respond(&scene, instance->workflow->output, AKIS_OUTPUT_HANDLER, result, err);
+}
+
+int akis_scene_withhold(const akis_scene *scene, const char *what, aw_error *err)
+{
+    if (!scene->instance || akis_sees_all(scene->instance, scene->origin))
+        return err->status;
+    akis_log("error", "instance %s: %s", akis_id_text(&scene->instance->id).chars, err->message);
+    return aw_fail(err, err->status, "\"%s\" failed; the server's log has the cause", what);
 }

@@ -82,3 +82,7 @@ int akis_scene_due(const akis_scene *scene, const akis_transition *transition, i
 /* The same for every try of one task or item in one hop of one instance, until a retry by hand
  * follows a refusal. */
 akis_id akis_scene_idempotency_key(const akis_scene *scene);
+
+/* A script's error could quote a field that is hidden from the caller. Then `err` goes to the log,
+ * and says only that `what` failed. Gives its status. May suspend. */
+int akis_scene_withhold(const akis_scene *scene, const char *what, aw_error *err);

@@ -61,7 +61,8 @@ int akis_choose_shape(const akis_scene *scene, akis_shapes shapes, const akis_sh
         int rc = akis_scene_test(scene, shapes.items[i].rule, &holds, err);
         if (rc != AW_OK) {
             aw_error_wrap(err, "the rule of schema %zu failed", i + 1);
-            return err->status = rc == AKIS_SCRIPT_FAILED ? AKIS_RULE_FAILED : rc;
+            err->status = rc == AKIS_SCRIPT_FAILED ? AKIS_RULE_FAILED : rc;
+            return rc == AKIS_SCRIPT_FAILED ? akis_scene_withhold(scene, "rule", err) : rc;
         }
         *shape = shapes.items[i].shape;
     }

@@ -1,6 +1,6 @@
 // Fields that the master schema's x-roles hides.
 import { test } from 'node:test';
-import { manual, set, workflow } from './definitions.mjs';
+import { handler, manual, set, workflow } from './definitions.mjs';
 import { allow, onlyFor } from './roles.mjs';
 import { assert, serve } from './support.mjs';
 
@@ -93,4 +93,20 @@ test('a misspelt x-roles, which hides nothing, gets a warning', async (t) => {
   assert.deepEqual((await akis.start('w', { a: 1, c: 1 })).json.attributes, { a: 1 });
   assert.deepEqual([...akis.log.matchAll(/properties\.(\S+): .*did you mean "(.*)"/g)].map(([, path, meant]) => [path, meant]),
     [['a.x-role', 'x-roles'], ['b.xRoles', 'x-roles']]);
+});
+
+test("the error of a schema's rule reaches only callers who see every field", async (t) => {
+  const schemas = [{ rule: handler('throw new Error(`bad ${context.instance.data.pin}`)'), schema: {} }];
+  const schema = { properties: { pin: secret } };
+  const akis = await serve(t, [
+    workflow('w', { s: { transitions: [manual('edit', '$self', { schemas })] } }, { schema }),
+    guarded('at-start', schema, { start: { schemas } }),
+  ]);
+  const instance = await akis.begin('w', { pin: 'p-7' });
+  for (const [role, told] of [['hr', /bad p-7/], ['clerk', /log has the cause/]]) {
+    const headers = { role };
+    assert.match((await instance.fire('edit', {}, { headers })).json.detail, told);
+    assert.match((await instance.get('/functions/schema?transitionKey=edit', { headers })).json.detail, told);
+    assert.equal((await akis.start('at-start', {}, { headers })).json.code, 'Execution:RuleFailed');
+  }
 });
