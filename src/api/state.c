@@ -6,7 +6,6 @@
 #include "model/offer.h"
 #include "json/write.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -41,13 +40,8 @@ static void put_view(const showing *s, akis_views views, bool loads_data, const 
 
 static void add_extension(aw_buf *tail, aw_str name)
 {
-    if (!name.size)
-        return;
-    aw_buf_printf(tail, "%cextensions=", strchr(tail->data, '?') ? '&' : '?');
-    for (size_t i = 0; i < name.size; i++) {
-        unsigned char c = (unsigned char)name.data[i];
-        aw_buf_printf(tail, (isalnum(c) && c < 0x80) || c == '-' || c == ',' ? "%c" : "%%%02X", c);
-    }
+    if (name.size)
+        akis_add_escaped(tail, strchr(tail->data, '?') ? "&extensions=" : "?extensions=", name);
 }
 
 static void put_data_link(const showing *s, akis_views views)

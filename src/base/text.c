@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <openssl/evp.h>
 
@@ -104,6 +105,18 @@ aw_str akis_nearest_word(const char *words, aw_str word)
         }
     }
     return nearest;
+}
+
+void akis_add_escaped(aw_buf *url, const char *lead, aw_str text)
+{
+    aw_buf_add(url, aw_str_of(lead));
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        if (c && c < 0x80 && (isalnum(c) || strchr("-._~", c)))
+            aw_buf_add_char(url, (char)c);
+        else
+            aw_buf_printf(url, "%%%02X", c);
+    }
 }
 
 bool akis_status_fits(const char *pattern, int status)

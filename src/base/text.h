@@ -44,6 +44,9 @@ aw_str akis_word_at(const char *words, size_t index);
 /* The one of `words` that `word` is most likely a slip for. Absent if none is close. */
 aw_str akis_nearest_word(const char *words, aw_str word);
 
+/* Adds `lead` as it is, and `text` percent-encoded, for any part of a URL. */
+void akis_add_escaped(aw_buf *url, const char *lead, aw_str text);
+
 /* Whether `pattern` is the three digits of `status`, with an x for any digit: "404", "5xx". */
 bool akis_status_fits(const char *pattern, int status);
 

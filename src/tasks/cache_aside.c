@@ -2,9 +2,9 @@
 #include "tasks/cache_aside.h"
 
 #include "base/aside.h"
-#include "store/store.h"
 #include "tasks/options.h"
 #include "tasks/response.h"
+#include "tasks/shared_value.h"
 #include "json/merge.h"
 #include "json/write.h"
 
@@ -18,13 +18,12 @@ typedef struct {
 
 static int check(akis_value *config, aw_error *err)
 {
-    if (akis_value_str(akis_get(config, "key")).size > AKIS_MAX_TASK_KEY_BYTES)
-        return aw_fail(err, AW_INVALID, "a key may have at most %d bytes", AKIS_MAX_TASK_KEY_BYTES);
     if (!yyjson_is_bool(akis_get(config, "bypassOnCacheError")) ||
         !yyjson_is_bool(akis_get(config, "forceRefresh")))
         return aw_fail(err, AW_INVALID,
                        "bypassOnCacheError and forceRefresh must be true or false");
     return akis_check_task_members(&akis_cache_aside_task, config, err)
+               ?: akis_check_shared_key(akis_get(config, "key"), err)
                ?: akis_check_lines(config, "storeName key", err)
                ?: akis_check_word(config, "consistency", "Eventual Strong", err)
                ?: akis_check_count(config, "ttlInSeconds", 0, err);
@@ -55,17 +54,8 @@ static int look(lookup *l, aw_error *err)
 
 static int keep(lookup *l, akis_doc *answer, aw_error *err)
 {
-    aw_scope *aside = akis_step_aside(akis_doc_size(answer));
-    akis_doc *data = akis_doc_of_value(akis_get(akis_doc_root(answer), "data"));
-    akis_step_back(aside);
-
-    int64_t now_ms = aw_wall_ms(), ttl_ms = akis_get_int(l->call->request, "ttlInSeconds") * 1000;
-    l->kept.value = data ? akis_doc_text(data) : AW_STR("null");
-    l->kept.etag = l->call->idempotency_key;
-    l->kept.expires_ms = ttl_ms ? now_ms + ttl_ms : 0;
-    int rc = l->store->put_value(l->store, now_ms, &l->kept, NULL, err);
-    akis_doc_unref(data);
-    return rc;
+    return akis_put_shared_value(l->call, akis_get(akis_doc_root(answer), "data"),
+                                 akis_doc_size(answer), NULL, &l->kept, err);
 }
 
 /* The source's own response, so that a boundary sees its status, error type and Retry-After. */

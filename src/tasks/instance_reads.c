@@ -2,11 +2,10 @@
  * that it gives exactly what that endpoint does. */
 #include "base/aside.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "tasks/response.h"
 #include "tasks/target.h"
 #include "json/write.h"
-
-#include <ctype.h>
 
 /* What tells the three types apart. */
 typedef struct {
@@ -17,26 +16,14 @@ typedef struct {
     void (*put_metadata)(aw_buf *out, akis_value *request, const aw_response *answer);
 } reading;
 
-/* Adds `lead` as it is, and `text` percent-encoded. */
-static void add_escaped(aw_buf *url, const char *lead, aw_str text)
-{
-    aw_buf_add(url, aw_str_of(lead));
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char c = (unsigned char)text.data[i];
-        if (c == '-' || (c < 0x80 && isalnum(c)))
-            aw_buf_add_char(url, (char)c);
-        else
-            aw_buf_printf(url, "%%%02X", c);
-    }
-}
-
 static void write_url(aw_buf *url, const reading *how, const akis_task_call *call,
                       const akis_target *target)
 {
     aw_scope *aside = akis_step_aside(call->request_bytes);
-    add_escaped(url, "/api/v1/", aw_str_of(target->domain));
-    add_escaped(url, "/workflows/", aw_str_of(target->flow));
-    add_escaped(url, target->instance ? "/instances/" : "/instances", aw_str_of(target->instance));
+    akis_add_escaped(url, "/api/v1/", aw_str_of(target->domain));
+    akis_add_escaped(url, "/workflows/", aw_str_of(target->flow));
+    akis_add_escaped(url, target->instance ? "/instances/" : "/instances",
+                     aw_str_of(target->instance));
     aw_buf_add(url, aw_str_of(how->path_end));
     how->add_query(url, call->request);
     akis_step_back(aside);
@@ -95,7 +82,7 @@ static void add_extensions(aw_buf *url, akis_value *request)
 {
     const char *lead = "?extensions=";
     AKIS_JSON_EACH_ITEM(extension, akis_get(request, "extensions")) {
-        add_escaped(url, lead, akis_value_str(extension));
+        akis_add_escaped(url, lead, akis_value_str(extension));
         lead = ",";
     }
 }
@@ -217,7 +204,7 @@ static void add_parameter(aw_buf *url, const char *lead, void (*put)(aw_buf *, a
     aw_buf text = {0};
     put(&text, value);
     if (text.size)
-        add_escaped(url, lead, aw_buf_str(&text));
+        akis_add_escaped(url, lead, aw_buf_str(&text));
     aw_buf_free(&text);
 }
 

@@ -1,10 +1,9 @@
 /* Reads and writes the key-value store that a domain's instances share. */
-#include "base/aside.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "store/store.h"
 #include "tasks/options.h"
 #include "tasks/response.h"
+#include "tasks/shared_value.h"
 #include "json/write.h"
 
 enum { GET, SET, DELETE };
@@ -30,12 +29,12 @@ static int command_of(akis_value *config)
 static int check_keys(akis_value *config, aw_error *err)
 {
     akis_value *keys = akis_get(config, "keys");
-    size_t longest = akis_value_str(akis_get(config, "key")).size;
+    int rc = akis_check_shared_key(akis_get(config, "key"), err);
     AKIS_JSON_EACH_ITEM(key, keys) {
-        longest = yyjson_get_len(key) > longest ? yyjson_get_len(key) : longest;
+        rc = rc ?: akis_check_shared_key(key, err);
     }
-    if (longest > AKIS_MAX_TASK_KEY_BYTES)
-        return aw_fail(err, AW_INVALID, "a key may have at most %d bytes", AKIS_MAX_TASK_KEY_BYTES);
+    if (rc != AW_OK)
+        return rc;
     if (yyjson_arr_size(keys) > MAX_KEYS)
         return aw_fail(err, AW_INVALID, "keys may list at most %d", MAX_KEYS);
     if (yyjson_arr_size(keys) && (command_of(config) != DELETE || akis_option(config, "etag")))
@@ -95,19 +94,7 @@ static int set(operation *op, aw_error *err)
     akis_value *value = akis_get(call->request, "value");
     if (!value)
         return aw_fail(err, AW_INVALID, "the task has no value");
-    aw_scope *aside = akis_step_aside(call->request_bytes);
-    akis_doc *doc = akis_doc_of_value(value);
-    akis_step_back(aside);
-
-    int64_t now_ms = aw_wall_ms(), ttl_ms = akis_get_int(call->request, "ttlInSeconds") * 1000;
-    op->kept.value = akis_doc_text(doc);
-    op->kept.etag = call->idempotency_key; /* By which a repeat knows its own write. */
-    op->kept.expires_ms = ttl_ms ? now_ms + ttl_ms : 0;
-    int rc = akis_doc_size(doc) <= (size_t)call->env->limits->response_bytes
-                 ? op->store->put_value(op->store, now_ms, &op->kept, op->expected, err)
-                 : aw_fail(err, AKIS_TOO_LARGE, "the value exceeds the limit of %zu bytes",
-                           (size_t)call->env->limits->response_bytes);
-    akis_doc_unref(doc);
+    int rc = akis_put_shared_value(call, value, call->request_bytes, op->expected, &op->kept, err);
     if (rc != AW_OK)
         return rc;
     akis_reply_data(&op->reply, (aw_str){0});

@@ -11,7 +11,6 @@
 
 /* What the keys of the state store and cache-aside tasks begin with in the store. */
 #define AKIS_TASK_KEY_PREFIX "custom:"
-enum { AKIS_MAX_TASK_KEY_BYTES = 1024 };
 
 typedef struct akis_task_call akis_task_call;
 
