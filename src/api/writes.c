@@ -74,7 +74,7 @@ int akis_send_output(akis_exchange *x, akis_doc *result, aw_error *err)
     const char *type = aw_headers_get((aw_headers){x->headers, x->header_count}, "content-type");
     aw_buf body = {0};
     aw_scope *aside = akis_step_aside(akis_doc_size(result));
-    if (yyjson_is_str(data) && type && !strcasestr(type, "json"))
+    if (yyjson_is_str(data) && type)
         aw_buf_add(&body, akis_value_str(data));
     else
         akis_put_value(&body, NULL, data);

@@ -28,10 +28,8 @@ static bool is_type(const char *name, const akis_failure *failure)
 
 static bool is_code(const char *name, const akis_failure *failure)
 {
-    int64_t status;
-    if (aw_str_to_int(aw_str_of(name), &status))
-        return status && status == failure->status;
-    return aw_str_is(aw_str_of(failure->code), name);
+    return akis_status_fits(name, (int)failure->status) ||
+           aw_str_is(aw_str_of(failure->code), name);
 }
 
 static bool matches(const akis_rule *rule, const akis_failure *failure)

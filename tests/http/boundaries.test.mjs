@@ -37,6 +37,8 @@ test('scenario 10: the nearest level with a matching rule wins', async (t) => {
       'undone/A', ['Rollback/State/resolved']],
     elsewhere: [{ tasks: [bad(503)], global: boundary({ action: 0, transition: 'warn' }) }, 'warned/A', ['Abort/Global/resolved']],
     unmatched: [{ tasks: [bad(500)], global: boundary({ ...undo, errorCodes: ['503'] }) }, 'source/F', ['-/-/open']],
+    anyOfItsClass: [{ tasks: [bad(503)], global: boundary({ action: 0, errorCodes: ['4xx'] }, { ...undo, errorCodes: ['5xx'] }) },
+      'undone/A', ['Rollback/Global/resolved']],
     ignore: [{ tasks: [bad(500, boundary({ action: 3 })), count('later')] }, 'target/A', []],
     log: [{ tasks: [bad(500, boundary({ action: 5 })), count('later')] }, 'target/A', []],
     none: [{ tasks: [bad(500), count('later')] }, 'source/F', ['-/-/open']],
