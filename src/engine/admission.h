@@ -28,6 +28,7 @@ struct akis_admission {
     akis_verdict reading; /* Of the members of the family so far. */
     akis_execution execution;
     akis_lock *key_lock; /* Held until the key's new holder can be read from the store. */
+    akis_id key_holder;
 
     akis_accepted accepted; /* Its id is that of the instance which was addressed. */
 };
@@ -46,9 +47,8 @@ int akis_admit_new(akis_admission *a, const akis_workflow *workflow, akis_kin *k
 /* For a request that gets the outcome of work which is there already. */
 int akis_join(akis_admission *a, aw_error *err);
 
-/* AW_NOT_FOUND if the key is free, in which case it stays so until the admission ends. */
-int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, akis_id *holder,
-                         aw_error *err);
+/* Sets `key_holder`. AW_NOT_FOUND if the key is free, which it stays until the admission ends. */
+int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_error *err);
 
 /* requests.c. Starts a child, which unlike other starts does not join the holder of its key. */
 int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin *kin,

@@ -4,6 +4,9 @@
 
 #define RECEIPT_LIFE_MS (INT64_C(24) * 3600 * 1000)
 
+/* What a receipt has in place of an outcome, if a subflow took the request. */
+#define FORWARDED "{\"forwarded\":true}"
+
 static bool caller_waits(const akis_admission *a)
 {
     const akis_request *request = a->request;
@@ -12,26 +15,38 @@ static bool caller_waits(const akis_admission *a)
     return request->watch && (asked || request->insists_on_waiting);
 }
 
+/* The outcome of a forwarded request is the family's. A task's receipt lasts for ever, which is too
+ * long to keep a copy of the data. For both, a repeat follows the instance. */
+static bool keeps_outcome(const akis_admission *a)
+{
+    return a->request->idempotency_key && !a->accepted.forwarded && !a->request->repeats_for_ever;
+}
+
 /* NULL if the request has no Idempotency-Key. */
 static const akis_receipt *make_receipt(const akis_admission *a, akis_receipt *receipt)
 {
     const akis_request *request = a->request;
     if (!request->idempotency_key)
         return NULL;
-    *receipt = (akis_receipt){*request->idempotency_key, *request->fingerprint, a->accepted.id,
-                              aw_wall_ms() + RECEIPT_LIFE_MS, .execution = a->execution};
+    *receipt = (akis_receipt){
+        *request->idempotency_key,
+        *request->fingerprint,
+        a->accepted.id,
+        .expires_ms = request->repeats_for_ever ? AW_FOREVER : aw_wall_ms() + RECEIPT_LIFE_MS,
+        .outcome = a->accepted.forwarded ? AW_STR(FORWARDED) : (aw_str){0},
+        .execution = a->execution,
+    };
     return receipt;
 }
 
-int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, akis_id *holder,
-                         aw_error *err)
+int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_error *err)
 {
     akis_store *store = a->engine->env.store;
     const char *key = a->request->key;
     char *name = aw_format("%s/%s/%s", workflow->domain, workflow->key, key);
     a->key_lock = akis_lock_take(a->engine, aw_str_of(name));
     free(name);
-    return store->find(store, workflow->domain, workflow->key, key, true, holder, err);
+    return store->find(store, workflow->domain, workflow->key, key, true, &a->key_holder, err);
 }
 
 /* One who was forwarded watches the family from its top, once the request is in. */
@@ -88,7 +103,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
     akis_instance *instance = run->instance;
     run->pending.delivered = a->letter;
     run->pending.has_receipt = make_receipt(a, &run->pending.receipt) != NULL;
-    if (run->pending.has_receipt && !a->accepted.forwarded)
+    if (keeps_outcome(a))
         *AW_PUSH(instance->receipts, instance->receipt_count) = run->pending.receipt.key;
     watch_next_rest(a, run);
 
@@ -159,7 +174,7 @@ static int claim_key(akis_admission *a, akis_run *run, aw_error *err)
 {
     if (!a->request->key || run->instance->key)
         return AW_OK;
-    int rc = akis_find_key_holder(a, run->instance->workflow, &(akis_id){0}, err);
+    int rc = akis_find_key_holder(a, run->instance->workflow, err);
     if (rc == AW_OK)
         return aw_fail(err, AKIS_KEY_TAKEN, "an unfinished instance already has the key \"%s\"",
                        a->request->key);
@@ -180,7 +195,8 @@ static int post(akis_admission *a, akis_run *run, aw_error *err)
     if (rc != AW_OK)
         return rc;
     akis_receipt receipt;
-    rc = akis_inbox_post(run, &a->command, make_receipt(a, &receipt), a->letter, err);
+    rc = akis_inbox_post(run, &a->command, make_receipt(a, &receipt), keeps_outcome(a), a->letter,
+                         err);
     if (rc == AW_OK)
         watch_next_rest(a, run);
     if (asleep)
@@ -260,6 +276,8 @@ int akis_admit_to(void *admission, const akis_id *id, aw_error *err)
         a->accepted.forwarded = true;
     if (rc != AW_NOT_FOUND || !a->accepted.forwarded)
         return rc;
+    if (a->reading == AKIS_REFUSED)
+        return akis_conceal(rc, a->reading, err);
     return aw_fail(err, AKIS_BUSY,
                    "the instance is busy: a subflow is starting or ending; try again");
 }
@@ -295,6 +313,7 @@ static int join_first(akis_admission *a, aw_error *err)
     if (rc != AW_OK)
         goto out;
     a->accepted.id = receipt.instance;
+    a->accepted.forwarded = aw_str_equal(receipt.outcome, AW_STR(FORWARDED));
     a->execution = (akis_execution)receipt.execution;
     if (akis_id_compare(&receipt.request, request->fingerprint) != 0)
         rc = aw_fail(err, AKIS_KEY_REUSED,

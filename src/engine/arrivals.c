@@ -164,6 +164,16 @@ bool akis_overtake_fault(akis_run *run)
     return true;
 }
 
+int akis_fall_asleep(akis_run *run)
+{
+    AW_LIST_EACH(link, &run->inbox) {
+        const akis_command *command = &AW_CONTAINER(link, akis_arrival, link)->command;
+        if (command->notice && command->from_parent && can_be_overtaken(run))
+            return akis_follow_fault(run, run->instance->hop, command->notice);
+    }
+    return AKIS_HOP_SLEEPS;
+}
+
 bool akis_take_due(akis_instance *instance, akis_command *command)
 {
     int64_t due_ms = akis_instance_due_ms(instance);

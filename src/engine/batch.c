@@ -3,14 +3,52 @@
 
 #include <inttypes.h>
 
+/* Waking costs a look at every item, so only a delay that is long beside that is slept through. */
+enum { SHORTEST_SLEEP_MS = 1000, ITEMS_FOR_EACH_MS = 10 };
+
 typedef struct {
     akis_batch batch;
     akis_shown shown;
     aw_scope *scope;
     int64_t deadline_ms;
-    size_t next;
-    int stopped; /* Why the batch has no result. */
+    int64_t wake_ms; /* Set if it has stopped to sleep. */
+    size_t next, workers, idlers;
+    aw_list delays; /* Of the idlers. */
+    int stopped;    /* Why the batch has no result. */
 } pool;
+
+typedef struct {
+    aw_link link;
+    int64_t due_ms;
+} delay;
+
+/* Stops the workers if all of them only wait for retries. */
+static void sleep_if_idle(pool *p)
+{
+    if (!p->batch.scene->run || !p->idlers || p->idlers < p->workers || aw_canceled() != AW_OK)
+        return;
+    int64_t wake_ms = p->deadline_ms;
+    AW_LIST_EACH(link, &p->delays) {
+        int64_t due_ms = AW_CONTAINER(link, delay, link)->due_ms;
+        wake_ms = due_ms < wake_ms ? due_ms : wake_ms;
+    }
+    if (wake_ms - aw_wall_ms() > SHORTEST_SLEEP_MS + (int64_t)p->batch.count / ITEMS_FOR_EACH_MS) {
+        p->wake_ms = wake_ms;
+        aw_scope_cancel(p->scope);
+    }
+}
+
+static int await_retry(pool *p, const akis_attempt *attempt)
+{
+    delay own = {.due_ms = attempt->tries.due_ms};
+    aw_list_append(&p->delays, &own.link);
+    p->idlers++;
+    sleep_if_idle(p);
+    int rc = akis_await_retry(attempt);
+    p->idlers--;
+    aw_list_remove(&p->delays, &own.link);
+    return rc;
+}
 
 static void count_item(pool *p, const akis_attempt *attempt)
 {
@@ -76,7 +114,7 @@ static int run_item(pool *p, akis_item *item)
     int rc = AW_OK;
     while (rc == AW_OK && item->attempt.standing == AKIS_TASK_OPEN) {
         if (item->attempt.tries.due_ms)
-            rc = akis_scene_commit(&scene) ?: akis_await_retry(&item->attempt);
+            rc = akis_scene_commit(&scene) ?: await_retry(p, &item->attempt);
         rc = rc ?: try_in_time(&scene, p->batch.plan.item_ms);
         if (rc == AW_OK)
             settle(p, &scene);
@@ -99,7 +137,15 @@ static int work(void *arg)
     }
     if (run && run->pending.has_result)
         p->stopped = akis_commit_journal(run) ?: p->stopped;
+    p->workers--;
+    sleep_if_idle(p);
     return AW_OK;
+}
+
+static int join_in(void *arg)
+{
+    ((pool *)arg)->workers++;
+    return work(arg);
 }
 
 /* The deadline starts afresh after a restart: the items are not to blame for the time in between.
@@ -107,17 +153,25 @@ static int work(void *arg)
 static int run_items(pool *p)
 {
     akis_batch *batch = &p->batch;
-    p->deadline_ms = aw_wall_ms() + batch->plan.batch_ms;
-    p->scope = aw_scope_enter(batch->plan.batch_ms);
+    akis_attempt *attempt = batch->scene->attempt;
+    int64_t opened_ms = batch->scene->engine->opened_ms;
+    p->deadline_ms =
+        (attempt->started_ms > opened_ms ? attempt->started_ms : opened_ms) + batch->plan.batch_ms;
+    p->scope = aw_scope_enter(p->deadline_ms - aw_wall_ms());
     for (size_t i = 0; i < batch->count; i++)
         count_item(p, &batch->items[i].attempt);
 
     /* This task is one of the workers, so a lack of stacks costs nothing but time. */
+    p->workers = 1;
     for (int64_t i = 1; i < batch->plan.parallelism && p->next < batch->count; i++)
-        aw_spawn(p->scope, "fan-out", work, p);
+        aw_spawn(p->scope, "fan-out", join_in, p);
     work(p);
     batch->timed_out = aw_scope_close(p->scope) == AW_TIMEOUT;
-    return p->stopped ?: aw_canceled();
+    int rc = p->stopped ?: aw_canceled();
+    if (rc != AW_OK || !p->wake_ms)
+        return rc;
+    attempt->tries.due_ms = p->wake_ms;
+    return AKIS_HOP_SLEEPS;
 }
 
 int akis_run_batch(const akis_scene *scene, akis_value *request, bool resumes, akis_doc **response)

@@ -190,6 +190,7 @@ int akis_engine_order(const akis_task_call *call, const akis_order *order, aw_bu
                     .origin = order->origin,
                     .idempotency_key = &call->idempotency_key,
                     .fingerprint = &call->idempotency_key,
+                    .repeats_for_ever = caller != NULL,
                     .parent = order->kind == AKIS_ORDER_SUBPROCESS ? caller : NULL,
                     .insists_on_waiting = true},
         .wait = {call->engine, .waiter = caller},

@@ -72,7 +72,9 @@ static void put_ties(aw_buf *out, const akis_instance *instance)
     akis_put_set_id(out, "branch", &instance->branch.id);
     akis_put_flag(out, "branchOpen", instance->branch.open);
     akis_put_count(out, "branchHeard", instance->branch.heard);
+    akis_put_count(out, "branchDepth", instance->branch.depth);
     akis_put_flag(out, "canceled", instance->canceled);
+    akis_put_flag(out, "suspended", instance->suspended);
     if (!instance->lease_count)
         return;
     akis_begin_object(out, "leases");
@@ -88,10 +90,11 @@ static void get_ties(akis_value *details, akis_instance *instance)
     instance->kin = akis_decode_kin(details);
     instance->branch =
         (akis_branch){akis_get_id(details, "branch"), akis_get_bool(details, "branchOpen"),
-                      akis_get_int(details, "branchHeard")};
+                      akis_get_int(details, "branchHeard"), akis_get_int(details, "branchDepth")};
     instance->canceled = akis_get_bool(details, "canceled");
+    instance->suspended = akis_get_bool(details, "suspended");
     AKIS_JSON_EACH_MEMBER(name, expiry, akis_get(details, "leases")) {
-        akis_held_lease *lease = AW_PUSH(instance->leases, instance->lease_count);
+        akis_lease *lease = AW_PUSH(instance->leases, instance->lease_count);
         lease->name = aw_strdup(yyjson_get_str(name));
         akis_value_to_int(expiry, &lease->expires_ms);
     }

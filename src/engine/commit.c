@@ -51,6 +51,8 @@ static akis_change describe(const akis_instance *instance, akis_pending *pending
         .letters = letters,
         .letter_count = pending->letter_count,
         .delivered = pending->delivered,
+        .leases = pending->leases,
+        .lease_count = pending->lease_count,
         .frees_leases = pending->frees_leases,
         .inbox_taken = pending->inbox_taken,
         .receipt = pending->has_receipt ? &pending->receipt : NULL,
@@ -132,7 +134,7 @@ static void commit_all(akis_run *run)
     akis_encoded_free(&encoded);
     aw_buf_free(&outcome);
     aw_arena_free(&arena);
-    akis_pending_free(&pending);
+    akis_pending_free(run->engine, &pending);
 }
 
 static void commit_journal(akis_run *run)

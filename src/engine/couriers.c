@@ -54,7 +54,8 @@ void akis_send_courier(akis_engine *engine, const akis_id *target)
         c = aw_alloc(sizeof *c);
         *c = (courier){engine, *target, true, engine->letters_are_suspect};
         aw_map_put(&engine->couriers, akis_id_bytes(&c->target), c);
-        if (aw_spawn(engine->chores_scope, "courier", carry, c) == AW_OK)
+        /* It may be waiting for a writer, so it cannot be stopped before those are. */
+        if (aw_spawn(engine->writers_scope, "courier", carry, c) == AW_OK)
             return;
         free(aw_map_remove(&engine->couriers, akis_id_bytes(target)));
     }

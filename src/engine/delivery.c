@@ -46,16 +46,52 @@ static int decide_notice(akis_admission *a, akis_run *run, aw_error *err)
     return AW_OK;
 }
 
-/* A child that completed while its parent was faulted has yet to be heard. */
+/* A child that ended while its parent was faulted has yet to be heard. */
 static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
 {
     const akis_instance *instance = run->instance;
-    if (instance->status == AKIS_COMPLETED)
-        akis_doc_replace(&a->contents, akis_write_notice(&run->id, instance->revision,
-                                                         instance->canceled ? AKIS_CHILD_CANCELED
-                                                                            : AKIS_CHILD_COMPLETED,
-                                                         NULL, a->request->origin));
-    return instance->status == AKIS_FAULTED ? akis_mend(a, run, err) : AW_OK;
+    akis_doc *origin = a->request->origin;
+    bool is_known = instance->revision <= akis_get_int(akis_doc_root(a->contents), "heard");
+    if (instance->status == AKIS_FAULTED && (is_known || instance->suspended))
+        return akis_mend(a, run, err);
+    if (akis_is_terminal(instance))
+        akis_doc_replace(&a->contents, akis_write_end_notice(instance, instance->revision, origin));
+    return AW_OK;
+}
+
+/* An end goes from the outbox through the inbox to the hop, and this looks in the same order. */
+static bool may_be_ending(akis_engine *engine, const akis_id *id)
+{
+    akis_store *store = engine->env.store;
+    aw_arena arena = {0};
+    akis_messages letters = {0}, inbox = {0};
+    akis_instance *instance = NULL;
+    int rc = store->letters(store, id, &arena, &letters, NULL)
+                 ?: store->inbox(store, id, &arena, &inbox, NULL)
+                 ?: akis_load(engine, id, false, &instance, NULL);
+    bool may = rc == AKIS_STORE_FAILED || letters.count || inbox.count ||
+               (instance && akis_is_at_work(instance) &&
+                (instance->ending || (instance->hop && instance->hop->completes)));
+    akis_instance_unref(instance);
+    aw_arena_free(&arena);
+    return may;
+}
+
+/* A parent does not wait for the children that it ends, so the next child may find its key still
+ * held by one of those. An end travels down, and so does the search. */
+static bool may_free_key_soon(akis_engine *engine, const akis_id *id)
+{
+    akis_instance *holder = NULL, *later = NULL;
+    int rc = akis_load(engine, id, false, &holder, NULL);
+    bool soon = rc == AKIS_STORE_FAILED;
+    for (size_t i = holder ? holder->kin.ancestor_count : 0; i > 0 && !soon; i--)
+        soon = may_be_ending(engine, &holder->kin.ancestors[i - 1]);
+    soon = soon || may_be_ending(engine, id) ||
+           (rc = akis_load(engine, id, false, &later, NULL)) == AKIS_STORE_FAILED ||
+           (rc == AW_OK && later->status == AKIS_COMPLETED);
+    akis_instance_unref(holder);
+    akis_instance_unref(later);
+    return soon;
 }
 
 static int start(akis_admission *a, const akis_id *id, aw_error *err)
@@ -70,7 +106,7 @@ static int start(akis_admission *a, const akis_id *id, aw_error *err)
     a->accepted.id = *id;
     rc = akis_admit_child(a, workflow, &kin, err);
     akis_lock_release(a->engine, a->key_lock);
-    return rc;
+    return rc == AKIS_KEY_HELD && may_free_key_soon(a->engine, &a->key_holder) ? AKIS_BUSY : rc;
 }
 
 /* Whether it may go better later. */

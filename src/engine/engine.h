@@ -73,6 +73,7 @@ typedef struct akis_request {
 
     /* With an Idempotency-Key: a digest of the key and its scope, and one of the request. */
     const akis_id *idempotency_key, *fingerprint;
+    bool repeats_for_ever; /* As an instance's task may, by a retry long after. */
 
     bool is_event;               /* The transition must be one that events take. */
     const akis_instance *parent; /* For a start: makes it a subprocess of that one. */

@@ -40,6 +40,8 @@ static int see_through(crew *c, const akis_scene *scene, bool holds_writer)
     for (;;) {
         int rc = attempt->ended_ms ? AW_OK
                                    : await_turn(c, attempt, holds_writer) ?: akis_try_task(scene);
+        if (rc == AKIS_HOP_SLEEPS)
+            continue;
         if (rc != AW_OK || !attempt->failure)
             return rc;
         akis_ruling ruling = akis_judge(scene, AW_FOREVER);

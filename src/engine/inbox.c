@@ -56,7 +56,7 @@ static int check_room(const akis_run *run, const akis_command *command, aw_error
 }
 
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
-                    int64_t letter, aw_error *err)
+                    bool keeps_outcome, int64_t letter, aw_error *err)
 {
     int rc = check_room(run, command, err);
     if (rc != AW_OK)
@@ -64,7 +64,7 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
 
     akis_store *store = run->engine->env.store;
     aw_buf text = {0};
-    akis_encode_message(&text, command, receipt ? &receipt->key : NULL);
+    akis_encode_message(&text, command, keeps_outcome ? &receipt->key : NULL);
     akis_message message = {run->last_arrival + 1, aw_buf_str(&text)};
     rc = store->post(store, &run->id, &message, receipt, letter, err);
     aw_buf_free(&text);
@@ -72,8 +72,8 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
         return rc;
 
     akis_arrival arrival = {
-        .number = message.number, .command = *command, .has_receipt = receipt != NULL};
-    if (receipt)
+        .number = message.number, .command = *command, .has_receipt = keeps_outcome};
+    if (keeps_outcome)
         arrival.receipt = receipt->key;
     append(run, &arrival);
     *command = (akis_command){0};

@@ -58,6 +58,7 @@ int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *inc
     if (instance->ending != AKIS_FAULTED) {
         akis_open_incident(run, hop, incident);
         log_fault(run, instance->state->key, incident);
+        instance->suspended = incident->is_parents;
     }
     instance->ending = AKIS_FAULTED;
     return AKIS_HOP_FAILED;

@@ -88,13 +88,9 @@ typedef struct akis_kin {
 typedef struct akis_branch {
     akis_id id;
     bool open;
-    int64_t heard; /* The child's revision in the last notice that was applied. */
+    int64_t heard; /* The child's revision, up to which its notices have been dealt with. */
+    int64_t depth; /* Of the hop that started it. */
 } akis_branch;
-
-typedef struct akis_held_lease {
-    char *name;
-    int64_t expires_ms;
-} akis_held_lease;
 
 typedef struct akis_instance {
     size_t references;
@@ -122,10 +118,11 @@ typedef struct akis_instance {
     akis_branch branch;
     struct akis_instance *child; /* In one that was read: its subflow, if that is under way. */
     bool canceled;
+    bool suspended; /* Its last fault was only its parent's. */
 
     int64_t incidents, resolved; /* The second: how many of them, from the first. */
     akis_doc *incident;          /* The newest, while it is open. */
-    akis_held_lease *leases;
+    akis_lease *leases;
     size_t lease_count;
 
     /* Its work. While `hop` waits for calls, an updateData may run beside it as `side`. */

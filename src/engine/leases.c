@@ -1,4 +1,7 @@
-/* Resource locks: names that one instance at a time holds, for a while. Nobody waits for one. */
+/* Resource locks: names that one instance at a time holds, for a while. Nobody waits for one.
+ *
+ * A lease changes hands in the commit of the work that asked for it, so work that is never accepted
+ * leaves no trace. From the look at its owner until that commit, its name is locked in memory. */
 #include "engine/scene.h"
 
 enum { MAX_NAME_BYTES = 1000 };
@@ -27,7 +30,7 @@ static void forget(akis_instance *instance, const char *name)
 {
     size_t kept = 0;
     for (size_t i = 0; i < instance->lease_count; i++) {
-        akis_held_lease lease = instance->leases[i];
+        akis_lease lease = instance->leases[i];
         if (lease.expires_ms > aw_wall_ms() && strcmp(lease.name, name) != 0)
             instance->leases[kept++] = lease;
         else
@@ -36,51 +39,71 @@ static void forget(akis_instance *instance, const char *name)
     instance->lease_count = kept;
 }
 
-static int take(akis_run *run, const akis_held_lease *lease, int if_held, aw_error *err)
+/* Makes the lease part of the next commit, unless another instance holds it. */
+static int claim(akis_run *run, akis_lease lease, int if_held, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
-    int rc = store->take_lease(
-        store, &(akis_lease){lease->name, run->id, aw_wall_ms(), lease->expires_ms}, err);
-    return rc == AKIS_STALE ? aw_fail(err, if_held, "another instance holds the resource lock")
-                            : rc;
+    char *lock_name = aw_format("lease %s", lease.name);
+    akis_lock *lock = akis_lock_take(run->engine, aw_str_of(lock_name));
+    free(lock_name);
+
+    akis_id owner = run->id;
+    int rc = store->lease_owner(store, lease.name, aw_wall_ms(), &owner, err);
+    if (rc == AW_OK || rc == AW_NOT_FOUND)
+        rc = lease.expires_ms && akis_id_compare(&owner, &run->id) != 0
+                 ? aw_fail(err, if_held, "another instance holds the resource lock")
+                 : AW_OK;
+    if (rc != AW_OK) {
+        akis_lock_release(run->engine, lock);
+        return rc;
+    }
+    akis_pending *pending = &run->pending;
+    *AW_PUSH(pending->locks, pending->lock_count) = lock;
+    *AW_PUSH(pending->leases, pending->lease_count) =
+        (akis_lease){aw_strdup(lease.name), lease.expires_ms};
+    return AW_OK;
+}
+
+/* So that no name stays locked while the work goes on, or waits for another. */
+static int commit_claims(const akis_scene *scene, aw_error *err)
+{
+    akis_run *run = scene->run;
+    int rc = run && run->pending.lock_count ? akis_commit(run) : AW_OK;
+    if (rc != AW_OK)
+        *err = *run->lost;
+    return rc;
 }
 
 int akis_work_lock(akis_run *run, const akis_scene *scene, aw_error *err)
 {
     akis_instance *instance = run->instance;
-    akis_store *store = run->engine->env.store;
     const akis_resource_lock *lock = scene->hop->command.transition->lock;
-    akis_held_lease lease = {0};
-    int rc = name_lock(scene, lock, &lease.name, err);
-    if (rc == AW_OK && scene->run && (rc = akis_commit(run)) != AW_OK)
-        *err = *run->lost;
-
-    lease.expires_ms = aw_wall_ms() + lock->ttl_ms;
-    if (rc == AW_OK && lock->action == AKIS_RELEASE)
-        rc = store->drop_lease(store, lease.name, &run->id, err);
-    else if (rc == AW_OK)
-        rc = take(run, &lease, lock->rejects ? AKIS_LEASE_REFUSED : AKIS_LEASE_LOST, err);
+    akis_lease lease = {0};
+    int rc = commit_claims(scene, err) ?: name_lock(scene, lock, &lease.name, err);
+    lease.expires_ms = lock->action == AKIS_RELEASE ? 0 : aw_wall_ms() + lock->ttl_ms;
+    rc = rc ?: claim(run, lease, lock->rejects ? AKIS_LEASE_REFUSED : AKIS_LEASE_LOST, err);
     if (rc == AW_OK)
         forget(instance, lease.name);
-    if (rc == AW_OK && lock->action != AKIS_RELEASE)
+    if (rc == AW_OK && lease.expires_ms)
         *AW_PUSH(instance->leases, instance->lease_count) = lease;
     else
         free(lease.name);
-    return rc;
+    return rc ?: commit_claims(scene, err);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const akis_lease *)a)->name, ((const akis_lease *)b)->name);
 }
 
 int akis_retake_leases(akis_run *run, aw_error *err)
 {
     akis_instance *instance = run->instance;
-    akis_store *store = run->engine->env.store;
     forget(instance, "");
-    for (size_t i = 0; i < instance->lease_count; i++) {
-        int rc = take(run, &instance->leases[i], AKIS_LEASE_REFUSED, err);
-        if (rc == AW_OK)
-            continue;
-        while (i-- > 0)
-            store->drop_lease(store, instance->leases[i].name, &run->id, NULL);
-        return rc;
-    }
-    return AW_OK;
+    if (instance->lease_count) /* Here one does wait for several names, so all go in one order. */
+        qsort(instance->leases, instance->lease_count, sizeof(akis_lease), compare_names);
+    int rc = AW_OK;
+    for (size_t i = 0; rc == AW_OK && i < instance->lease_count; i++)
+        rc = claim(run, instance->leases[i], AKIS_LEASE_REFUSED, err);
+    return rc;
 }

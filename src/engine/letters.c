@@ -23,6 +23,14 @@ akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome
     return akis_doc_take(&out);
 }
 
+akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, akis_doc *origin)
+{
+    akis_outcome outcome = child->canceled ? AKIS_CHILD_CANCELED : AKIS_CHILD_COMPLETED;
+    if (child->status == AKIS_FAULTED)
+        outcome = child->suspended ? AKIS_CHILD_SUSPENDED : AKIS_CHILD_FAULTED;
+    return akis_write_notice(&child->id, revision, outcome, child->incident, origin);
+}
+
 akis_outcome akis_outcome_of(akis_doc *notice)
 {
     return (akis_outcome)akis_word_index(
@@ -44,6 +52,8 @@ void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kin
         akis_put_doc_aside(&out, "payload", payload);
     if (kind == AKIS_DO_FAULT)
         akis_put_doc(&out, "incident", run->instance->incident);
+    if (kind == AKIS_DO_RETRY)
+        akis_put_int(&out, "heard", run->instance->branch.heard);
     akis_end_object(&out);
     akis_post_letter(run, target, akis_doc_take(&out));
 }

@@ -4,7 +4,10 @@
  * A letter is {"do": ..., "from": id, "origin", "payload"}, and then for
  *   start:  "definition", "kin", "key", "tags"
  *   fault:  "incident"
- *   notice: "revision" (of the child), "outcome", "incident". */
+ *   retry:  "heard" (see akis_branch)
+ *   notice: "revision" (of the child), "outcome", "incident".
+ * A retry mends a suspension, or a fault that the parent knew of. Any other fault is news for it.
+ */
 #pragma once
 
 #include "engine/run.h"
@@ -38,6 +41,7 @@ typedef struct akis_draft_letter {
 void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin);
 akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
                             akis_doc *incident, akis_doc *origin);
+akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, akis_doc *origin);
 akis_outcome akis_outcome_of(akis_doc *notice);
 
 /* Makes it part of the run's next commit, and takes it over. */
@@ -75,3 +79,6 @@ akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more);
 /* notice.c. Whether the parent has yet to hear what the notice says; and the step that takes it. */
 bool akis_is_news(const akis_instance *parent, akis_doc *notice);
 int akis_take_notice(akis_run *run, akis_hop *hop);
+
+/* Has the instance end faulted, because the letter says that its parent has. */
+int akis_follow_fault(akis_run *run, const akis_hop *hop, akis_doc *notice);

@@ -57,10 +57,13 @@ static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
     akis_incident incident = relay(theirs, message);
     incident.ruling = akis_rule_on(run->instance, &incident);
     int rc = AW_OK;
-    if (incident.ruling.action == AKIS_IGNORE || incident.ruling.action == AKIS_LOG)
+    if (incident.ruling.action == AKIS_IGNORE || incident.ruling.action == AKIS_LOG) {
         akis_open_incident(run, hop, &incident);
-    else
+    } else {
+        /* A boundary that starts the subflow anew would otherwise do so for ever. */
+        hop->depth = run->instance->branch.depth;
         rc = akis_reroute(run, hop, &incident);
+    }
     free(message);
     return rc;
 }
@@ -87,13 +90,19 @@ static int take_end(akis_run *run, akis_hop *hop, akis_outcome outcome, akis_val
     return outcome >= AKIS_CHILD_FAULTED ? rule_on_fault(run, hop, incident) : AW_OK;
 }
 
+int akis_follow_fault(akis_run *run, const akis_hop *hop, akis_doc *notice)
+{
+    akis_incident ours =
+        relay(akis_get(akis_doc_root(notice), "incident"), "its parent has faulted");
+    ours.is_parents = true;
+    return akis_fault_with(run, hop, &ours);
+}
+
 int akis_take_notice(akis_run *run, akis_hop *hop)
 {
+    if (hop->command.from_parent)
+        return akis_follow_fault(run, hop, hop->command.notice);
     akis_value *incident = akis_get(akis_doc_root(hop->command.notice), "incident");
-    if (hop->command.from_parent) {
-        akis_incident ours = relay(incident, "its parent has faulted");
-        return akis_fault_with(run, hop, &ours);
-    }
     akis_outcome outcome = akis_outcome_of(hop->command.notice);
     if (outcome != AKIS_CHILD_SUSPENDED)
         return take_end(run, hop, outcome, incident);

@@ -127,6 +127,8 @@ int akis_step_prepare(akis_run *run, akis_hop *hop)
     aw_error err;
     akis_scene scene = akis_scene_of(run, hop);
     int rc = prepare(run, hop, &scene, &err);
+    if (rc == AKIS_LEASE_REFUSED && akis_command_is(&hop->command, AKIS_START))
+        return akis_fail_hop(run, hop, rc, &err); /* It is too late to leave no instance. */
     if (rc == AKIS_LEASE_REFUSED) { /* There is no caller to refuse, so it stays where it is. */
         akis_record_overtaken(run, hop, "resourceLock");
         bool arms = hop->depth > 0 && !run->instance->timer_count;

@@ -28,7 +28,7 @@ static int create(akis_admission *a, const akis_workflow *workflow, akis_kin *ki
 int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin *kin, aw_error *err)
 {
     const char *key = kin->borrows_key ? NULL : a->request->key;
-    int rc = key ? akis_find_key_holder(a, workflow, &(akis_id){0}, err) : AW_NOT_FOUND;
+    int rc = key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = create(a, workflow, kin, err);
     else if (rc == AW_OK)
@@ -51,14 +51,15 @@ static int admit_subprocess(akis_admission *a, const akis_workflow *workflow, aw
     return rc;
 }
 
-static int check_holder(const akis_admission *a, aw_error *err)
+static int join_holder(akis_admission *a, aw_error *err)
 {
     akis_instance *holder = NULL;
-    int rc = akis_engine_read_id(a->engine, &a->accepted.id, AKIS_WITHOUT_DATA, &holder, err);
+    a->accepted.id = a->key_holder;
+    int rc = akis_engine_read_id(a->engine, &a->key_holder, AKIS_WITHOUT_DATA, &holder, err);
     if (rc == AW_OK && !akis_may_join(holder, a->request->origin))
         rc = aw_fail(err, AKIS_FORBIDDEN, "the key is that of an instance the caller may not read");
     akis_instance_unref(holder);
-    return rc;
+    return rc ?: akis_join(a, err);
 }
 
 static int admit_start(akis_admission *a, aw_error *err)
@@ -77,8 +78,8 @@ static int admit_start(akis_admission *a, aw_error *err)
     rc = akis_permit(&(akis_instance){.workflow = workflow, .state = workflow->initial}, start,
                      request->origin, AKIS_UNDECIDED, err);
     if (rc == AW_OK)
-        rc = request->key ? akis_find_key_holder(a, workflow, &a->accepted.id, err) : AW_NOT_FOUND;
-    return rc == AW_NOT_FOUND ? create(a, workflow, &(akis_kin){0}, err) : rc ?: check_holder(a, err) ?: akis_join(a, err);
+        rc = request->key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
+    return rc == AW_NOT_FOUND ? create(a, workflow, &(akis_kin){0}, err) : rc ?: join_holder(a, err);
 }
 
 int akis_engine_start(akis_engine *engine, const akis_request *request, akis_accepted *accepted,

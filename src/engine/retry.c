@@ -39,6 +39,19 @@ static bool only_relays(const akis_hop *hop)
             outcome == AKIS_CHILD_REFUSED);
 }
 
+/* A retry by hand also covers a fault of the child whose notice was not taken, or is yet to come.
+ */
+static int catch_up(akis_run *run, aw_error *err)
+{
+    akis_branch *branch = &run->instance->branch;
+    akis_instance *child = NULL;
+    int rc = akis_load(run->engine, &branch->id, false, &child, err);
+    if (child && child->status == AKIS_FAULTED)
+        branch->heard = child->revision;
+    akis_instance_unref(child);
+    return rc == AKIS_STORE_FAILED ? rc : AW_OK;
+}
+
 int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
 {
     const akis_request *request = a->request;
@@ -47,6 +60,7 @@ int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
     akis_doc *for_child = NULL;
     akis_run_resume(run);
     akis_resolve_incidents(run);
+    instance->branch.depth = 0;
     a->accepted.hop = hop ? (instance->side ?: hop)->number : instance->hops;
 
     int rc = AW_OK;
@@ -64,6 +78,8 @@ int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
         hop->step = AKIS_STEP_SUBFLOW;
     rearm(run, instance->hop, request->origin);
     rearm(run, instance->side, request->origin);
+    if (rc == AW_OK && instance->branch.open && request->origin)
+        rc = catch_up(run, err);
     if (instance->branch.open)
         akis_post_errand(run, &instance->branch.id, AKIS_DO_RETRY, request->origin, for_child);
     return rc ?: akis_retake_leases(run, err);

@@ -13,7 +13,7 @@ akis_run *akis_run_hold(akis_engine *engine, const akis_id *id)
     return run;
 }
 
-void akis_pending_free(akis_pending *pending)
+void akis_pending_free(akis_engine *engine, akis_pending *pending)
 {
     aw_buf_free(&pending->history);
     aw_buf_free(&pending->journal);
@@ -21,6 +21,12 @@ void akis_pending_free(akis_pending *pending)
         akis_doc_unref(pending->incidents[i]);
     for (size_t i = 0; i < pending->letter_count; i++)
         akis_doc_unref(pending->letters[i].doc);
+    for (size_t i = 0; i < pending->lease_count; i++)
+        free(pending->leases[i].name);
+    for (size_t i = 0; i < pending->lock_count; i++)
+        akis_lock_release(engine, pending->locks[i]);
+    free(pending->leases);
+    free(pending->locks);
     free(pending->incidents);
     free(pending->letters);
     *pending = (akis_pending){0};
@@ -30,7 +36,7 @@ void akis_run_forget(akis_run *run)
 {
     akis_inbox_clear(run);
     akis_instance_unref(run->instance);
-    akis_pending_free(&run->pending);
+    akis_pending_free(run->engine, &run->pending);
     akis_doc_replace(&run->ended_by, NULL);
     free(run->lost);
     run->instance = NULL;

@@ -24,7 +24,9 @@ typedef struct akis_pending {
     bool clears_journal;
     akis_doc **incidents;
     struct akis_draft_letter *letters;
-    size_t incident_count, letter_count;
+    akis_lease *leases;
+    akis_lock **locks; /* Released once the commit has been made, or given up. */
+    size_t incident_count, letter_count, lease_count, lock_count;
     int64_t delivered; /* The letter that this work answers. */
     bool resolves, frees_leases;
     bool data_changed, claims_key;
@@ -34,7 +36,7 @@ typedef struct akis_pending {
     bool has_receipt;
 } akis_pending;
 
-void akis_pending_free(akis_pending *pending);
+void akis_pending_free(akis_engine *engine, akis_pending *pending);
 
 typedef struct akis_run {
     akis_engine *engine;
@@ -83,7 +85,7 @@ void akis_run_resume(akis_run *run);
 /* inbox.c */
 int akis_inbox_load(akis_run *run, aw_error *err);
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
-                    int64_t letter, aw_error *err);
+                    bool keeps_outcome, int64_t letter, aw_error *err);
 const akis_command *akis_inbox_peek(const akis_run *run);
 akis_command akis_inbox_take(akis_run *run);
 void akis_inbox_clear(akis_run *run);
@@ -135,6 +137,10 @@ bool akis_overtake_fault(akis_run *run);
 
 /* Drops the hop, which may be NULL, and makes one of `command` in its place. */
 akis_hop *akis_replace_hop(akis_run *run, akis_command *command);
+
+/* For a hop that falls asleep: the fault of a parent does not wait for the retries that are to
+ * come. Returns AKIS_HOP_FAILED if there is news of one, and AKIS_HOP_SLEEPS if not. */
+int akis_fall_asleep(akis_run *run);
 
 /* When a chain has ended: begins the next one, if anything waits in the inbox. */
 void akis_take_next(akis_run *run);
@@ -197,6 +203,7 @@ typedef struct akis_incident {
     const char *task;
     int64_t status_code, retries;
     akis_ruling ruling;
+    bool is_parents; /* The instance only follows its parent. */
 } akis_incident;
 
 /* Has the instance end faulted. `hop` may be NULL. Returns AKIS_HOP_FAILED. */
@@ -226,7 +233,7 @@ int akis_fail_hop(akis_run *run, const akis_hop *hop, int status, const aw_error
 int akis_condemn(akis_run *run, const aw_error *cause);
 
 /* leases.c. Does what the hop's transition asks of its resource lock. AKIS_LEASE_LOST or
- * AKIS_LEASE_REFUSED if another instance has it. Commits first, unless the scene has no run. */
+ * AKIS_LEASE_REFUSED if another instance has it. Commits, unless the scene has no run. */
 struct akis_scene;
 int akis_work_lock(akis_run *run, const struct akis_scene *scene, aw_error *err);
 

@@ -141,7 +141,8 @@ int akis_start_subflow(akis_run *run, akis_hop *hop)
                  ?: check_input(akis_doc_root(mapped), &err);
     if (rc == AW_OK) {
         akis_doc *letter = write_start(parent, hop, child, mapped);
-        parent->branch = (akis_branch){akis_id_next(&run->engine->ids, aw_wall_ms()), .open = true};
+        parent->branch = (akis_branch){akis_id_next(&run->engine->ids, aw_wall_ms()), .open = true,
+                                       .depth = hop->depth};
         akis_post_letter(run, &parent->branch.id, letter);
     } else {
         aw_error_wrap(&err, "the subflow \"%s\" cannot start", parent->state->subflow->process.key);
@@ -173,17 +174,10 @@ int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *er
 void akis_tell_relatives(akis_run *run)
 {
     const akis_instance *instance = run->instance;
-    const akis_command *command = instance->hop ? &instance->hop->command : NULL;
+    akis_doc *origin = instance->hop ? instance->hop->command.origin : run->ended_by;
     if (instance->branch.open)
         akis_post_errand(run, &instance->branch.id, AKIS_DO_FAULT, NULL, NULL);
-    if (instance->kin.type != 'S')
-        return;
-    akis_outcome outcome = instance->canceled ? AKIS_CHILD_CANCELED : AKIS_CHILD_COMPLETED;
-    if (instance->status == AKIS_FAULTED)
-        outcome = command && command->notice && command->from_parent ? AKIS_CHILD_SUSPENDED
-                                                                     : AKIS_CHILD_FAULTED;
-    akis_post_letter(run, &instance->kin.ancestors[0],
-                     akis_write_notice(&run->id, instance->revision + 1, outcome,
-                                       instance->incident,
-                                       command ? command->origin : run->ended_by));
+    if (instance->kin.type == 'S')
+        akis_post_letter(run, &instance->kin.ancestors[0],
+                         akis_write_end_notice(instance, instance->revision + 1, origin));
 }

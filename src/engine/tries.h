@@ -18,7 +18,8 @@ int akis_conclude(akis_scene *scene, akis_doc *response, akis_attempt *result);
 /* Fails `result` because one of its scripts did. */
 void akis_blame_script(const akis_scene *scene, const aw_error *cause, akis_attempt *result);
 
-/* batch.c. Runs the items of a fan-out, as akis_task_type.perform makes a call. */
+/* batch.c. Runs the items of a fan-out, as akis_task_type.perform makes a call. With a run it
+ * may give AKIS_HOP_SLEEPS: then the attempt says when the same try is to go on. */
 int akis_run_batch(const akis_scene *scene, akis_value *request, bool resumes, akis_doc **response);
 
 /* batch_result.c. What a fan-out writes unless a handler says otherwise. */

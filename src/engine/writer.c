@@ -47,8 +47,9 @@ static int work(akis_run *run)
     akis_instance *instance = run->instance;
     while (!instance->ending && (instance->hop || run->inbox_count)) {
         int rc = instance->hop ? akis_run_hop(run, &instance->hop) : AW_OK;
-        if (rc == AKIS_HOP_SLEEPS && akis_needs_attention(run, instance->hop))
-            rc = akis_attend(run, instance->hop);
+        if (rc == AKIS_HOP_SLEEPS)
+            rc = akis_needs_attention(run, instance->hop) ? akis_attend(run, instance->hop)
+                                                          : akis_fall_asleep(run);
         if (rc == AKIS_HOP_OVERTAKEN || rc == AKIS_HOP_REROUTED)
             akis_overtake(run);
         else if (rc != AW_OK && rc != AKIS_HOP_FAILED)

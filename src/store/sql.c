@@ -93,6 +93,20 @@ static int receipt(akis_store *store, const akis_id *key, int64_t now_ms, aw_are
     return AW_OK;
 }
 
+static int lease_owner(akis_store *store, const char *name, int64_t now_ms, akis_id *owner,
+                       aw_error *err)
+{
+    aw_rows rows;
+    int rc =
+        akis_sql_query_one(store, "SELECT owner FROM leases WHERE name = $1 AND expires_at > $2",
+                           AW_PARAMS(akis_sql_string(name), aw_int(now_ms)), &rows, err);
+    if (rc != AW_OK)
+        return rc;
+    *owner = akis_sql_id_of(aw_row(&rows, 0));
+    aw_rows_free(&rows);
+    return AW_OK;
+}
+
 static int definition(akis_store *store, const akis_id *revision, aw_arena *arena, aw_str *bundle,
                       aw_error *err)
 {
@@ -215,6 +229,7 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
         .load = load,
         .find = find,
         .receipt = receipt,
+        .lease_owner = lease_owner,
         .definition = definition,
         .inbox = inbox,
         .history = history,

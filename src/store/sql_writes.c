@@ -86,6 +86,21 @@ static void add_receipt(aw_batch *batch, const akis_receipt *r)
                            aw_int(r->execution)));
 }
 
+static void add_leases(aw_batch *batch, aw_value id, const akis_change *change)
+{
+    for (size_t i = 0; i < change->lease_count; i++) {
+        const akis_lease *lease = &change->leases[i];
+        aw_batch_add(batch,
+                     lease->expires_ms
+                         ? "INSERT INTO leases (name, owner, expires_at) VALUES ($1, $2, $3)"
+                           " ON CONFLICT (name) DO UPDATE SET owner = $2, expires_at = $3"
+                         : "DELETE FROM leases WHERE name = $1 AND owner = $2",
+                     AW_PARAMS(akis_sql_string(lease->name), id, aw_int(lease->expires_ms)));
+    }
+    if (change->frees_leases)
+        aw_batch_add(batch, "DELETE FROM leases WHERE owner = $1", AW_PARAMS(id));
+}
+
 static void add_delivery(aw_batch *batch, int64_t number)
 {
     if (number)
@@ -137,8 +152,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
         aw_batch_add(batch, "DELETE FROM journal WHERE instance = $1", AW_PARAMS(id));
     if (change->journal.data)
         add_journal(batch, &change->record.id, change->record.revision, change->journal);
-    if (change->frees_leases)
-        aw_batch_add(batch, "DELETE FROM leases WHERE owner = $1", AW_PARAMS(id));
+    add_leases(batch, id, change);
     add_incidents(batch, id, change);
     add_messages(batch, id, change);
     return akis_sql_end(store, err);
@@ -163,23 +177,6 @@ static int write_if_need_be(akis_store *store, const char *sql, aw_params params
 {
     int rc = akis_sql_write(store, sql, params, err);
     return rc == AKIS_STALE ? AW_OK : rc;
-}
-
-static int take_lease(akis_store *store, const akis_lease *lease, aw_error *err)
-{
-    return akis_sql_write(store,
-                          "INSERT INTO leases (name, owner, expires_at) VALUES ($1, $2, $3)"
-                          " ON CONFLICT (name) DO UPDATE SET owner = $2, expires_at = $3"
-                          " WHERE leases.owner = $2 OR leases.expires_at <= $4",
-                          AW_PARAMS(akis_sql_string(lease->name), akis_sql_id(&lease->owner),
-                                    aw_int(lease->expires_ms), aw_int(lease->now_ms)),
-                          err);
-}
-
-static int drop_lease(akis_store *store, const char *name, const akis_id *owner, aw_error *err)
-{
-    return write_if_need_be(store, "DELETE FROM leases WHERE name = $1 AND owner = $2",
-                            AW_PARAMS(akis_sql_string(name), akis_sql_id(owner)), err);
 }
 
 static int put_definition(akis_store *store, const akis_definition *d, aw_error *err)
@@ -230,8 +227,6 @@ void akis_sql_offer_writes(akis_store *store)
     store->commit = commit;
     store->append = append;
     store->post = post;
-    store->take_lease = take_lease;
-    store->drop_lease = drop_lease;
     store->put_definition = put_definition;
     store->put_component = put_component;
     store->expire = expire;

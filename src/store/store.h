@@ -52,6 +52,12 @@ typedef struct akis_receipt {
     int64_t execution; /* An akis_execution. */
 } akis_receipt;
 
+/* A named lock. */
+typedef struct akis_lease {
+    char *name;
+    int64_t expires_ms;
+} akis_lease;
+
 /* One transaction on one instance. */
 typedef struct akis_change {
     akis_record record; /* Absent data stays as it is. */
@@ -71,7 +77,12 @@ typedef struct akis_change {
     const akis_letter *letters; /* For the outbox. */
     size_t letter_count;
     int64_t delivered; /* The number of a letter that leaves it. */
-    bool frees_leases;
+
+    /* Those that it takes from whoever had them, or with no expiry gives up if they are its own. */
+    const akis_lease *leases;
+    size_t lease_count;
+    bool frees_leases; /* All of them. */
+
     int64_t inbox_taken; /* Messages up to this number are removed. */
     const akis_receipt *receipt;
 
@@ -104,13 +115,6 @@ typedef struct akis_definition {
     const char *domain, *flow;
     aw_str bundle;
 } akis_definition;
-
-/* A named lock. */
-typedef struct akis_lease {
-    const char *name;
-    akis_id owner;
-    int64_t now_ms, expires_ms;
-} akis_lease;
 
 /* An entry of the key-value store that tasks and caches share. */
 typedef struct akis_kept {
@@ -187,9 +191,9 @@ struct akis_store {
     int (*post)(akis_store *store, const akis_id *id, const akis_message *message,
                 const akis_receipt *receipt, int64_t delivered, aw_error *err);
 
-    /* AKIS_STALE if another owner has it and it has not expired. */
-    int (*take_lease)(akis_store *store, const akis_lease *lease, aw_error *err);
-    int (*drop_lease)(akis_store *store, const char *name, const akis_id *owner, aw_error *err);
+    /* AW_NOT_FOUND if the lease has expired, or nobody has it. */
+    int (*lease_owner)(akis_store *store, const char *name, int64_t now_ms, akis_id *owner,
+                       aw_error *err);
 
     /* `get_value` fills in `*kept` from its domain and key, or gives AW_NOT_FOUND; so does
      * `delete_value` when there is none. With `expected`, a write is AKIS_STALE unless that is the

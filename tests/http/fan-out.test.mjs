@@ -111,6 +111,20 @@ test('the item boundary retries or excuses each item by itself', async (t) => {
   assert.deepEqual([service.calls.length, distinctKeys(service.calls)], [7, 4]);
 });
 
+test('items that only wait for their retries hold no writer, and the deadline runs on', async (t) => {
+  const service = await mock(t, ({ text }) => ({ status: JSON.parse(text).statuses[callsFor(service, JSON.parse(text).id).length - 1] ?? 500 }));
+  const patient = (execution) => [fanOut(post(service.url), { execution, ...boundary(retry(5, 'PT1.2S', { backoffType: 'fixed' })) })];
+  const akis = await serve(t, [straight('w', patient({ maxDegreeOfParallelism: 2 })), straight('hasty', patient({ batchTimeoutSeconds: 2 }))]);
+  const items = [[200], [500, 200], [500, 200], [200]].map((statuses, i) => ({ id: `d${i}`, statuses }));
+  const [instance, hasty] = [await akis.begin('w', { items }, { sync: false }), await akis.begin('hasty', { items: [{ id: 'h', statuses: [] }] }, { sync: false })];
+  const sleepers = 'SELECT count(*) FROM instances WHERE queued_at IS NULL AND due_at IS NOT NULL';
+  await until(() => execFileSync('sqlite3', ['-readonly', `${akis.data}/akis.db`, sleepers]).toString().trim() === '2');
+  for (const one of [instance, hasty]) await one.reaches('done/C');
+  assert.deepEqual([codes(await instance.data()), items.map(({ id }) => callsFor(service, id).length)], [[null, null, null, null], [1, 2, 2, 1]]);
+  assert(callsFor(service, 'h').length <= 2);
+  assert.deepEqual([distinctKeys(service.calls), (await instance.tasks()).length], [5, 1]);
+});
+
 test('a script selects the items, shapes each call, and makes the output', async (t) => {
   const service = await mock(t, ({ url }) => ({ body: { url } }));
   const mapping = code(`

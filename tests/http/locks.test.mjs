@@ -1,7 +1,7 @@
 // Resource locks.
 import { test } from 'node:test';
-import { auto, finish, handler, manual, output, workflow } from './definitions.mjs';
-import { assert, assertProblem, placeOf, serve, until } from './support.mjs';
+import { auto, call, finish, handler, manual, output, straight, workflow } from './definitions.mjs';
+import { assert, assertProblem, latch, mock, placeOf, serve, until } from './support.mjs';
 
 const lock = (action, more) => ({ resourceLock: { action, keyExpression: handler('return context.instance.data.seat'), ...more } });
 const fickle = { mapping: output('if (context.instance.data.shouldFail) throw new Error("no");') };
@@ -77,4 +77,27 @@ test('a start that is rejected leaves no instance, and an automatic transition s
   assert.equal((await akis.instance('starts', 'k').get()).status, 404);
   const stayed = await akis.start('moves', { seat: 's' });
   assert.deepEqual([placeOf(stayed), (await stayed.instance.history())[1].overtakenBy], ['s/A', 'resourceLock']);
+});
+
+test('a request that is not accepted neither takes a lock nor gives one up', async (t) => {
+  const release = latch();
+  const service = await mock(t, () => release);
+  const rejecting = (action) => lock(action, { onConflict: 'Reject' });
+  const akis = await serve(t, [straight('slow', [call('c', service.url)]),
+    workflow('w', { s: { transitions: [manual('drop', 's', rejecting('Release'))] } }, { start: rejecting('Acquire') })], { args: ['--max-runs', '1'] });
+  const holder = await akis.begin('w', { seat: 'kept' });
+  const crowd = [1, 2, 3, 4].map(() => akis.start('slow'));
+  await until(() => service.calls.length === 4);
+  assert.deepEqual([(await akis.start('w', { seat: 'free' })).status, (await holder.fire('drop')).status], [503, 503]);
+  release.open();
+  await Promise.all(crowd);
+  assert.deepEqual([(await akis.start('w', { seat: 'free' })).status, (await akis.start('w', { seat: 'kept' })).status], [200, 409]);
+});
+
+test('of many who ask at once for two locks in either order, each lock goes to one', async (t) => {
+  const named = (member) => ({ resourceLock: { action: 'Acquire', onConflict: 'Reject', keyExpression: handler(`return context.instance.data.${member}`) } });
+  const akis = await serve(t, workflow('w', { one: { transitions: [auto('more', 'two', 'true', named('b')), manual('idle', 'one')] }, two: {} }, { start: named('a') }));
+  const answers = await Promise.all(Array.from({ length: 20 }, (_, i) => akis.start('w', i % 2 ? { a: 'x', b: 'y' } : { a: 'y', b: 'x' })));
+  const winners = answers.filter(({ status }) => status !== 409).map(placeOf).join();
+  assert(winners === 'two/A' || winners === 'one/A,one/A', winners);
 });
