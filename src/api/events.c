@@ -162,6 +162,11 @@ static int find_mapping(delivery *d, aw_error *err)
     const char *name = d->request.transition;
     akis_catalog *catalog = akis_catalog_of(d->x);
     int rc = akis_catalog_resolve(catalog, at->domain, at->flow, NULL, &d->workflow, err);
+    if (rc == AKIS_UNKNOWN_WORKFLOW && name &&
+        akis_catalog_knows(catalog, at->domain, at->flow, NULL) == AW_OK)
+        return aw_fail(err, AKIS_BAD_DEFINITION,
+                       "\"%s\" has instances, but no definition that could map the event",
+                       at->flow);
     if (rc != AW_OK)
         return rc;
     if (!name) {
@@ -322,7 +327,7 @@ static int route_event(akis_exchange *x, aw_error *err)
     akis_doc_unref(d.mapped);
     akis_doc_unref(d.request.payload);
 
-    /* A script can be mended, so the event is worth sending again. */
+    /* A definition can be mended, so the event is worth sending again. */
     if (rc == AKIS_MAPPING_FAILED || rc == AKIS_BAD_DEFINITION)
         return err->status = AKIS_SCRIPT_FAILED;
     if (rc == AW_NOT_FOUND || rc == AKIS_UNKNOWN_TARGET || rc == AKIS_FINISHED)

@@ -18,8 +18,9 @@ static int run_output(const akis_scene *scene, const akis_progress *progress, ak
 }
 
 /* What a lone task's handler returned; or else its response, of whose headers only the type still
- * describes what is sent. */
-static akis_doc *answer_of_task(const akis_progress *progress, akis_doc *returned)
+ * describes what is sent. A raw answer's string goes out as it is, so one that came as JSON gets
+ * its quotes back. */
+static akis_doc *answer_of_task(const akis_progress *progress, akis_doc *returned, bool is_raw)
 {
     const akis_response *last = progress->response_count
                                     ? &progress->responses[progress->response_count - 1]
@@ -27,16 +28,22 @@ static akis_doc *answer_of_task(const akis_progress *progress, akis_doc *returne
     aw_buf out = {0};
     aw_scope *aside = akis_step_aside(akis_doc_size(last->doc) + akis_doc_size(returned));
     akis_value *response = akis_doc_root(last->doc), *said = akis_doc_root(returned);
+    const char *type =
+        !returned && yyjson_is_str(akis_get(response, "data"))
+            ? yyjson_get_str(akis_get_loosely(akis_get(response, "headers"), "content-type"))
+            : NULL;
     akis_begin_object(&out, NULL);
-    akis_put_doc(&out, "data", last->output);
+    if (is_raw && last->output && type && strcasestr(type, "json"))
+        akis_put_str(&out, "data", akis_doc_text(last->output));
+    else
+        akis_put_doc(&out, "data", last->output);
     akis_put_value(&out, "statusCode",
                    akis_get_loosely(said, "statusCode")
                        ?: akis_get_loosely(response, "statusCode"));
     akis_put_value(&out, "headers", akis_get_loosely(said, "headers"));
-    if (!returned && yyjson_is_str(akis_get(response, "data"))) {
+    if (type) {
         akis_begin_object(&out, "headers");
-        akis_put_value(&out, "content-type",
-                       akis_get_loosely(akis_get(response, "headers"), "content-type"));
+        akis_put_string(&out, "content-type", type);
         akis_end_object(&out);
     }
     akis_end_object(&out);
@@ -55,7 +62,7 @@ int akis_run_function(const akis_scene *scene, akis_doc **answer, aw_error *err)
     if (rc == AW_OK && function->output)
         rc = run_output(scene, &progress, answer, err);
     else if (rc == AW_OK)
-        *answer = answer_of_task(&progress, returned);
+        *answer = answer_of_task(&progress, returned, function->is_raw);
     akis_doc_unref(returned);
     akis_progress_free(&progress);
     return rc;

@@ -1,4 +1,5 @@
 // Events that start instances and fire their transitions.
+import fs from 'node:fs';
 import { test } from 'node:test';
 import { instancesOf } from './calling.mjs';
 import { call, count, finish, handler, manual, subflow, workflow } from './definitions.mjs';
@@ -155,4 +156,14 @@ test('a sender without the role cannot tell whether a selector matches', async (
   const refused = ['the caller may not do this', 'the caller may not do this'];
   assert.deepEqual([await guess('guarded', 'clerk'), await guess('guarded', 'broker')], [refused, [200, 200]]);
   assert.deepEqual([await guess('open', 'broker'), await guess('open', 'clerk')], [refused, [200, 200]]);
+});
+
+test('an event is not lost while the file of a workflow with instances is missing', async (t) => {
+  const akis = await serve(t, order());
+  await akis.begin('order', { key: 'k' });
+  fs.rmSync(`${akis.folder}/order.json`);
+  await akis.crash();
+  assertProblem(await fire(akis, 'paid', { instanceKey: 'k' }), 500, 'Unexpected', /has instances, but no definition/);
+  await akis.publish(order());
+  assert.equal((await fire(akis, 'paid', { instanceKey: 'k' })).json.instance.status.code, 'C');
 });

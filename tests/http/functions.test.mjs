@@ -38,7 +38,9 @@ test('tasks of one order run together, and the output script makes one result', 
 });
 
 test('a raw answer has the status and the headers that its script or its task gave', async (t) => {
-  const service = await mock(t, () => ({ status: 201, body: '<a/>', headers: { 'content-type': 'text/xml', 'set-cookie': 'a=b' } }));
+  const service = await mock(t, ({ url }) => (url === '/json'
+    ? { body: '"text"', headers: { 'content-type': 'application/json' } }
+    : { status: 201, body: '<a/>', headers: { 'content-type': 'text/xml', 'set-cookie': 'a=b' } }));
   const csv = output('return { data: "a,b", statusCode: 202, headers: { "content-type": "text/csv" } };');
   const akis = await serve(t, [
     fn('by-output', { rawResponse: true, output: csv }),
@@ -46,6 +48,8 @@ test('a raw answer has the status and the headers that its script or its task ga
     fn('wrapped', { output: csv }),
     fn('plain', { rawResponse: true, output: output('return { data: "çay" };') }),
     fn('proxy', { rawResponse: true, task: call('c', service.url) }),
+    fn('json-proxy', { rawResponse: true, task: call('c', `${service.url}/json`) }),
+    fn('json-wrapped', { task: call('c', `${service.url}/json`) }),
     fn('forged', { rawResponse: true, output: output('return { headers: { a: "b\\r\\nc: d" } };') }),
   ]);
   const seen = async (name) => {
@@ -56,6 +60,8 @@ test('a raw answer has the status and the headers that its script or its task ga
   assert.deepEqual(await seen('wrapped'), [200, 'application/json', '{"wrapped":"a,b"}', undefined]);
   assert.deepEqual(await seen('plain'), [200, 'text/plain; charset=utf-8', 'çay', undefined]);
   assert.deepEqual(await seen('proxy'), [201, 'text/xml', '<a/>', undefined]);
+  assert.deepEqual(await seen('json-proxy'), [200, 'application/json', '"text"', undefined]);
+  assert.deepEqual((await callOn(akis, 'json-wrapped')).json, { jsonWrapped: 'text' });
   assertProblem(await callOn(akis, 'forged'), 500, 'Function:Failed', /header/);
 });
 
