@@ -1,6 +1,7 @@
 #include "engine/letters.h"
 
 #include "base/text.h"
+#include "json/merge.h"
 #include "json/write.h"
 
 void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin)
@@ -23,12 +24,26 @@ akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome
     return akis_doc_take(&out);
 }
 
+/* Its message may quote a field that some of those who read the parent may not see. */
+static akis_doc *mark_confidential(akis_doc *incident)
+{
+    akis_doc *mark = akis_doc_of(AW_STR("{\"isConfidential\":true}"));
+    akis_doc *marked = akis_merge(incident, akis_doc_root(mark), AKIS_NULL_IS_STORED);
+    akis_doc_unref(mark);
+    return marked;
+}
+
 akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, akis_doc *origin)
 {
     akis_outcome outcome = child->canceled ? AKIS_CHILD_CANCELED : AKIS_CHILD_COMPLETED;
     if (child->status == AKIS_FAULTED)
         outcome = child->suspended ? AKIS_CHILD_SUSPENDED : AKIS_CHILD_FAULTED;
-    return akis_write_notice(&child->id, revision, outcome, child->incident, origin);
+    akis_doc *incident = child->incident && child->workflow->field_rules
+                             ? mark_confidential(child->incident)
+                             : akis_doc_ref(child->incident);
+    akis_doc *notice = akis_write_notice(&child->id, revision, outcome, incident, origin);
+    akis_doc_unref(incident);
+    return notice;
 }
 
 akis_outcome akis_outcome_of(akis_doc *notice)

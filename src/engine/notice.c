@@ -51,9 +51,12 @@ static akis_incident relay(akis_value *theirs, const char *message)
 static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
 {
     bool unborn = akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN;
+    const char *cause = akis_get_bool(theirs, "isConfidential")
+                            ? "its own incident has the cause"
+                            : akis_get_string(theirs, "message");
     char *message =
         aw_format("the subflow \"%s\" %s: %.1000s", run->instance->state->subflow->process.key,
-                  unborn ? "cannot start" : "faulted", akis_get_string(theirs, "message") ?: "");
+                  unborn ? "cannot start" : "faulted", cause ?: "");
     akis_incident incident = relay(theirs, message);
     incident.ruling = akis_rule_on(run->instance, &incident);
     int rc = AW_OK;

@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import {
   after, auto, call, code, count, finish, gated, handler, manual, output, passing, set, subflow, workflow,
 } from './definitions.mjs';
+import { onlyFor } from './roles.mjs';
 import { assert, assertProblem, mock, placeOf, serve, until } from './support.mjs';
 
 const fickle = { task: { key: 'fickle', type: 'script' }, mapping: output('if (context.instance.data.shouldFail) throw new Error("no");') };
@@ -131,6 +132,17 @@ test('scenario 14: the fault of a child travels upward', async (t) => {
     [['SubFlow', 'pay', 400, 'Notify', 'Global', true]]);
   assert.deepEqual(await root.data(), { saw: 'pay' });
   assert.equal(placeOf(await (await akis.begin('lenient')).fire('go')), 'done/C');
+});
+
+test("a parent's incident does not quote a child that hides fields", async (t) => {
+  const quoting = { mapping: output('throw new Error(`bad ${context.instance.data.pin}`)') };
+  const akis = await serve(t, [level('root', 'middle', {}, { mapping: undefined }), level('middle', 'leaf', {}, { mapping: undefined }),
+    gated('leaf', [quoting], { schema: { properties: { pin: onlyFor('boss') } } })]);
+  const root = await akis.begin('root');
+  const [middle, leaf] = await root.children();
+  await root.fire('go', { pin: 'PIN' });
+  for (const parent of [root, middle]) assert.match((await parent.incident()).message, /"leaf" faulted: its own incident has the cause$/);
+  assert.match((await leaf.get('/incidents/active', { headers: { role: 'boss' } })).json.message, /bad PIN/);
 });
 
 // Puts a letter into the outbox of a server that is down.
