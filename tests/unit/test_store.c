@@ -55,7 +55,8 @@ static int write_record(void *arg)
 {
     write_case *w = arg;
     akis_change change = {
-        .record = {.id = {{w->number}},
+        .record = {.id = {{w->number, 1}},
+                   .definition = {{1}},
                    .domain = "d",
                    .flow = "f",
                    .key = w->key,
@@ -64,6 +65,7 @@ static int write_record(void *arg)
                    .revision = w->revision,
                    .details = AW_STR("{}")},
         .claims_key = w->key != NULL,
+        .facets.type = 'R',
         .history = AW_STR("[]"),
     };
     w->rc = store->commit(store, &change, NULL);
@@ -84,7 +86,7 @@ static int64_t revision_of(unsigned char number)
     aw_arena arena = {0};
     akis_record record = {0};
     akis_messages history;
-    akis_id id = {{number}};
+    akis_id id = {{number, 1}};
     int rc = store->load(store, &id, true, &arena, &record, NULL);
     assert_true(rc == AW_OK || rc == AW_NOT_FOUND);
     assert_ok(store->history(store, &id, 0, &arena, &history, NULL));
