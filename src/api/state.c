@@ -52,9 +52,10 @@ static void put_data_link(const showing *s, akis_views views)
         if (aw_str_is(aw_str_of(s->x->query.items[i].name), "extensions"))
             add_extension(&tail, aw_str_of(s->x->query.items[i].value));
     }
-    akis_value *wanted = views.count ? views.items[0].extensions : NULL;
-    AKIS_JSON_EACH_ITEM(name, wanted) {
-        add_extension(&tail, akis_value_str(name));
+    if (views.count) {
+        AKIS_JSON_EACH_ITEM(name, views.items[0].extensions) {
+            add_extension(&tail, akis_value_str(name));
+        }
     }
     akis_put_link(s->out, "data", s->path, tail.data);
     aw_buf_free(&tail);
