@@ -67,7 +67,7 @@ static int put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent,
     akis_begin_object(out, NULL);
     put_identity(out, x, child);
     akis_put_correlation(out, parent, child);
-    if (akis_may_read(child, akis_origin_of(x)))
+    if (akis_may_see_child(child, akis_origin_of(x)))
         rc = put_inside(out, x, child, depth, err);
     else
         put_unresolved(out, "forbidden");

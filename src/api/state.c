@@ -150,7 +150,7 @@ static void put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent
     akis_put_string(out, "subFlowDomain", child->workflow->domain);
     akis_put_string(out, "subFlowName", child->workflow->key);
     akis_put_string(out, "subFlowVersion", child->workflow->version);
-    if (akis_may_read(child, akis_origin_of(x)))
+    if (akis_may_see_child(child, akis_origin_of(x)))
         akis_put_string(out, "currentState", akis_state_name(child, akis_origin_of(x)));
     akis_put_link(out, NULL, akis_path_of(x, child), "/functions/data");
     akis_end_object(out);

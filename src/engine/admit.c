@@ -242,6 +242,10 @@ static int decide(akis_admission *a, akis_run *run, aw_error *err)
         return AW_NOT_FOUND;
     if (!a->accepted.forwarded)
         a->accepted.version = run->instance->workflow->version;
+    bool by_itself = !a->accepted.forwarded && !a->letter;
+    int rc = by_itself ? akis_load_guardians(a->engine, run->instance, err) : AW_OK;
+    if (rc != AW_OK)
+        return rc;
     a->reading = akis_reading_verdict(run->instance, a->request->origin, a->reading);
     return a->decide(a, run, err);
 }
@@ -320,7 +324,8 @@ static int join_first(akis_admission *a, aw_error *err)
                      "this Idempotency-Key was used with another body or version");
     else if (!caller_waits(a) || !akis_thaw(receipt.outcome, &arena, &record))
         follow_if_waiting(a);
-    else if ((rc = akis_revive(a->engine, &record, &outcome, err)) == AW_OK)
+    else if ((rc = akis_revive(a->engine, &record, &outcome, err)
+                       ?: akis_load_guardians(a->engine, outcome, err)) == AW_OK)
         request->watch->notify(request->watch, outcome);
     a->accepted.watched |= outcome != NULL;
 

@@ -58,6 +58,7 @@ int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_insta
 int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **instance,
                 aw_error *err);
 int akis_load_family(akis_engine *engine, akis_instance *instance, aw_error *err);
+int akis_load_guardians(akis_engine *engine, akis_instance *instance, aw_error *err);
 int akis_find_revision(akis_engine *engine, const akis_id *revision, const akis_workflow **workflow,
                        aw_error *err);
 int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err);

@@ -32,6 +32,7 @@ void akis_instance_unref(akis_instance *instance)
     akis_actor_set(&instance->previous, NULL);
     akis_kin_free(&instance->kin);
     akis_instance_unref(instance->child);
+    akis_instance_unref(instance->parent);
     akis_doc_unref(instance->incident);
     for (size_t i = 0; i < instance->lease_count; i++)
         free(instance->leases[i].name);

@@ -116,7 +116,8 @@ typedef struct akis_instance {
 
     akis_kin kin;
     akis_branch branch;
-    struct akis_instance *child; /* In one that was read: its subflow, if that is under way. */
+    struct akis_instance *child;  /* In one that was read: its subflow, if that is under way. */
+    struct akis_instance *parent; /* If it inherits its readers, and was asked for by itself. */
     bool canceled;
     bool suspended; /* Its last fault was only its parent's. */
 

@@ -62,25 +62,46 @@ bool akis_always_admits(akis_grants grants, akis_doc *origin)
                                                       .data_unknown = true});
 }
 
+static akis_verdict judge_in(const akis_state *state, const akis_instance *instance,
+                             akis_doc *origin, akis_verdict above)
+{
+    akis_grants grants = akis_readers_in(instance->workflow, state);
+    if (grants.count)
+        return akis_admits(grants, instance, origin) ? AKIS_ADMITTED : AKIS_REFUSED;
+    if (above != AKIS_UNDECIDED || !instance->workflow->inherits_readers || is_trusted(origin))
+        return above;
+
+    /* A subflow that is asked for by itself is guarded as the state that started it is. */
+    const akis_instance *parent = instance->parent;
+    return parent ? judge_in(akis_workflow_state(parent->workflow, instance->kin.parent_state),
+                             parent, origin, above)
+                  : AKIS_REFUSED;
+}
+
 akis_verdict akis_reading_verdict(const akis_instance *instance, akis_doc *origin,
                                   akis_verdict above)
 {
-    akis_grants grants = instance->state->query_roles.count ? instance->state->query_roles
-                                                            : instance->workflow->query_roles;
-    if (!grants.count)
-        return above;
-    return akis_admits(grants, instance, origin) ? AKIS_ADMITTED : AKIS_REFUSED;
+    return judge_in(instance->state, instance, origin, above);
 }
 
-bool akis_may_read(const akis_instance *instance, akis_doc *origin)
+static bool may_read_below(akis_verdict verdict, const akis_instance *instance, akis_doc *origin)
 {
-    akis_verdict verdict = AKIS_UNDECIDED;
     for (; instance; instance = instance->child) {
         aw_scope *aside = akis_step_aside(bytes_judged(instance));
         verdict = akis_reading_verdict(instance, origin, verdict);
         akis_step_back(aside);
     }
     return verdict != AKIS_REFUSED;
+}
+
+bool akis_may_read(const akis_instance *instance, akis_doc *origin)
+{
+    return may_read_below(AKIS_UNDECIDED, instance, origin);
+}
+
+bool akis_may_see_child(const akis_instance *child, akis_doc *origin)
+{
+    return may_read_below(AKIS_ADMITTED, child, origin);
 }
 
 bool akis_may_join(const akis_instance *instance, akis_doc *origin)

@@ -14,6 +14,9 @@ akis_verdict akis_reading_verdict(const akis_instance *instance, akis_doc *origi
 bool akis_may_read(const akis_instance *instance, akis_doc *origin);
 bool akis_may_join(const akis_instance *instance, akis_doc *origin);
 
+/* Whether a caller who may read its parent may be shown the state of a child. May suspend. */
+bool akis_may_see_child(const akis_instance *child, akis_doc *origin);
+
 /* AKIS_FORBIDDEN unless the caller may take `transition`, or for NULL do anything else to the
  * instance. `reading` is the verdict down to this instance. For a start the instance is blank.
  * Never suspends. */

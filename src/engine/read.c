@@ -82,12 +82,26 @@ int akis_load_family(akis_engine *engine, akis_instance *instance, aw_error *err
     return AW_OK;
 }
 
+int akis_load_guardians(akis_engine *engine, akis_instance *instance, aw_error *err)
+{
+    for (; instance->workflow->inherits_readers && instance->kin.type;
+         instance = instance->parent) {
+        akis_instance *parent = NULL;
+        int rc = akis_load(engine, &instance->kin.ancestors[0], false, &parent, err);
+        if (rc != AW_OK)
+            return rc;
+        akis_instance_unref(instance->parent);
+        instance->parent = parent;
+    }
+    return AW_OK;
+}
+
 int akis_engine_read_id(akis_engine *engine, const akis_id *id, akis_extent extent,
                         akis_instance **found, aw_error *err)
 {
     akis_instance *instance = NULL;
     int rc = akis_load(engine, id, extent == AKIS_WITH_DATA, &instance, err)
-                 ?: akis_load_family(engine, instance, err);
+                 ?: akis_load_family(engine, instance, err) ?: akis_load_guardians(engine, instance, err);
     if (rc == AW_OK)
         *found = instance;
     else

@@ -56,7 +56,9 @@ static bool is_decided_by(const akis_workflow *workflow, const akis_state *state
 {
     if (!state || state->subflow)
         return false;
-    akis_grants grants = state->query_roles.count ? state->query_roles : workflow->query_roles;
+    akis_grants grants = akis_readers_in(workflow, state);
+    if (!grants.count && workflow->inherits_readers)
+        return false;
     return !looks_at_instance(grants) || akis_always_admits(grants, origin);
 }
 

@@ -113,7 +113,7 @@ static void note_change(akis_audience *audience)
 void akis_notify(akis_engine *engine, akis_instance *instance)
 {
     akis_audience *audience = audience_of(engine, &instance->id);
-    if (audience && akis_awaits_child(instance))
+    if (audience && (akis_awaits_child(instance) || instance->workflow->inherits_readers))
         note_change(audience);
     else if (audience)
         tell_those_before(audience, UINT64_MAX, instance);

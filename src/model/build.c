@@ -117,6 +117,7 @@ static void build_access(akis_builder *b, akis_node node)
     workflow->master = akis_build_shape(b, schema);
     if (workflow->master)
         workflow->field_rules = akis_build_field_rules(b, schema, workflow->master->source);
+    workflow->inherits_readers = akis_member(node, AKIS_INHERITS_READERS).value != NULL;
     workflow->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
 }
 

@@ -146,7 +146,7 @@ static void borrow(patcher *p, part *bundle, const char *shelf, const char *pref
 }
 
 static akis_doc *patch(const akis_workflow *parent, const akis_subflow *subflow,
-                       const akis_workflow *child)
+                       const akis_workflow *child, bool inherits_readers)
 {
     static const char *const lists[] = {"sharedTransitions", "cancel", "exit", "updateData"};
     patcher p = {yyjson_mut_doc_new(NULL), parent, .subflow = subflow};
@@ -156,6 +156,8 @@ static akis_doc *patch(const akis_workflow *parent, const akis_subflow *subflow,
     for (size_t i = 0; i < AW_COUNT(lists); i++)
         for_each(&p, get(attributes, lists[i]), subflow->overrides, patch_transition);
 
+    if (inherits_readers)
+        set(&p, attributes, AKIS_INHERITS_READERS, yyjson_mut_true(p.doc));
     part *script = get(override(&p, attributes, subflow->overrides, "timeout"), "mapping");
     relocate(&p, get(script, "location") ?: script, yyjson_mut_get_str(get(bundle, "path")));
     if (script)
@@ -182,7 +184,9 @@ int akis_resolve_subflow(akis_catalog *catalog, const akis_workflow *parent,
     int rc = akis_catalog_resolve(catalog, to->domain, to->key, to->version, &plain, err);
     if (rc != AW_OK)
         return rc;
-    if (!subflow->overrides && !subflow->view_overrides) {
+    bool inherits = !plain->query_roles.count &&
+                    (parent->inherits_readers || akis_readers_in(parent, state).count);
+    if (!inherits && !subflow->overrides && !subflow->view_overrides) {
         *child = plain;
         return AW_OK;
     }
@@ -192,7 +196,7 @@ int akis_resolve_subflow(akis_catalog *catalog, const akis_workflow *parent,
     if ((*child = akis_catalog_revision(catalog, &revision)))
         return AW_OK;
     aw_scope *aside = akis_step_aside(akis_doc_size(plain->bundle) + akis_doc_size(parent->bundle));
-    akis_doc *bundle = patch(parent, subflow, plain);
+    akis_doc *bundle = patch(parent, subflow, plain, inherits);
     akis_step_back(aside);
     rc = akis_catalog_restore(catalog, &revision, bundle, child, err);
     akis_doc_unref(bundle);

@@ -1,5 +1,5 @@
-/* A subflow state may override parts of its child. They are written into a copy of the child's
- * definition, which is then a revision like any other. */
+/* A subflow state may override parts of its child, and passes on its readers. They are written into
+ * a copy of the child's definition, which is then a revision like any other. */
 #pragma once
 
 #include "model/catalog.h"

@@ -146,9 +146,11 @@ typedef struct akis_workflow {
     const akis_field_rules *field_rules;
     akis_references functions, extensions;
     akis_execution execution;
-    bool forgets;        /* It keeps no history. */
-    bool has_children;   /* It may start subflows or subprocesses. */
-    bool guards_by_data; /* What a caller is shown may depend on the data. */
+    bool forgets;      /* It keeps no history. */
+    bool has_children; /* It may start subflows or subprocesses. */
+    bool
+        inherits_readers; /* A subflow with no queryRoles for all its states, under one that has. */
+    bool guards_by_data;  /* What a caller is shown may depend on the data. */
 
     /* A function or an extension is built as a workflow that has this, and no states. */
     const akis_function *function;
@@ -195,6 +197,15 @@ static inline bool akis_may_reject(const akis_transition *transition)
 {
     return transition && transition->lock && transition->lock->rejects;
 }
+
+/* Who may read an instance in that state. */
+static inline akis_grants akis_readers_in(const akis_workflow *workflow, const akis_state *state)
+{
+    return state && state->query_roles.count ? state->query_roles : workflow->query_roles;
+}
+
+/* The member of a definition's attributes that stands for `inherits_readers`. */
+#define AKIS_INHERITS_READERS "$inheritsReaders"
 
 /* Whether an instance that stops in the state stays Busy there. */
 bool akis_rests_busy(const akis_state *state);
