@@ -12,6 +12,7 @@ const parts = {
   experiments: await import('./experiments.mjs'),
   isolation: await import('./isolation.mjs'),
   lists: await import('./lists.mjs'),
+  features: await import('./features.mjs'),
 };
 
 function usage(mistake) {
