@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "json/write.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 enum { MAX_PAGE = 1000, PAGE_SIZE = 10, MAX_PAGE_SIZE = 100, MAX_ANSWER_MIB = 64 };
@@ -68,16 +67,6 @@ static int read_up_to(const akis_exchange *x, const char *name, int64_t most, in
     return rc;
 }
 
-static void add_escaped(aw_buf *url, const char *text)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (isalnum(*at) || strchr("-._~", *at))
-            aw_buf_add_char(url, (char)*at);
-        else
-            aw_buf_printf(url, "%%%02X", *at);
-    }
-}
-
 static void put_links(aw_buf *out, akis_exchange *x, int64_t number, const akis_page *page)
 {
     aw_buf rest = {0};
@@ -85,10 +74,8 @@ static void put_links(aw_buf *out, akis_exchange *x, int64_t number, const akis_
     for (size_t i = 0; i < x->query.count; i++) {
         if (akis_word_index("page pageSize", aw_str_of(x->query.items[i].name)) >= 0)
             continue;
-        aw_buf_add_char(&rest, '&');
-        add_escaped(&rest, x->query.items[i].name);
-        aw_buf_add_char(&rest, '=');
-        add_escaped(&rest, x->query.items[i].value);
+        akis_add_escaped(&rest, "&", aw_str_of(x->query.items[i].name));
+        akis_add_escaped(&rest, "=", aw_str_of(x->query.items[i].value));
     }
     const struct {
         const char *name;

@@ -48,6 +48,7 @@
     X(AKIS_LEASE_NAME_FAILED, 400, "Execution:200012")                                             \
     X(AKIS_LEASE_REFUSED, 409, "Execution:200014")                                                 \
     X(AKIS_CALL_CYCLE, 409, "Execution:CallCycle")                                                 \
+    X(AKIS_CALLED_INTO_CYCLE, 508, "Execution:CallCycle")                                          \
     X(AKIS_TOO_DEEP, 400, "Limit:Depth")                                                           \
     X(AKIS_INVALID_DATA, 400, "App:900002")                                                        \
     X(AKIS_FIELD_REFUSED, 400, "Validation:900010")                                                \

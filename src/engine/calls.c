@@ -126,6 +126,8 @@ static bool is_abandoned(const calling *c)
 static int await_rest(calling *c, aw_error *err)
 {
     int rc = c->outcome ? AW_OK : wait_for(c, &c->accepted.id, err);
+    if (rc == AKIS_CALL_CYCLE) /* After a 4xx, a retry by hand would make the request anew. */
+        return err->status = AKIS_CALLED_INTO_CYCLE;
     while (rc == AW_OK && !c->outcome) {
         find_writers(c);
         if (!c->outcome)

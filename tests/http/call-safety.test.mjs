@@ -70,6 +70,13 @@ test('a subflow may wait for an update of its parent, but not for the family', a
     `helper ${from} would wait for root ${root.id}, which waits for its subflow leaf ${leaf.id}, which waits for helper ${from}`);
 });
 
+test('a start that joins its own caller is a cycle, and no refusal', async (t) => {
+  const akis = await serve(t, straight('self', [act('start', { flow: 'self', key: 'k' })]));
+  const instance = await akis.begin('self', { key: 'k' });
+  const { message, statusCode } = await instance.incident();
+  assert.deepEqual([message, statusCode], [`the calls form a cycle: self ${instance.id} would wait for self ${instance.id}`, 508]);
+});
+
 test('synchronous starts that nest without end stop at the limit, through subflows too', async (t) => {
   const akis = await serve(t, [
     straight('again', [act('start', { flow: 'again' })]),

@@ -173,6 +173,14 @@ test('the mapping gives the child its key, tags and headers', async (t) => {
   assert.match((await odd.incident()).message, /"key" must be one line of text/);
 });
 
+test('the parent goes on with the headers that ended the child, but for credentials', async (t) => {
+  const mapping = output('return { data: { seen: Object.keys(context.headers), by: context.caller.id } }');
+  const akis = await serve(t, [level('parent', 'child', {}, { mapping }), gated('child', [])]);
+  const headers = { act_sub: 'ada', 'X-Lane': 'fast', Authorization: 'Basic x', 'X-Api-Token': 'y' };
+  const { seen, by } = (await (await akis.begin('parent')).fire('go', {}, { headers })).json.attributes;
+  assert.deepEqual([by, seen.filter((name) => /^(x-|auth)/.test(name))], ['ada', ['x-lane']]);
+});
+
 test('scenario 5: an override gives the child a timeout', async (t) => {
   const timeout = { key: 'overdue', target: 'cancelled', timer: { duration: 'PT1H' } };
   const akis = await serve(t, [], { files: {
