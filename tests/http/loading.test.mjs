@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import {
   after, auto, code, component, finish, gated, manual, set, straight, workflow,
 } from './definitions.mjs';
-import { Server, assert, assertProblem, mock, placeOf, root, serve, tempFolder, until, writeFiles } from './support.mjs';
+import { Server, assert, assertProblem, mock, placeOf, serve, tempFolder, until, writeFiles } from './support.mjs';
 
 test('scenario 17: versions resolve to the highest match', async (t) => {
   const akis = await serve(t, []);
