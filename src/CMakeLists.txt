@@ -15,7 +15,7 @@ embed_javascript("native" script/prelude.js)
 embed_javascript("native, require, share, allowOverrides, ExactNumber" ${web_files})
 file(CONFIGURE OUTPUT javascript_files.inc CONTENT "${javascript_files}")
 
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(akis_core STATIC ${sources})
 target_include_directories(akis_core PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

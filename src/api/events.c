@@ -5,7 +5,7 @@
 #include "api/waiter.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "engine/list.h"
+#include "engine/lists/list.h"
 #include "engine/scene.h"
 #include "tasks/target.h"
 #include "json/write.h"

@@ -1,5 +1,5 @@
 /* The list of a workflow's instances, and that of a domain's human tasks. */
-#include "engine/list.h"
+#include "engine/lists/list.h"
 #include "api/routes.h"
 #include "base/text.h"
 #include "json/write.h"

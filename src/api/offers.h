@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/routes.h"
-#include "engine/function.h"
+#include "engine/tasks/function.h"
 #include "model/offer.h"
 
 static inline akis_catalog *akis_catalog_of(const akis_exchange *x)

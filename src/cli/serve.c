@@ -6,7 +6,7 @@
 #include "base/log_writer.h"
 #include "cli/diagnosis.h"
 #include "cli/settings.h"
-#include "engine/calls.h"
+#include "engine/tasks/calls.h"
 #include "script/javascript.h"
 #include "store/sqlite.h"
 

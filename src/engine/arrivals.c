@@ -1,7 +1,7 @@
 /* What the writer does about the inbox and the timers: an update runs beside the hop; a cancel, an
  * exit or the timeout overtakes it; and between chains each takes its turn. */
+#include "engine/family/letters.h"
 #include "engine/history.h"
-#include "engine/letters.h"
 
 void akis_drop_hop(akis_run *run, akis_hop **slot, const char *overtaken_by)
 {

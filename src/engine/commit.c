@@ -1,5 +1,5 @@
 #include "engine/codec.h"
-#include "engine/letters.h"
+#include "engine/family/letters.h"
 #include "json/write.h"
 
 #include <aw/retry.h>

@@ -1,6 +1,6 @@
 #include "base/log.h"
-#include "engine/letters.h"
-#include "engine/list.h"
+#include "engine/family/letters.h"
+#include "engine/lists/list.h"
 
 static void remember_workflow(void *catalog, const char *domain, const char *flow)
 {

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/family/letters.h"
 #include "engine/fields.h"
-#include "engine/letters.h"
 
 static akis_doc *write_incident(akis_run *run, const char *state, const char *transition,
                                 const akis_incident *incident)

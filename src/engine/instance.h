@@ -5,7 +5,7 @@
  * Once it has been handed to a reader it never changes again. */
 #pragma once
 
-#include "engine/attempt.h"
+#include "engine/tasks/attempt.h"
 #include "model/workflow.h"
 #include "store/store.h"
 

@@ -1,7 +1,7 @@
 /* One call of a script, as the engine sees it: when it may run, and what must be on disk before it
  * takes its time or reaches outside. */
-#include "engine/batch.h"
 #include "engine/methods.h"
+#include "engine/tasks/batch.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The first two steps of a hop: merge the request into the data, then take the resource lock and
  * end the children that the transition leaves behind. */
 #include "base/log.h"
+#include "engine/family/letters.h"
 #include "engine/history.h"
-#include "engine/letters.h"
 #include "engine/scene.h"
 
 static int map_payload(const akis_scene *scene, akis_doc **delta, aw_error *err)

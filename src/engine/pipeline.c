@@ -1,7 +1,7 @@
 /* The steps of one hop: record the request, run the transition's tasks, leave the state, enter the
  * next, and then pause, start a subflow, go on by an automatic transition, arm timers or finish. */
+#include "engine/family/letters.h"
 #include "engine/history.h"
-#include "engine/letters.h"
 #include "engine/scene.h"
 
 #include <inttypes.h>

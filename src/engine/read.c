@@ -1,7 +1,7 @@
 /* Finds instances in the store, and the definitions that they are tied to. */
 #include "engine/codec.h"
 #include "engine/core.h"
-#include "engine/list.h"
+#include "engine/lists/list.h"
 
 int akis_store_revision(akis_engine *engine, const akis_workflow *workflow, aw_error *err)
 {

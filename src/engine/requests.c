@@ -1,6 +1,6 @@
 /* Decides about starts, transitions and acknowledgements. */
 #include "engine/admission.h"
-#include "engine/letters.h"
+#include "engine/family/letters.h"
 #include "engine/validate.h"
 
 static int check_payload(const akis_admission *a, const akis_instance *instance,

@@ -1,8 +1,8 @@
 /* A faulted instance goes on from the step that failed. Where the fault was its subflow's, the
  * retry goes down to that. */
 #include "engine/admission.h"
+#include "engine/family/letters.h"
 #include "engine/history.h"
-#include "engine/letters.h"
 
 /* Before the first step has been taken, the body stands in for the transition's. Later it is
  * merged as it is. */

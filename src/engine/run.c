@@ -1,4 +1,4 @@
-#include "engine/letters.h"
+#include "engine/family/letters.h"
 
 akis_run *akis_run_hold(akis_engine *engine, const akis_id *id)
 {

@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "engine/batch.h"
 #include "engine/permit.h"
+#include "engine/tasks/batch.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The one task that moves an instance, from when it has work until it rests. */
 #include "base/log.h"
+#include "engine/family/letters.h"
 #include "engine/history.h"
-#include "engine/letters.h"
 
 enum {
     /* Callers who wait may have more writers than the backlog does, since a writer of the backlog

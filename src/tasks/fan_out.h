@@ -1,4 +1,4 @@
-/* What the config of a fan-out says. The engine runs the items: see engine/batch.c. */
+/* What the config of a fan-out says. The engine runs the items: see engine/tasks/batch.c. */
 #pragma once
 
 #include "tasks/task.h"

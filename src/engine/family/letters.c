@@ -1,0 +1,74 @@
+#include "engine/family/letters.h"
+
+#include "base/text.h"
+#include "json/merge.h"
+#include "json/write.h"
+
+void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin)
+{
+    akis_begin_object(out, NULL);
+    akis_put_str(out, "do", akis_word_at(AKIS_ERRANDS, kind));
+    akis_put_id(out, "from", from);
+    akis_put_doc(out, "origin", origin);
+}
+
+akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
+                            akis_doc *incident, akis_doc *origin)
+{
+    aw_buf out = {0};
+    akis_begin_letter(&out, AKIS_DO_NOTICE, child, origin);
+    akis_put_int(&out, "revision", revision);
+    akis_put_str(&out, "outcome", akis_word_at(AKIS_OUTCOMES, outcome));
+    akis_put_doc(&out, "incident", incident);
+    akis_end_object(&out);
+    return akis_doc_take(&out);
+}
+
+/* Its message may quote a field that some of those who read the parent may not see. */
+static akis_doc *mark_confidential(akis_doc *incident)
+{
+    akis_doc *mark = akis_doc_of(AW_STR("{\"isConfidential\":true}"));
+    akis_doc *marked = akis_merge(incident, akis_doc_root(mark), AKIS_NULL_IS_STORED);
+    akis_doc_unref(mark);
+    return marked;
+}
+
+akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, akis_doc *origin)
+{
+    akis_outcome outcome = child->canceled ? AKIS_CHILD_CANCELED : AKIS_CHILD_COMPLETED;
+    if (child->status == AKIS_FAULTED)
+        outcome = child->suspended ? AKIS_CHILD_SUSPENDED : AKIS_CHILD_FAULTED;
+    akis_doc *incident = child->incident && child->workflow->field_rules
+                             ? mark_confidential(child->incident)
+                             : akis_doc_ref(child->incident);
+    akis_doc *notice = akis_write_notice(&child->id, revision, outcome, incident, origin);
+    akis_doc_unref(incident);
+    return notice;
+}
+
+akis_outcome akis_outcome_of(akis_doc *notice)
+{
+    return (akis_outcome)akis_word_index(
+        AKIS_OUTCOMES, akis_value_str(akis_get(akis_doc_root(notice), "outcome")));
+}
+
+void akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter)
+{
+    *AW_PUSH(run->pending.letters, run->pending.letter_count) =
+        (akis_draft_letter){*target, letter};
+}
+
+void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
+                      akis_doc *payload)
+{
+    aw_buf out = {0};
+    akis_begin_letter(&out, kind, &run->id, origin);
+    if (payload)
+        akis_put_doc_aside(&out, "payload", payload);
+    if (kind == AKIS_DO_FAULT)
+        akis_put_doc(&out, "incident", run->instance->incident);
+    if (kind == AKIS_DO_RETRY)
+        akis_put_int(&out, "heard", run->instance->branch.heard);
+    akis_end_object(&out);
+    akis_post_letter(run, target, akis_doc_take(&out));
+}

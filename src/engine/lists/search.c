@@ -1,0 +1,185 @@
+#include "engine/lists/search.h"
+
+#include "engine/lists/list_groups.h"
+#include "engine/permit.h"
+#include "model/grant.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const akis_seeker *seeker;
+    aw_map revisions; /* To a `revision`. */
+    aw_arena arena;
+} seeking;
+
+typedef struct {
+    akis_id id;
+    const akis_workflow *workflow; /* NULL if its rows are left out. */
+} revision;
+
+static int find_revision(seeking *s, const akis_id *id, const akis_workflow **workflow,
+                         aw_error *err)
+{
+    revision *known = aw_map_get(&s->revisions, akis_id_bytes(id));
+    if (!known) {
+        known = aw_arena_alloc(&s->arena, sizeof *known);
+        aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+        int rc = akis_find_revision(s->seeker->engine, id, &known->workflow, err);
+        aw_scope_close(shield);
+        if (rc == AKIS_STORE_FAILED)
+            return rc;
+        /* Without its definition, nobody can tell who may read an instance. */
+        for (const akis_use *use = s->seeker->uses; use && known->workflow; use = use->next) {
+            if (akis_hides(known->workflow, use, s->seeker->asker->origin))
+                known->workflow = NULL;
+        }
+        known->id = *id;
+        aw_map_put(&s->revisions, akis_id_bytes(&known->id), known);
+    }
+    *workflow = known->workflow;
+    return AW_OK;
+}
+
+static bool looks_at_instance(akis_grants grants)
+{
+    for (const akis_grant *grant = grants.items; grants.count--; grant++) {
+        for (size_t i = 0; i < grant->count; i++) {
+            if (grant->terms[i].in == AKIS_IN_FACT || grant->terms[i].in == AKIS_IN_DATA)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Most rows can be judged without being read. */
+static bool is_decided_by(const akis_workflow *workflow, const akis_state *state, akis_doc *origin)
+{
+    if (!state || state->subflow)
+        return false;
+    akis_grants grants = akis_readers_in(workflow, state);
+    if (!grants.count && workflow->inherits_readers)
+        return false;
+    return !looks_at_instance(grants) || akis_always_admits(grants, origin);
+}
+
+static int judge(seeking *s, const akis_row *row, bool *admitted, aw_error *err)
+{
+    const akis_seeker *seeker = s->seeker;
+    const akis_workflow *workflow = NULL;
+    int rc = find_revision(s, &row->definition, &workflow, err);
+    const akis_state *state = workflow ? akis_workflow_state(workflow, row->state) : NULL;
+    if (!workflow || is_decided_by(workflow, state, seeker->asker->origin)) {
+        *admitted =
+            workflow && seeker->passes(&(akis_instance){.workflow = workflow, .state = state},
+                                       seeker->asker->origin);
+        return rc;
+    }
+    akis_instance *instance = NULL;
+    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+    rc = akis_engine_read_id(seeker->engine, &row->hit.id, AKIS_WITHOUT_DATA, &instance, err);
+    aw_scope_close(shield);
+    *admitted = rc == AW_OK && seeker->passes(instance, seeker->asker->origin);
+    akis_instance_unref(instance);
+    return rc ?: aw_canceled();
+}
+
+static int admit(void *arg, const akis_row *row, bool *admitted, aw_error *err)
+{
+    const akis_seeker *seeker = ((seeking *)arg)->seeker;
+    int rc = seeker->passes ? judge(arg, row, admitted, err) : AW_OK;
+    if (rc == AW_OK && *admitted && seeker->groups)
+        rc = akis_groups_add(seeker->groups, row->values, err);
+    return rc;
+}
+
+static bool is_abandoned(void *arg)
+{
+    const akis_seeker *seeker = ((seeking *)arg)->seeker;
+    return seeker->engine->stopping || (seeker->asker->gone && *seeker->asker->gone);
+}
+
+int akis_seek(const akis_seeker *seeker, akis_search search, aw_arena *arena, akis_hits *hits,
+              aw_error *err)
+{
+    const akis_engine_env *env = &seeker->engine->env;
+    seeking s = {.seeker = seeker};
+    search.admit = admit;
+    search.is_abandoned = is_abandoned;
+    search.arg = &s;
+
+    aw_scope *limit = aw_scope_enter(env->limits->list_ms);
+    int rc = env->store->list(env->store, &search, arena, hits, err);
+    if (aw_scope_close(limit) == AW_TIMEOUT && rc == AW_TIMEOUT)
+        rc = aw_fail(err, AKIS_TOO_SLOW,
+                     "the search passed its limit of %" PRId64 " ms (--list-timeout); narrow it by "
+                     "state, status, time of creation or an indexed field",
+                     env->limits->list_ms);
+    aw_map_free(&s.revisions);
+    aw_arena_free(&s.arena);
+    return rc;
+}
+
+static int still_matches(const akis_seeker *seeker, akis_search search, const akis_id *id,
+                         bool *matches, aw_error *err)
+{
+    aw_arena arena = {0};
+    akis_condition only = *search.filter;
+    akis_condition_add_test(&only, AKIS_AMONG, (akis_list_field){.column = AKIS_COLUMN_ID},
+                            AW_PARAMS(aw_blob(id->bytes, sizeof id->bytes)), &arena);
+    search.filter = &only;
+    search.skip = 0;
+    akis_hits hits = {0};
+    int rc = akis_seek(seeker, search, &arena, &hits, err);
+    *matches = hits.count > 0;
+    aw_arena_free(&arena);
+    return rc;
+}
+
+int akis_show_hit(const akis_seeker *seeker, const akis_search *search, const akis_hit *hit,
+                  akis_extent extent, aw_error *err)
+{
+    const akis_asker *asker = seeker->asker;
+    akis_instance *instance = NULL;
+    bool matches = true;
+    int rc = akis_engine_read_id(seeker->engine, &hit->id, extent, &instance, err);
+    if (rc == AW_OK && instance->revision != hit->revision)
+        rc = still_matches(seeker, *search, &hit->id, &matches, err);
+    if (rc == AW_OK && matches && seeker->passes(instance, asker->origin))
+        rc = asker->show(asker->arg, instance, err);
+    akis_instance_unref(instance);
+    return rc;
+}
+
+void akis_require_letter(akis_condition *filter, akis_column column, const char *letters,
+                         aw_arena *arena)
+{
+    aw_value *values = aw_arena_alloc(arena, strlen(letters) * sizeof *values);
+    for (size_t i = 0; letters[i]; i++)
+        values[i] = aw_text((aw_str){letters + i, 1});
+    akis_condition_add_test(filter, AKIS_AMONG, (akis_list_field){.column = column},
+                            (aw_params){values, strlen(letters)}, arena);
+}
+
+typedef struct {
+    aw_arena *arena;
+    akis_address *items;
+    size_t count;
+} names;
+
+static void note_name(void *arg, const char *domain, const char *flow)
+{
+    names *found = arg;
+    *AW_PUSH(found->items, found->count) =
+        (akis_address){.domain = aw_arena_dup(found->arena, aw_str_of(domain)),
+                       .flow = aw_arena_dup(found->arena, aw_str_of(flow))};
+}
+
+int akis_stored_workflows(akis_engine *engine, aw_arena *arena, akis_address **workflows,
+                          size_t *count, aw_error *err)
+{
+    names found = {.arena = arena};
+    int rc = engine->env.store->workflows(engine->env.store, note_name, &found, err);
+    *workflows = found.items;
+    *count = found.count;
+    return rc;
+}

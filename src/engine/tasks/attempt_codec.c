@@ -1,0 +1,101 @@
+/* The JSON written here is part of the store's format. */
+#include "engine/fields.h"
+#include "engine/tasks/attempt.h"
+
+static void put_tries(aw_buf *out, const akis_tries *tries)
+{
+    akis_put_count(out, "round", tries->round);
+    akis_put_count(out, "retries", tries->retries);
+    akis_put_count(out, "rearms", tries->rearms);
+    akis_put_count(out, "keyChanges", tries->key_changes);
+    akis_put_count(out, "dueAt", tries->due_ms);
+    akis_put_flag(out, "refused", tries->refused);
+}
+
+static akis_tries get_tries(akis_value *object)
+{
+    return (akis_tries){
+        .round = akis_get_int(object, "round"),
+        .retries = akis_get_int(object, "retries"),
+        .rearms = akis_get_int(object, "rearms"),
+        .key_changes = akis_get_int(object, "keyChanges"),
+        .due_ms = akis_get_int(object, "dueAt"),
+        .refused = akis_get_bool(object, "refused"),
+    };
+}
+
+void akis_encode_attempt(akis_draft *draft, const akis_attempt *attempt)
+{
+    aw_buf *out = &draft->text;
+    akis_put_count(out, "startedAt", attempt->started_ms);
+    akis_put_count(out, "endedAt", attempt->ended_ms);
+    akis_draft_put(draft, "request", attempt->request);
+    akis_draft_put(draft, "response", attempt->response);
+    akis_draft_put(draft, "output", attempt->output);
+    akis_put_string(out, "failure", attempt->failure);
+    akis_put_string(out, "failureCode", attempt->failure_code);
+    akis_put_string(out, "failureType", attempt->failure_type);
+    akis_put_count(out, "failureStatus", attempt->failure_status);
+    akis_put_count(out, "retryAfter", attempt->retry_after_ms);
+    akis_put_flag(out, "cannotWait", attempt->cannot_wait);
+    put_tries(out, &attempt->tries);
+    akis_put_flag(out, "done", attempt->standing == AKIS_TASK_DONE);
+    akis_put_flag(out, "givenUp", attempt->standing == AKIS_TASK_GIVEN_UP);
+}
+
+akis_attempt akis_decode_attempt(akis_value *object)
+{
+    return (akis_attempt){
+        .started_ms = akis_get_int(object, "startedAt"),
+        .ended_ms = akis_get_int(object, "endedAt"),
+        .request = akis_get_doc(object, "request"),
+        .response = akis_get_doc(object, "response"),
+        .output = akis_get_doc(object, "output"),
+        .failure = akis_get_copy(object, "failure"),
+        .failure_code = akis_get_copy(object, "failureCode"),
+        .failure_type = akis_get_copy(object, "failureType"),
+        .failure_status = akis_get_int(object, "failureStatus"),
+        .retry_after_ms = akis_get_int(object, "retryAfter"),
+        .cannot_wait = akis_get_bool(object, "cannotWait"),
+        .tries = get_tries(object),
+        .standing = akis_get_bool(object, "done")      ? AKIS_TASK_DONE
+                    : akis_get_bool(object, "givenUp") ? AKIS_TASK_GIVEN_UP
+                                                       : AKIS_TASK_OPEN,
+    };
+}
+
+void akis_encode_progress(akis_draft *draft, const akis_progress *progress)
+{
+    aw_buf *out = &draft->text;
+    akis_begin_array(out, "attempts");
+    for (size_t i = 0; i < progress->attempt_count; i++) {
+        akis_begin_object(out, NULL);
+        akis_encode_attempt(draft, &progress->attempts[i]);
+        akis_end_object(out);
+    }
+    akis_end_array(out);
+    akis_begin_array(out, "responses");
+    for (size_t i = 0; i < progress->response_count; i++) {
+        akis_begin_object(out, NULL);
+        akis_put_string(out, "slot", progress->responses[i].slot);
+        akis_draft_put(draft, "response", progress->responses[i].doc);
+        akis_end_object(out);
+    }
+    akis_end_array(out);
+}
+
+bool akis_decode_progress(akis_value *hop, akis_progress *progress)
+{
+    bool whole = true;
+    AKIS_JSON_EACH_ITEM(item, akis_get(hop, "attempts")) {
+        akis_attempt attempt = akis_decode_attempt(item);
+        *AW_PUSH(progress->attempts, progress->attempt_count) = attempt;
+        whole &= yyjson_is_obj(item) && (!attempt.failure || attempt.ended_ms);
+    }
+    AKIS_JSON_EACH_ITEM(item, akis_get(hop, "responses")) {
+        akis_doc *response = akis_get_doc(item, "response");
+        akis_add_response(progress, akis_get_string(item, "slot"), response, NULL);
+        akis_doc_unref(response);
+    }
+    return whole;
+}

@@ -1,0 +1,128 @@
+/* A journal is JSON objects with commas between them. Each names its batch and the try of the
+ * fan-out that wrote it, and holds either the list or the latest state of one item. */
+#include "engine/fields.h"
+#include "engine/tasks/batch.h"
+
+static akis_draft begin_entry(const akis_batch *batch)
+{
+    const akis_tries *tries = &batch->scene->attempt->tries;
+    akis_draft draft = {0};
+    akis_begin_object(&draft.text, NULL);
+    akis_put_id(&draft.text, "batch", &batch->id);
+    akis_put_count(&draft.text, "batchRound", tries->round);
+    akis_put_count(&draft.text, "batchRearms", tries->rearms);
+    return draft;
+}
+
+/* Where new entries go, or NULL if nobody would read them. */
+static aw_buf *journal_of(const akis_batch *batch)
+{
+    const akis_scene *scene = batch->scene;
+    return scene->run ? &scene->run->pending.journal : scene->journal;
+}
+
+static void end_entry(const akis_batch *batch, akis_draft *draft)
+{
+    akis_end_object(&draft->text);
+    aw_buf entry = akis_draft_finish(draft), *journal = journal_of(batch);
+    if (journal->size) {
+        akis_put_json(journal, NULL, aw_buf_str(&entry));
+        aw_buf_free(&entry);
+    } else {
+        aw_buf_free(journal);
+        *journal = entry;
+    }
+}
+
+void akis_journal_item(const akis_item *item)
+{
+    if (!journal_of(item->batch))
+        return;
+    akis_draft draft = begin_entry(item->batch);
+    akis_put_id(&draft.text, "item", &item->id);
+    akis_encode_attempt(&draft, &item->attempt);
+    end_entry(item->batch, &draft);
+}
+
+void akis_journal_list(const akis_batch *batch)
+{
+    if (!journal_of(batch))
+        return;
+    akis_draft draft = begin_entry(batch);
+    akis_draft_put(&draft, "items", batch->list);
+    end_entry(batch, &draft);
+}
+
+/* One array of the entries in `rows`, and then those in `rest`. */
+static akis_doc *join_entries(const akis_messages *rows, aw_str rest)
+{
+    size_t bytes = rest.size;
+    for (size_t i = 0; i < rows->count; i++)
+        bytes += rows->items[i].text.size;
+    aw_scope *aside = akis_step_aside(bytes);
+    aw_buf out = {0};
+    akis_begin_array(&out, NULL);
+    for (size_t i = 0; i < rows->count; i++)
+        akis_put_json(&out, NULL, rows->items[i].text);
+    if (rest.size)
+        akis_put_json(&out, NULL, rest);
+    akis_end_array(&out);
+    akis_step_back(aside);
+    return akis_doc_take(&out);
+}
+
+static int read_stored(akis_run *run, aw_str rest, akis_doc **journal, aw_error *err)
+{
+    akis_store *store = run->engine->env.store;
+    aw_arena arena = {0};
+    akis_messages rows = {0};
+    int rc = store->journal(store, &run->id, &arena, &rows, err);
+    if (rc == AW_OK)
+        *journal = join_entries(&rows, rest);
+    aw_arena_free(&arena);
+    if (rc == AW_OK && !akis_doc_await_root(*journal))
+        return aw_fail(err, AKIS_SCRIPT_FAILED, "the stored journal of the fan-out cannot be read");
+    return rc;
+}
+
+int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err)
+{
+    if (scene->run)
+        return akis_commit_journal(scene->run)
+                   ?: read_stored(scene->run, (aw_str){0}, journal, err);
+    if (scene->journal)
+        *journal = join_entries(&(akis_messages){0}, aw_buf_str(scene->journal));
+    return AW_OK;
+}
+
+static aw_buf without_requests(akis_doc *journal)
+{
+    aw_scope *aside = akis_step_aside(akis_doc_size(journal));
+    aw_buf out = {0};
+    AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
+        if (!akis_get(entry, "item"))
+            continue;
+        akis_begin_object(&out, NULL);
+        AKIS_JSON_EACH_MEMBER(name, value, entry) {
+            if (!yyjson_equals_str(name, "request"))
+                akis_put_value(&out, yyjson_get_str(name), value);
+        }
+        akis_end_object(&out);
+    }
+    akis_step_back(aside);
+    return out;
+}
+
+void akis_shelve_journal(akis_run *run)
+{
+    akis_pending *pending = &run->pending;
+    akis_doc *journal = NULL;
+    if (run->instance->has_journal && !pending->clears_journal &&
+        read_stored(run, aw_buf_str(&pending->journal), &journal, NULL) == AW_OK) {
+        aw_buf kept = without_requests(journal);
+        aw_buf_free(&pending->journal);
+        pending->journal = kept;
+        pending->clears_journal = true;
+    }
+    akis_doc_unref(journal);
+}
