@@ -8,7 +8,7 @@
 extern const akis_route_entry akis_write_routes[], akis_state_routes[], akis_read_routes[],
     akis_past_routes[], akis_list_routes[], akis_event_routes[], akis_schema_routes[],
     akis_view_routes[], akis_access_routes[], akis_component_routes[], akis_operation_routes[],
-    akis_extension_routes[], akis_function_routes[];
+    akis_extension_routes[], akis_schedule_routes[], akis_settle_routes[], akis_function_routes[];
 
 /* access.c. The second may suspend. */
 int akis_check_access(akis_exchange *x, aw_error *err);

@@ -49,6 +49,9 @@
     X(AKIS_LEASE_REFUSED, 409, "Execution:200014")                                                 \
     X(AKIS_CALL_CYCLE, 409, "Execution:CallCycle")                                                 \
     X(AKIS_CALLED_INTO_CYCLE, 508, "Execution:CallCycle")                                          \
+    X(AKIS_OUTCOME_UNKNOWN, 409, "Execution:OutcomeUnknown")                                       \
+    X(AKIS_NOTHING_TO_SETTLE, 409, "Execution:NothingToSettle")                                    \
+    X(AKIS_TOO_MANY_EVENTS, 503, "Limit:Events")                                                   \
     X(AKIS_TOO_DEEP, 400, "Limit:Depth")                                                           \
     X(AKIS_INVALID_DATA, 400, "App:900002")                                                        \
     X(AKIS_FIELD_REFUSED, 400, "Validation:900010")                                                \

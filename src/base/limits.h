@@ -11,4 +11,5 @@ typedef struct akis_limits {
     int64_t script_compute_ms, script_total_ms, script_memory_bytes;
     int64_t runs, waiting_scripts;
     int64_t connections;
+    int64_t waiting_events, event_ms;
 } akis_limits;

@@ -18,6 +18,8 @@ struct akis_engine {
     aw_map runs, audiences, locks, couriers;
     aw_map stored_revisions;
     aw_semaphore publishing;
+    aw_cond published;
+    uint64_t publications;
 
     aw_scope *writers_scope, *chores_scope, *readers_scope;
     size_t writers;            /* All of them. */

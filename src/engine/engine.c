@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "engine/family/letters.h"
 #include "engine/lists/list.h"
+#include "engine/schedules.h"
 
 static void remember_workflow(void *catalog, const char *domain, const char *flow)
 {
@@ -40,6 +41,7 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->opened_ms = aw_wall_ms();
     engine->sweep_wanted.what = "work that is due";
     engine->publishing.permits = 1;
+    engine->published.what = "a tick, or a publication";
     engine->suspects_turn.permits = 1;
     engine->writers_scope = aw_scope_new();
     engine->chores_scope = aw_scope_new();
@@ -49,6 +51,7 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->courier_wanted.what = "letters";
     if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "postmaster", akis_postmaster, engine) != AW_OK ||
+        aw_spawn(engine->chores_scope, "schedules", akis_run_schedules, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "expiry", akis_expire_receipts, engine) != AW_OK)
         aw_panic("there is no stack for the engine's own tasks");
     akis_engine_index(engine);
@@ -122,7 +125,10 @@ int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *
     else
         akis_component_free(component);
     aw_semaphore_release(&engine->publishing);
-    if (rc == AW_OK && !known)
-        akis_engine_index(engine);
-    return rc;
+    if (rc != AW_OK || known)
+        return rc;
+    engine->publications++;
+    aw_cond_broadcast(&engine->published);
+    akis_engine_index(engine);
+    return AW_OK;
 }

@@ -127,11 +127,14 @@ static void build_workflow(akis_builder *b, akis_node node)
         node,
         "type labels startTransition states sharedTransitions cancel exit updateData "
         "timeout output history config subFlowType schema errorBoundary functions extensions "
-        "queryRoles event executionType",
+        "queryRoles event executionType keyReuse schedule",
         "features scripts rowSecurity");
     akis_workflow *workflow = b->workflow;
     workflow->execution = akis_read_execution(node, AKIS_AS_ASKED);
     workflow->forgets = akis_node_word(akis_member(node, "history"), "full none", 0) != 0;
+    workflow->keeps_keys =
+        akis_node_word(akis_member(node, "keyReuse"), "afterCompletion never", 0) != 0;
+    workflow->schedule = akis_build_schedule(b, akis_member(node, "schedule"));
     build_states(b, akis_required(node, "states"));
     build_specials(b, node);
     build_access(b, node);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/function.h"
+#include "model/schedule.h"
 #include "model/shape.h"
 #include "model/view.h"
 
@@ -141,12 +142,15 @@ typedef struct akis_workflow {
     akis_program *output, *event;
     akis_value *example; /* A body to start it with, for people to try. May be NULL. */
     const akis_boundary *boundary;
+    const akis_schedule *schedule;
     const akis_shape *master;
     akis_grants query_roles;
     const akis_field_rules *field_rules;
     akis_references functions, extensions;
     akis_execution execution;
     bool forgets;      /* It keeps no history. */
+    bool keeps_keys;   /* A business key is never free again. */
+    bool compensates;  /* Some task entry has a compensation. */
     bool has_children; /* It may start subflows or subprocesses. */
     bool
         inherits_readers; /* A subflow with no queryRoles for all its states, under one that has. */

@@ -64,6 +64,9 @@ struct akis_task_call {
     const char *domain;
     struct akis_engine *engine;
     struct akis_run *run; /* NULL in a function or an extension. */
+
+    void *ticket;   /* From the type's `reserve`, or NULL. */
+    bool only_once; /* Nothing may send the request a second time. */
 };
 
 typedef struct akis_task_type {
@@ -79,6 +82,12 @@ typedef struct akis_task_type {
 
     /* Optional. Checks a config at load, and a request before it is sent. */
     int (*check)(akis_value *config, aw_error *err);
+
+    /* Optional, both or neither. The first waits for all that the call needs before it can go, such
+     * as its turn, and may set `*ticket`, which is given to the second in the end. It fails only
+     * when it is cancelled; any other trouble is for `perform` to report. */
+    int (*reserve)(const akis_task_call *call, void **ticket);
+    void (*release)(void *ticket);
 
     /* NULL if the task has no effect outside. Suspends, and gives the standard response, which says
      * whether the task succeeded. Fails only when it is cancelled. */
