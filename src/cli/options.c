@@ -43,7 +43,7 @@ static const struct flag {
     {"max-depth", COUNT, AT(limits.depth), "N", "20", "subflows or calls within each other", 1000},
     {"max-waiting-events", COUNT, AT(limits.waiting_events), "N", "100000",
      "events that wait, in one workflow", INT32_MAX},
-    {"event-ttl", TIME, AT(limits.event_ms), "TIME", "168h", "how long an event may wait",
+    {"event-ttl", TIME, AT(limits.event_ms), "TIME", "7d", "how long an event may wait",
      INT64_C(1) << 42},
     {"max-runs", COUNT, AT(limits.runs), "N", "1024", "asynchronous work that runs at once", 4096},
     {"max-waiting-scripts", COUNT, AT(limits.waiting_scripts), "N", "1024",
@@ -82,8 +82,10 @@ static int parse_amount(const struct flag *flag, const char *text, int64_t *amou
         const char *suffix;
         int64_t factor;
     } units[] = {
-        {COUNT, "", 1},         {SIZE, "", 1},   {SIZE, "KiB", 1 << 10}, {SIZE, "MiB", 1 << 20},
-        {SIZE, "GiB", 1 << 30}, {TIME, "ms", 1}, {TIME, "s", 1000},
+        {COUNT, "", 1},         {SIZE, "", 1},          {SIZE, "KiB", 1 << 10},
+        {SIZE, "MiB", 1 << 20}, {SIZE, "GiB", 1 << 30}, {TIME, "ms", 1},
+        {TIME, "s", 1000},      {TIME, "m", 60000},     {TIME, "h", 3600000},
+        {TIME, "d", 86400000},
     };
     aw_str digits = {text, strspn(text, "0123456789")};
     int64_t number = 0;
