@@ -11,6 +11,7 @@ typedef struct {
     aw_fetch_request fetch;
     akis_call_headers headers;
     aw_buf body;
+    bool has_left;
 } outgoing;
 
 int akis_check_http_options(const akis_task_type *type, akis_value *config, aw_error *err)
@@ -50,6 +51,8 @@ static int prepare(outgoing *out, const akis_task_call *call, aw_error *err)
     out->fetch.timeout_ms = akis_call_timeout_ms(call->request);
     out->fetch.max_body_bytes = (size_t)call->env->limits->response_bytes;
     out->fetch.insecure = !akis_get_bool(call->request, "validateSsl");
+    out->fetch.once = call->only_once;
+    out->fetch.sent = &out->has_left;
     return rc;
 }
 
@@ -73,6 +76,8 @@ int akis_perform_http(const akis_task_type *type, akis_http_shape_fn *shape,
         akis_reply_failure(&reply, &err);
     akis_put_string(&reply.out, "Url", sent.fetch.url);
     akis_put_string(&reply.out, "Method", sent.fetch.method);
+    if (!sent.has_left)
+        akis_put_bool(&reply.out, "Sent", false);
     if (answer)
         akis_put_string(&reply.out, "ReasonPhrase",
                         *answer->reason ? answer->reason : aw_http_reason(answer->status));

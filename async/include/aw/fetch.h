@@ -22,6 +22,14 @@ typedef struct aw_client_options {
     /* The URL of an http or https proxy for every request, or "" for none. By default http_proxy,
      * https_proxy, all_proxy and no_proxy decide, and loopback addresses are reached directly. */
     const char *proxy;
+
+    /* PEM text. `ca` stands for `ca_file`, and is parsed for each handshake, so keep it short.
+     * `certificate`, with its chain after it, is shown to servers. `key` is not encrypted. */
+    const char *ca, *certificate, *key;
+
+    /* A client that outlives this one. They share their part of the loop's time and the parsed
+     * certificates of the system, but no connection and no TLS session. */
+    aw_client *sibling;
 } aw_client_options;
 
 typedef enum {
@@ -44,6 +52,18 @@ typedef struct aw_fetch_request {
     aw_form form; /* Urlencoded, unless it has a file or `multipart` is set. */
     bool multipart;
     const aw_retry *retry; /* NULL for one try; `&(aw_retry){0}` for the default backoff. */
+
+    /* The request goes out once at most, on a new connection. A redirect that would repeat it is
+     * the response, and `retry` covers only tries that sent nothing. */
+    bool once;
+
+    /* A URL that confines the request: see aw_url_is_below. A redirect out of it is the response.
+     */
+    const char *base;
+
+    /* Made true if the server may have got the request, and else left alone. After AW_TIMEOUT and
+     * AW_CANCELED nothing else tells. It must outlive the fetch. */
+    bool *sent;
 } aw_fetch_request;
 
 typedef struct aw_response {
@@ -54,6 +74,11 @@ typedef struct aw_response {
     const char *url;    /* That gave this response, without a fragment. */
     bool redirected;
 } aw_response;
+
+/* Whether both are http or https URLs without a user, of one origin, and the path of `url` is that
+ * of `base` or below it. A ".." is refused in any spelling that a server might take for one. Any
+ * thread. */
+bool aw_url_is_below(const char *url, const char *base);
 
 /* `options` may be NULL. A connection is closed when it has been idle for 4 s. Names are looked up
  * on at most 32 threads, one for each name, and the answers are kept for 30 s. */

@@ -92,8 +92,19 @@ static void on_disturbed(aw_job *job)
     retire(AW_CONTAINER(job, pooled_line, disturbed));
 }
 
-static void choose_trust(CURL *easy, const char *ca_file, bool insecure)
+static void set_pem(CURL *easy, CURLoption option, char *pem)
 {
+    if (pem)
+        curl_easy_setopt(easy, option, &((struct curl_blob){pem, strlen(pem), CURL_BLOB_NOCOPY}));
+}
+
+static void choose_trust(CURL *easy, const aw_client *client, bool insecure)
+{
+    const char *ca_file = client->ca_file;
+    set_pem(easy, CURLOPT_CAINFO_BLOB, client->ca);
+    set_pem(easy, CURLOPT_PROXY_CAINFO_BLOB, client->ca);
+    set_pem(easy, CURLOPT_SSLCERT_BLOB, client->certificate);
+    set_pem(easy, CURLOPT_SSLKEY_BLOB, client->key);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, insecure ? 0L : 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, insecure ? 0L : 2L);
     if (ca_file) {
@@ -103,7 +114,8 @@ static void choose_trust(CURL *easy, const char *ca_file, bool insecure)
     /* With a folder of certificates beside the bundle, libcurl does not cache the bundle, and
      * parses it on the loop for every new connection. */
     char *bundle = NULL;
-    if (ca_file || (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)) {
+    if (ca_file || client->ca ||
+        (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)) {
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
         curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
     }
@@ -150,6 +162,8 @@ static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
     pooled->disturbed.run = on_disturbed;
     pooled->caches = curl_share_init();
     if (curl_share_setopt(pooled->caches, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) != CURLSHE_OK ||
+        curl_share_setopt(pooled->caches, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION) !=
+            CURLSHE_OK ||
         curl_share_setopt(pooled->caches, CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS) != CURLSHE_OK)
         aw_panic("out of memory");
 
@@ -160,7 +174,7 @@ static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
-    choose_trust(easy, home->client->ca_file, insecure);
+    choose_trust(easy, home->client, insecure);
     int rc = choose_route(pooled, err);
     if (rc == AW_OK)
         *line = &pooled->line;
@@ -169,16 +183,17 @@ static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
     return rc;
 }
 
-static int reuse_or_open(origin *home, bool insecure, aw_line **line, aw_error *err)
+static int reuse_or_open(origin *home, const aw_fetch_request *request, aw_line **line,
+                         aw_error *err)
 {
     pooled_line *warmest = home->idle.last ? end_idling(home->idle.last) : NULL;
-    if (warmest && warmest->insecure == insecure) {
+    if (warmest && warmest->insecure == request->insecure && !request->once) {
         *line = &warmest->line;
         return AW_OK;
     }
     if (warmest)
         close_line(warmest);
-    return open_line(home, insecure, line, err);
+    return open_line(home, request->insecure, line, err);
 }
 
 /* HTTP takes only ASCII, and libcurl would send a query as it is. A host is left to it. */
@@ -217,19 +232,19 @@ static void leave(origin *home)
     forget_if_unused(home);
 }
 
-int aw__line_take(aw_client *client, const char *url, bool insecure, aw_line **line, aw_error *err)
+int aw__line_take(aw_client *client, const aw_fetch_request *request, aw_line **line, aw_error *err)
 {
-    origin *home = find_origin(client, url);
+    origin *home = find_origin(client, request->url);
     if (!home)
         return aw_fail(err, AW_INVALID, "the URL is not a valid http or https URL");
     home->users++;
     int rc = aw_semaphore_acquire(&home->slots);
     if (rc != AW_OK)
         aw_error_set(err, rc, "%s before a connection was free", aw_status_text(rc));
-    else if ((rc = reuse_or_open(home, insecure, line, err)) != AW_OK)
+    else if ((rc = reuse_or_open(home, request, line, err)) != AW_OK)
         aw_semaphore_release(&home->slots);
     if (rc == AW_OK)
-        set_url(AW_CONTAINER(*line, pooled_line, line), url);
+        set_url(AW_CONTAINER(*line, pooled_line, line), request->url);
     else
         leave(home);
     return rc;
@@ -256,9 +271,13 @@ aw_client *aw_client_new(const aw_client_options *options)
 {
     aw_client_options given = options ? *options : (aw_client_options){0};
     aw_client *client = aw_alloc(sizeof *client);
-    client->multi = aw__multi_new();
+    client->owns_multi = !given.sibling;
+    client->multi = given.sibling ? given.sibling->multi : aw__multi_new();
     client->quiet.what = "a client's fetches to end";
     client->ca_file = aw_strdup(given.ca_file);
+    client->ca = aw_strdup(given.ca);
+    client->certificate = aw_strdup(given.certificate);
+    client->key = aw_strdup(given.key);
     client->proxy = aw_strdup(given.proxy);
     client->max_per_origin = given.max_connections_per_host ?: SIZE_MAX;
     return client;
@@ -279,7 +298,11 @@ void aw_client_free(aw_client *client)
     }
     aw_map_free(&client->origins);
     aw__resolver_close(&client->resolver);
-    aw__multi_free(client->multi);
+    if (client->owns_multi)
+        aw__multi_free(client->multi);
+    free(client->ca);
+    free(client->certificate);
+    free(client->key);
     free(client->ca_file);
     free(client->proxy);
     free(client);

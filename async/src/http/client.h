@@ -10,7 +10,8 @@ struct aw_client {
     aw_multi *multi;
     aw_resolver resolver;
     aw_map origins;
-    char *ca_file, *proxy;
+    char *ca_file, *ca, *certificate, *key, *proxy;
+    bool owns_multi;
     size_t max_per_origin;
     size_t fetches; /* Under way. */
     aw_cond quiet;  /* Signalled when the last of them ends. */
@@ -24,8 +25,9 @@ typedef struct aw_line {
     char detail[CURL_ERROR_SIZE]; /* Of the last transfer's failure. It may be empty. */
 } aw_line;
 
-/* Suspends until there is a line to the URL's origin, and sets the URL on it. Cancellable. */
-int aw__line_take(aw_client *client, const char *url, bool insecure, aw_line **line, aw_error *err);
+/* Suspends until there is a line to the request's origin, and sets its URL. Cancellable. */
+int aw__line_take(aw_client *client, const aw_fetch_request *request, aw_line **line,
+                  aw_error *err);
 
 /* Keeps the line for another request if `kept` is its connection, and closes it for
  * CURL_SOCKET_BAD. */

@@ -62,7 +62,7 @@ static int before_send(void *arg, char *remote_ip, char *local_ip, int remote_po
 {
     (void)remote_ip, (void)local_ip, (void)remote_port, (void)local_port;
     progress *p = arg;
-    bool allowed = p->sends++ == 0 || aw__is_idempotent(p->request->method);
+    bool allowed = p->sends++ == 0 || (aw__is_idempotent(p->request->method) && !p->request->once);
     return allowed ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
@@ -148,6 +148,19 @@ static void collect(const progress *p, aw_exchange *x)
     x->location = location ? aw_arena_dup(arena, aw_str_of(location)) : NULL;
 }
 
+/* In TLS 1.3 a client writes its request before it hears that its certificate is refused. The
+ * server has then read none of it. */
+static bool was_turned_away(const progress *p, const char *detail)
+{
+    static const char *const alerts[] = {"alert certificate ", "alert bad certificate",
+                                         "alert unsupported certificate", "alert unknown ca"};
+    for (size_t i = 0; p->sends == 1 && !p->head_bytes && i < AW_COUNT(alerts); i++) {
+        if (strstr(detail, alerts[i]))
+            return true;
+    }
+    return false;
+}
+
 static int explain(const progress *p, CURLcode result, const char *detail, aw_error *err)
 {
     bool long_line = p->sends && (result == CURLE_OUT_OF_MEMORY || (int)result == CURL_TOO_LARGE);
@@ -166,7 +179,7 @@ static int explain(const progress *p, CURLcode result, const char *detail, aw_er
         detail = "the connection closed without an answer";
     else if (!*detail)
         detail = curl_easy_strerror(result);
-    if (p->sends)
+    if (p->sends && !was_turned_away(p, detail))
         return aw_fail(err, AW_UNKNOWN, "the request was sent, but its outcome is unknown: %s",
                        detail);
     return aw_fail(err, AW_NETWORK, "%s", detail);
@@ -175,7 +188,7 @@ static int explain(const progress *p, CURLcode result, const char *detail, aw_er
 int aw__exchange(aw_client *client, aw_exchange *x, aw_error *err)
 {
     aw_line *line;
-    int rc = aw__line_take(client, x->request.url, x->request.insecure, &line, err);
+    int rc = aw__line_take(client, &x->request, &line, err);
     if (rc != AW_OK)
         return rc;
 
@@ -188,6 +201,8 @@ int aw__exchange(aw_client *client, aw_exchange *x, aw_error *err)
         aw_error_set(err, rc, "%s%s", aw_status_text(rc), p.sends ? "" : " while connecting");
     else if (transfer.result != CURLE_OK || !p.stored->has_head)
         rc = explain(&p, transfer.result, line->detail, err);
+    if (p.sends && rc != AW_NETWORK && x->request.sent)
+        *x->request.sent = true;
 
     if (rc == AW_OK)
         collect(&p, x);

@@ -9,6 +9,23 @@
 
 enum { MAX_REDIRECTS = 10 };
 
+static bool turns_into_get(const aw_exchange *x)
+{
+    int status = x->response->status;
+    return status == 303 ? strcmp(x->request.method, "HEAD") != 0
+                         : status < 303 && strcmp(x->request.method, "POST") == 0;
+}
+
+static bool is_followed(const aw_exchange *x)
+{
+    const aw_fetch_request *request = &x->request;
+    if (!x->location || request->redirect != AW_REDIRECT_FOLLOW)
+        return false;
+    bool repeats = !x->stripped && (!turns_into_get(x) || strcmp(request->method, "GET") == 0);
+    return !(request->once && repeats) &&
+           (!request->base || aw_url_is_below(x->location, request->base));
+}
+
 /* Turns the exchange into the one that its response asks for, as browsers do. */
 static int redirect(aw_exchange *x, aw_error *err)
 {
@@ -19,9 +36,7 @@ static int redirect(aw_exchange *x, aw_error *err)
     x->foreign |= strcmp(from.origin, to.origin) != 0;
     request->url = x->location;
 
-    int status = x->response->status;
-    if (status == 303 ? strcmp(request->method, "HEAD") != 0
-                      : status < 303 && strcmp(request->method, "POST") == 0) {
+    if (turns_into_get(x)) {
         request->method = "GET";
         request->body = (aw_str){0};
         x->stripped = true;
@@ -33,8 +48,7 @@ static int follow(aw_client *client, aw_exchange *x, aw_error *err)
 {
     aw_response *previous = NULL; /* It holds the URL. */
     int rc = aw__exchange(client, x, err);
-    for (int count = 0; rc == AW_OK && x->location && x->request.redirect == AW_REDIRECT_FOLLOW;
-         count++) {
+    for (int count = 0; rc == AW_OK && is_followed(x); count++) {
         rc = count < MAX_REDIRECTS
                  ? redirect(x, err)
                  : aw_fail(err, AW_UNKNOWN, "redirected more than %d times", MAX_REDIRECTS);
@@ -57,7 +71,7 @@ static int follow(aw_client *client, aw_exchange *x, aw_error *err)
 static bool deserves_retry(const aw_exchange *first, const aw_exchange *last, int rc)
 {
     const aw_fetch_request *request = &first->request;
-    if (!request->retry)
+    if (!request->retry || (request->once && rc != AW_NETWORK))
         return false;
     const char *key = aw_headers_get(request->headers, "idempotency-key");
     if (!aw__is_idempotent(request->method) && !(key && *key))
@@ -113,6 +127,8 @@ static int check(const aw_fetch_request *request, aw_error *err)
     if (!request->url || strchr(request->url, ' '))
         return aw_fail(err, AW_INVALID, "the URL is not a valid http or https URL%s",
                        request->url ? ": it holds a space" : "");
+    if (request->base && !aw_url_is_below(request->url, request->base))
+        return aw_fail(err, AW_INVALID, "the URL is not below its base");
     if (request->method && !aw_http_is_token(aw_str_of(request->method)))
         return aw_fail(err, AW_INVALID, "the method is not valid");
     if (bodies > 1)
@@ -212,6 +228,8 @@ static void copy_request(started *s)
     request->headers.items = headers;
     request->method = aw_arena_dup(&s->arena, aw_str_of(request->method));
     request->url = aw_arena_dup(&s->arena, aw_str_of(request->url));
+    if (request->base)
+        request->base = aw_arena_dup(&s->arena, aw_str_of(request->base));
     if (!request->form.count)
         request->body.data = aw_arena_dup(&s->arena, request->body);
     if (request->retry) {

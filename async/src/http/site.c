@@ -1,6 +1,9 @@
 #include "site.h"
 
+#include <aw/fetch.h>
+
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <curl/curl.h>
 #include <stdio.h>
 
@@ -47,6 +50,58 @@ aw_str aw__site_prefix(const char *url)
     size_t size = strcspn(url, "/");
     size += strspn(url + size, "/");
     return (aw_str){url, size + strcspn(url + size, "/?#")};
+}
+
+static aw_str path_of(const char *url)
+{
+    url += aw__site_prefix(url).size;
+    return (aw_str){url, strcspn(url, "?#")};
+}
+
+/* In place. Servers on Windows take a backslash for a slash, and some end a name at a NUL. */
+static void decode_path(char *path)
+{
+    char *to = path;
+    for (const char *c = path; *c; c++) {
+        char byte = *c;
+        if (byte == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2])) {
+            byte = (char)strtol((char[]){c[1], c[2], '\0'}, NULL, 16);
+            c += 2;
+        }
+        *to++ = (char)(byte == '\\' || byte == '\0' ? '/' : byte);
+    }
+    *to = '\0';
+}
+
+static bool climbs(aw_str path)
+{
+    enum { DECODINGS = 3 }; /* Each gateway on the way may do one. */
+    char *plain = aw_str_dup(path);
+    for (int i = 0; i < DECODINGS; i++)
+        decode_path(plain);
+    const char *dots = plain;
+    while ((dots = strstr(dots, "/..")) && !strchr("/;?# \t\r\n", dots[3]))
+        dots++;
+    bool found = dots != NULL;
+    free(plain);
+    return found;
+}
+
+static bool parse_without_user(const char *url, aw_site *site)
+{
+    return !memchr(url, '@', aw__site_prefix(url).size) && aw__site_parse(url, site);
+}
+
+bool aw_url_is_below(const char *url, const char *base)
+{
+    aw_site site, home;
+    if (!parse_without_user(url, &site) || !parse_without_user(base, &home) ||
+        strcmp(site.origin, home.origin) != 0)
+        return false;
+    aw_str path = path_of(url), root = path_of(base);
+    root.size -= root.size && root.data[root.size - 1] == '/';
+    return path.size >= root.size && memcmp(path.data, root.data, root.size) == 0 &&
+           (path.size == root.size || path.data[root.size] == '/') && !climbs(path);
 }
 
 static ip_address ip_of(aw_str text)
