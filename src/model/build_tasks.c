@@ -47,8 +47,10 @@ static void check_complete(akis_node task, const akis_entry *entry, const akis_p
     if (akis_exports(mapping, shaper))
         return;
     for (; entry; entry = entry->inner) {
-        const char *required = entry->key_script ? NULL : entry->type->required;
-        if (required && !yyjson_get_len(akis_get(akis_doc_root(entry->config), required)))
+        akis_value *config = akis_doc_root(entry->config);
+        bool is_implied = entry->key_script || akis_get(config, "connection");
+        const char *required = is_implied ? NULL : entry->type->required;
+        if (required && !yyjson_get_len(akis_get(config, required)))
             akis_fault(task, "has no %s, and no %.*s to set one", required,
                        AW_STR_ARG(akis_word_at(AKIS_HANDLERS, shaper)));
     }

@@ -13,6 +13,7 @@ typedef struct akis_entry {
     akis_doc *config;
     akis_program *mapping;
     const akis_boundary *boundary;
+    bool at_most_once;
 
     /* A cache's source; or what a fan-out runs for each item, with the fan-out's mapping. */
     struct akis_entry *inner;

@@ -1,7 +1,6 @@
 /* One try of a task: shape the request, commit it, and make the call. */
 #include "base/text.h"
 #include "engine/tasks/batch.h"
-#include "tasks/cache_aside.h"
 #include "json/merge.h"
 #include "json/write.h"
 
@@ -83,42 +82,6 @@ static int shape(akis_scene *scene, akis_doc **request, aw_error *err)
                ?: make_room(scene, akis_doc_size(*request), err);
 }
 
-static int make_call(const akis_scene *scene, akis_doc *request, akis_doc **response)
-{
-    const akis_entry *entry = scene->entry;
-    akis_task_call call = {
-        .env = scene->engine->env.tasks,
-        .request = akis_doc_root(request),
-        .request_bytes = akis_doc_size(request),
-        .caller_headers = akis_get(akis_doc_root(scene->origin), "headers"),
-        .instance = scene->instance ? scene->instance->id : (akis_id){{0}},
-        .idempotency_key = akis_scene_idempotency_key(scene),
-        .origin = scene->origin,
-        .domain = akis_scene_owner(scene)->domain,
-        .engine = scene->engine,
-        .run = scene->run,
-    };
-    return entry->inner ? akis_read_through(&call, entry->inner->type, response)
-                        : entry->type->perform(&call, response);
-}
-
-static int call(akis_scene *scene, bool resumes, akis_attempt *result)
-{
-    akis_doc *request = scene->attempt->request, *response = NULL;
-    akis_value *config = akis_doc_await_root(request);
-    if (scene->engine->stopping)
-        return AW_CANCELED;
-    int rc = scene->entry->type == &akis_fan_out_task
-                 ? akis_run_batch(scene, config, resumes, &response)
-                 : make_call(scene, request, &response);
-    akis_value *answer = akis_doc_await_root(response);
-    if (rc == AW_OK && (akis_get_bool(answer, "isSuccess") ||
-                        !akis_may_be_our_fault(scene->engine, akis_get_int(answer, "statusCode"))))
-        return akis_conclude(scene, response, result);
-    akis_doc_unref(response);
-    return rc ?: AW_CANCELED;
-}
-
 /* Fills `result`. The attempt gets no more than the request and the response, so it can be
  * committed meanwhile. */
 static int perform(akis_scene *scene, akis_attempt *result)
@@ -127,16 +90,15 @@ static int perform(akis_scene *scene, akis_attempt *result)
     if (attempt->response)
         return akis_conclude(scene, akis_doc_ref(attempt->response), result);
     if (attempt->request)
-        return call(scene, true, result);
+        return akis_send_request(scene, attempt->request, result);
 
     akis_doc *request = NULL;
     aw_error err;
     int rc = shape(scene, &request, &err);
     if (rc == AW_OK && akis_entry_calls(scene->entry)) {
-        attempt->request = request;
-        attempt->tries.refused = false;
-        akis_scene_note(scene);
-        return akis_scene_commit(scene) ?: call(scene, attempt->tries.round > 0, result);
+        rc = akis_send_request(scene, request, result);
+        akis_doc_unref(request);
+        return rc;
     }
     akis_doc_unref(request);
     if (rc != AKIS_SCRIPT_FAILED)

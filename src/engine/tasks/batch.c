@@ -61,9 +61,9 @@ static void count_item(pool *p, const akis_attempt *attempt)
         aw_scope_cancel(p->scope);
 }
 
-static int try_in_time(const akis_scene *scene, int64_t limit_ms)
+static int try_in_time(akis_scene *scene, int64_t limit_ms)
 {
-    aw_scope *deadline = aw_scope_enter(limit_ms);
+    aw_scope *deadline = scene->clock = aw_scope_enter(limit_ms);
     int rc = akis_try_task(scene);
     bool is_late = aw_scope_close(deadline) == AW_TIMEOUT && aw_canceled() == AW_OK;
     if (rc == AW_OK || !is_late)

@@ -11,6 +11,9 @@ int akis_try_task(const akis_scene *scene);
 /* Ends the try with `result`, which it takes over. */
 void akis_end_try(const akis_scene *scene, akis_attempt *result);
 
+/* sending.c. Makes the call that `request` describes, and concludes it. */
+int akis_send_request(akis_scene *scene, akis_doc *request, akis_attempt *result);
+
 /* conclusion.c. Fills `result`, by the handler that the response calls for. A script task has no
  * response. Takes over the reference to it. */
 int akis_conclude(akis_scene *scene, akis_doc *response, akis_attempt *result);
