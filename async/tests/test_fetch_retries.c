@@ -132,8 +132,38 @@ static void nothing_was_sent_is_said_only_of_every_try(void)
     aw_client_free(client);
 }
 
+static void a_request_for_once_is_never_repeated(void)
+{
+    const struct {
+        const char *method;
+        raw_answer answer;
+        int result, requests;
+    } cases[] = {
+        {"PUT", {.closes = true}, AW_UNKNOWN, 1},
+        {"PUT", {.bytes = RAW_EMPTY("503 Busy", "")}, 503, 1},
+        {"POST", {.bytes = RAW_EMPTY("307 Moved", "Location: /b\r\n")}, 307, 1},
+        {"GET", {.bytes = RAW_EMPTY("303 Other", "Location: /b\r\n")}, 303, 1},
+        {"POST", {.bytes = RAW_EMPTY("303 Other", "Location: /b\r\n")}, 200, 2},
+    };
+    for (size_t i = 0; i < AW_COUNT(cases); i++) {
+        raw_server raw;
+        raw_start(&raw, (raw_answer[]){{.bytes = RAW_FINE}, cases[i].answer, {.bytes = RAW_FINE}}, 3);
+        aw_client *client = aw_client_new(NULL);
+        expect_fetch(client, (aw_fetch_request){.url = url_at(raw.port, "/")}, 200, "fine");
+        bool sent = false;
+        aw_fetch_request request = {cases[i].method, url_at(raw.port, "/"), .retry = &(aw_retry){0},
+                                    .once = true, .sent = &sent};
+        expect_fetch(client, request, cases[i].result, "");
+        raw_stop(&raw, client);
+        assert_true(sent);
+        assert_int_equal(raw.requests, 1 + cases[i].requests);
+        assert_int_equal(raw.connections, 1 + cases[i].requests);
+    }
+}
+
 RUN_TESTS(TEST(retry_after_is_read_as_seconds_or_as_a_date),
           VIRTUAL_TEST(only_what_is_safe_and_may_pass_is_retried),
           VIRTUAL_TEST(retry_after_is_obeyed_within_the_deadline),
           VIRTUAL_TEST(the_wait_for_a_retry_can_be_cancelled),
+          VIRTUAL_TEST(a_request_for_once_is_never_repeated),
           VIRTUAL_TEST(nothing_was_sent_is_said_only_of_every_try))

@@ -20,6 +20,8 @@ static const struct flag {
     {"listen", TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4201", "address to serve on", 0},
     {"set", LIST, AT(settings), "KEY=VALUE", NULL, "a value for config; may be repeated", 0},
     {"secrets", TEXT, AT(secrets), "DIR", NULL, "a folder with one file for each secret", 0},
+    {"connections", TEXT, AT(connections), "FILE", NULL,
+     "named connections, which win over the folders' own", 0},
     {"allow-origin", LIST, AT(origins), "ORIGIN", NULL,
      "a web origin that may call; may be repeated", 0},
     {"trust-gateway", SWITCH, AT(trust_gateway), "", NULL, "a gateway in front vouches for callers",

@@ -4,6 +4,7 @@
 #include "api/local.h"
 #include "base/log.h"
 #include "base/log_writer.h"
+#include "cli/connections.h"
 #include "cli/diagnosis.h"
 #include "cli/settings.h"
 #include "engine/tasks/calls.h"
@@ -24,6 +25,8 @@ typedef struct {
     akis_settings settings;
     akis_scripts *scripts;
     akis_catalog *catalog;
+    aw_client *client;
+    akis_connections connections;
     akis_task_env tasks;
     akis_store *store;
     akis_engine *engine;
@@ -74,10 +77,20 @@ static int take_port(server *s)
     return AW_OK;
 }
 
+/* They may name this server's own address, so the port comes first. */
+static int load_connections(server *s)
+{
+    s->client = aw_client_new(NULL);
+    s->settings.url = s->url;
+    s->settings.connections = &s->connections;
+    return akis_connections_load(s->options, &s->settings, s->client, &s->connections, s->err);
+}
+
 static int start_engine(server *s)
 {
     s->tasks = (akis_task_env){
-        .client = aw_client_new(NULL),
+        .client = s->client,
+        .connections = &s->connections,
         .limits = &s->options->limits,
         .store = s->store,
         .order = akis_engine_order,
@@ -167,7 +180,7 @@ static int run(void *arg)
     /* The port is taken before the data folder is touched, so that failing on it changes nothing.
      */
     server *s = arg;
-    int rc = load_definitions(s) ?: load_keys(s) ?: take_port(s);
+    int rc = load_definitions(s) ?: load_keys(s) ?: take_port(s) ?: load_connections(s);
     if (rc == AW_OK)
         rc = akis_sqlite_store_open(s->options->data, &s->store, s->err) ?: start_engine(s);
     if (rc == AW_OK)
@@ -179,7 +192,8 @@ static int run(void *arg)
     akis_engine_close(s->engine);
     if (s->store)
         s->store->close(s->store);
-    aw_client_free(s->tasks.client);
+    akis_connections_free(&s->connections);
+    aw_client_free(s->client);
     akis_catalog_free(s->catalog);
     s->scripts->free(s->scripts);
     akis_log_writer_stop();

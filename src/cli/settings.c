@@ -1,6 +1,6 @@
 #include "cli/settings.h"
 
-#include "base/log.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "json/write.h"
 
@@ -67,18 +67,6 @@ static int put_secrets(aw_buf *out, const char *folder, aw_error *err)
     return rc;
 }
 
-/* Also as JSON spells it, which is how it tends to be printed. */
-static void hide(aw_str secret)
-{
-    aw_buf quoted = {0};
-    akis_put_str(&quoted, NULL, secret);
-    aw_str escaped = {quoted.data + 1, quoted.size - 2};
-    akis_hide_secret(secret);
-    if (!aw_str_equal(escaped, secret))
-        akis_hide_secret(escaped);
-    aw_buf_free(&quoted);
-}
-
 /* Going through the parser makes the last of two values for one key the only one. */
 static akis_doc *finish(aw_buf *object)
 {
@@ -97,9 +85,9 @@ int akis_settings_load(const akis_options *options, akis_settings *settings, aw_
     int rc = put_config(&config, &options->settings, err);
     if (rc == AW_OK && options->secrets)
         rc = put_secrets(&secrets, options->secrets, err);
-    *settings = (akis_settings){finish(&config), finish(&secrets)};
+    *settings = (akis_settings){.config = finish(&config), .secrets = finish(&secrets)};
     AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(settings->secrets)) {
-        hide(akis_value_str(value));
+        akis_hide_secret(akis_value_str(value));
     }
     return rc;
 }

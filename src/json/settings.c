@@ -11,6 +11,10 @@ typedef struct {
 /* Adds the value of `path`, as in "config.X". False if it is not a placeholder of ours. */
 static bool add_value(aw_buf *out, aw_str path, filling *job)
 {
+    if (aw_str_equal(path, AW_STR("runtime.url"))) {
+        aw_buf_add(out, aw_str_of(job->settings->url));
+        return true;
+    }
     aw_str source, name = path;
     aw_str_next(&name, '.', &source);
     bool secret = aw_str_equal(source, AW_STR("secrets"));
@@ -38,6 +42,14 @@ static void fill_string(aw_buf *out, aw_str text, void *arg)
             aw_buf_add(out, (aw_str){open, (size_t)(at - open)});
     }
     aw_buf_add(out, (aw_str){at, (size_t)(end - at)});
+}
+
+int akis_settings_fill_text(const akis_settings *settings, aw_str text, aw_buf *filled,
+                            aw_error *err)
+{
+    filling job = {settings, err, AW_OK};
+    fill_string(filled, text, &job);
+    return job.rc;
 }
 
 int akis_settings_fill(const akis_settings *settings, akis_doc *doc, akis_doc **filled,

@@ -1,6 +1,7 @@
 /* A task's type and config, and the task that a fan-out or a cache has inside it. */
 #include "base/text.h"
 #include "model/builder.h"
+#include "tasks/connection.h"
 #include "json/merge.h"
 #include "json/write.h"
 
@@ -22,6 +23,8 @@ static bool is_script(akis_node node)
 static akis_doc *tidy_config(const akis_builder *b, const akis_entry *entry, akis_node config)
 {
     bool is_cache = entry->type == &akis_cache_aside_task;
+    bool has_connection = akis_word_index(entry->type->members, AW_STR("connection")) >= 0 &&
+                          akis_member(config, "connection").value;
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
     aw_str rest = aw_str_of(entry->type->members), member;
@@ -33,6 +36,8 @@ static akis_doc *tidy_config(const akis_builder *b, const akis_entry *entry, aki
         akis_value *value = akis_get_loosely(config.value, name);
         if (!value && aw_str_is(member, "domain"))
             akis_put_string(&out, name, b->component->domain);
+        else if (!value && aw_str_is(member, "timeoutSeconds") && has_connection)
+            akis_put_json(&out, name, AW_STR("null")); /* The connection's, and not the default. */
         else if (!is_built)
             akis_put_value(&out, name, value);
         free(name);
@@ -56,7 +61,9 @@ static void check_config(akis_builder *b, akis_node config, const akis_entry *en
     if (!b->sources->settings || !entry->type->check)
         return;
     if (akis_settings_fill(b->sources->settings, entry->config, &filled, &err) != AW_OK ||
-        entry->type->check(akis_doc_root(filled), &err) != AW_OK)
+        entry->type->check(akis_doc_root(filled), &err) != AW_OK ||
+        akis_check_connection(b->sources->settings->connections, akis_doc_root(filled), &err) !=
+            AW_OK)
         akis_fault(config, "%s", err.message);
     akis_doc_unref(filled);
 }

@@ -7,10 +7,15 @@
 
 #define METHODS "GET HEAD POST PUT PATCH DELETE OPTIONS"
 
+/* A shorter secret turns up in a good answer by chance, as in an id, and hiding it would harm data.
+ */
+enum { DISTINCT_BYTES = 8 };
+
 typedef struct {
     aw_fetch_request fetch;
     akis_call_headers headers;
-    aw_buf body;
+    aw_buf url, body;
+    akis_ticket *ticket; /* NULL without a connection. */
     bool has_left;
 } outgoing;
 
@@ -19,7 +24,8 @@ int akis_check_http_options(const akis_task_type *type, akis_value *config, aw_e
     aw_str url = akis_value_str(akis_get(config, "url"));
     if (!url.data || strlen(url.data) != url.size)
         return aw_fail(err, AW_INVALID, "url must be text");
-    return akis_check_call_options(type, config, err);
+    return akis_check_lines(config, "connection", err)
+               ?: akis_check_call_options(type, config, err);
 }
 
 static int choose_body(outgoing *out, akis_value *body, aw_error *err)
@@ -47,6 +53,10 @@ static int prepare(outgoing *out, const akis_task_call *call, aw_error *err)
     akis_offer_header(&out->headers, "User-Agent", AW_STR(AKIS_USER_AGENT));
     int rc = choose_body(out, akis_get_loosely(call->request, "body"), err);
     out->fetch.url = akis_get_string(call->request, "url");
+    if (out->ticket) {
+        akis_connection_add_url(&out->url, out->ticket->connection, out->fetch.url);
+        out->fetch.url = out->url.data;
+    }
     out->fetch.headers = out->headers.all;
     out->fetch.timeout_ms = akis_call_timeout_ms(call->request);
     out->fetch.max_body_bytes = (size_t)call->env->limits->response_bytes;
@@ -56,35 +66,72 @@ static int prepare(outgoing *out, const akis_task_call *call, aw_error *err)
     return rc;
 }
 
-int akis_perform_http(const akis_task_type *type, akis_http_shape_fn *shape,
-                      const akis_task_call *call, akis_doc **response)
+static int put_on_wire(const outgoing *out, const akis_task_call *call, aw_response **answer,
+                       aw_error *err)
+{
+    return out->ticket ? akis_ticket_fetch(out->ticket, out->fetch, answer, err)
+                       : aw_fetch(call->env->client, &out->fetch, answer, err);
+}
+
+/* A partner may repeat what it was sent. That is hidden here, at the door, so that no script, cache
+ * or instance ever holds it. */
+static void put_outcome(akis_reply *reply, const outgoing *out, const aw_response *answer,
+                        const aw_error *cause)
+{
+    akis_secrecy secrecy = {0};
+    if (out->ticket)
+        secrecy =
+            (akis_secrecy){.more = out->ticket->tokens, .more_count = out->ticket->token_count};
+    if (answer && answer->status / 100 == 2)
+        secrecy.least_bytes = DISTINCT_BYTES;
+    reply->secrecy = akis_has_secrets() || secrecy.more_count ? &secrecy : NULL;
+
+    if (answer)
+        akis_reply_answer(reply, answer);
+    else
+        akis_reply_failure(reply, cause);
+    akis_put_redacted_string(&reply->out, "Url", out->fetch.url);
+    akis_put_string(&reply->out, "Method", out->fetch.method);
+    if (!out->has_left)
+        akis_put_bool(&reply->out, "Sent", false);
+    if (answer)
+        akis_reply_text(
+            reply, "ReasonPhrase",
+            aw_str_of(*answer->reason ? answer->reason : aw_http_reason(answer->status)));
+    reply->secrecy = NULL;
+}
+
+static int perform_with(akis_ticket *ticket, const akis_task_type *type, akis_http_shape_fn *shape,
+                        const akis_task_call *call, akis_doc **response)
 {
     akis_reply reply = akis_reply_begin(type, call);
-    outgoing sent = {0};
+    outgoing out = {.ticket = ticket};
     aw_response *answer = NULL;
     aw_error err;
     aw_scope *aside = akis_step_aside(call->request_bytes);
     int rc = type->check(call->request, &err)
-                 ?: shape(call->request, &sent.fetch.method, &sent.headers, &err)
-                    ?: prepare(&sent, call, &err);
+                 ?: akis_check_connection(call->env->connections, call->request, &err)
+                    ?: shape(call->request, &out.fetch.method, &out.headers, &err)
+                       ?: prepare(&out, call, &err);
     akis_step_back(aside);
-    rc = rc ?: aw_fetch(call->env->client, &sent.fetch, &answer, &err);
+    rc = rc ?: put_on_wire(&out, call, &answer, &err);
 
-    if (answer)
-        akis_reply_answer(&reply, answer);
-    else
-        akis_reply_failure(&reply, &err);
-    akis_put_string(&reply.out, "Url", sent.fetch.url);
-    akis_put_string(&reply.out, "Method", sent.fetch.method);
-    if (!sent.has_left)
-        akis_put_bool(&reply.out, "Sent", false);
-    if (answer)
-        akis_put_string(&reply.out, "ReasonPhrase",
-                        *answer->reason ? answer->reason : aw_http_reason(answer->status));
+    put_outcome(&reply, &out, answer, &err);
     aw_response_free(answer);
-    aw_buf_free(&sent.body);
-    akis_call_headers_free(&sent.headers);
+    aw_buf_free(&out.url);
+    aw_buf_free(&out.body);
+    akis_call_headers_free(&out.headers);
     return akis_reply_end(&reply, rc, response);
+}
+
+int akis_perform_http(const akis_task_type *type, akis_http_shape_fn *shape,
+                      const akis_task_call *call, akis_doc **response)
+{
+    void *own = NULL;
+    int rc = call->ticket ? AW_OK : akis_ticket_take(call, &own);
+    rc = rc ?: perform_with(call->ticket ?: own, type, shape, call, response);
+    akis_ticket_return(own);
+    return rc;
 }
 
 static int check(akis_value *config, aw_error *err)
@@ -120,8 +167,9 @@ static int perform_external(const akis_task_call *call, akis_doc **response)
 
 #define HTTP_TASK                                                                                  \
     .title = "an HTTP", .supported = true,                                                         \
-    .members = "url method body contentType " AKIS_CALL_MEMBERS,                                   \
-    .defaults = "{\"url\":\"\"," AKIS_CALL_DEFAULTS "}", .required = "url", .check = check
+    .members = "connection url method body contentType " AKIS_CALL_MEMBERS,                        \
+    .defaults = "{\"url\":\"\"," AKIS_CALL_DEFAULTS "}", .required = "url", .check = check,        \
+    .reserve = akis_ticket_take, .release = akis_ticket_return
 
 const akis_task_type akis_http_task = {.number = 6, .name = "Http", HTTP_TASK, .perform = perform};
 

@@ -1,9 +1,9 @@
 /* A call over HTTP, for the types that make one. */
 #pragma once
 
-#include "tasks/options.h"
+#include "tasks/connection.h"
 
-/* Checks `url` and the call options. */
+/* Checks `connection`, `url` and the call options. */
 int akis_check_http_options(const akis_task_type *type, akis_value *config, aw_error *err);
 
 /* Performs a task of `type`, whose request has `url`, `body` and the call options. Once that has

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "json/headers.h"
 
-enum { MAX_TIMEOUT_SECONDS = 86400, MAX_FORWARDED_BYTES = 1024 };
+enum { MAX_FORWARDED_BYTES = 1024 };
 
 int akis_check_task_members(const akis_task_type *type, akis_value *config, aw_error *err)
 {
@@ -42,9 +42,11 @@ int akis_check_call_options(const akis_task_type *type, akis_value *config, aw_e
     if (rc != AW_OK)
         return rc;
     double seconds = timeout_seconds(config);
-    if (seconds < 0.001 || seconds > MAX_TIMEOUT_SECONDS)
+    bool inherits =
+        akis_option(config, "connection") && !akis_get_loosely(config, "timeoutSeconds");
+    if (!inherits && (seconds < 0.001 || seconds > AKIS_MAX_TIMEOUT_SECONDS))
         return aw_fail(err, AW_INVALID, "timeoutSeconds must be a number above 0, up to %d",
-                       MAX_TIMEOUT_SECONDS);
+                       AKIS_MAX_TIMEOUT_SECONDS);
     if (!yyjson_is_bool(akis_get(config, "validateSsl")))
         return aw_fail(err, AW_INVALID, "validateSsl must be true or false");
     return akis_check_headers(akis_get(config, "headers"), err)

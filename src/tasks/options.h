@@ -8,6 +8,8 @@
 #define AKIS_CALL_DEFAULTS                                                                         \
     "\"headers\":{},\"timeoutSeconds\":30,\"acceptedStatusCodes\":[],\"validateSsl\":true"
 
+enum { AKIS_MAX_TIMEOUT_SECONDS = 86400 };
+
 /* Whether the text is there, has no control character, and is no longer than that. */
 bool akis_is_line(aw_str text, size_t most_characters);
 
@@ -31,6 +33,7 @@ const char *akis_option(akis_value *config, const char *name);
 /* The same for one that must be there by the time that the task runs. */
 int akis_need_option(akis_value *config, const char *name, aw_error *err);
 
+/* Zero if it is left to the connection. */
 int64_t akis_call_timeout_ms(akis_value *config);
 
 /* Whether the status is 2xx, or among `acceptedStatusCodes`. */

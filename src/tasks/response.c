@@ -14,9 +14,33 @@ akis_reply akis_reply_begin(const akis_task_type *type, const akis_task_call *ca
     return reply;
 }
 
+static void hide(aw_buf *changed, aw_str text, void *reply)
+{
+    akis_redact_with(changed, text, ((const akis_reply *)reply)->secrecy);
+}
+
+/* `text` itself, or a copy in `scratch`. */
+static aw_str made_safe(akis_reply *reply, aw_str text, aw_buf *scratch)
+{
+    if (!reply->secrecy || !text.data)
+        return text;
+    hide(scratch, text, reply);
+    return aw_buf_str(scratch);
+}
+
+void akis_reply_text(akis_reply *reply, const char *name, aw_str text)
+{
+    aw_buf scratch = {0};
+    akis_put_str(&reply->out, name, made_safe(reply, text, &scratch));
+    aw_buf_free(&scratch);
+}
+
 static void put_verdict(akis_reply *reply, int status, const char *error)
 {
-    akis_put_verdict(&reply->out, reply->type, status, error);
+    aw_buf scratch = {0};
+    akis_put_verdict(&reply->out, reply->type, status,
+                     made_safe(reply, aw_str_of(error), &scratch).data);
+    aw_buf_free(&scratch);
     akis_begin_object(&reply->out, "metadata");
 }
 
@@ -29,8 +53,9 @@ void akis_reply_data(akis_reply *reply, aw_str data)
 }
 
 /* Repeated headers are joined with commas. */
-static void put_headers(aw_buf *out, aw_headers headers)
+static void put_headers(akis_reply *reply, aw_headers headers)
 {
+    aw_buf *out = &reply->out;
     aw_map first = {0};
     aw_buf *values = aw_alloc(headers.count * sizeof *values);
     for (size_t i = 0; i < headers.count; i++) {
@@ -43,7 +68,7 @@ static void put_headers(aw_buf *out, aw_headers headers)
     for (size_t i = 0; i < headers.count; i++) {
         if (values[i].data) {
             akis_put_name(out, aw_str_of(headers.items[i].name));
-            akis_put_str(out, NULL, aw_buf_str(&values[i]));
+            akis_reply_text(reply, NULL, aw_buf_str(&values[i]));
         }
         aw_buf_free(&values[i]);
     }
@@ -52,10 +77,26 @@ static void put_headers(aw_buf *out, aw_headers headers)
     free(values);
 }
 
+/* `data` is the body, if that is JSON. Secrets are hidden within its strings, so it stays JSON. */
+static void put_content(akis_reply *reply, aw_str body, akis_doc *data)
+{
+    aw_buf *out = &reply->out, scratch = {0};
+    aw_str safe = made_safe(reply, body, &scratch);
+    if (data && reply->secrecy)
+        akis_put_changed(out, "data", akis_doc_root(data), hide, reply);
+    else if (data)
+        akis_put_doc(out, "data", data);
+    else if (safe.size)
+        akis_put_str(out, "data", safe);
+    else
+        akis_put_json(out, "data", AW_STR("null"));
+    akis_put_str(out, "body", safe);
+    aw_buf_free(&scratch);
+}
+
 void akis_reply_answer(akis_reply *reply, const aw_response *answer)
 {
     const akis_task_call *call = reply->call;
-    aw_buf *out = &reply->out;
     aw_error failure = {0};
     akis_doc *data = NULL;
     aw_scope *aside = akis_step_aside(answer->body.size);
@@ -68,14 +109,8 @@ void akis_reply_answer(akis_reply *reply, const aw_response *answer)
     if (failure.status == AW_IO && reply->from_us && data)
         aw_error_set(&failure, AW_IO, "%s", akis_get_string(akis_doc_root(data), "detail") ?: "");
 
-    if (data)
-        akis_put_doc(out, "data", data);
-    else if (answer->body.size)
-        akis_put_str(out, "data", answer->body);
-    else
-        akis_put_json(out, "data", AW_STR("null"));
-    akis_put_str(out, "body", answer->body);
-    put_headers(out, answer->headers);
+    put_content(reply, answer->body, data);
+    put_headers(reply, answer->headers);
     put_verdict(reply, answer->status, failure.status ? failure.message : NULL);
     akis_doc_unref(data);
     akis_step_back(aside);

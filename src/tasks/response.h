@@ -2,6 +2,7 @@
  * outcome leaves `out` inside "metadata", for the type to add its own facts. */
 #pragma once
 
+#include "base/secrets.h"
 #include "tasks/task.h"
 
 typedef struct akis_reply {
@@ -10,6 +11,7 @@ typedef struct akis_reply {
     int64_t began_ns;
     aw_buf out;
     bool from_us; /* An answer is this server's own, so its `detail` is fit for a message. */
+    const akis_secrecy *secrecy; /* What to hide in an answer or a failure. NULL hides nothing. */
 } akis_reply;
 
 akis_reply akis_reply_begin(const akis_task_type *type, const akis_task_call *call);
@@ -23,6 +25,9 @@ void akis_reply_answer(akis_reply *reply, const aw_response *answer);
 /* No answer. One of Akis's own statuses is a refusal with its HTTP status, which the call may
  * accept. AW_INVALID is a request that could not be made, and any other is a failure on the way. */
 void akis_reply_failure(akis_reply *reply, const aw_error *cause);
+
+/* Adds a member whose text came from outside. */
+void akis_reply_text(akis_reply *reply, const char *name, aw_str text);
 
 /* Gives the response, and AW_OK. But if `rc` says that the task's work failed, and it has been
  * cancelled, that is given instead. */

@@ -38,9 +38,11 @@ const akis_task_type akis_soap_task = {
     .name = "Soap",
     .title = "a SOAP",
     .supported = true,
-    .members = "url soapAction soapVersion body " AKIS_CALL_MEMBERS,
+    .members = "connection url soapAction soapVersion body " AKIS_CALL_MEMBERS,
     .defaults = "{\"url\":\"\",\"soapVersion\":\"1.1\"," AKIS_CALL_DEFAULTS "}",
     .required = "url",
     .check = check,
+    .reserve = akis_ticket_take,
+    .release = akis_ticket_return,
     .perform = perform,
 };

@@ -44,14 +44,20 @@ typedef struct akis_lookup {
 struct akis_api;
 typedef int akis_lookup_fn(struct akis_api *api, akis_lookup *lookup, aw_error *err);
 
+struct akis_engine;
+
 /* What tasks may use. */
 typedef struct akis_task_env {
     aw_client *client;
+    const struct akis_connections *connections;
     const akis_limits *limits;
     struct akis_store *store;
     akis_order_fn *order;
     akis_lookup_fn *look_up;
     struct akis_api *api;
+
+    /* Optional. Told when a call begins (1) and ceases (-1) to wait for its turn. */
+    void (*stand_by)(struct akis_engine *engine, int change);
 } akis_task_env;
 
 struct akis_task_call {

@@ -57,6 +57,9 @@ aw_loop *aw_loop_current(void);
 int64_t aw_now_ns(void);  /* Monotonic. */
 int64_t aw_wall_ms(void); /* Since 1970. It may step in either direction. */
 
+/* Steps the wall clock of the running loop, which must be virtual. Timers do not notice. */
+void aw_step_wall_clock(int64_t by_ms);
+
 static inline int64_t aw_ms_since(int64_t began_ns)
 {
     return (aw_now_ns() - began_ns) / 1000000;

@@ -49,6 +49,13 @@ int64_t aw_wall_ms(void)
                 : read_clock_ns(CLOCK_REALTIME) / AW__NS_PER_MS;
 }
 
+void aw_step_wall_clock(int64_t by_ms)
+{
+    if (!virtual_loop())
+        aw_panic("aw_step_wall_clock needs a loop with a virtual clock");
+    aw_loop_current()->virtual_epoch_ms += by_ms;
+}
+
 void aw__free_handle(uv_handle_t *handle)
 {
     free(handle);
