@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 typedef struct {
+    const char *name;
     akis_family *first[AKIS_EXTENSIONS + 1], *last[AKIS_EXTENSIONS + 1];
 } domain_shelves;
 
@@ -65,9 +66,9 @@ static domain_shelves *make_domain(akis_catalog *catalog, const char *domain)
     if (found)
         return found;
     found = aw_arena_alloc(&catalog->arena, sizeof *found);
-    char *name = aw_arena_dup(&catalog->arena, aw_str_of(domain));
-    aw_map_put(&catalog->domains, aw_str_of(name), found);
-    catalog->first_domain = catalog->first_domain ?: name;
+    found->name = aw_arena_dup(&catalog->arena, aw_str_of(domain));
+    aw_map_put(&catalog->domains, aw_str_of(found->name), found);
+    catalog->first_domain = catalog->first_domain ?: found->name;
     return found;
 }
 
@@ -203,6 +204,14 @@ void akis_catalog_list(const akis_catalog *catalog, akis_component_kind kind, co
         if (at->highest)
             *AW_PUSH(found->items, found->count) = at->highest->component;
     }
+}
+
+void akis_catalog_list_all(const akis_catalog *catalog, akis_component_kind kind,
+                           akis_components *found)
+{
+    size_t cursor = 0;
+    for (const domain_shelves *domain; (domain = aw_map_next(&catalog->domains, &cursor));)
+        akis_catalog_list(catalog, kind, domain->name, NULL, found);
 }
 
 void akis_catalog_remember(akis_catalog *catalog, const char *domain, const char *key)

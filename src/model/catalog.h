@@ -57,6 +57,10 @@ typedef struct akis_workflows {
 void akis_catalog_list(const akis_catalog *catalog, akis_component_kind kind, const char *domain,
                        const char *key, akis_components *found);
 
+/* Adds the highest version of each key in every domain. */
+void akis_catalog_list_all(const akis_catalog *catalog, akis_component_kind kind,
+                           akis_components *found);
+
 /* Adds the highest version of each key, unless that is refused. */
 void akis_catalog_served(akis_catalog *catalog, akis_component_kind kind, const char *domain,
                          akis_workflows *served);

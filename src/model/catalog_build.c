@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "model/listing.h"
 
-/* Compiling a byte takes about this many times as long as parsing one. */
-enum { BUILD_COST = 16 };
-
 static int read_source(void *arg, const char *path, aw_str *text, aw_error *err)
 {
     const akis_listing *from = arg;
@@ -207,7 +204,7 @@ int akis_catalog_restore(akis_catalog *catalog, const akis_id *revision, akis_do
     akis_workflow *built = NULL;
     aw_semaphore_acquire_shielded(&catalog->building);
     *workflow = akis_catalog_revision(catalog, revision); /* Another may have built it meanwhile. */
-    aw_scope *aside = akis_step_aside(*workflow ? 0 : BUILD_COST * akis_doc_size(bundle));
+    aw_scope *aside = akis_step_aside(*workflow ? 0 : AKIS_LARGE_BYTES); /* It may read a zone. */
     int rc = *workflow ? AW_OK : akis_rebuild(bundle, catalog->scripts, &built, err);
     akis_step_back(aside);
     aw_semaphore_release(&catalog->building);
