@@ -62,7 +62,7 @@ test('a certificate or a key that cannot serve is refused at load', async (t) =>
   const locked = { clientCertificate: one.cert, clientKey: encrypted(one.key, 'open sesame') };
   const cases = [
     [{ ca: 'absent.pem' }, /ca: cannot read \S+absent.pem: No such file/],
-    [{ ca: 'connections.json' }, /ca: holds no certificate in PEM form/],
+    [{ ca: 'notes.txt' }, /ca: holds no certificate in PEM form/],
     [{ ca: one.cert + two.cert.replace(/\n.{8}/, '\n') }, /ca: its certificate number 2 is damaged/],
     [{ ca: one.cert.repeat(200) }, /ca: exceeds the limit of 65536 bytes/],
     [{ ca: one.cert, baseUrl: 'http://127.0.0.1' }, /baseUrl: must be https/],
@@ -74,7 +74,7 @@ test('a certificate or a key that cannot serve is refused at load', async (t) =>
     [{ ...locked, clientKeyPassword: 'mistaken' }, /clientKey: cannot be decrypted/],
   ];
   const connections = Object.fromEntries(cases.map(([entry], n) => [`c${n}`, { baseUrl: 'https://127.0.0.1', ...entry }]));
-  const akis = await serve(t, [], { files: { 'connections.json': connections } });
+  const akis = await serve(t, [], { files: { 'connections.json': connections, 'notes.txt': 'none' } });
   await until(() => akis.log.includes(`c${cases.length - 1}.`));
   for (const [n, [, fault]] of cases.entries()) assert.match(akis.log, new RegExp(`connections.json: c${n}\\.${fault.source}`));
 });
