@@ -147,7 +147,8 @@ static void a_request_for_once_is_never_repeated(void)
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         raw_server raw;
-        raw_start(&raw, (raw_answer[]){{.bytes = RAW_FINE}, cases[i].answer, {.bytes = RAW_FINE}}, 3);
+        raw_start(&raw, (raw_answer[]){{.bytes = RAW_FINE}, cases[i].answer, {.bytes = RAW_FINE}},
+                  3);
         aw_client *client = aw_client_new(NULL);
         expect_fetch(client, (aw_fetch_request){.url = url_at(raw.port, "/")}, 200, "fine");
         bool sent = false;

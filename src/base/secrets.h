@@ -3,6 +3,9 @@
 
 #include <aw/memory.h>
 
+/* Shorter text turns up by chance, as within an id. */
+enum { AKIS_DISTINCT_BYTES = 8 };
+
 /* From now on `secret` is hidden. Only while the server starts and ends: threads read the set. */
 void akis_hide_secret(aw_str secret);
 void akis_forget_secrets(void);

@@ -107,16 +107,17 @@ static const char *read_proxy(const reading *r, akis_node node)
     return proxy;
 }
 
-/* A secret is hidden anyway. This is for a credential that stands in the file or comes by --set. */
+/* A secret is hidden anyway. This is for a credential that stands in the file or comes by --set. It
+ * is a guess, and a wrong one would blot ordinary text out of responses, so it is a narrow one. */
 static void hide_if_credential(const char *name, const char *value)
 {
-    static const char *const signs[] = {"auth", "token", "key", "secret", "password", "cookie"};
-    const char *space = strchr(value, ' '); /* After a scheme, such as Bearer. */
-    for (size_t i = 0; i < AW_COUNT(signs); i++) {
-        if (strcasestr(name, signs[i])) {
-            akis_hide_secret(aw_str_trim(aw_str_of(space ?: value)));
-            return;
-        }
+    static const char *const endings[] = {"authorization", "auth",     "token", "key",
+                                          "secret",        "password", "cookie"};
+    const char *after_scheme = akis_ends_with(name, "authorization") ? strchr(value, ' ') : NULL;
+    aw_str credential = aw_str_trim(aw_str_of(after_scheme ?: value));
+    for (size_t i = 0; i < AW_COUNT(endings); i++) {
+        if (akis_ends_with(name, endings[i]) && credential.size >= AKIS_DISTINCT_BYTES)
+            akis_hide_secret(credential);
     }
 }
 
@@ -189,7 +190,6 @@ static void read_identity(const reading *r, akis_node entry, aw_client_options *
     options->certificate = read_certificates(r, akis_required(entry, "clientCertificate"));
     akis_node key = akis_required(entry, "clientKey");
     const char *phrase = read_text(r, password);
-    akis_hide_secret(aw_str_of(phrase));
     aw_str text = read_pem(r, key);
     aw_error err;
     if (text.data && (phrase || !password.value) &&

@@ -7,10 +7,6 @@
 
 #define METHODS "GET HEAD POST PUT PATCH DELETE OPTIONS"
 
-/* A shorter secret turns up in a good answer by chance, as in an id, and hiding it would harm data.
- */
-enum { DISTINCT_BYTES = 8 };
-
 typedef struct {
     aw_fetch_request fetch;
     akis_call_headers headers;
@@ -83,7 +79,7 @@ static void put_outcome(akis_reply *reply, const outgoing *out, const aw_respons
         secrecy =
             (akis_secrecy){.more = out->ticket->tokens, .more_count = out->ticket->token_count};
     if (answer && answer->status / 100 == 2)
-        secrecy.least_bytes = DISTINCT_BYTES;
+        secrecy.least_bytes = AKIS_DISTINCT_BYTES; /* Or good data could be harmed. */
     reply->secrecy = akis_has_secrets() || secrecy.more_count ? &secrecy : NULL;
 
     if (answer)

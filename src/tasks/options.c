@@ -43,7 +43,7 @@ int akis_check_call_options(const akis_task_type *type, akis_value *config, aw_e
         return rc;
     double seconds = timeout_seconds(config);
     bool inherits =
-        akis_option(config, "connection") && !akis_get_loosely(config, "timeoutSeconds");
+        akis_get_loosely(config, "connection") && !akis_get_loosely(config, "timeoutSeconds");
     if (!inherits && (seconds < 0.001 || seconds > AKIS_MAX_TIMEOUT_SECONDS))
         return aw_fail(err, AW_INVALID, "timeoutSeconds must be a number above 0, up to %d",
                        AKIS_MAX_TIMEOUT_SECONDS);
