@@ -113,22 +113,52 @@ static void adopt(akis_exchange *x, const akis_identity *identity)
     x->expires_ms = identity->expires_ms;
 }
 
+/* Absent if there is none. */
+static aw_str bearer_token(const akis_exchange *x)
+{
+    aw_str token = aw_str_of(akis_header(x, "authorization")), scheme;
+    bool found = aw_str_next(&token, ' ', &scheme) && aw_str_is(scheme, "Bearer") && token.data;
+    return found ? aw_str_trim(token) : (aw_str){0};
+}
+
 int akis_authenticate(akis_exchange *x, aw_error *err)
 {
     if (!x->api->options.jwt)
         return AW_OK;
-    aw_str token = aw_str_of(akis_header(x, "authorization")), scheme;
-    if (!aw_str_next(&token, ' ', &scheme) || !aw_str_is(scheme, "Bearer") || !token.data) {
+    aw_str token = bearer_token(x);
+    if (!token.data) {
         akis_set_header(x, "WWW-Authenticate", "Bearer");
         return aw_fail(err, AKIS_UNAUTHENTICATED, "this needs an Authorization: Bearer token");
     }
     const akis_identity *identity;
-    int rc = akis_jwt_verify(x->api->options.jwt, aw_str_trim(token), &identity, err);
+    int rc = akis_jwt_verify(x->api->options.jwt, token, &identity, err);
     if (rc == AW_OK)
         adopt(x, identity);
     else if (rc == AKIS_UNAUTHENTICATED)
         akis_set_header(x, "WWW-Authenticate", "Bearer error=\"invalid_token\"");
     return rc;
+}
+
+/* Without a token, a refusal reads as it does on any route, and so tells nothing of what exists. */
+int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err)
+{
+    akis_jwt *jwt = x->api->options.jwt;
+    if (!jwt)
+        return verify(x, err);
+    drop_headers(x, IDENTITY_HEADERS, 0);
+    int rc = verify(x, err);
+    akis_doc_replace(&x->origin, NULL);
+    if (rc != AW_OK && rc != AKIS_UNAUTHENTICATED)
+        return rc;
+    if (rc != AW_OK || !x->verified)
+        return akis_authenticate(x, err) ?: rc;
+
+    /* The Authorization header may be a provider's own. */
+    aw_str token = bearer_token(x);
+    const akis_identity *identity;
+    bool known = token.data && akis_jwt_verify(jwt, token, &identity, err) == AW_OK;
+    adopt(x, known ? identity : &(akis_identity){0});
+    return AW_OK;
 }
 
 void akis_add_roles(akis_exchange *x, const char *roles)

@@ -88,6 +88,15 @@ int akis_find_route(akis_exchange *x, const akis_route_entry **found, aw_error *
     return aw_fail(err, AKIS_BAD_METHOD, "this route takes %s, not %s", near->method, method);
 }
 
+static int identify(akis_exchange *x, const akis_route_entry *route, aw_error *err)
+{
+    if (route->answer == akis_route_event)
+        return akis_authenticate_signed(x, akis_verify_sender, err);
+    if (route->answer == akis_route_call)
+        return akis_authenticate_signed(x, akis_verify_caller, err);
+    return akis_authenticate(x, err);
+}
+
 static int serve(void *arg)
 {
     akis_exchange *x = arg;
@@ -101,7 +110,7 @@ static int serve(void *arg)
     if (rc == AW_OK && !route->works_alone && !x->api->engine)
         rc = aw_fail(&err, AKIS_OVERLOADED, "the server is starting");
     if (rc == AW_OK && !route->works_alone)
-        rc = akis_authenticate(x, &err);
+        rc = identify(x, route, &err);
     if (rc == AW_OK)
         rc = route->answer(x, &err);
     if (rc != AW_OK)

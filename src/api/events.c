@@ -5,27 +5,33 @@
 #include "api/waiter.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/events/event.h"
+#include "engine/fields.h"
 #include "engine/lists/list.h"
-#include "engine/scene.h"
-#include "tasks/target.h"
-#include "json/write.h"
+#include "tasks/options.h"
 
-enum { SYNC_WAIT_MS = 60000 };
+enum { SYNC_WAIT_MS = 60000, MAX_ID_BYTES = 1024 };
 
 typedef struct {
     akis_exchange *x;
-    const akis_workflow *workflow;
     akis_program *mapping;
-    akis_doc *event, *mapped;
+    akis_doc *mapped;
+    akis_event event;
     akis_request request;
 } delivery;
 
-/* `instance` may be NULL. */
-static void send_success(akis_exchange *x, const akis_instance *instance)
+/* Either may be NULL. */
+static void send_success(akis_exchange *x, const akis_event *event, const akis_instance *instance)
 {
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
     akis_put_string(&out, "status", "SUCCESS");
+    if (event) {
+        akis_put_flag(&out, "waiting", event->status == AKIS_EVENT_WAITING);
+        akis_put_flag(&out, "duplicate", event->repeated);
+        akis_put_flag(&out, "dropped", event->status == AKIS_EVENT_DROPPED);
+        akis_put_string(&out, "reason", event->reason);
+    }
     if (instance) {
         akis_begin_object(&out, "instance");
         akis_put_id(&out, "id", &instance->id);
@@ -38,24 +44,19 @@ static void send_success(akis_exchange *x, const akis_instance *instance)
     akis_send_json(x, 200, &out);
 }
 
-static void send_drop(akis_exchange *x, const aw_error *cause)
+/* The engine logs those that it keeps a record of. */
+static void send_drop(const delivery *d, const aw_error *cause)
 {
-    const char *reason = aw_arena_printf(&x->arena, "%s: %s",
-                                         akis_error_kind_of(cause->status).code, cause->message);
-    akis_log("warning", "%.*s: an event is dropped: %s", AW_STR_ARG(x->path), reason);
+    akis_exchange *x = d->x;
+    const char *reason = akis_event_reason(&x->arena, cause);
+    if (d->event.status != AKIS_EVENT_DROPPED)
+        akis_log("warning", "%.*s: an event is dropped: %s", AW_STR_ARG(x->path), reason);
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
     akis_put_string(&out, "status", "DROP");
-    akis_put_redacted_string(&out, "reason", reason);
+    akis_put_string(&out, "reason", reason);
     akis_end_object(&out);
     akis_send_json(x, 200, &out);
-}
-
-/* A sender who lacks a role hears so: dropping would lose every event to a wrong credential. */
-static bool can_never_succeed(int status)
-{
-    int http_status = akis_error_kind_of(status).http_status;
-    return http_status < 500 && http_status != 409 && status != AKIS_FORBIDDEN;
 }
 
 static int read_action(delivery *d, aw_error *err)
@@ -82,61 +83,83 @@ static int parse(const akis_exchange *x, aw_str text, akis_doc **doc, aw_error *
     return AW_OK;
 }
 
+/* The first id that is given stands. It counts for one sender, and one action of one workflow. */
+static int identify(delivery *d, const char *kind, aw_str source, aw_str id, aw_error *err)
+{
+    akis_exchange *x = d->x;
+    if (d->event.id || !id.size)
+        return AW_OK;
+    if (id.size + source.size > MAX_ID_BYTES)
+        return aw_fail(err, AKIS_BAD_EVENT, "the event's id and source have over %d bytes",
+                       MAX_ID_BYTES);
+    d->event.id = aw_arena_dup(&x->arena, id);
+    d->event.digest = AKIS_DIGEST(aw_str_of(kind), source, id, aw_str_of(x->address.domain),
+                                  aw_str_of(x->address.flow), aw_str_of(x->transition),
+                                  aw_str_of(x->verified ? NULL : akis_header(x, "act_sub")),
+                                  aw_str_of(x->verified ? NULL : akis_header(x, "sub")));
+    return AW_OK;
+}
+
 /* Puts the data of a CloudEvent in the place of its envelope. */
 static int unwrap(delivery *d, aw_error *err)
 {
-    akis_value *envelope = akis_doc_root(d->event);
+    akis_doc **payload = &d->event.payload;
+    akis_value *envelope = akis_doc_root(*payload);
     aw_str encoded = akis_value_str(akis_get(envelope, "data_base64"));
     if (!akis_get_string(envelope, "specversion"))
         return AW_OK;
+    int rc = identify(d, "cloud", akis_value_text(akis_get(envelope, "source")),
+                      akis_value_text(akis_get(envelope, "id")), err);
+    if (rc != AW_OK)
+        return rc;
     if (!encoded.data) {
-        akis_doc_replace(&d->event, akis_doc_of_value(akis_get(envelope, "data")));
+        akis_doc_replace(payload, akis_doc_of_value(akis_get(envelope, "data")));
         return AW_OK;
     }
     aw_buf bytes = {0};
-    int rc = akis_base64_decode(encoded, &bytes)
-                 ? parse(d->x, aw_buf_str(&bytes), &d->event, err)
-                 : aw_fail(err, AKIS_BAD_EVENT, "the event's data_base64 is not Base64");
+    rc = akis_base64_decode(encoded, &bytes)
+             ? parse(d->x, aw_buf_str(&bytes), payload, err)
+             : aw_fail(err, AKIS_BAD_EVENT, "the event's data_base64 is not Base64");
     aw_buf_free(&bytes);
     return rc;
 }
 
-/* A repeat is known by the event itself, since the mapping may make something else of it. */
 static int read_event(delivery *d, aw_error *err)
 {
-    aw_str body = d->x->request->body;
-    aw_scope *aside = akis_step_aside(body.size);
-    int rc = parse(d->x, body, &d->event, err) ?: unwrap(d, err);
-    d->request.payload = d->event;
-    rc = rc ?: akis_read_idempotency(d->x, &d->request, err);
-    d->request.payload = NULL;
+    akis_exchange *x = d->x;
+    aw_scope *aside = akis_step_aside(x->request->body.size);
+    int rc = parse(x, x->request->body, &d->event.payload, err) ?: unwrap(d, err);
     akis_step_back(aside);
-    return rc;
+    return rc ?: identify(d, "cloud", aw_str_of(akis_header(x, "ce-source")),
+                          aw_str_of(akis_header(x, "ce-id")), err);
 }
 
-/* The transition that the event takes in `state`, or NULL. */
-static const akis_transition *taken_in(const akis_workflow *workflow, const akis_state *state,
-                                       const char *name)
+/* An Idempotency-Key names a request and not an event, so its repeat must carry the same event. */
+static int identify_late(delivery *d, aw_error *err)
 {
-    const akis_transition *transition = akis_named_transition(workflow, state, name);
-    return transition && transition->trigger == AKIS_EVENT && akis_is_available(transition, state)
-               ? transition
-               : NULL;
+    akis_value *id = akis_get_loosely(akis_doc_root(d->mapped), "id");
+    int rc = identify(d, "mapped", (aw_str){0}, akis_value_text(id), err);
+    if (rc != AW_OK || d->event.id)
+        return rc;
+    akis_request keyed = {.payload = d->event.payload};
+    aw_scope *aside = akis_step_aside(akis_doc_size(keyed.payload));
+    rc = akis_read_idempotency(d->x, &keyed, err);
+    akis_step_back(aside);
+    if (keyed.fingerprint)
+        d->event.fingerprint = *keyed.fingerprint;
+    return rc ?: identify(d, "request", (aw_str){0},
+                          aw_str_of(akis_header(d->x, "idempotency-key")), err);
 }
 
 /* Whether `workflow` takes the event in some state. If so, the first one's mapping is chosen. */
 static bool choose_mapping(delivery *d, const akis_workflow *workflow)
 {
-    for (size_t i = 0; i < workflow->declared_count; i++) {
-        const akis_transition *transition =
-            taken_in(workflow, &workflow->declared[i], d->request.transition);
-        if (transition) {
-            d->workflow = workflow;
-            d->mapping = transition->event;
-            return true;
-        }
+    const akis_transition *first = akis_first_event_transition(workflow, d->request.transition);
+    if (first) {
+        d->event.workflow = workflow;
+        d->mapping = first->event;
     }
-    return false;
+    return first != NULL;
 }
 
 /* Instances may still wait for an event that the latest version no longer knows. */
@@ -161,7 +184,7 @@ static int find_mapping(delivery *d, aw_error *err)
     const akis_address *at = &d->x->address;
     const char *name = d->request.transition;
     akis_catalog *catalog = akis_catalog_of(d->x);
-    int rc = akis_catalog_resolve(catalog, at->domain, at->flow, NULL, &d->workflow, err);
+    int rc = akis_catalog_resolve(catalog, at->domain, at->flow, NULL, &d->event.workflow, err);
     if (rc == AKIS_UNKNOWN_WORKFLOW && name &&
         akis_catalog_knows(catalog, at->domain, at->flow, NULL) == AW_OK)
         return aw_fail(err, AKIS_BAD_DEFINITION,
@@ -170,9 +193,9 @@ static int find_mapping(delivery *d, aw_error *err)
     if (rc != AW_OK)
         return rc;
     if (!name) {
-        d->mapping = d->workflow->event;
-    } else if (!choose_mapping(d, d->workflow) && !choose_older_mapping(d, catalog)) {
-        if (akis_any_transition(d->workflow, NULL, name))
+        d->mapping = d->event.workflow->event;
+    } else if (!choose_mapping(d, d->event.workflow) && !choose_older_mapping(d, catalog)) {
+        if (akis_any_transition(d->event.workflow, NULL, name))
             return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
         return aw_fail(err, AKIS_UNKNOWN_TRANSITION, "the workflow \"%s\" has no transition \"%s\"",
                        at->flow, name);
@@ -182,112 +205,37 @@ static int find_mapping(delivery *d, aw_error *err)
                : aw_fail(err, AKIS_NO_EVENT, "\"%s\" has no event mapping", name ?: at->flow);
 }
 
-static int check_mapped(akis_value *mapped, aw_error *err)
-{
-    akis_value *body = akis_get_loosely(mapped, "body");
-    akis_value *selector = akis_get_loosely(mapped, "selector");
-    bool valid = yyjson_is_obj(mapped) && (!body || yyjson_is_obj(body)) &&
-                 (!selector || yyjson_is_obj(selector));
-    AKIS_JSON_EACH_MEMBER(name, value, mapped) {
-        valid =
-            valid && akis_word_index("instanceKey body selector last", akis_value_str(name)) >= 0;
-    }
-    if (!valid)
-        return aw_fail(err, AKIS_SCRIPT_FAILED,
-                       "it must return { instanceKey, body, selector, last }, with objects for "
-                       "body and selector");
-    if (akis_check_business_key(mapped, "instanceKey", err) != AW_OK)
-        return err->status = AKIS_BAD_EVENT;
-    return AW_OK;
-}
-
-static int map_event(delivery *d, aw_error *err)
-{
-    akis_exchange *x = d->x;
-    akis_scene scene = {
-        .engine = x->api->engine,
-        .function = d->workflow,
-        .origin = akis_origin_of(x),
-        .event = d->event,
-        .body = yyjson_is_obj(akis_doc_root(d->event)) ? d->event : NULL,
-        .raw_body = x->request->body,
-    };
-    akis_doc_replace(&d->mapped, NULL);
-    int rc = akis_scene_call(&scene, d->mapping, AKIS_HANDLER, &d->mapped, err)
-                 ?: check_mapped(akis_doc_root(d->mapped), err);
-    if (rc != AW_OK) {
-        aw_error_wrap(err, "the event's mapping failed");
-        return rc;
-    }
-    aw_scope *aside = akis_step_aside(akis_doc_size(d->mapped));
-    akis_doc_replace(&d->request.payload,
-                     akis_doc_of_value(akis_get_loosely(akis_doc_root(d->mapped), "body")));
-    akis_step_back(aside);
-    return AW_OK;
-}
-
-/* Whether the sender could take the transition in some state, whatever the instance holds. */
-static bool may_send(const delivery *d)
-{
-    akis_doc *origin = akis_origin_of(d->x);
-    for (size_t i = 0; i < d->workflow->declared_count; i++) {
-        akis_instance blank = {.workflow = d->workflow, .state = &d->workflow->declared[i]};
-        const akis_transition *transition =
-            taken_in(d->workflow, blank.state, d->request.transition);
-        akis_verdict reading = akis_reading_verdict(&blank, origin, AKIS_UNDECIDED);
-        if (transition && akis_permit(&blank, transition, origin, reading, NULL) == AW_OK)
-            return true;
-    }
-    return false;
-}
-
+/* A selector that matches nobody leaves the request without an instance. */
 static int find_addressee(delivery *d, aw_error *err)
 {
     akis_value *mapped = akis_doc_root(d->mapped), *selector = akis_get_loosely(mapped, "selector");
     const char *key = akis_option(mapped, "instanceKey");
-    if (d->request.transition)
-        d->request.address.instance = key ? aw_arena_dup(&d->x->arena, aw_str_of(key)) : NULL;
-    else
-        d->request.key = key;
+    *(d->request.transition ? &d->request.address.instance : &d->request.key) = key;
     if (key || !d->request.transition)
         return AW_OK;
     if (!selector)
         return aw_fail(err, AKIS_BAD_EVENT,
                        "the mapping gave neither an instanceKey nor a selector");
     akis_id id;
-    int rc = akis_engine_select(d->x->api->engine, d->workflow, selector,
+    int rc = akis_engine_select(d->x->api->engine, d->event.workflow, selector,
                                 akis_get_bool(mapped, "last"), &id, err);
     if (rc == AW_OK)
         d->request.address.instance =
             aw_arena_dup(&d->x->arena, aw_str_of(akis_id_text(&id).chars));
-
-    /* One whom a match would refuse must not learn from the answer that there is none. */
-    return rc == AW_NOT_FOUND && !may_send(d) ? akis_conceal(rc, AKIS_REFUSED, err) : rc;
-}
-
-/* The body is made by the script that the instance has in its own revision and state. */
-static int map_for_addressee(delivery *d, aw_error *err)
-{
-    akis_instance *instance;
-    if (!d->request.transition || akis_engine_read(d->x->api->engine, &d->request.address,
-                                                   AKIS_WITHOUT_DATA, &instance, err) != AW_OK)
-        return AW_OK; /* The engine meets the same cause, unless the event is a repeat. */
-    const akis_transition *own = NULL;
-    for (const akis_instance *member = instance; member && !own; member = member->child) {
-        own = taken_in(member->workflow, member->state, d->request.transition);
-        d->workflow = member->workflow;
-    }
-    akis_instance_unref(instance);
-    if (!own || !own->event || own->event == d->mapping)
-        return AW_OK;
-    d->mapping = own->event;
-    return map_event(d, err);
+    return rc == AW_NOT_FOUND ? AW_OK : rc;
 }
 
 static bool answer_sender(akis_waiter *waiter, akis_instance *instance, bool last)
 {
     (void)last;
-    send_success(waiter->x, instance);
+    send_success(waiter->x, NULL, instance);
+    return true;
+}
+
+static bool answer_repeat(akis_waiter *waiter, akis_instance *instance, bool last)
+{
+    (void)last;
+    send_success(waiter->x, &(akis_event){.repeated = true}, instance);
     return true;
 }
 
@@ -295,51 +243,61 @@ static int submit(delivery *d, bool sync, aw_error *err)
 {
     akis_exchange *x = d->x;
     akis_request *request = &d->request;
-    akis_submit_fn *to_engine = request->transition ? akis_engine_transition : akis_engine_start;
     akis_waiter *waiter = akis_waiter_new(x, answer_sender, true);
     akis_accepted accepted;
-    request->origin = akis_origin_of(x);
     request->watch = &waiter->watch;
     request->prefers_not_to_wait = !sync;
-    int rc = to_engine(x->api->engine, request, &accepted, err);
+    int rc = akis_engine_event(x->api->engine, request, &accepted, err);
     waiter->window_ms = akis_preferred_wait_ms(x, SYNC_WAIT_MS);
+    if (d->event.repeated)
+        waiter->answer = answer_repeat;
     if (rc != AW_OK || accepted.watched)
         return akis_waiter_hold(waiter, rc);
     akis_waiter_free(waiter);
-    send_success(x, NULL);
+    send_success(x, &d->event, NULL);
     return AW_OK;
 }
 
 static int deliver(delivery *d, aw_error *err)
 {
+    akis_request *request = &d->request;
     bool sync = false;
     int rc = read_action(d, err) ?: akis_read_sync(d->x, &sync, err);
     rc = rc ?: read_event(d, err) ?: find_mapping(d, err);
-    rc = rc ?: map_event(d, err) ?: find_addressee(d, err) ?: map_for_addressee(d, err);
-    return rc ?: submit(d, sync, err);
+    rc = rc ?: akis_map_event(d->x->api->engine, &d->event, d->mapping, request->origin, &d->mapped,
+                              &request->payload, err);
+    return rc ?: identify_late(d, err) ?: find_addressee(d, err) ?: submit(d, sync, err);
 }
 
-static int route_event(akis_exchange *x, aw_error *err)
+int akis_route_event(akis_exchange *x, aw_error *err)
 {
-    delivery d = {x, .request = {x->address, .is_event = true}};
+    delivery d = {x, .event = {.raw_body = x->request->body, .verified = x->verified}};
+    d.request = (akis_request){x->address, .origin = akis_origin_of(x), .event = &d.event};
     int rc = deliver(&d, err);
-    akis_doc_unref(d.event);
+    akis_doc_unref(d.event.payload);
     akis_doc_unref(d.mapped);
     akis_doc_unref(d.request.payload);
-
-    /* A definition can be mended, so the event is worth sending again. */
     if (rc == AKIS_MAPPING_FAILED || rc == AKIS_BAD_DEFINITION)
         return err->status = AKIS_SCRIPT_FAILED;
-    if (rc == AW_NOT_FOUND || rc == AKIS_UNKNOWN_TARGET || rc == AKIS_FINISHED)
-        send_success(x, NULL);
-    else if (rc != AW_OK && can_never_succeed(rc))
-        send_drop(x, err);
-    else
+    if (!akis_is_hopeless(rc))
         return rc;
+    send_drop(&d, err);
     return AW_OK;
 }
 
+/* A request that names no event is left to the route, which refuses it. */
+int akis_verify_sender(akis_exchange *x, aw_error *err)
+{
+    delivery d = {.x = x};
+    if ((read_action(&d, err) ?: find_mapping(&d, err)) != AW_OK)
+        return AW_OK;
+    akis_scene scene = {x->api->engine, .origin = akis_origin_of(x), .function = d.event.workflow,
+                        .raw_body = x->request->body};
+    return akis_verify_event(&scene, d.request.transition, &x->verified, err);
+}
+
 const akis_route_entry akis_event_routes[] = {
-    {"POST", AKIS_WORKFLOW_PATH "/instances/events", route_event, false},
+    {"POST", AKIS_WORKFLOW_PATH "/instances/events", akis_route_event, false},
+    {"GET", AKIS_WORKFLOW_PATH "/events", akis_route_event_list, false},
     {0},
 };

@@ -28,6 +28,7 @@ typedef struct akis_exchange {
     const char *instance_path, *cors_origin;
     akis_doc *origin;   /* See akis_origin_of. */
     int64_t expires_ms; /* When the caller's credentials do, or zero. */
+    bool verified;      /* By a script, which stands in for a token and for roles. */
     akis_doc *failures; /* The reasons for AKIS_INVALID_DATA. */
     aw_header *headers; /* For the answer. */
     size_t header_count;

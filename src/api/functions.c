@@ -4,6 +4,7 @@
 #include "api/schemas.h"
 #include "api/shapes.h"
 #include "base/text.h"
+#include "engine/events/event.h"
 #include "engine/validate.h"
 #include "json/write.h"
 
@@ -188,6 +189,54 @@ static int send_schema(akis_exchange *x, akis_scene *scene, aw_error *err)
     return AW_OK;
 }
 
+/* Runs the `verify` of each of the function's scripts that has one. */
+static int verify_with(akis_exchange *x, const akis_workflow *called, bool *verified, aw_error *err)
+{
+    const akis_function *function = called->function;
+    akis_scene scene = {x->api->engine, .function = called, .raw_body = x->request->body};
+    *verified = false;
+    for (size_t i = 0; i <= function->tasks.count; i++) {
+        akis_program *program = i ? function->tasks.entries[i - 1].mapping : function->output;
+        if (!akis_exports(program, AKIS_VERIFY))
+            continue;
+        scene.origin = akis_origin_of(x);
+        int rc = akis_verify(&scene, program, err);
+        if (rc != AW_OK)
+            return rc;
+        *verified = true;
+    }
+    return AW_OK;
+}
+
+/* The function that the request would call. NULL if there is none. */
+static const akis_workflow *foresee_function(akis_exchange *x, akis_reference wanted)
+{
+    akis_instance *instance = NULL;
+    const akis_workflow *called = NULL;
+    aw_error err;
+    if (!x->address.instance ||
+        akis_engine_read(x->api->engine, &x->address, AKIS_WITHOUT_DATA, &instance, &err) == AW_OK)
+        akis_find_function(akis_catalog_of(x), instance ? instance->workflow : NULL, wanted, &called,
+                           &err);
+    akis_instance_unref(instance);
+    return called;
+}
+
+/* The highest version guards them all. It lets a caller in only to one that has a `verify` too. */
+int akis_verify_caller(akis_exchange *x, aw_error *err)
+{
+    akis_reference wanted = {x->address.domain, .key = akis_route_value(x, "function")};
+    const akis_workflow *highest;
+    int rc = akis_catalog_resolve_any(akis_catalog_of(x), AKIS_FUNCTIONS, &wanted, &highest, err);
+    if (rc != AW_OK)
+        return AW_OK;
+    if ((rc = verify_with(x, highest, &x->verified, err)) != AW_OK || !x->verified)
+        return rc;
+    wanted.version = akis_query(x, "version");
+    const akis_workflow *called = foresee_function(x, wanted);
+    return called && called != highest ? verify_with(x, called, &x->verified, err) : AW_OK;
+}
+
 static int find_function(akis_exchange *x, akis_scene *scene, aw_error *err)
 {
     akis_reference wanted = {x->address.domain, akis_route_value(x, "function"),
@@ -195,7 +244,7 @@ static int find_function(akis_exchange *x, akis_scene *scene, aw_error *err)
     int rc =
         akis_find_function(akis_catalog_of(x), scene->instance ? scene->instance->workflow : NULL,
                            wanted, &scene->function, err);
-    if (rc == AW_OK &&
+    if (rc == AW_OK && !x->verified &&
         !akis_admits(scene->function->function->roles, scene->instance, scene->origin))
         return aw_fail(err, AKIS_FORBIDDEN, "the caller may not use the function \"%s\"",
                        wanted.key);
@@ -207,17 +256,32 @@ static int with_function(akis_exchange *x, function_route *route, aw_error *err)
     akis_instance *instance = NULL;
     int rc = x->address.instance
                  ? akis_engine_read(x->api->engine, &x->address, AKIS_WITH_DATA, &instance, err)
-                       ?: akis_require_reader(x, instance, err)
                  : AW_OK;
+    if (rc == AW_OK && instance && !x->verified)
+        rc = akis_require_reader(x, instance, err);
     akis_scene scene = {x->api->engine, instance, .origin = akis_origin_of(x)};
     rc = rc ?: find_function(x, &scene, err) ?: route(x, &scene, err);
     akis_instance_unref(instance);
     return rc;
 }
 
-static int route_call(akis_exchange *x, aw_error *err)
+/* The route's name need not have led to these: an older version may have a `verify` of its own, and
+ * a workflow may list the function in another spelling or domain. */
+static int call_verified(akis_exchange *x, akis_scene *scene, aw_error *err)
 {
-    return with_function(x, call, err);
+    const akis_workflow *called = scene->function, *highest = called;
+    bool has_one;
+    if (x->verified)
+        return call(x, scene, err);
+    akis_catalog_resolve_any(akis_catalog_of(x), AKIS_FUNCTIONS,
+                             &(akis_reference){called->domain, .key = called->key}, &highest, err);
+    int rc = highest != called ? verify_with(x, highest, &has_one, err) : AW_OK;
+    return rc ?: verify_with(x, called, &has_one, err) ?: call(x, scene, err);
+}
+
+int akis_route_call(akis_exchange *x, aw_error *err)
+{
+    return with_function(x, call_verified, err);
 }
 
 static int route_info(akis_exchange *x, aw_error *err)
@@ -246,12 +310,12 @@ const akis_route_entry akis_function_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/catalog", akis_route_catalog, false},
     {"GET", AKIS_INSTANCE_PATH "/functions/instance-correlation", akis_route_correlation, false},
     {"*", AKIS_INSTANCE_PATH "/functions/file", route_file, false},
-    {"*", ON_INSTANCE, route_call, false},
+    {"*", ON_INSTANCE, akis_route_call, false},
     {"GET", ON_INSTANCE "/info", route_info, false},
     {"GET", ON_INSTANCE "/view", route_view, false},
     {"GET", ON_INSTANCE "/schema", route_schema, false},
     {"GET", AKIS_DOMAIN_PATH "/functions", akis_route_domain_catalog, false},
-    {"*", ON_DOMAIN, route_call, false},
+    {"*", ON_DOMAIN, akis_route_call, false},
     {"GET", ON_DOMAIN "/info", route_info, false},
     {"GET", ON_DOMAIN "/view", route_view, false},
     {"GET", ON_DOMAIN "/schema", route_schema, false},

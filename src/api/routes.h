@@ -10,9 +10,10 @@ extern const akis_route_entry akis_write_routes[], akis_state_routes[], akis_rea
     akis_view_routes[], akis_access_routes[], akis_component_routes[], akis_operation_routes[],
     akis_extension_routes[], akis_schedule_routes[], akis_settle_routes[], akis_function_routes[];
 
-/* access.c. The second may suspend. */
+/* access.c. Those that authenticate may suspend. */
 int akis_check_access(akis_exchange *x, aw_error *err);
 int akis_authenticate(akis_exchange *x, aw_error *err);
+int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err);
 int akis_require_admin(const akis_exchange *x, aw_error *err);
 
 /* Answers the request if it is a browser's preflight from an allowed origin. */
@@ -47,6 +48,14 @@ int akis_require_reader(akis_exchange *x, const akis_instance *instance, aw_erro
 
 /* Writes an instance as an item of a list. May suspend. */
 int akis_put_list_item(aw_buf *out, akis_exchange *x, const akis_instance *instance, aw_error *err);
+
+/* events.c and functions.c. The routes that a `verify` script may guard, each with what runs that
+ * before the caller is known: it fails if a script refuses, and sets `verified` if one admits. */
+akis_route akis_route_event, akis_verify_sender;
+akis_route akis_route_call, akis_verify_caller;
+
+/* event_list.c */
+akis_route akis_route_event_list;
 
 /* extensions.c. Runs those that apply, and gives their results as an object, or NULL for none. */
 typedef enum { AKIS_SINGLE_READ = 1, AKIS_LIST_READ } akis_read_scope;

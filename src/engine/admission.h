@@ -23,6 +23,8 @@ struct akis_admission {
     bool
         is_suspect; /* The letter may be what crashed the server, so it runs no script uncounted. */
 
+    const akis_event_record *event; /* Of the request, to be stored with its acceptance. */
+
     akis_command command;
     bool passes_on;
     akis_verdict reading; /* Of the members of the family so far. */
@@ -50,7 +52,14 @@ int akis_join(akis_admission *a, aw_error *err);
 /* Sets `key_holder`. AW_NOT_FOUND if the key is free, which it stays until the admission ends. */
 int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_error *err);
 
-/* requests.c. Starts a child, which unlike other starts does not join the holder of its key. */
+/* Refuses the request with `status`, because of that holder. */
+int akis_refuse_key(const akis_admission *a, const akis_workflow *workflow, int status,
+                    aw_error *err);
+
+/* requests.c */
+int akis_admit_start(akis_admission *a, aw_error *err);
+
+/* Starts a child, which unlike other starts does not join the holder of its key. */
 int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin *kin,
                      aw_error *err);
 

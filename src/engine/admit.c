@@ -1,6 +1,7 @@
 /* Makes the acceptance of a request durable. What is accepted is decided elsewhere. */
 #include "engine/admission.h"
 #include "engine/codec.h"
+#include "engine/events/event.h"
 
 #define RECEIPT_LIFE_MS (INT64_C(24) * 3600 * 1000)
 
@@ -39,14 +40,22 @@ static const akis_receipt *make_receipt(const akis_admission *a, akis_receipt *r
     return receipt;
 }
 
+/* A workflow that keeps its keys also counts those that were used before it did. */
 int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_error *err)
 {
     akis_store *store = a->engine->env.store;
     const char *key = a->request->key;
-    char *name = aw_format("%s/%s/%s", workflow->domain, workflow->key, key);
-    a->key_lock = akis_lock_take(a->engine, aw_str_of(name));
-    free(name);
-    return store->find(store, workflow->domain, workflow->key, key, true, &a->key_holder, err);
+    a->key_lock = akis_lock_key(a->engine, workflow, key);
+    return store->find(store, workflow->domain, workflow->key, key, !workflow->keeps_keys,
+                       &a->key_holder, err);
+}
+
+int akis_refuse_key(const akis_admission *a, const akis_workflow *workflow, int status,
+                    aw_error *err)
+{
+    return aw_fail(err, status, "%s instance of \"%s\" already has the key \"%s\"%s",
+                   workflow->keeps_keys ? "an" : "an unfinished", workflow->key, a->request->key,
+                   workflow->keeps_keys ? ", and its keyReuse is never" : "");
 }
 
 /* One who was forwarded watches the family from its top, once the request is in. */
@@ -105,6 +114,8 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
     run->pending.has_receipt = make_receipt(a, &run->pending.receipt) != NULL;
     if (keeps_outcome(a))
         *AW_PUSH(instance->receipts, instance->receipt_count) = run->pending.receipt.key;
+    if (a->event)
+        akis_commit_event(run, *a->event, AKIS_EVENT_APPLIED, NULL);
     watch_next_rest(a, run);
 
     bool waits = caller_waits(a);
@@ -176,8 +187,7 @@ static int claim_key(akis_admission *a, akis_run *run, aw_error *err)
         return AW_OK;
     int rc = akis_find_key_holder(a, run->instance->workflow, err);
     if (rc == AW_OK)
-        return aw_fail(err, AKIS_KEY_TAKEN, "an unfinished instance already has the key \"%s\"",
-                       a->request->key);
+        return akis_refuse_key(a, run->instance->workflow, AKIS_KEY_TAKEN, err);
     if (rc != AW_NOT_FOUND)
         return rc;
     run->instance->key = aw_strdup(a->request->key);
@@ -298,6 +308,12 @@ int akis_join(akis_admission *a, aw_error *err)
     akis_receipt receipt;
     int rc = make_receipt(a, &receipt) ? store->post(store, &a->accepted.id, NULL, &receipt, 0, err)
                                        : AW_OK;
+    if (rc == AW_OK && a->event) {
+        akis_event_record event = *a->event;
+        event.instance = a->accepted.id;
+        rc = akis_record_event(a->engine, event, AKIS_EVENT_APPLIED,
+                               "an instance had the key already, and is left as it was", err);
+    }
     if (rc == AW_OK)
         follow_if_waiting(a);
     return rc;

@@ -1,4 +1,5 @@
 #include "engine/codec.h"
+#include "engine/events/event.h"
 #include "engine/family/letters.h"
 #include "json/write.h"
 
@@ -54,6 +55,9 @@ static akis_change describe(const akis_instance *instance, akis_pending *pending
         .leases = pending->leases,
         .lease_count = pending->lease_count,
         .frees_leases = pending->frees_leases,
+        .claims_events = instance->workflow->has_events && instance->key &&
+                         (instance->revision == 1 || pending->claims_key),
+        .events = pending->events,
         .inbox_taken = pending->inbox_taken,
         .receipt = pending->has_receipt ? &pending->receipt : NULL,
     };
@@ -116,6 +120,7 @@ static void commit_all(akis_run *run)
     akis_encoded encoded = akis_encode(instance);
     change.record = encoded.record;
     change.facets = encoded.facets;
+    change.facets.keeps_key = instance->workflow->keeps_keys;
     if (!pending.data_changed)
         change.record.data = (aw_str){0};
     add_outcome(instance, &change, &encoded.record, &outcome);
@@ -126,6 +131,7 @@ static void commit_all(akis_run *run)
         if (encoded.record.queued_ms)
             akis_accept(run);
         tell_watches(run, &encoded);
+        akis_log_events(pending.events);
         for (size_t i = 0; i < pending.letter_count; i++)
             akis_send_courier(run->engine, &pending.letters[i].target);
     } else {

@@ -24,12 +24,16 @@ struct akis_engine {
     aw_scope *writers_scope, *chores_scope, *readers_scope;
     size_t writers;            /* All of them. */
     size_t background_writers; /* Those that began with no caller waiting. */
+    size_t standing_by;        /* Calls that wait for their turn at a partner. */
 
     /* In each line, nothing waits before this place that is not in memory. */
     akis_place next[AKIS_LINE_COUNT];
     bool backlog;    /* Accepted work waits on disk for a writer. */
     bool wants_room; /* The sweep waits for a writer to end. */
     aw_cond sweep_wanted;
+
+    int64_t next_expiry_ms; /* No event that waits expires before this. */
+    aw_cond expiry_wanted;
 
     bool letters_wait;        /* In the store, with no courier. */
     bool letters_are_suspect; /* Until all that a crash left have their courier. */
@@ -41,6 +45,13 @@ struct akis_engine {
     size_t scripts_running, scripts_alone; /* The second counts those who wait to, too. */
     aw_cond scripts_changed;
 };
+
+/* How many more writers there may be, in the place of those that only wait for a turn. */
+static inline size_t akis_extra_writers(const akis_engine *engine)
+{
+    enum { MOST = 10000 }; /* Each keeps its stack. */
+    return engine->standing_by < MOST ? engine->standing_by : MOST;
+}
 
 /* When a call gets no answer (status 0) or a 503, a server that is stopping may be the reason
  * itself, as when a workflow calls its own. */
@@ -76,6 +87,7 @@ void akis_notify_ancestors(akis_engine *engine, const akis_kin *kin, bool at_wor
 /* locks.c. Locks by name, which exist while they are wanted. */
 typedef struct akis_lock akis_lock;
 akis_lock *akis_lock_take(akis_engine *engine, aw_str name);
+akis_lock *akis_lock_key(akis_engine *engine, const akis_workflow *workflow, const char *key);
 void akis_lock_release(akis_engine *engine, akis_lock *lock);
 
 /* sweep.c */

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "engine/events/event.h"
 #include "engine/family/letters.h"
 #include "engine/lists/list.h"
 #include "engine/schedules.h"
@@ -48,10 +49,12 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->readers_scope = aw_scope_new();
     engine->letters_wait = true;
     engine->letters_are_suspect = env->store->crashed;
+    engine->expiry_wanted.what = "an event to expire";
     engine->courier_wanted.what = "letters";
     if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "postmaster", akis_postmaster, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "schedules", akis_run_schedules, engine) != AW_OK ||
+        aw_spawn(engine->chores_scope, "events", akis_expire_events, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "expiry", akis_expire_receipts, engine) != AW_OK)
         aw_panic("there is no stack for the engine's own tasks");
     akis_engine_index(engine);

@@ -75,7 +75,7 @@ typedef struct akis_request {
     const akis_id *idempotency_key, *fingerprint;
     bool repeats_for_ever; /* As an instance's task may, by a retry long after. */
 
-    bool is_event;               /* The transition must be one that events take. */
+    struct akis_event *event;    /* For akis_engine_event; see events/event.h. */
     const akis_instance *parent; /* For a start: makes it a subprocess of that one. */
 
     /* With AKIS_INVALID_DATA, gets the reasons; see validate.h. May be NULL. */
@@ -139,6 +139,10 @@ int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, in
 /* Runs the workflow's `output` script, which it must have. */
 int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_doc **result,
                        aw_error *err);
+
+/* Counts a call that begins (1) or ceases (-1) to wait for its turn. Its writer makes room for
+ * another meanwhile. */
+void akis_engine_stand_by(akis_engine *engine, int change);
 
 /* AW_OK, or why the engine can accept nothing just now. Never suspends. */
 int akis_engine_health(const akis_engine *engine, aw_error *err);

@@ -21,6 +21,14 @@ akis_lock *akis_lock_take(akis_engine *engine, aw_str name)
     return lock;
 }
 
+akis_lock *akis_lock_key(akis_engine *engine, const akis_workflow *workflow, const char *key)
+{
+    char *name = aw_format("%s/%s/%s", workflow->domain, workflow->key, key);
+    akis_lock *lock = akis_lock_take(engine, aw_str_of(name));
+    free(name);
+    return lock;
+}
+
 void akis_lock_release(akis_engine *engine, akis_lock *lock)
 {
     if (!lock)

@@ -1,5 +1,6 @@
 /* Decides about starts, transitions and acknowledgements. */
 #include "engine/admission.h"
+#include "engine/events/event.h"
 #include "engine/family/letters.h"
 #include "engine/validate.h"
 
@@ -27,13 +28,15 @@ static int create(akis_admission *a, const akis_workflow *workflow, akis_kin *ki
 
 int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin *kin, aw_error *err)
 {
+    kin->borrows_key &= !workflow->keeps_keys;
     const char *key = kin->borrows_key ? NULL : a->request->key;
+    if (kin->borrows_key && workflow->has_events) /* Events may be arriving for that key. */
+        a->key_lock = akis_lock_key(a->engine, workflow, a->request->key);
     int rc = key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = create(a, workflow, kin, err);
     else if (rc == AW_OK)
-        rc = aw_fail(err, AKIS_KEY_HELD, "an unfinished instance of \"%s\" has the key \"%s\"",
-                     workflow->key, key);
+        rc = akis_refuse_key(a, workflow, AKIS_KEY_HELD, err);
     akis_kin_free(kin);
     return rc;
 }
@@ -51,18 +54,23 @@ static int admit_subprocess(akis_admission *a, const akis_workflow *workflow, aw
     return rc;
 }
 
+static bool is_verified(const akis_request *request)
+{
+    return request->event && request->event->verified;
+}
+
 static int join_holder(akis_admission *a, aw_error *err)
 {
     akis_instance *holder = NULL;
     a->accepted.id = a->key_holder;
     int rc = akis_engine_read_id(a->engine, &a->key_holder, AKIS_WITHOUT_DATA, &holder, err);
-    if (rc == AW_OK && !akis_may_join(holder, a->request->origin))
+    if (rc == AW_OK && !is_verified(a->request) && !akis_may_join(holder, a->request->origin))
         rc = aw_fail(err, AKIS_FORBIDDEN, "the key is that of an instance the caller may not read");
     akis_instance_unref(holder);
     return rc ?: akis_join(a, err);
 }
 
-static int admit_start(akis_admission *a, aw_error *err)
+int akis_admit_start(akis_admission *a, aw_error *err)
 {
     const akis_request *request = a->request;
     const akis_workflow *workflow;
@@ -75,6 +83,7 @@ static int admit_start(akis_admission *a, aw_error *err)
 
     const akis_transition *start = workflow->special[AKIS_START];
     a->execution = start->execution;
+    if (!is_verified(request))
     rc = akis_permit(&(akis_instance){.workflow = workflow, .state = workflow->initial}, start,
                      request->origin, AKIS_UNDECIDED, err);
     if (rc == AW_OK)
@@ -85,7 +94,7 @@ static int admit_start(akis_admission *a, aw_error *err)
 int akis_engine_start(akis_engine *engine, const akis_request *request, akis_accepted *accepted,
                       aw_error *err)
 {
-    return akis_submit(&(akis_admission){engine, .request = request}, admit_start, accepted, err);
+    return akis_submit(&(akis_admission){engine, .request = request}, akis_admit_start, accepted, err);
 }
 
 static int refuse_unknown(const akis_instance *instance, const char *name, aw_error *err)
@@ -138,17 +147,14 @@ static int check_callable(const akis_admission *a, const akis_instance *instance
     const char *name = a->request->transition;
     if (!transition)
         return refuse_unknown(instance, name, err);
-    if (a->request->is_event && transition->trigger != AKIS_EVENT)
-        return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
-    if (!a->request->is_event && transition->trigger != AKIS_MANUAL)
+    if (transition->trigger != AKIS_MANUAL)
         return aw_fail(err, AKIS_NOT_CALLABLE, "\"%s\" is taken by the engine, not by callers",
                        name);
     if (!akis_is_available(transition, instance->state))
         return aw_fail(err,
                        transition->kind > AKIS_SHARED ? AKIS_UNAVAILABLE : AKIS_SHARED_UNAVAILABLE,
                        "\"%s\" is not available in the state \"%s\"", name, instance->state->key);
-    if (akis_awaits_child(instance) && !akis_is_offered_over_subflow(transition, instance->state) &&
-        !a->request->is_event)
+    if (akis_awaits_child(instance) && !akis_is_offered_over_subflow(transition, instance->state))
         return aw_fail(err, AKIS_SUBFLOW_OPEN,
                        "\"%s\" cannot leave the state while its subflow runs", name);
     return AW_OK;

@@ -25,6 +25,8 @@ void akis_pending_free(akis_engine *engine, akis_pending *pending)
         free(pending->leases[i].name);
     for (size_t i = 0; i < pending->lock_count; i++)
         akis_lock_release(engine, pending->locks[i]);
+    aw_arena_free(&pending->event_texts);
+    free(pending->events.items);
     free(pending->leases);
     free(pending->locks);
     free(pending->incidents);

@@ -32,6 +32,8 @@ typedef struct akis_pending {
     bool data_changed, claims_key;
     bool progressed, has_result; /* The second: the result of a call. */
     int64_t inbox_taken;
+    akis_event_records events; /* That have ended. */
+    aw_arena event_texts;
     akis_receipt receipt;
     bool has_receipt;
 } akis_pending;

@@ -1,5 +1,6 @@
 /* The one task that moves an instance, from when it has work until it rests. */
 #include "base/log.h"
+#include "engine/events/event.h"
 #include "engine/family/letters.h"
 #include "engine/history.h"
 
@@ -12,11 +13,18 @@ enum {
 
 static bool has_room(const akis_engine *engine, bool in_background)
 {
-    size_t limit = (size_t)engine->env.limits->runs;
+    size_t limit = (size_t)engine->env.limits->runs, extra = akis_extra_writers(engine);
     if (engine->stopping)
         return false;
-    return in_background ? !engine->backlog && engine->background_writers < limit
-                         : engine->writers < limit * FOREGROUND_FACTOR;
+    return in_background ? !engine->backlog && engine->background_writers < limit + extra
+                         : engine->writers < limit * FOREGROUND_FACTOR + extra;
+}
+
+void akis_engine_stand_by(akis_engine *engine, int change)
+{
+    engine->standing_by += (size_t)change;
+    if (change > 0 && engine->wants_room)
+        aw_cond_signal(&engine->sweep_wanted);
 }
 
 static void tell_caller(akis_run *run)
@@ -132,10 +140,17 @@ static int write_until_rest(akis_run *run)
         take_gate(run);
         if (rc != AW_OK)
             return rc;
-        if (!akis_overtake_fault(run) &&
-            (run->instance->ending || last_arrival == run->last_arrival))
+        bool goes_on = akis_overtake_fault(run) ||
+                       (!run->instance->ending && last_arrival != run->last_arrival);
+        bool has_event = false;
+        aw_error err;
+        rc = goes_on ? AW_OK : akis_attend_events(run, &has_event, &err);
+        if (rc == AW_OK && !goes_on && !has_event)
             return come_to_rest(run);
-        akis_run_leave(run);
+        if (!run->provisional)
+            akis_run_leave(run);
+        if (has_event)
+            rc = akis_commit(run); /* Or the next look would find the same event. */
     }
 }
 

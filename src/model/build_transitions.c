@@ -70,6 +70,7 @@ static void build_trigger(akis_builder *b, akis_node node, akis_transition *tran
     akis_node event =
         trigger == AKIS_EVENT ? akis_required(node, "event") : akis_member(node, "event");
     transition->event = akis_build_event(b, event);
+    b->workflow->has_events |= trigger == AKIS_EVENT;
 
     if (transition->event && trigger != AKIS_EVENT)
         akis_fault(event, "an event needs \"triggerType\": \"event\"");

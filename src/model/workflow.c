@@ -63,6 +63,23 @@ const akis_transition *akis_any_transition(const akis_workflow *workflow, const 
     return found;
 }
 
+const akis_transition *akis_event_transition(const akis_workflow *workflow, const akis_state *state,
+                                             const char *name)
+{
+    const akis_transition *transition = akis_named_transition(workflow, state, name);
+    return transition && transition->trigger == AKIS_EVENT && akis_is_available(transition, state)
+               ? transition
+               : NULL;
+}
+
+const akis_transition *akis_first_event_transition(const akis_workflow *workflow, const char *name)
+{
+    const akis_transition *found = NULL;
+    for (size_t i = 0; !found && i < workflow->declared_count; i++)
+        found = akis_event_transition(workflow, &workflow->declared[i], name);
+    return found;
+}
+
 bool akis_is_available(const akis_transition *transition, const akis_state *state)
 {
     for (size_t i = 0; i < transition->available_count; i++) {

@@ -151,6 +151,7 @@ typedef struct akis_workflow {
     bool forgets;      /* It keeps no history. */
     bool keeps_keys;   /* A business key is never free again. */
     bool compensates;  /* Some task entry has a compensation. */
+    bool has_events;   /* Some transition is an event's. */
     bool has_children; /* It may start subflows or subprocesses. */
     bool
         inherits_readers; /* A subflow with no queryRoles for all its states, under one that has. */
@@ -181,6 +182,12 @@ const akis_transition *akis_any_transition(const akis_workflow *workflow, const 
 /* What a caller means by `name` in that state, where it need not be available. May be NULL. */
 const akis_transition *akis_named_transition(const akis_workflow *workflow, const akis_state *state,
                                              const char *name);
+
+/* The transition that an event of that name takes in `state`; or in the first state that has one.
+ * NULL if there is none. */
+const akis_transition *akis_event_transition(const akis_workflow *workflow, const akis_state *state,
+                                             const char *name);
+const akis_transition *akis_first_event_transition(const akis_workflow *workflow, const char *name);
 
 /* The kind of transition that `name` is vNext's alias for, or AKIS_OWN. */
 akis_transition_kind akis_aliased_kind(const char *name);

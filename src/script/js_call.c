@@ -1,6 +1,6 @@
 /* One call of a handler, within its limits. */
 #include "base/error.h"
-#include "script/js.h"
+#include "script/js_natives.h"
 
 #include <stdio.h>
 
@@ -23,6 +23,17 @@ static bool check_nothing_returned(js_runtime *runtime, JSValueConst result)
     return ok;
 }
 
+/* JSON cannot carry bytes that are not UTF-8, and a signature is over those too. */
+static bool add_raw_bytes(js_runtime *runtime, JSValueConst object)
+{
+    aw_str body = runtime->call->raw_body;
+    JSValue bytes = akis_js_before_work(runtime, body.size)
+                        ? akis_js_new_bytes(runtime, body.data ? body : AW_STR(""))
+                        : JS_EXCEPTION;
+    return !JS_IsException(bytes) && JS_DefinePropertyValueStr(runtime->context, object, "rawBytes",
+                                                               bytes, JS_PROP_C_W_E) >= 0;
+}
+
 /* False if an exception is pending. */
 static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
 {
@@ -32,6 +43,8 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
     JSValue args[] = {akis_js_from_json(runtime, akis_doc_root(call->task)),
                       akis_js_context_new(runtime), akis_js_from_json(runtime, call->argument)};
     if (JS_IsException(args[0]) || JS_IsException(args[1]) || JS_IsException(args[2]))
+        goto out;
+    if (call->handler == AKIS_VERIFY && !add_raw_bytes(runtime, args[1]))
         goto out;
     exports = JS_Call(context, loaded, JS_UNDEFINED, 0, NULL);
     if (JS_IsException(exports))

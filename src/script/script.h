@@ -19,11 +19,12 @@ typedef enum {
     AKIS_ITEM_SELECTOR,
     AKIS_ITEM_INPUT_HANDLER,
     AKIS_ITEM_OUTPUT_HANDLER,
+    AKIS_VERIFY,
     AKIS_HANDLER_COUNT
 } akis_handler;
 #define AKIS_HANDLERS                                                                              \
     "handler inputHandler outputHandler errorHandler itemSelector itemInputHandler "               \
-    "itemOutputHandler"
+    "itemOutputHandler verify"
 
 typedef struct akis_source {
     const char *path; /* Its name in messages, and where its imports start from. */
@@ -53,6 +54,7 @@ typedef struct akis_call {
     akis_handler handler;
     akis_doc *task;          /* The first argument of an input handler. */
     akis_value *argument;    /* Optional: passed after `context`. */
+    aw_str raw_body;         /* `verify` gets it as `context.rawBytes`. */
     akis_error_name *thrown; /* Optional: set if the script throws something with a name. */
 
     /* All that follow are called on the loop, and may suspend. A result other than AW_OK from

@@ -60,13 +60,13 @@ static int children(akis_store *store, const akis_id *parent, aw_arena *arena,
 #define WITH_KEY "SELECT id FROM instances WHERE domain = $1 AND flow = $2 AND key = $3"
 
 static int find(akis_store *store, const char *domain, const char *flow, const char *key,
-                bool unfinished_only, akis_id *id, aw_error *err)
+                bool holder_only, akis_id *id, aw_error *err)
 {
     const aw_params params =
         AW_PARAMS(akis_sql_string(domain), akis_sql_string(flow), akis_sql_string(key));
     aw_rows rows;
     int rc = akis_sql_query_one(store, WITH_KEY " AND " AKIS_SQL_HOLDS_KEY, params, &rows, err);
-    if (rc == AW_NOT_FOUND && !unfinished_only)
+    if (rc == AW_NOT_FOUND && !holder_only)
         rc = akis_sql_query_one(store, WITH_KEY " ORDER BY id DESC LIMIT 1", params, &rows, err);
     if (rc != AW_OK)
         return rc;
@@ -245,6 +245,7 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
     };
     akis_sql_offer_writes(store);
     akis_sql_offer_values(store);
+    akis_sql_offer_events(store);
 
     aw_rows rows;
     int rc =

@@ -20,6 +20,10 @@ void akis_sql_store_stop(akis_sql_store *sql);
 /* Each fills in its part of the store. */
 void akis_sql_offer_writes(akis_store *store);
 void akis_sql_offer_values(akis_store *store);
+void akis_sql_offer_events(akis_store *store);
+
+/* sql_events.c. The part of a commit that concerns events. */
+void akis_sql_add_events(aw_batch *batch, const akis_change *change);
 
 /* sql_support.c. An id that is unset, a string that is NULL and a time of zero are all NULL. */
 aw_value akis_sql_id(const akis_id *id);
@@ -46,4 +50,4 @@ akis_record akis_sql_record(const aw_value *row, aw_arena *arena);
     " queued_at, due_at, details, work, " data
 
 /* Which instances hold their key. */
-#define AKIS_SQL_HOLDS_KEY "status <> 'C' AND borrows_key = 0"
+#define AKIS_SQL_HOLDS_KEY "(status <> 'C' OR keeps_key = 1) AND borrows_key = 0"

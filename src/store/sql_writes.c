@@ -8,8 +8,9 @@ static void add_record(aw_batch *batch, const akis_change *change)
         "INSERT INTO instances (id, revision, key, state, effective_state, status,"
         " effective_status, modified_at, queued_at, due_at, details, work, data, branch, stage,"
         " effective_type, effective_subtype, completed_at, domain, flow, definition, created_at,"
-        " type, parent, borrows_key) VALUES ($1, $2, $3, $4, $4, $5, $5, $6, $7, $8, $9, $10, $11,"
-        " $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23) ON CONFLICT DO NOTHING";
+        " type, parent, borrows_key, keeps_key) VALUES ($1, $2, $3, $4, $4, $5, $5, $6, $7, $8, $9,"
+        " $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)"
+        " ON CONFLICT DO NOTHING";
 #define UPDATE(more_columns)                                                                       \
     "UPDATE instances SET revision = $2, state = $4, effective_state = $4, status = $5,"           \
     " effective_status = $5, modified_at = $6, queued_at = $7, due_at = $8, details = $9,"         \
@@ -37,7 +38,7 @@ static void add_record(aw_batch *batch, const akis_change *change)
                   akis_sql_string(f->stage), aw_int(f->state_type), aw_int(f->state_subtype),
                   akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
                   akis_sql_string(r->flow), akis_sql_id(&r->definition), aw_int(r->created_ms),
-                  aw_text((aw_str){&f->type, 1}), akis_sql_id(&f->parent), aw_int(f->borrows_key)));
+                  aw_text((aw_str){&f->type, 1}), akis_sql_id(&f->parent), aw_int(f->borrows_key), aw_int(f->keeps_key)));
 }
 
 /* Each takes over the effective state of its subflow as the transaction finds it, so the order in
@@ -155,6 +156,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
     add_leases(batch, id, change);
     add_incidents(batch, id, change);
     add_messages(batch, id, change);
+    akis_sql_add_events(batch, change);
     return akis_sql_end(store, err);
 }
 
@@ -205,7 +207,7 @@ static int expire(akis_store *store, int64_t now_ms, aw_error *err)
     static const struct {
         const char *look, *remove;
     } tables[] = {EXPIRY("receipts", "key"), EXPIRY("leases", "name"),
-                  EXPIRY("kept", "domain, key")};
+                  EXPIRY("kept", "domain, key"), EXPIRY("events", "number")};
 #undef EXPIRY
 #undef EXPIRED
 

@@ -34,10 +34,11 @@ static const char *const first_format[] = {
     " definition BLOB NOT NULL, key TEXT, state TEXT NOT NULL, status TEXT NOT NULL,"
     " revision INTEGER NOT NULL, created_at INTEGER NOT NULL, modified_at INTEGER NOT NULL,"
     " queued_at INTEGER, due_at INTEGER, completed_at INTEGER, type TEXT NOT NULL, parent BLOB,"
-    " branch BLOB, borrows_key INTEGER NOT NULL, stage TEXT, effective_state TEXT NOT NULL,"
+    " branch BLOB, borrows_key INTEGER NOT NULL, keeps_key INTEGER NOT NULL, stage TEXT,"
+    " effective_state TEXT NOT NULL,"
     " effective_status TEXT NOT NULL, effective_type INTEGER NOT NULL,"
     " effective_subtype INTEGER NOT NULL, details TEXT NOT NULL, work TEXT, data TEXT)",
-    "CREATE UNIQUE INDEX unfinished_keys ON instances (domain, flow, key)"
+    "CREATE UNIQUE INDEX held_keys ON instances (domain, flow, key)"
     " WHERE key IS NOT NULL AND " AKIS_SQL_HOLDS_KEY,
     "CREATE INDEX children ON instances (parent, id) WHERE parent IS NOT NULL",
     "CREATE INDEX keys ON instances (domain, flow, key, id) WHERE key IS NOT NULL",
@@ -74,6 +75,19 @@ static const char *const first_format[] = {
     "CREATE TABLE receipts (key BLOB PRIMARY KEY, request BLOB NOT NULL, instance BLOB NOT NULL,"
     " expires_at INTEGER NOT NULL, execution INTEGER NOT NULL, outcome TEXT)",
     "CREATE INDEX expiry ON receipts (expires_at)",
+    "CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, status TEXT NOT NULL,"
+    " domain TEXT NOT NULL, flow TEXT NOT NULL, transition TEXT, instance BLOB, key TEXT, id TEXT,"
+    " digest BLOB, fingerprint BLOB, reason TEXT, received_at INTEGER NOT NULL, due_at INTEGER,"
+    " ended_at INTEGER, expires_at INTEGER, size INTEGER NOT NULL, message TEXT)",
+    "CREATE INDEX workflow_events ON events (domain, flow, number)",
+    "CREATE INDEX event_statuses ON events (domain, flow, status, number)",
+    "CREATE INDEX event_keys ON events (domain, flow, key, status) WHERE key IS NOT NULL",
+    "CREATE INDEX event_instances ON events (instance, status) WHERE instance IS NOT NULL",
+    "CREATE INDEX event_digests ON events (digest) WHERE digest IS NOT NULL",
+    "CREATE INDEX events_due ON events (due_at) WHERE due_at IS NOT NULL",
+    "CREATE INDEX event_expiry ON events (expires_at) WHERE expires_at IS NOT NULL",
+    "CREATE TABLE event_totals (domain TEXT NOT NULL, flow TEXT NOT NULL, count INTEGER NOT NULL,"
+    " bytes INTEGER NOT NULL, PRIMARY KEY (domain, flow))",
     "PRAGMA user_version = 1",
     NULL,
 };

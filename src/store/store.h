@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/id.h"
+#include "store/event.h"
 #include "store/query.h"
 
 typedef struct akis_store akis_store;
@@ -27,6 +28,7 @@ typedef struct akis_facets {
     char type;              /* 'R' for a root, 'S' for a subflow, 'P' for a subprocess. */
     akis_id parent, branch; /* The second is the subflow that it waits for. Either may be unset. */
     bool borrows_key;       /* The key is its parent's, and so need not be unique. */
+    bool keeps_key;         /* It holds its key after it has completed, too. */
     const char *stage;
     int state_type, state_subtype;
     int64_t completed_ms;
@@ -83,6 +85,9 @@ typedef struct akis_change {
     size_t lease_count;
     bool frees_leases; /* All of them. */
 
+    bool claims_events;        /* Those that wait for its key are now its own. */
+    akis_event_records events; /* That end. One without a number is new. */
+
     int64_t inbox_taken; /* Messages up to this number are removed. */
     const akis_receipt *receipt;
 
@@ -128,12 +133,12 @@ struct akis_store {
     bool crashed;    /* The last server to use it did not close it. */
     aw_error health; /* The last write's failure, until the store works again. */
 
-    /* These four give AW_NOT_FOUND when there is none. `find` gives the unfinished instance that
-     * holds the key; failing that, unless `unfinished_only`, the last one that had it. */
+    /* These four give AW_NOT_FOUND when there is none. `find` gives the instance that holds the
+     * key; failing that, unless `holder_only`, the last one that had it. */
     int (*load)(akis_store *store, const akis_id *id, bool with_data, aw_arena *arena,
                 akis_record *record, aw_error *err);
     int (*find)(akis_store *store, const char *domain, const char *flow, const char *key,
-                bool unfinished_only, akis_id *id, aw_error *err);
+                bool holder_only, akis_id *id, aw_error *err);
     int (*receipt)(akis_store *store, const akis_id *key, int64_t now_ms, aw_arena *arena,
                    akis_receipt *receipt, aw_error *err);
     int (*definition)(akis_store *store, const akis_id *revision, aw_arena *arena, aw_str *bundle,
@@ -205,11 +210,35 @@ struct akis_store {
     int (*delete_value)(akis_store *store, int64_t now_ms, const akis_kept *kept,
                         const akis_id *expected, aw_error *err);
 
+    /* Events, without their messages: those with that digest that wait or were applied; those that
+     * wait for the instance or the key of `like`, oldest first; those that expire next; and a page,
+     * oldest first. */
+    int (*same_events)(akis_store *store, const akis_id *digest, aw_arena *arena,
+                       akis_event_records *found, aw_error *err);
+    int (*waiting_events)(akis_store *store, const akis_event_record *like, aw_arena *arena,
+                          akis_event_records *found, aw_error *err);
+    int (*due_events)(akis_store *store, int64_t limit, aw_arena *arena, akis_event_records *found,
+                      aw_error *err);
+    int (*list_events)(akis_store *store, const akis_event_search *search, aw_arena *arena,
+                       akis_event_records *found, aw_error *err);
+
+    /* AW_NOT_FOUND unless the event waits. */
+    int (*event_message)(akis_store *store, int64_t number, aw_arena *arena, aw_str *message,
+                         aw_error *err);
+
+    /* AKIS_STALE if the event is to wait, and that would pass its workflow's bounds. */
+    int (*put_event)(akis_store *store, const akis_event_record *event, akis_event_bounds bounds,
+                     aw_error *err);
+
+    /* Ends those of them that still wait. There must be some. */
+    int (*end_events)(akis_store *store, akis_event_records events, aw_error *err);
+
     /* Storing the same definition again does nothing. */
     int (*put_definition)(akis_store *store, const akis_definition *definition, aw_error *err);
     int (*put_component)(akis_store *store, aw_str component, aw_error *err);
 
-    /* Removes some expired receipts, leases and values. AW_NOT_FOUND if there were none. */
+    /* Removes some expired receipts, leases, values and records of events. AW_NOT_FOUND if there
+     * were none. */
     int (*expire)(akis_store *store, int64_t now_ms, aw_error *err);
 
     /* Records a clean stop, and frees the store. */

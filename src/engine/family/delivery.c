@@ -84,6 +84,10 @@ static bool may_free_key_soon(akis_engine *engine, const akis_id *id)
     akis_instance *holder = NULL, *later = NULL;
     int rc = akis_load(engine, id, false, &holder, NULL);
     bool soon = rc == AKIS_STORE_FAILED;
+    if (holder && holder->workflow->keeps_keys) {
+        akis_instance_unref(holder);
+        return false;
+    }
     for (size_t i = holder ? holder->kin.ancestor_count : 0; i > 0 && !soon; i--)
         soon = may_be_ending(engine, &holder->kin.ancestors[i - 1]);
     soon = soon || may_be_ending(engine, id) ||
@@ -106,7 +110,7 @@ static int start(akis_admission *a, const akis_id *id, aw_error *err)
     a->accepted.id = *id;
     rc = akis_admit_child(a, workflow, &kin, err);
     akis_lock_release(a->engine, a->key_lock);
-    return rc == AKIS_KEY_HELD && may_free_key_soon(a->engine, &a->key_holder) ? AKIS_BUSY : rc;
+    return rc == AKIS_KEY_HELD && !workflow->keeps_keys && may_free_key_soon(a->engine, &a->key_holder) ? AKIS_BUSY : rc;
 }
 
 /* Whether it may go better later. */

@@ -72,3 +72,33 @@ void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kin
     akis_end_object(&out);
     akis_post_letter(run, target, akis_doc_take(&out));
 }
+
+static bool may_be_credential(const char *header)
+{
+    static const char *const signs[] = {"authorization", "cookie", "token", "secret", "session"};
+    for (size_t i = 0; i < AW_COUNT(signs); i++) {
+        if (strstr(header, signs[i]))
+            return true;
+    }
+    return false;
+}
+
+akis_doc *akis_without_credentials(akis_doc *origin)
+{
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    AKIS_JSON_EACH_MEMBER(part, value, akis_doc_root(origin)) {
+        if (!yyjson_equals_str(part, "headers"))
+            akis_put_value(&out, yyjson_get_str(part), value);
+    }
+    akis_begin_object(&out, "headers");
+    AKIS_JSON_EACH_MEMBER(name, value, akis_get(akis_doc_root(origin), "headers")) {
+        if (may_be_credential(yyjson_get_str(name)))
+            continue;
+        akis_put_name(&out, akis_value_str(name));
+        akis_put_value(&out, NULL, value);
+    }
+    akis_end_object(&out);
+    akis_end_object(&out);
+    return akis_doc_take(&out);
+}

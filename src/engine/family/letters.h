@@ -51,6 +51,9 @@ void akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter);
 void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
                       akis_doc *payload);
 
+/* An origin without the headers that may be credentials, for where they were not meant to go. */
+akis_doc *akis_without_credentials(akis_doc *origin);
+
 /* couriers.c. The first is for when a letter to `target` has been committed. */
 void akis_send_courier(akis_engine *engine, const akis_id *target);
 int akis_postmaster(void *engine);

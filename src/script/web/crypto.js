@@ -3,6 +3,12 @@ const { INTERNAL, bytesOf, expose, onlyInternal } = require('idl');
 
 const MAX_RANDOM_BYTES = 65536;
 
+function comparable(value) {
+  if (typeof value !== 'string') return bytesOf(value, 'what is not a string');
+  const { TextEncoder } = require('encoding');
+  return new TextEncoder().encode(value);
+}
+
 class Crypto {
   constructor(key = undefined) {
     onlyInternal(key, 'Crypto');
@@ -12,6 +18,11 @@ class Crypto {
 
   randomUUID() {
     return native.randomUUID();
+  }
+
+  // Not the web's. Its time tells nothing of where two secrets of one length differ.
+  timingSafeEqual(a, b) {
+    return native.equalInConstantTime(comparable(a), comparable(b));
   }
 
   getRandomValues(array) {

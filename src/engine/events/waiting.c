@@ -1,0 +1,159 @@
+/* Events that wait. The message of one is {"body", "origin", "verified"}, and for another mapping
+ * than the one that made the body, {"definition", "payload", "rawBody"}. */
+#include "engine/events/event.h"
+#include "engine/family/letters.h"
+#include "engine/fields.h"
+
+#include <inttypes.h>
+
+enum { MAX_FOR_INSTANCE = 1000, MAX_MIB_FOR_INSTANCE = 64, MAX_MIB_FOR_WORKFLOW = 1024 };
+
+static void write_message(aw_buf *out, const akis_request *request)
+{
+    const akis_event *event = request->event;
+    akis_doc *origin = akis_without_credentials(request->origin);
+    aw_scope *aside = akis_step_aside(event->raw_body.size + akis_doc_size(request->payload));
+    akis_begin_object(out, NULL);
+    akis_put_doc(out, "body", request->payload);
+    akis_put_redacted(out, "origin", akis_doc_root(origin));
+    akis_put_flag(out, "verified", event->verified);
+    akis_put_id(out, "definition", &event->workflow->revision);
+    akis_put_doc(out, "payload", event->payload);
+    akis_put_str(out, "rawBody", event->raw_body);
+    akis_end_object(out);
+    akis_step_back(aside);
+    akis_doc_unref(origin);
+}
+
+static int check_room(akis_store *store, const akis_event_record *record, aw_error *err)
+{
+    aw_arena arena = {0};
+    akis_event_records waiting = {0};
+    int rc = store->waiting_events(store, record, &arena, &waiting, err);
+    int64_t bytes = (int64_t)record->message.size;
+    for (size_t i = 0; i < waiting.count; i++)
+        bytes += waiting.items[i].size;
+    aw_arena_free(&arena);
+    if (waiting.count >= MAX_FOR_INSTANCE || (waiting.count && bytes > MAX_MIB_FOR_INSTANCE << 20))
+        return aw_fail(err, AKIS_TOO_MANY_EVENTS,
+                       "the instance is at its limit of %d waiting events, or of %d MiB of them",
+                       MAX_FOR_INSTANCE, MAX_MIB_FOR_INSTANCE);
+    return rc;
+}
+
+int akis_keep_event(akis_engine *engine, const akis_request *request, akis_event_record record,
+                    aw_error *err)
+{
+    akis_store *store = engine->env.store;
+    akis_event_bounds bounds = {engine->env.limits->waiting_events, MAX_MIB_FOR_WORKFLOW << 20};
+    aw_buf message = {0};
+    write_message(&message, request);
+    record.status = AKIS_EVENT_WAITING;
+    record.due_ms = record.received_ms + engine->env.limits->event_ms;
+    record.message = aw_buf_str(&message);
+    int rc = check_room(store, &record, err) ?: store->put_event(store, &record, bounds, err);
+    aw_buf_free(&message);
+    if (rc == AKIS_STALE)
+        return aw_fail(err, AKIS_TOO_MANY_EVENTS,
+                       "the workflow is at its limit of %" PRId64
+                       " waiting events (--max-waiting-events), or of %d MiB of them",
+                       bounds.count, MAX_MIB_FOR_WORKFLOW);
+    if (rc == AW_OK)
+        akis_note_expiry(engine, record.due_ms);
+    return rc;
+}
+
+/* Fills in the payload and the origin of `command`, after a failure too. */
+static int read_message(akis_run *run, aw_str text, akis_command *command, aw_error *err)
+{
+    aw_scope *aside = akis_step_aside(text.size);
+    akis_doc *doc = akis_doc_of(text);
+    akis_value *message = akis_doc_root(doc);
+    akis_event event = {.payload = akis_get_doc(message, "payload"),
+                        .raw_body = akis_value_str(akis_get(message, "rawBody")),
+                        .verified = akis_get_bool(message, "verified")};
+    command->payload = akis_get_doc(message, "body");
+    command->origin = akis_get_doc(message, "origin");
+    akis_step_back(aside);
+
+    const akis_instance *instance = run->instance;
+    akis_id definition = akis_get_id(message, "definition");
+    if (akis_id_compare(&definition, &instance->workflow->revision) == 0)
+        event.workflow = instance->workflow;
+    akis_scene scene = {run->engine, instance, .origin = command->origin};
+    int rc = command->origin
+                 ? akis_fit_event(&scene, &event, command->transition,
+                                  akis_reading_verdict(instance, scene.origin, AKIS_UNDECIDED),
+                                  &command->payload, err)
+                 : aw_fail(err, AKIS_DAMAGED, "the stored event cannot be read");
+    akis_doc_unref(event.payload);
+    akis_doc_unref(doc);
+    return rc;
+}
+
+/* Leaves the instance without a hop if the event does not fit, or has just expired. */
+static int take(akis_run *run, const akis_event_record *record, const akis_transition *transition,
+                aw_error *err)
+{
+    akis_store *store = run->engine->env.store;
+    aw_arena arena = {0};
+    aw_str text;
+    akis_command command = {.transition = transition};
+    int rc = akis_load_guardians(run->engine, run->instance, err)
+                 ?: store->event_message(store, record->number, &arena, &text, err)
+                 ?: read_message(run, text, &command, err);
+    bool passes = akis_is_interruption(run, rc) || akis_error_kind_of(rc).http_status == 503;
+    if (rc == AW_OK) {
+        akis_commit_event(run, *record, AKIS_EVENT_APPLIED, NULL);
+        akis_replace_hop(run, &command);
+    } else if (!passes) {
+        akis_commit_event(run, *record, AKIS_EVENT_DROPPED, akis_event_reason(&arena, err));
+    }
+    akis_command_free(&command);
+    aw_arena_free(&arena);
+    return passes && rc != AW_NOT_FOUND ? rc : AW_OK;
+}
+
+static int consider(akis_run *run, const akis_event_record *record, aw_error *err)
+{
+    akis_instance *instance = run->instance;
+    const akis_transition *transition =
+        akis_event_transition(instance->workflow, instance->state, record->transition);
+    if (!transition && !akis_first_event_transition(instance->workflow, record->transition))
+        akis_commit_event(run, *record, AKIS_EVENT_DROPPED,
+                          "the instance's version of the workflow has no such event");
+    if (!transition || record->due_ms <= aw_wall_ms())
+        return AW_OK;
+
+    /* A timer that was due first goes first, or a stream of events would hold it up for ever. */
+    akis_command timer;
+    if (akis_instance_due_ms(instance) >= record->received_ms || !akis_take_due(instance, &timer))
+        return take(run, record, transition, err);
+    akis_replace_hop(run, &timer);
+    return AW_OK;
+}
+
+int akis_attend_events(akis_run *run, bool *goes_on, aw_error *err)
+{
+    const akis_instance *instance = run->instance;
+    const akis_workflow *workflow = instance->workflow;
+    bool completes = instance->ending == AKIS_COMPLETED;
+    if (!workflow->has_events || (!completes && (instance->ending || !akis_heeds_events(instance))))
+        return AW_OK;
+
+    akis_store *store = run->engine->env.store;
+    aw_arena arena = {0};
+    akis_event_records waiting = {0};
+    akis_event_record like = {
+        .domain = workflow->domain, .flow = workflow->key, .instance = run->id, instance->key};
+    int rc = store->waiting_events(store, &like, &arena, &waiting, err);
+    for (size_t i = 0; rc == AW_OK && !*goes_on && i < waiting.count; i++) {
+        if (completes)
+            akis_commit_event(run, waiting.items[i], AKIS_EVENT_DROPPED, AKIS_COMPLETED_FIRST);
+        else
+            rc = consider(run, &waiting.items[i], err);
+        *goes_on = !completes && instance->hop;
+    }
+    aw_arena_free(&arena);
+    return rc;
+}
