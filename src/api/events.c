@@ -130,8 +130,9 @@ static int read_event(delivery *d, aw_error *err)
     aw_scope *aside = akis_step_aside(x->request->body.size);
     int rc = parse(x, x->request->body, &d->event.payload, err) ?: unwrap(d, err);
     akis_step_back(aside);
-    return rc ?: identify(d, "cloud", aw_str_of(akis_header(x, "ce-source")),
-                          aw_str_of(akis_header(x, "ce-id")), err);
+    return rc
+               ?: identify(d, "cloud", aw_str_of(akis_header(x, "ce-source")),
+                           aw_str_of(akis_header(x, "ce-id")), err);
 }
 
 /* An Idempotency-Key names a request and not an event, so its repeat must carry the same event. */
@@ -147,8 +148,9 @@ static int identify_late(delivery *d, aw_error *err)
     akis_step_back(aside);
     if (keyed.fingerprint)
         d->event.fingerprint = *keyed.fingerprint;
-    return rc ?: identify(d, "request", (aw_str){0},
-                          aw_str_of(akis_header(d->x, "idempotency-key")), err);
+    return rc
+               ?: identify(d, "request", (aw_str){0},
+                           aw_str_of(akis_header(d->x, "idempotency-key")), err);
 }
 
 /* Whether `workflow` takes the event in some state. If so, the first one's mapping is chosen. */
@@ -264,8 +266,9 @@ static int deliver(delivery *d, aw_error *err)
     bool sync = false;
     int rc = read_action(d, err) ?: akis_read_sync(d->x, &sync, err);
     rc = rc ?: read_event(d, err) ?: find_mapping(d, err);
-    rc = rc ?: akis_map_event(d->x->api->engine, &d->event, d->mapping, request->origin, &d->mapped,
-                              &request->payload, err);
+    rc = rc
+             ?: akis_map_event(d->x->api->engine, &d->event, d->mapping, request->origin,
+                               &d->mapped, &request->payload, err);
     return rc ?: identify_late(d, err) ?: find_addressee(d, err) ?: submit(d, sync, err);
 }
 

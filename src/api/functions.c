@@ -216,8 +216,8 @@ static const akis_workflow *foresee_function(akis_exchange *x, akis_reference wa
     aw_error err;
     if (!x->address.instance ||
         akis_engine_read(x->api->engine, &x->address, AKIS_WITHOUT_DATA, &instance, &err) == AW_OK)
-        akis_find_function(akis_catalog_of(x), instance ? instance->workflow : NULL, wanted, &called,
-                           &err);
+        akis_find_function(akis_catalog_of(x), instance ? instance->workflow : NULL, wanted,
+                           &called, &err);
     akis_instance_unref(instance);
     return called;
 }

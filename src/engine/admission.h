@@ -52,7 +52,7 @@ int akis_join(akis_admission *a, aw_error *err);
 /* Sets `key_holder`. AW_NOT_FOUND if the key is free, which it stays until the admission ends. */
 int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_error *err);
 
-/* Refuses the request with `status`, because of that holder. */
+/* Refuses the request with `status`, because its key has a holder. */
 int akis_refuse_key(const akis_admission *a, const akis_workflow *workflow, int status,
                     aw_error *err);
 

@@ -84,8 +84,8 @@ int akis_admit_start(akis_admission *a, aw_error *err)
     const akis_transition *start = workflow->special[AKIS_START];
     a->execution = start->execution;
     if (!is_verified(request))
-    rc = akis_permit(&(akis_instance){.workflow = workflow, .state = workflow->initial}, start,
-                     request->origin, AKIS_UNDECIDED, err);
+        rc = akis_permit(&(akis_instance){.workflow = workflow, .state = workflow->initial}, start,
+                         request->origin, AKIS_UNDECIDED, err);
     if (rc == AW_OK)
         rc = request->key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
     return rc == AW_NOT_FOUND ? create(a, workflow, &(akis_kin){0}, err) : rc ?: join_holder(a, err);
@@ -94,7 +94,8 @@ int akis_admit_start(akis_admission *a, aw_error *err)
 int akis_engine_start(akis_engine *engine, const akis_request *request, akis_accepted *accepted,
                       aw_error *err)
 {
-    return akis_submit(&(akis_admission){engine, .request = request}, akis_admit_start, accepted, err);
+    return akis_submit(&(akis_admission){engine, .request = request}, akis_admit_start, accepted,
+                       err);
 }
 
 static int refuse_unknown(const akis_instance *instance, const char *name, aw_error *err)

@@ -27,7 +27,8 @@ void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place)
 /* Timers have writers of their own, so that a backlog of slow calls does not hold them up. */
 static size_t room_in(const akis_engine *engine, akis_line line)
 {
-    size_t limit = (size_t)engine->env.limits->runs * (line == AKIS_DUE ? 2 : 1) + akis_extra_writers(engine);
+    size_t limit =
+        (size_t)engine->env.limits->runs * (line == AKIS_DUE ? 2 : 1) + akis_extra_writers(engine);
     size_t room = limit > engine->background_writers ? limit - engine->background_writers : 0;
     return room < PAGE ? room : PAGE;
 }

@@ -55,7 +55,8 @@ static int same_events(akis_store *store, const akis_id *digest, aw_arena *arena
                         AW_PARAMS(akis_sql_id(digest)), arena, found, err);
 }
 
-#define UNCLAIMED "domain = $2 AND flow = $3 AND key = $4 AND status = 'waiting' AND instance IS NULL"
+#define UNCLAIMED                                                                                  \
+    "domain = $2 AND flow = $3 AND key = $4 AND status = 'waiting' AND instance IS NULL"
 
 static aw_params addressee(aw_value values[4], const akis_id *id, const char *domain,
                            const char *flow, const char *key)
@@ -71,13 +72,12 @@ static int waiting_events(akis_store *store, const akis_event_record *like, aw_a
                           akis_event_records *found, aw_error *err)
 {
     aw_value values[4];
-    return query_events(store,
-                        SELECT_EVENTS " WHERE number IN (SELECT number FROM events"
-                                      " WHERE instance = $1 AND status = 'waiting' UNION ALL"
-                                      " SELECT number FROM events WHERE " UNCLAIMED
-                                      ") ORDER BY number",
-                        addressee(values, &like->instance, like->domain, like->flow, like->key),
-                        arena, found, err);
+    return query_events(
+        store,
+        SELECT_EVENTS " WHERE number IN (SELECT number FROM events"
+                      " WHERE instance = $1 AND status = 'waiting' UNION ALL"
+                      " SELECT number FROM events WHERE " UNCLAIMED ") ORDER BY number",
+        addressee(values, &like->instance, like->domain, like->flow, like->key), arena, found, err);
 }
 
 static int due_events(akis_store *store, int64_t limit, aw_arena *arena, akis_event_records *found,

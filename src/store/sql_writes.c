@@ -26,19 +26,20 @@ static void add_record(aw_batch *batch, const akis_change *change)
 
     const akis_record *r = &change->record;
     const akis_facets *f = &change->facets;
-    aw_batch_add(
-        batch,
-        r->revision == 1     ? insert
-        : change->claims_key ? claim
-                             : update,
-        AW_PARAMS(akis_sql_id(&r->id), aw_int(r->revision), akis_sql_string(r->key),
-                  akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
-                  aw_int(r->modified_ms), akis_sql_time(r->queued_ms), akis_sql_time(r->due_ms),
-                  aw_text(r->details), aw_text(r->work), aw_text(r->data), akis_sql_id(&f->branch),
-                  akis_sql_string(f->stage), aw_int(f->state_type), aw_int(f->state_subtype),
-                  akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
-                  akis_sql_string(r->flow), akis_sql_id(&r->definition), aw_int(r->created_ms),
-                  aw_text((aw_str){&f->type, 1}), akis_sql_id(&f->parent), aw_int(f->borrows_key), aw_int(f->keeps_key)));
+    aw_batch_add(batch,
+                 r->revision == 1     ? insert
+                 : change->claims_key ? claim
+                                      : update,
+                 AW_PARAMS(akis_sql_id(&r->id), aw_int(r->revision), akis_sql_string(r->key),
+                           akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
+                           aw_int(r->modified_ms), akis_sql_time(r->queued_ms),
+                           akis_sql_time(r->due_ms), aw_text(r->details), aw_text(r->work),
+                           aw_text(r->data), akis_sql_id(&f->branch), akis_sql_string(f->stage),
+                           aw_int(f->state_type), aw_int(f->state_subtype),
+                           akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
+                           akis_sql_string(r->flow), akis_sql_id(&r->definition),
+                           aw_int(r->created_ms), aw_text((aw_str){&f->type, 1}),
+                           akis_sql_id(&f->parent), aw_int(f->borrows_key), aw_int(f->keeps_key)));
 }
 
 /* Each takes over the effective state of its subflow as the transaction finds it, so the order in

@@ -3,20 +3,14 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { instancesOf } from './calling.mjs';
 import { call, count, finish, handler, manual, subflow, workflow } from './definitions.mjs';
+import { event, fire, on, post } from './eventful.mjs';
 import { allow, onlyFor } from './roles.mjs';
 import { assert, assertProblem, latch, mock, serve, until } from './support.mjs';
 
-// The event is what its mapping returns.
-const event = { mapping: handler('if (context.eventPayload?.boom) throw new Error("boom"); return context.eventPayload;') };
-const on = (key, target, more) => ({ key, target, triggerType: 'event', event, ...more });
 const order = (more, tasks = []) => workflow('order', {
   wait: { transitions: [on('paid', 'done'), on('tick', '$self', { onExecutionTasks: [count('ticks'), ...tasks], ...more }), manual('go', 'done')] },
   done: finish,
 }, { event });
-
-const post = (akis, query, body, headers, flow = 'order') =>
-  akis.send(`/api/v1/test/workflows/${flow}/instances/events?${query}`, { method: 'POST', body, headers });
-const fire = (akis, key, body, headers) => post(akis, `action=transition&transitionKey=${key}&sync=true`, body, headers);
 
 test('events start and move an instance, bare or in a CloudEvent', async (t) => {
   const akis = await serve(t, order());
@@ -32,7 +26,7 @@ test('events start and move an instance, bare or in a CloudEvent', async (t) => 
   await instance.reaches('done/C');
   assert.deepEqual(await instance.data(), { n: 1, ticks: 1, paid: true });
 
-  for (const instanceKey of ['k', 'unknown']) assert.deepEqual((await fire(akis, 'paid', { instanceKey })).json, { status: 'SUCCESS' });
+  assert.deepEqual((await fire(akis, 'paid', { instanceKey: 'k' })).json, { status: 'SUCCESS', dropped: true, reason: 'the instance has completed' });
   assert.equal((await (await akis.begin('order')).fire('paid')).status, 403);
 });
 
@@ -79,7 +73,7 @@ test('an event that can never succeed is dropped with its reason', async (t) => 
   assert.deepEqual(await instancesOf(akis, 'order'), []);
 });
 
-test('a failing mapping, a busy instance and a missing role are errors, so the event comes again', async (t) => {
+test('a failing mapping and a missing role are errors, so the event comes again', async (t) => {
   const held = latch();
   const service = await mock(t, () => held);
   const akis = await serve(t, order({ roles: [{ role: 'broker', grant: 'allow' }] }, [call('c', service.url)]));
@@ -90,7 +84,7 @@ test('a failing mapping, a busy instance and a missing role are errors, so the e
 
   const ticking = fire(akis, 'tick', { instanceKey: 'k' }, { role: 'broker' });
   await until(() => service.calls.length);
-  assertProblem(await fire(akis, 'paid', { instanceKey: 'k' }), 409, 'Instance:100031', /busy/);
+  for (const instanceKey of ['k', 'unborn']) assert.equal((await fire(akis, 'tick', { instanceKey })).status, 403);
   held.open();
   await ticking;
   assert.deepEqual(await instance.hops(), ['start', 'tick']);

@@ -63,7 +63,9 @@ void akis_log_events(akis_event_records events)
         if (e->status != AKIS_EVENT_APPLIED)
             akis_log("warning", "%s/%s: the event \"%s\"%s%s for %s %s: %s", e->domain, e->flow,
                      e->transition ?: "start", e->id ? " with the id " : "", e->id ?: "",
-                     e->key ?: akis_id_is_set(&e->instance) ? instance.chars : "no instance",
+                     e->key
+                         ?: akis_id_is_set(&e->instance) ? instance.chars
+                                                         : "no instance",
                      e->status == AKIS_EVENT_EXPIRED ? "has expired" : "is dropped", e->reason);
     }
 }
@@ -109,7 +111,8 @@ int akis_expire_events(void *arg)
         if (engine->next_expiry_ms == AW_FOREVER)
             aw_cond_wait(&engine->expiry_wanted, AW_FOREVER);
         else if (left_ms > 0)
-            aw_cond_wait(&engine->expiry_wanted, left_ms < CLOCK_CHECK_MS ? left_ms : CLOCK_CHECK_MS);
+            aw_cond_wait(&engine->expiry_wanted,
+                         left_ms < CLOCK_CHECK_MS ? left_ms : CLOCK_CHECK_MS);
         else if (expire_page(engine) != AW_OK)
             aw_sleep(RETRY_MS);
     }

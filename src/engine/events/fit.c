@@ -106,24 +106,36 @@ bool akis_heeds_events(const akis_instance *instance)
 /* Whether the body that the event came with is the one that `transition` would make. */
 static bool is_mapped_for(const akis_event *event, const akis_transition *transition)
 {
-    const akis_transition *first = event->workflow ? akis_first_event_transition(event->workflow, transition->key) : NULL;
+    const akis_transition *first =
+        event->workflow ? akis_first_event_transition(event->workflow, transition->key) : NULL;
     return !transition->event || (first && first->event == transition->event);
+}
+
+/* In any state, for an event that came before its instance's version was known. */
+static bool needs_verifying(const akis_workflow *workflow, const char *name)
+{
+    for (size_t i = 0; i < workflow->declared_count; i++) {
+        const akis_transition *taken =
+            akis_event_transition(workflow, &workflow->declared[i], name);
+        if (taken && akis_exports(taken->event, AKIS_VERIFY))
+            return true;
+    }
+    return false;
 }
 
 static int check_sender(const akis_scene *scene, const akis_event *event,
                         const akis_transition *transition, akis_verdict reading, aw_error *err)
 {
-    if (event->verified)
-        return AW_OK;
-    if (akis_exports(transition->event, AKIS_VERIFY))
-        return refuse_unverified(err);
-    return akis_permit(scene->instance, transition, scene->origin, reading, err);
+    return event->verified ? AW_OK
+                           : akis_permit(scene->instance, transition, scene->origin, reading, err);
 }
 
 int akis_fit_event(const akis_scene *scene, const akis_event *event,
                    const akis_transition *transition, akis_verdict reading, akis_doc **body,
                    aw_error *err)
 {
+    if (!event->verified && needs_verifying(scene->instance->workflow, transition->key))
+        return refuse_unverified(err);
     int rc = check_sender(scene, event, transition, reading, err);
     if (rc == AW_OK && !is_mapped_for(event, transition)) {
         akis_event own = *event;
@@ -142,9 +154,10 @@ int akis_fit_event(const akis_scene *scene, const akis_event *event,
 
 static bool look_at_instance(akis_grants grants)
 {
-    for (const akis_grant *grant = grants.items; grant < grants.items + grants.count; grant++) {
-        for (size_t i = 0; i < grant->count; i++) {
-            if (grant->terms[i].in == AKIS_IN_FACT || grant->terms[i].in == AKIS_IN_DATA)
+    for (size_t i = 0; i < grants.count; i++) {
+        for (size_t j = 0; j < grants.items[i].count; j++) {
+            const akis_term *term = &grants.items[i].terms[j];
+            if (term->in == AKIS_IN_FACT || term->in == AKIS_IN_DATA)
                 return true;
         }
     }
@@ -177,7 +190,7 @@ int akis_vet_event(const akis_scene *scene, const akis_event *event, const char 
             continue;
         akis_verdict reading = akis_reading_verdict(&later, then.origin, AKIS_UNDECIDED);
         aw_error refusal;
-        if ((may_defer && taken->roles.count && look_at_instance(taken->roles)) ||
+        if ((may_defer && look_at_instance(taken->roles)) ||
             check_sender(&then, event, taken, reading, &refusal) == AW_OK) {
             rc = check_body_ahead(&then, event, taken, body, err);
             checked = taken;

@@ -110,7 +110,10 @@ static int start(akis_admission *a, const akis_id *id, aw_error *err)
     a->accepted.id = *id;
     rc = akis_admit_child(a, workflow, &kin, err);
     akis_lock_release(a->engine, a->key_lock);
-    return rc == AKIS_KEY_HELD && !workflow->keeps_keys && may_free_key_soon(a->engine, &a->key_holder) ? AKIS_BUSY : rc;
+    return rc == AKIS_KEY_HELD && !workflow->keeps_keys &&
+                   may_free_key_soon(a->engine, &a->key_holder)
+               ? AKIS_BUSY
+               : rc;
 }
 
 /* Whether it may go better later. */
