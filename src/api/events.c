@@ -130,16 +130,17 @@ static int read_event(delivery *d, aw_error *err)
     aw_scope *aside = akis_step_aside(x->request->body.size);
     int rc = parse(x, x->request->body, &d->event.payload, err) ?: unwrap(d, err);
     akis_step_back(aside);
-    return rc
-               ?: identify(d, "cloud", aw_str_of(akis_header(x, "ce-source")),
-                           aw_str_of(akis_header(x, "ce-id")), err);
+    return rc;
 }
 
-/* An Idempotency-Key names a request and not an event, so its repeat must carry the same event. */
-static int identify_late(delivery *d, aw_error *err)
+/* A signature seldom covers headers, so there a new `ce-id` must not make a replay a new event. An
+ * Idempotency-Key names a request, so its repeat must carry the same event. */
+static int identify_mapped(delivery *d, aw_error *err)
 {
-    akis_value *id = akis_get_loosely(akis_doc_root(d->mapped), "id");
-    int rc = identify(d, "mapped", (aw_str){0}, akis_value_text(id), err);
+    aw_str own = akis_value_text(akis_get_loosely(akis_doc_root(d->mapped), "id"));
+    aw_str cloud = aw_str_of(d->x->verified && own.size ? NULL : akis_header(d->x, "ce-id"));
+    int rc = identify(d, "cloud", aw_str_of(akis_header(d->x, "ce-source")), cloud, err)
+                 ?: identify(d, "mapped", (aw_str){0}, own, err);
     if (rc != AW_OK || d->event.id)
         return rc;
     akis_request keyed = {.payload = d->event.payload};
@@ -269,7 +270,7 @@ static int deliver(delivery *d, aw_error *err)
     rc = rc
              ?: akis_map_event(d->x->api->engine, &d->event, d->mapping, request->origin,
                                &d->mapped, &request->payload, err);
-    return rc ?: identify_late(d, err) ?: find_addressee(d, err) ?: submit(d, sync, err);
+    return rc ?: identify_mapped(d, err) ?: find_addressee(d, err) ?: submit(d, sync, err);
 }
 
 int akis_route_event(akis_exchange *x, aw_error *err)

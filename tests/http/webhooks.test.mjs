@@ -45,6 +45,14 @@ test('a signed event needs no token or role, and cannot choose an identity', asy
   assert.deepEqual(answer.json.attributes.by.roles, []);
 });
 
+test('a replay of a signed event is a repeat, whatever headers it adds', async (t) => {
+  const akis = await guarded(t, order, false);
+  const body = '{"instanceKey":"k","id":"d-1"}';
+  await fire(akis, 'sign', ...signed(body));
+  const added = { 'ce-id': 'new', 'idempotency-key': 'new', sub: 'other' };
+  assert.equal((await fire(akis, 'sign', ...signed(body, added))).json.duplicate, true);
+});
+
 for (const jwt of [true, false]) {
   test(`only true passes, before the body is read, ${jwt ? 'with a token too' : 'with header identity too'}`, async (t) => {
     const akis = await guarded(t, order, jwt);
