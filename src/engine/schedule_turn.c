@@ -15,6 +15,7 @@ enum {
     ON_TIME_MS = 60000,
     CORRECTION_MS = 3600000, /* A clock that is put back further had been wrong. */
     MAX_RECOVERIES = 5,
+    DAY_COST_BYTES = 256, /* Counting a day's ticks takes as long as parsing this much. */
 };
 
 typedef struct {
@@ -73,17 +74,25 @@ static int64_t take_oldest(akis_ledger *ledger)
     return tick_ms;
 }
 
-/* A faulted run counts as finished: it may wait for an operator for ever. */
-static int find_if_running(const turn *t, bool *running, aw_error *err)
+/* A run that has faulted counts as completed: it may wait for an operator for ever. One whose timer
+ * is due is as good as busy. */
+static akis_status status_of(const akis_record *run)
 {
-    *running = false;
-    if (!akis_id_is_set(&t->ledger.instance))
-        return AW_OK;
+    if (run->status == AKIS_ACTIVE && run->due_ms && run->due_ms <= aw_wall_ms())
+        return AKIS_STATUS_BUSY;
+    return run->status == AKIS_FAULTED ? AKIS_COMPLETED : (akis_status)run->status;
+}
+
+/* Of the last run. */
+static int read_status(const turn *t, akis_status *status, aw_error *err)
+{
     akis_store *store = t->engine->env.store;
     aw_arena arena = {0};
     akis_record record;
-    int rc = store->load(store, &t->ledger.instance, false, &arena, &record, err);
-    *running = rc == AW_OK && record.status != AKIS_COMPLETED && record.status != AKIS_FAULTED;
+    int rc = akis_id_is_set(&t->ledger.instance)
+                 ? store->load(store, &t->ledger.instance, false, &arena, &record, err)
+                 : AW_NOT_FOUND;
+    *status = rc == AW_OK ? status_of(&record) : AKIS_COMPLETED;
     aw_arena_free(&arena);
     return rc == AW_NOT_FOUND ? AW_OK : rc;
 }
@@ -91,11 +100,12 @@ static int find_if_running(const turn *t, bool *running, aw_error *err)
 /* Watches before it reads, so that no end falls between the two. */
 static int watch_if_running(const turn *t, bool *running, aw_error *err)
 {
-    *running = false;
     if (t->schedule->overlap == AKIS_OVERLAP_ALLOW)
         return AW_OK;
+    akis_status status;
     akis_watch_start(t->engine, &t->ledger.instance, 0, &t->scheduled->watch);
-    int rc = find_if_running(t, running, err);
+    int rc = read_status(t, &status, err);
+    *running = status != AKIS_COMPLETED;
     if (!*running)
         akis_watch_stop(t->engine, &t->scheduled->watch);
     return rc;
@@ -174,28 +184,26 @@ static int start_oldest(turn *t, aw_error *err)
     return save(t, err);
 }
 
+/* Ticks that keep meeting crashes take turns, so that one is not blamed for another. */
+static int start_oldest_alone_if_suspect(turn *t, aw_error *err)
+{
+    akis_lock *lock = t->ledger.recoveries ? akis_lock_take(t->engine, AW_STR("$ticks")) : NULL;
+    int rc = start_oldest(t, err);
+    akis_lock_release(t->engine, lock);
+    return rc;
+}
+
 static int start_waiting(turn *t, aw_error *err)
 {
     int rc = AW_OK;
     bool running = false;
     akis_watch_stop(t->engine, &t->scheduled->watch);
-    while (rc == AW_OK && t->ledger.waiting_count && !running)
-        rc = watch_if_running(t, &running, err) ?: running ? AW_OK : start_oldest(t, err);
+    while (rc == AW_OK && t->ledger.waiting_count && !running) {
+        rc = watch_if_running(t, &running, err);
+        if (rc == AW_OK && !running)
+            rc = start_oldest_alone_if_suspect(t, err);
+    }
     return rc;
-}
-
-static bool is_late(const turn *t, int64_t tick_ms)
-{
-    int64_t age_ms = aw_wall_ms() - tick_ms;
-    return age_ms > ON_TIME_MS || age_ms > aw_ms_since(t->scheduled->up_since_ns) + 1;
-}
-
-/* How many of the newest ticks are to start, when those from `first_ms` to `last_ms` are due. */
-static int64_t ticks_wanted(const turn *t, int64_t first_ms, int64_t last_ms)
-{
-    if (t->schedule->catch_up == AKIS_CATCH_ALL || !is_late(t, first_ms))
-        return AKIS_MAX_WAITING_TICKS;
-    return t->schedule->catch_up == AKIS_CATCH_LATEST || !is_late(t, last_ms);
 }
 
 static void add_waiting(turn *t, int64_t tick_ms)
@@ -206,23 +214,57 @@ static void add_waiting(turn *t, int64_t tick_ms)
     ledger->waiting_ms[ledger->waiting_count++] = tick_ms;
 }
 
+/* The ticks up to this instant are too late to start as a matter of course. */
+static int64_t last_late_ms(const turn *t, int64_t now_ms)
+{
+    int64_t up_ms = aw_ms_since(t->scheduled->up_since_ns);
+    return now_ms - (up_ms < ON_TIME_MS ? up_ms : ON_TIME_MS) - 1;
+}
+
+/* Counts as missed all that are due but the newest `wanted`, and gives the instant after which
+ * those come. Downtime, or a step of the clock, may have been years long. */
+static int64_t miss_older(turn *t, int64_t wanted, int64_t now_ms)
+{
+    const akis_cron *cron = &t->schedule->cron;
+    int64_t after_ms = t->ledger.through_ms, days = (now_ms - after_ms) / 1000 / AKIS_DAY_S;
+    aw_scope *aside = akis_step_aside((size_t)days * DAY_COST_BYTES);
+    int64_t missed = akis_cron_count(cron, after_ms, now_ms) - wanted;
+    if (missed > 0)
+        after_ms = akis_cron_nth(cron, after_ms, now_ms, missed);
+    akis_step_back(aside);
+    if (missed > 0)
+        lose(t, AKIS_TICK_MISSED, missed, after_ms);
+    return after_ms;
+}
+
+static int64_t ticks_to_catch_up(const akis_schedule *schedule, int64_t late_ms, int64_t now_ms)
+{
+    if (schedule->catch_up == AKIS_CATCH_ALL)
+        return AKIS_MAX_WAITING_TICKS;
+    return schedule->catch_up == AKIS_CATCH_LATEST ||
+           akis_cron_next(&schedule->cron, late_ms) <= now_ms;
+}
+
 /* Decides about each tick that has come since the last turn. */
 static int enter_ticks(turn *t, int64_t now_ms, aw_error *err)
 {
-    const akis_cron *cron = &t->schedule->cron;
-    int64_t after_ms = t->ledger.through_ms, due = akis_cron_count(cron, after_ms, now_ms);
-    bool skips = false;
-    int rc =
-        due && t->schedule->overlap == AKIS_OVERLAP_SKIP ? find_if_running(t, &skips, err) : AW_OK;
-    if (rc != AW_OK || !due)
+    const akis_schedule *schedule = t->schedule;
+    int64_t tick_ms = t->ledger.through_ms, first_ms = akis_cron_next(&schedule->cron, tick_ms);
+    if (first_ms > now_ms)
+        return AW_OK;
+    int64_t late_ms = last_late_ms(t, now_ms);
+    akis_status status = AKIS_COMPLETED;
+    int rc = schedule->overlap == AKIS_OVERLAP_SKIP ? read_status(t, &status, err) : AW_OK;
+    if (rc != AW_OK)
         return rc;
+    if (first_ms <= late_ms)
+        tick_ms = miss_older(t, ticks_to_catch_up(schedule, late_ms, now_ms), now_ms);
 
-    int64_t last_ms = akis_cron_nth(cron, after_ms, now_ms, due);
-    int64_t missed = due - ticks_wanted(t, akis_cron_next(cron, after_ms), last_ms);
-    int64_t tick_ms = missed > 0 ? akis_cron_nth(cron, after_ms, now_ms, missed) : after_ms;
-    if (missed > 0)
-        lose(t, AKIS_TICK_MISSED, missed, tick_ms);
-    while ((tick_ms = akis_cron_next(cron, tick_ms)) <= now_ms) {
+    /* A run that is busy may have been held up by the same downtime, so catching up waits for it.
+     */
+    bool catches_up = first_ms <= late_ms && schedule->catch_up != AKIS_CATCH_NONE;
+    bool skips = status != AKIS_COMPLETED && !(catches_up && status == AKIS_STATUS_BUSY);
+    while ((tick_ms = akis_cron_next(&schedule->cron, tick_ms)) <= now_ms) {
         if (skips)
             lose(t, AKIS_TICK_SKIPPED, 1, tick_ms);
         else

@@ -165,8 +165,8 @@ int akis_cron_parse(const char *line, akis_cron *parsed, aw_error *err)
     if (rc != AW_OK)
         return rc;
     cron.either_day = !is_wildcard(texts[AKIS_DAYS]) && !is_wildcard(texts[AKIS_WEEKDAYS]);
-    cron.follows_real_time =
-        is_wildcard(texts[AKIS_HOURS]) || __builtin_popcountll(cron.values[AKIS_HOURS]) == 24;
+    int hours = __builtin_popcountll(cron.values[AKIS_HOURS]);
+    cron.follows_real_time = hours == 24 || (hours > 1 && is_wildcard(texts[AKIS_HOURS]));
     if (!ever_fires(&cron))
         return aw_fail(err, AW_INVALID,
                        "never fires: the month \"%.*s\" has no day of the month \"%.*s\"",

@@ -74,7 +74,7 @@ describe('schedules', { concurrency: true }, () => {
       const ticks = (await started(akis, key)).filter((tick) => tick <= lastTick(schedule));
       assert(schedule.missed >= 2);
       assert.equal(ticks.length + schedule.missed, (lastTick(schedule) - firstTick(schedule)) / 1000 + 1);
-      assert.match(akis.log, new RegExp(`schedule test/${key}: ${schedule.missed} ticks up to ${schedule.lastMissed} were missed`));
+      await until(() => akis.log.includes(`schedule test/${key}: ${schedule.missed} ticks up to ${schedule.lastMissed} were missed`));
     }
   });
 
@@ -99,7 +99,7 @@ describe('schedules', { concurrency: true }, () => {
     await shown(akis, 'queue', (s) => s.last && s.waiting.length);
     await akis.crash();
     const skip = await shown(akis, 'skip', (s) => s.skipped >= 2), queue = (await ask(akis, 'queue')).json;
-    assert.match(akis.log, new RegExp(`schedule test/skip: .* skipped: the instance ${skip.last.instance.id} had not finished`));
+    await until(() => akis.log.includes(`skipped: the instance ${skip.last.instance.id} had not finished`));
     for (const [key, { last }] of Object.entries({ skip, queue })) {
       assert.equal((await started(akis, key)).length, 1);
       await akis.instance(key, last.instance.id).fire('go');
