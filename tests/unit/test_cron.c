@@ -239,8 +239,8 @@ static void a_damaged_zone_file_is_refused_or_harmless(void)
     for (size_t size = 0; size <= file.size; size++)
         assert_int_equal(akis_zone_parse((aw_str){file.data, size}, &arena, &cron.zone),
                          size == file.size);
-    for (int i = 0; i < 3000; i++) {
-        char *byte = &file.data[next_random(&seed, (uint32_t)file.size)], was = *byte;
+    for (char *byte = file.data; byte < file.data + file.size; byte++) {
+        char was = *byte;
         *byte = (char)next_random(&seed, 256);
         int64_t after_ms = (int64_t)next_random(&seed, 40000) * AKIS_DAY_S * 1000;
         if (akis_zone_parse(aw_buf_str(&file), &arena, &cron.zone))
