@@ -47,6 +47,18 @@ test('events wait for an instance that is busy, and for one that has faulted', a
   assert.deepEqual((await instance.data()).seen, [1, 2]);
 });
 
+test('an event waits for a pause to be acknowledged, and can end a Busy state that declares it', async (t) => {
+  const akis = await serve(t, workflow('order', {
+    shown: { subType: 'busy', interaction: { longPoll: { terminate: true } }, transitions: [on('sign', 'done')] },
+    done: finish,
+  }));
+  const instance = await akis.begin('order', { key: 'k' });
+  assert.deepEqual((await fire(akis, 'sign', numbered(1))).json, WAITS);
+  assert.equal(await instance.where(), 'shown/B');
+  await instance.get('/longpoll/ack', { method: 'POST' });
+  await instance.reaches('done/C');
+});
+
 test('an event finds an instance that gets its key later, or that a parent or a task starts', async (t) => {
   const child = workflow('child', { wait: { transitions: [on('wake', 'done')] }, done: finish });
   const spawn = { task: { type: 'subProcess', config: { domain: 'test', flow: 'child', key: 'spawned' } } };

@@ -47,8 +47,8 @@ int akis_verify(const akis_scene *scene, akis_program *program, aw_error *err);
 int akis_map_event(akis_engine *engine, const akis_event *event, akis_program *mapping,
                    akis_doc *origin, akis_doc **mapped, akis_doc **body, aw_error *err);
 
-/* Whether an instance that has no work may take an event. */
-bool akis_heeds_events(const akis_instance *instance);
+/* The transition by which an instance that has no work would take the event, or NULL. */
+const akis_transition *akis_offered_event(const akis_instance *instance, const char *name);
 
 /* Checks the sender and the data for an instance that is about to take `transition`. `*body` is
  * made anew if that has another mapping. */

@@ -97,10 +97,14 @@ int akis_map_event(akis_engine *engine, const akis_event *event, akis_program *m
     return AW_OK;
 }
 
-bool akis_heeds_events(const akis_instance *instance)
+/* A state that rests Busy turns requests away, but not an event that it declares itself. */
+const akis_transition *akis_offered_event(const akis_instance *instance, const char *name)
 {
-    return !instance->hop && !instance->pause.number &&
-           (instance->branch.open || !akis_rests_busy(instance->state));
+    const akis_transition *offered =
+        akis_event_transition(instance->workflow, instance->state, name);
+    bool heeds = offered && (offered->kind == AKIS_OWN || instance->branch.open ||
+                             !akis_rests_busy(instance->state));
+    return heeds && !instance->pause.number ? offered : NULL;
 }
 
 /* Whether the body that the event came with is the one that `transition` would make. */

@@ -72,20 +72,18 @@ static int decide(akis_admission *a, akis_run *run, aw_error *err)
 {
     intake *in = AW_CONTAINER(a, intake, admission);
     akis_instance *instance = run->instance;
-    const akis_transition *transition =
-        akis_event_transition(instance->workflow, instance->state, in->request.transition);
+    const akis_transition *transition = akis_offered_event(instance, in->request.transition);
     bool idle = !akis_is_at_work(instance) && !akis_is_terminal(instance);
     if (!a->accepted.forwarded) {
         in->record.instance = instance->id;
         in->record.key = instance->key ? aw_arena_dup(&in->arena, aw_str_of(instance->key)) : NULL;
     }
-    if (transition && idle && akis_heeds_events(instance)) {
+    if (transition && idle) {
         in->reached = true;
         return apply(in, instance, transition, err);
     }
     /* What this workflow's `verify` has let in is not thereby let into another. */
-    a->passes_on =
-        !transition && idle && akis_awaits_child(instance) && !in->stays && !in->event->verified;
+    a->passes_on = idle && akis_awaits_child(instance) && !in->stays && !in->event->verified;
     if (a->passes_on)
         return AW_OK;
     return a->accepted.forwarded ? AW_NOT_FOUND : put_off(in, instance, err);

@@ -117,8 +117,7 @@ static int take(akis_run *run, const akis_event_record *record, const akis_trans
 static int consider(akis_run *run, const akis_event_record *record, aw_error *err)
 {
     akis_instance *instance = run->instance;
-    const akis_transition *transition =
-        akis_event_transition(instance->workflow, instance->state, record->transition);
+    const akis_transition *transition = akis_offered_event(instance, record->transition);
     if (!transition && !akis_first_event_transition(instance->workflow, record->transition))
         akis_commit_event(run, *record, AKIS_EVENT_DROPPED,
                           "the instance's version of the workflow has no such event");
@@ -138,7 +137,7 @@ int akis_attend_events(akis_run *run, bool *goes_on, aw_error *err)
     const akis_instance *instance = run->instance;
     const akis_workflow *workflow = instance->workflow;
     bool completes = instance->ending == AKIS_COMPLETED;
-    if (!workflow->has_events || (!completes && (instance->ending || !akis_heeds_events(instance))))
+    if (!workflow->has_events || (!completes && (instance->ending || instance->hop)))
         return AW_OK;
 
     akis_store *store = run->engine->env.store;
