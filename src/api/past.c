@@ -87,6 +87,9 @@ static void put_task(aw_buf *out, const past *p, size_t index)
     akis_put_time(out, "finishedAt", task->ended_ms);
     akis_put_int(out, "durationMs", task->ended_ms - task->started_ms);
     akis_put_string(out, "error", p->sees_all ? task->error : NULL);
+    akis_put_string(out, "settledAs", task->settled_as);
+    akis_put_string(out, "settledBy", task->settled_by);
+    akis_put_string(out, "item", p->sees_all ? task->item : NULL);
     akis_end_object(out);
 }
 

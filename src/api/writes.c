@@ -1,4 +1,6 @@
 /* Start, transition, retry and acknowledge. */
+#include "api/writes.h"
+
 #include "api/routes.h"
 #include "api/shapes.h"
 #include "api/waiter.h"
@@ -172,8 +174,10 @@ typedef struct {
 static int read_request(akis_exchange *x, bool waits, akis_request *request, aw_error *err)
 {
     aw_scope *aside = akis_step_aside(x->request->body.size);
-    int rc = akis_read_sync(x, &waits, err)
-                 ?: akis_read_envelope(x, request, err) ?: akis_read_idempotency(x, request, err);
+    int rc = akis_read_sync(x, &waits, err);
+    if (rc == AW_OK && !request->payload)
+        rc = akis_read_envelope(x, request, err);
+    rc = rc ?: akis_read_idempotency(x, request, err);
     akis_step_back(aside);
     request->prefers_not_to_wait = !waits;
     request->origin = akis_origin_of(x);
@@ -234,14 +238,18 @@ static bool answer_retry(akis_waiter *waiter, akis_instance *instance, bool last
     return true;
 }
 
+int akis_submit_mending(akis_exchange *x, akis_submit_fn *mend, akis_doc *payload, aw_error *err)
+{
+    return submit(x, &(akis_request){.address = x->address, .payload = payload},
+                  (write_kind){mend, answer_retry, true}, err);
+}
+
 /* A body corrects the data past the transition's schema and mapping, which is for operators. */
 static int route_retry(akis_exchange *x, aw_error *err)
 {
     aw_str body = aw_str_trim(x->request->body);
     int rc = body.size && !aw_str_is(body, "{}") ? akis_require_admin(x, err) : AW_OK;
-    return rc
-               ?: submit(x, &(akis_request){.address = x->address},
-                         (write_kind){akis_engine_retry, answer_retry, true}, err);
+    return rc ?: akis_submit_mending(x, akis_engine_retry, NULL, err);
 }
 
 static bool answer_acknowledgement(akis_waiter *waiter, akis_instance *instance, bool last)

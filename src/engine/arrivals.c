@@ -2,12 +2,14 @@
  * exit or the timeout overtakes it; and between chains each takes its turn. */
 #include "engine/family/letters.h"
 #include "engine/history.h"
+#include "engine/tasks/group.h"
 
 void akis_drop_hop(akis_run *run, akis_hop **slot, const char *overtaken_by)
 {
     if (!*slot)
         return;
     akis_abandon_group(run, *slot);
+    akis_bequeath(run, *slot);
     akis_record_overtaken(run, *slot, overtaken_by);
     akis_hop_free(*slot);
     *slot = NULL;
@@ -63,7 +65,7 @@ int64_t akis_patience_ms(const akis_run *run)
     return timeout_ms && can_be_overtaken(run) ? timeout_ms - aw_wall_ms() : AW_FOREVER;
 }
 
-static bool must_give_way(const akis_run *run)
+bool akis_must_give_way(const akis_run *run)
 {
     const akis_hop *side = run->instance->side;
     return find_overtaker(run) || akis_patience_ms(run) <= 0 || (side && side->reroute);
@@ -79,7 +81,7 @@ static bool has_update_for(akis_run *run, const akis_hop *hop)
 
 bool akis_needs_attention(akis_run *run, const akis_hop *hop)
 {
-    return has_update_for(run, hop) || must_give_way(run);
+    return has_update_for(run, hop) || akis_must_give_way(run);
 }
 
 int akis_attend(akis_run *run, const akis_hop *hop)
@@ -97,7 +99,7 @@ int akis_attend(akis_run *run, const akis_hop *hop)
         if (rc != AW_OK)
             return rc == AKIS_HOP_REROUTED ? AKIS_HOP_OVERTAKEN : rc;
     }
-    return must_give_way(run) ? AKIS_HOP_OVERTAKEN : AW_OK;
+    return akis_must_give_way(run) ? AKIS_HOP_OVERTAKEN : AW_OK;
 }
 
 /* The state is left once, so its exit tasks go on from where the hop had got to, which this gives.

@@ -100,6 +100,29 @@ static void get_ties(akis_value *details, akis_instance *instance)
     }
 }
 
+static void put_debts(aw_buf *out, const akis_debts *debts)
+{
+    if (!debts->issued && !debts->called)
+        return;
+    akis_begin_object(out, "debts");
+    akis_put_count(out, "top", debts->top.number);
+    akis_put_count(out, "topIn", debts->top.revision);
+    akis_put_count(out, "count", debts->count);
+    akis_put_count(out, "issued", debts->issued);
+    akis_put_flag(out, "called", debts->called);
+    akis_end_object(out);
+}
+
+static akis_debts get_debts(akis_value *object)
+{
+    return (akis_debts){
+        .top = {akis_get_int(object, "top"), akis_get_int(object, "topIn")},
+        .count = akis_get_int(object, "count"),
+        .issued = akis_get_int(object, "issued"),
+        .called = akis_get_bool(object, "called"),
+    };
+}
+
 static void put_details(aw_buf *out, const akis_instance *instance)
 {
     akis_begin_object(out, NULL);
@@ -122,6 +145,7 @@ static void put_details(aw_buf *out, const akis_instance *instance)
     akis_put_count(out, "resolved", instance->resolved);
     akis_put_doc(out, "incident", instance->incident);
     put_ties(out, instance);
+    put_debts(out, &instance->debts);
     put_timers(out, instance);
     akis_end_object(out);
 }
@@ -145,6 +169,7 @@ static bool get_details(akis_value *details, akis_instance *instance)
     instance->resolved = akis_get_int(details, "resolved");
     instance->incident = akis_get_doc(details, "incident");
     get_ties(details, instance);
+    instance->debts = get_debts(akis_get(details, "debts"));
     return yyjson_is_obj(details) && get_timers(details, instance);
 }
 

@@ -130,6 +130,11 @@ void akis_encode_work(akis_draft *draft, const akis_instance *instance)
     akis_begin_object(out, NULL);
     put_hop(draft, "hop", instance->hop);
     put_hop(draft, "side", instance->side);
+    if (instance->debts.current) {
+        akis_begin_object(out, "debt");
+        akis_encode_debt(draft, instance->debts.current);
+        akis_end_object(out);
+    }
     if (instance->ending)
         akis_put_str(out, "ending", (aw_str){&(char){(char)instance->ending}, 1});
     akis_put_flag(out, "journal", instance->has_journal);
@@ -149,6 +154,9 @@ bool akis_decode_work(akis_value *work, akis_instance *instance)
     AKIS_JSON_EACH_ITEM(item, akis_get(work, "receipts")) {
         akis_id_parse(akis_value_str(item), AW_PUSH(instance->receipts, instance->receipt_count));
     }
+    akis_value *debt = akis_get(work, "debt");
+    if (debt && !(instance->debts.current = akis_decode_debt(debt, instance->workflow)))
+        return false;
     return yyjson_is_obj(work) && get_hop(akis_get(work, "hop"), instance, &instance->hop) &&
            get_hop(akis_get(work, "side"), instance, &instance->side);
 }

@@ -1,4 +1,5 @@
 /* The members of a script's `context`. */
+#include "base/text.h"
 #include "engine/scene.h"
 #include "json/merge.h"
 #include "json/write.h"
@@ -122,6 +123,27 @@ static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member 
     akis_end_object(out);
 }
 
+static void put_or_null(aw_buf *out, const char *name, akis_doc *doc)
+{
+    if (doc)
+        akis_put_doc_aside(out, name, doc);
+    else
+        akis_put_json(out, name, AW_STR("null"));
+}
+
+static void put_compensated(aw_buf *out, const akis_scene *scene)
+{
+    if (!scene->hop || scene->hop->step != AKIS_STEP_UNDO)
+        return;
+    const akis_debt *debt = scene->instance->debts.current;
+    akis_begin_object(out, NULL);
+    akis_put_string(out, "key", debt->entry->key);
+    akis_put_str(out, "outcome", akis_word_at(AKIS_EFFECTS, debt->task.tries.effect));
+    put_or_null(out, "response", debt->task.kept_response);
+    put_or_null(out, "output", debt->task.kept_output);
+    akis_end_object(out);
+}
+
 static void put_raw_body(aw_buf *out, aw_str text)
 {
     aw_scope *aside = akis_step_aside(text.size);
@@ -146,6 +168,9 @@ void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw
     case AKIS_CONTEXT_TASK_RESPONSE:
     case AKIS_CONTEXT_OUTPUT_RESPONSE:
         put_slots(out, scene, member == AKIS_CONTEXT_OUTPUT_RESPONSE);
+        break;
+    case AKIS_CONTEXT_COMPENSATED:
+        put_compensated(out, scene);
         break;
     case AKIS_CONTEXT_RAW_BODY:
         put_raw_body(out, scene->raw_body);

@@ -12,13 +12,19 @@
     "act_sub sub role position client_id x-request-id x-correlation-id traceparent user-agent "    \
     "accept-language"
 
-static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop, int64_t at_ms)
+static aw_buf *pending_events(akis_run *run)
 {
     aw_buf *out = &run->pending.history;
     if (!out->size) {
         aw_buf_reserve(out, 1000);
         akis_begin_array(out, NULL);
     }
+    return out;
+}
+
+static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop, int64_t at_ms)
+{
+    aw_buf *out = pending_events(run);
     akis_begin_object(out, NULL);
     akis_put_int(out, event, hop->number);
     akis_put_int(out, "at", at_ms);
@@ -68,6 +74,13 @@ void akis_record_hop(akis_run *run, const akis_hop *hop, akis_doc *delta, bool w
     akis_end_object(out);
 }
 
+static void put_entry(aw_buf *out, const akis_hop *hop, const akis_entry *entry)
+{
+    akis_put_string(out, "key", entry->key);
+    akis_put_str(out, "list", akis_word_at(AKIS_STEPS, hop->step));
+    akis_put_int(out, "order", entry->order);
+}
+
 void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entry,
                       const akis_attempt *attempt, bool written)
 {
@@ -75,14 +88,34 @@ void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entr
         return;
     aw_buf *out = begin_event(run, "task", hop, attempt->started_ms);
     akis_put_int(out, "ms", (attempt->ended_ms ?: aw_wall_ms()) - attempt->started_ms);
-    akis_put_string(out, "key", entry->key);
-    akis_put_str(out, "list", akis_word_at(AKIS_STEPS, hop->step));
-    akis_put_int(out, "order", entry->order);
+    put_entry(out, hop, entry);
     akis_put_redacted_string(out, "error", attempt->failure);
-    if (!attempt->ended_ms)
+    if (akis_is_unknown(attempt) || (!attempt->ended_ms && !akis_needs_response(attempt)))
         akis_put_bool(out, "unknown", true);
     put_delta(out, run, attempt->output, written);
     akis_end_object(out);
+}
+
+void akis_record_settlement(akis_run *run, const akis_hop *hop, const akis_entry *entry,
+                            akis_value *settlement, akis_doc *origin)
+{
+    akis_value *caller = akis_get(akis_doc_root(origin), "caller");
+    aw_buf *out = begin_event(run, "task", hop, aw_wall_ms());
+    put_entry(out, hop, entry);
+    akis_put_value(out, "settled", akis_get(settlement, "outcome"));
+    akis_put_redacted(out, "item", akis_get(settlement, "item"));
+    akis_put_redacted(out, "by", akis_get_loosely(caller, "id") ?: akis_get(caller, "subject"));
+    akis_end_object(out);
+}
+
+void akis_record_own(akis_run *run, aw_str event)
+{
+    aw_buf *out = pending_events(run);
+    aw_scope *aside = akis_step_aside(event.size);
+    akis_put_json(out, NULL, event);
+    if (aside)
+        aw_buf_reserve(out, AKIS_LARGE_BYTES);
+    akis_step_back(aside);
 }
 
 void akis_record_write(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written)
@@ -143,6 +176,8 @@ static akis_past_hop read_beginning(akis_value *event)
 static akis_past_task read_task(akis_value *event, size_t hop)
 {
     const char *error = akis_get_string(event, "error");
+    const char *settled = akis_get_string(event, "settled");
+    bool failed = error || (settled && strcmp(settled, "succeeded") != 0);
     return (akis_past_task){
         .hop = hop,
         .order = akis_get_int(event, "order"),
@@ -152,8 +187,11 @@ static akis_past_task read_task(akis_value *event, size_t hop)
         .list = akis_get_string(event, "list"),
         .error = error,
         .outcome = akis_get_bool(event, "unknown") ? "unknown"
-                   : error                         ? "failed"
+                   : failed                        ? "failed"
                                                    : "success",
+        .settled_as = settled,
+        .settled_by = akis_get_string(event, "by"),
+        .item = akis_get_string(event, "item"),
     };
 }
 

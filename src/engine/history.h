@@ -14,6 +14,11 @@ void akis_record_task(akis_run *run, const akis_hop *hop, const akis_entry *entr
 void akis_record_write(akis_run *run, const akis_hop *hop, akis_doc *delta, bool written);
 void akis_record_end(akis_run *run, const akis_hop *hop);
 void akis_record_overtaken(akis_run *run, const akis_hop *hop, const char *by);
+void akis_record_settlement(akis_run *run, const akis_hop *hop, const akis_entry *entry,
+                            akis_value *settlement, akis_doc *origin);
+
+/* One that is the engine's own, and is shown to nobody. The run is sealed. */
+void akis_record_own(akis_run *run, aw_str event);
 
 /* What is not known, or has not happened, is NULL or zero. */
 typedef struct akis_past_hop {
@@ -26,7 +31,8 @@ typedef struct akis_past_task {
     size_t hop; /* An index into the history's hops. */
     int64_t order, started_ms, ended_ms;
     const char *key, *list, *error;
-    const char *outcome; /* "success", "failed" or "unknown". */
+    const char *outcome;                        /* "success", "failed" or "unknown". */
+    const char *settled_as, *settled_by, *item; /* If it is an operator's word, and not a try. */
 } akis_past_task;
 
 typedef struct akis_past_write {

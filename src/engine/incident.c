@@ -66,20 +66,24 @@ int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *inc
 
 akis_ruling akis_rule_on(const akis_instance *instance, const akis_incident *incident)
 {
-    akis_failure failure = {incident->code, .status = incident->status_code};
+    bool unknown = incident->code && akis_ends_with(incident->code, ":" AKIS_UNKNOWN_TYPE);
+    akis_failure failure = {incident->code, unknown ? AKIS_UNKNOWN_TYPE : NULL,
+                            incident->status_code, unknown};
     return akis_boundaries_rule(NULL, instance->state->boundary, instance->workflow->boundary,
                                 &failure, false);
 }
 
 int akis_reroute(akis_run *run, akis_hop *hop, const akis_incident *incident)
 {
-    const akis_instance *instance = run->instance;
+    akis_instance *instance = run->instance;
     const char *key = incident->ruling.transition;
 
     /* Boundaries that lead to each other count as one chain. */
     if (!key || hop->depth >= run->engine->env.limits->chain)
         return akis_fault_with(run, hop, incident);
     akis_open_incident(run, hop, incident);
+    if (instance->workflow->compensates)
+        instance->debts.called |= incident->ruling.action == AKIS_ROLLBACK;
     hop->reroute = akis_any_transition(instance->workflow, instance->state, key);
     return AKIS_HOP_REROUTED;
 }

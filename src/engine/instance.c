@@ -25,6 +25,7 @@ void akis_instance_unref(akis_instance *instance)
         return;
     akis_hop_free(instance->hop);
     akis_hop_free(instance->side);
+    akis_debt_free(instance->debts.current);
     akis_doc_unref(instance->tags);
     akis_doc_unref(instance->data);
     akis_actor_set(&instance->creator, NULL);
@@ -148,6 +149,8 @@ void akis_hop_free(akis_hop *hop)
 
 akis_task_list akis_hop_tasks(const akis_instance *instance, const akis_hop *hop)
 {
+    if (hop->step == AKIS_STEP_UNDO && instance->debts.current)
+        return (akis_task_list){instance->debts.current->entry->compensation, 1};
     if (hop->step == AKIS_STEP_EXECUTE)
         return hop->command.transition->tasks;
     /* A new instance has never entered the state that it starts from. */

@@ -5,8 +5,7 @@
  * Once it has been handed to a reader it never changes again. */
 #pragma once
 
-#include "engine/tasks/attempt.h"
-#include "model/workflow.h"
+#include "engine/debts.h"
 #include "store/store.h"
 
 typedef enum {
@@ -31,6 +30,7 @@ typedef struct akis_command {
 typedef enum {
     AKIS_STEP_RECORD,
     AKIS_STEP_PREPARE,
+    AKIS_STEP_UNDO,
     AKIS_STEP_EXECUTE,
     AKIS_STEP_EXIT,
     AKIS_STEP_ENTER,
@@ -40,7 +40,8 @@ typedef enum {
     AKIS_STEP_SCHEDULE,
     AKIS_STEP_DONE,
 } akis_step;
-#define AKIS_STEPS "record prepare onExecute onExit onEntry subflow notice choose schedule done"
+#define AKIS_STEPS                                                                                 \
+    "record prepare compensate onExecute onExit onEntry subflow notice choose schedule done"
 
 /* A command on its way through the pipeline. */
 typedef struct akis_hop {
@@ -125,6 +126,7 @@ typedef struct akis_instance {
     akis_doc *incident;          /* The newest, while it is open. */
     akis_lease *leases;
     size_t lease_count;
+    akis_debts debts;
 
     /* Its work. While `hop` waits for calls, an updateData may run beside it as `side`. */
     bool working;

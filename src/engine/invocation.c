@@ -2,6 +2,7 @@
  * takes its time or reaches outside. */
 #include "engine/methods.h"
 #include "engine/tasks/batch.h"
+#include "engine/tasks/effect.h"
 
 #include <stdio.h>
 
@@ -40,9 +41,10 @@ void akis_shown_clear(akis_shown *shown)
 static bool is_shared(const akis_scene *scene, akis_context_member member)
 {
     bool has_responses = member == AKIS_CONTEXT_BODY || member == AKIS_CONTEXT_TASK_RESPONSE;
-    return scene->shown && (has_responses ? !scene->response
-                                          : member == AKIS_CONTEXT_INSTANCE ||
-                                                member == AKIS_CONTEXT_CURRENT_TRANSITION);
+    return scene->shown &&
+           (has_responses ? !scene->response
+                          : member == AKIS_CONTEXT_INSTANCE || member == AKIS_CONTEXT_COMPENSATED ||
+                                member == AKIS_CONTEXT_CURRENT_TRANSITION);
 }
 
 static akis_doc *show(void *arg, akis_context_member member)
@@ -162,13 +164,24 @@ static akis_id key_for(invocation *call, const aw_fetch_request *request)
     return key;
 }
 
+/* Whether its fetches are the task's own effect: those of a script task, until it has failed. */
+static bool is_tracked(const invocation *call)
+{
+    const akis_entry *entry = call->scene->entry;
+    return entry->is_tracked && !akis_entry_calls(entry) && call->handler != AKIS_ERROR_HANDLER;
+}
+
 /* Once is enough, unless an update has changed the data since: the script may have read that. */
 static int commit_what_it_saw(invocation *call)
 {
     aw_semaphore_acquire_shielded(&call->committing);
     akis_scene_keep_response(call->scene);
     int64_t writes = call->scene->run ? call->scene->instance->writes : 0;
-    if (!call->committed || writes != call->committed_writes)
+    if (is_tracked(call)) {
+        call->scene->attempt->tries.sendings++;
+        akis_scene_note(call->scene);
+    }
+    if (!call->committed || writes != call->committed_writes || is_tracked(call))
         call->voided = call->voided ?: akis_scene_commit(call->scene);
     call->committed = true;
     call->committed_writes = writes;
@@ -176,19 +189,46 @@ static int commit_what_it_saw(invocation *call)
     return call->voided;
 }
 
+/* A script that could not run again goes on through a stop, for as long as that waits. */
+static bool can_run_again(const invocation *call)
+{
+    const akis_attempt *attempt = call->scene->attempt;
+    return !is_tracked(call) || !attempt->tries.once || !attempt->has_sent;
+}
+
+static int send_fetch(invocation *call, aw_fetch_request request, const akis_id *key,
+                      aw_response **answer, aw_error *err)
+{
+    const akis_engine *engine = call->scene->engine;
+    akis_attempt *attempt = call->scene->attempt;
+    bool sent = false;
+    request.sent = &sent;
+    request.once = is_tracked(call) && attempt->tries.once;
+    int rc = commit_what_it_saw(call);
+    if (engine->stopping && can_run_again(call)) {
+        call->voided = call->voided ?: AW_CANCELED;
+    } else if (request.once && attempt->tries.effect == AKIS_MAYBE_EFFECT) {
+        rc = aw_fail(err, AW_NETWORK,
+                     "not sent, because the outcome of an earlier fetch is unknown");
+    } else if (rc == AW_OK) {
+        attempt->has_sent = true;
+        rc = akis_script_fetch(engine->env.tasks, &request, key, answer, err);
+    }
+    if (is_tracked(call)) {
+        akis_weigh_fetch(attempt, sent, *answer ? (*answer)->status : 0);
+        akis_scene_note(call->scene);
+    }
+    return rc;
+}
+
 static int fetch(void *arg, const aw_fetch_request *request, aw_response **response, aw_error *err)
 {
     invocation *call = arg;
-    const akis_engine *engine = call->scene->engine;
     akis_id key = key_for(call, request);
     aw_response *answer = NULL;
-    int rc = commit_what_it_saw(call);
-    if (engine->stopping)
-        call->voided = call->voided ?: AW_CANCELED;
-    else if (rc == AW_OK)
-        rc = akis_script_fetch(engine->env.tasks, request, &key, &answer, err);
-
-    if (akis_may_be_our_fault(engine, answer ? answer->status : 0) && !aw_canceled())
+    int rc = send_fetch(call, *request, &key, &answer, err);
+    if (akis_may_be_our_fault(call->scene->engine, answer ? answer->status : 0) && !aw_canceled() &&
+        can_run_again(call))
         call->voided = call->voided ?: AW_CANCELED;
     if (call->voided) {
         aw_response_free(answer);
@@ -209,6 +249,7 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
         .task = scene->task,
         .argument = scene->argument,
         .thrown = scene->thrown,
+        .raw_body = scene->raw_body,
         .show = show,
         .method = method,
         .on_slow = on_slow,

@@ -95,9 +95,12 @@ static int prepare(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_err
         return rc;
     if (!akis_command_is(command, AKIS_UPDATE))
         instance->pause = (akis_pause){0};
-    instance->canceled |=
-        akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_ABANDON);
-    akis_go_to(run, hop, AKIS_STEP_EXECUTE);
+    bool cancels = akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_ABANDON);
+    instance->canceled |= cancels;
+    if (instance->workflow->compensates)
+        instance->debts.called |= cancels || akis_command_is(command, AKIS_TIMEOUT);
+    bool undoes = instance->debts.called && !akis_command_is(command, AKIS_UPDATE);
+    akis_go_to(run, hop, undoes ? AKIS_STEP_UNDO : AKIS_STEP_EXECUTE);
     return AW_OK;
 }
 
@@ -127,8 +130,10 @@ int akis_step_prepare(akis_run *run, akis_hop *hop)
     aw_error err;
     akis_scene scene = akis_scene_of(run, hop);
     int rc = prepare(run, hop, &scene, &err);
-    if (rc == AKIS_LEASE_REFUSED && akis_command_is(&hop->command, AKIS_START))
-        return akis_fail_hop(run, hop, rc, &err); /* It is too late to leave no instance. */
+    /* It is too late to leave no instance, or to stay as it was. */
+    bool must_go_on = akis_command_is(&hop->command, AKIS_START) || run->instance->debts.called;
+    if (rc == AKIS_LEASE_REFUSED && must_go_on)
+        return akis_fail_hop(run, hop, rc, &err);
     if (rc == AKIS_LEASE_REFUSED) { /* There is no caller to refuse, so it stays where it is. */
         akis_record_overtaken(run, hop, "resourceLock");
         bool arms = hop->depth > 0 && !run->instance->timer_count;

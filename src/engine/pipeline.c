@@ -1,12 +1,14 @@
-/* The steps of one hop: record the request, run the transition's tasks, leave the state, enter the
- * next, and then pause, start a subflow, go on by an automatic transition, arm timers or finish. */
+/* The steps of one hop: record the request, undo what must be, run the transition's tasks, leave
+ * the state, enter the next, and then pause, start a subflow, go on by an automatic transition, arm
+ * timers or finish. */
 #include "engine/family/letters.h"
 #include "engine/history.h"
 #include "engine/scene.h"
 
 #include <inttypes.h>
 
-enum { MAX_PENDING_HISTORY_BYTES = 16 << 20 };
+/* To take a debt off the stack, all that its commit added to the history is read. */
+enum { MAX_PENDING_HISTORY_BYTES = 16 << 20, MAX_BYTES_WITH_DEBTS = 32 << 10 };
 
 akis_hop *akis_begin_hop(akis_run *run, akis_command *command)
 {
@@ -160,10 +162,14 @@ static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chose
      * done attends to arrivals itself. */
     bool attends = !hop->tasks.attempts && !akis_command_is(&hop->command, AKIS_UPDATE);
     int rc = attends ? akis_attend(run, hop) : AW_OK;
-    if (rc == AW_OK && run->pending.history.size > MAX_PENDING_HISTORY_BYTES)
+    bool owes = run->instance->debts.top.revision > run->instance->revision;
+    if (rc == AW_OK &&
+        run->pending.history.size > (owes ? MAX_BYTES_WITH_DEBTS : MAX_PENDING_HISTORY_BYTES))
         rc = akis_commit(run);
     if (rc != AW_OK)
         return rc;
+    if (hop->step == AKIS_STEP_UNDO)
+        return akis_step_undo(run, hop);
     if (hop->step == AKIS_STEP_SUBFLOW)
         return step_subflow(run, hop);
     if (hop->step == AKIS_STEP_CHOOSE)

@@ -1,8 +1,9 @@
 /* A faulted instance goes on from the step that failed. Where the fault was its subflow's, the
  * retry goes down to that. */
-#include "engine/admission.h"
 #include "engine/family/letters.h"
 #include "engine/history.h"
+#include "engine/settle.h"
+#include "json/write.h"
 
 /* Before the first step has been taken, the body stands in for the transition's. Later it is
  * merged as it is. */
@@ -30,8 +31,7 @@ static void rearm(akis_run *run, akis_hop *hop, akis_doc *origin)
     akis_rearm_group(run, hop);
 }
 
-/* Whether the hop is only the news of a relative's fault, and has nothing to do again. */
-static bool only_relays(const akis_hop *hop)
+bool akis_only_relays(const akis_hop *hop)
 {
     akis_outcome outcome = akis_outcome_of(hop->command.notice);
     return hop->step == AKIS_STEP_NOTICE &&
@@ -52,25 +52,44 @@ static int catch_up(akis_run *run, aw_error *err)
     return rc == AKIS_STORE_FAILED ? rc : AW_OK;
 }
 
-int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
+/* A settlement travels down in the letter of a retry. Either document may be NULL. */
+static void pass_down(akis_run *run, akis_doc *origin, akis_doc *correction, akis_doc *settlement)
+{
+    const akis_branch *branch = &run->instance->branch;
+    if (!settlement) {
+        akis_post_errand(run, &branch->id, AKIS_DO_RETRY, origin, correction);
+        return;
+    }
+    aw_buf out = {0};
+    akis_begin_letter(&out, AKIS_DO_RETRY, &run->id, origin);
+    akis_put_int(&out, "heard", branch->heard);
+    akis_put_doc_aside(&out, "settlement", settlement);
+    akis_end_object(&out);
+    akis_post_letter(run, &branch->id, akis_doc_take(&out));
+}
+
+int akis_go_on(akis_admission *a, akis_run *run, akis_doc *correction, akis_doc *settlement,
+               aw_error *err)
 {
     const akis_request *request = a->request;
     akis_instance *instance = run->instance;
     akis_hop *hop = instance->hop;
     akis_doc *for_child = NULL;
+    if (settlement && akis_take_settlement(run, settlement, request->origin))
+        settlement = NULL;
     akis_run_resume(run);
     akis_resolve_incidents(run);
     instance->branch.depth = 0;
     a->accepted.hop = hop ? (instance->side ?: hop)->number : instance->hops;
 
     int rc = AW_OK;
-    if (hop && !only_relays(hop)) {
+    if (hop && !akis_only_relays(hop)) {
         run->failures = request->failures;
-        rc = correct(run, instance->side ?: hop, request->payload, err);
+        rc = correct(run, instance->side ?: hop, correction, err);
         run->failures = NULL;
     } else if (hop) {
         instance->branch.open |= !hop->command.from_parent;
-        for_child = request->payload;
+        for_child = correction;
         akis_drop_hop(run, &instance->hop, "retry");
     }
     if (instance->hop && hop->step == AKIS_STEP_NOTICE &&
@@ -81,8 +100,18 @@ int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
     if (rc == AW_OK && instance->branch.open && request->origin)
         rc = catch_up(run, err);
     if (instance->branch.open)
-        akis_post_errand(run, &instance->branch.id, AKIS_DO_RETRY, request->origin, for_child);
+        pass_down(run, request->origin, for_child, settlement);
     return rc ?: akis_retake_leases(run, err);
+}
+
+int akis_mend(akis_admission *a, akis_run *run, aw_error *err)
+{
+    aw_scope *aside = akis_step_aside(akis_doc_size(a->contents));
+    akis_doc *settlement = akis_doc_of_value(akis_get(akis_doc_root(a->contents), "settlement"));
+    akis_step_back(aside);
+    int rc = akis_go_on(a, run, a->request->payload, settlement, err);
+    akis_doc_unref(settlement);
+    return rc;
 }
 
 static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
@@ -98,8 +127,9 @@ static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
         return rc;
     if (instance->workflow->forgets)
         return aw_fail(err, AKIS_NO_HISTORY, "a workflow without history cannot be retried");
-    return faulted ? akis_mend(a, run, err)
-                   : aw_fail(err, AKIS_NOT_FAULTED, "the instance has not faulted");
+    if (!faulted)
+        return aw_fail(err, AKIS_NOT_FAULTED, "the instance has not faulted");
+    return akis_check_settled(a->engine, run->instance, err) ?: akis_mend(a, run, err);
 }
 
 int akis_engine_retry(akis_engine *engine, const akis_request *request, akis_accepted *accepted,

@@ -16,6 +16,10 @@ static akis_id first_key(const akis_scene *scene)
     if (scene->item)
         return scene->item->id;
     char place[64];
+    if (hop && hop->step == AKIS_STEP_UNDO) { /* Whichever hop comes to run it. */
+        snprintf(place, sizeof place, "debt/%" PRId64, scene->instance->debts.current->number);
+        return AKIS_DIGEST(akis_id_bytes(&scene->instance->id), aw_str_of(place));
+    }
     snprintf(place, sizeof place, "%" PRId64 "/%.*s/%zu", hop ? hop->number : 0,
              AW_STR_ARG(akis_word_at(AKIS_STEPS, hop ? hop->step : AKIS_STEP_EXECUTE)),
              scene->index);

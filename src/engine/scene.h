@@ -39,7 +39,7 @@ typedef struct akis_scene {
     /* For an item of a fan-out. */
     const struct akis_item *item;
     akis_shown *shown;
-    aw_scope *clock; /* Its timeout, which stands still while the item waits for its turn. */
+    aw_scope *clock; /* Its timeout, which starts anew once its call has its turn. */
 } akis_scene;
 
 static inline akis_scene akis_scene_of(akis_run *run, const akis_hop *hop)

@@ -34,7 +34,10 @@ static bool is_code(const char *name, const akis_failure *failure)
 
 static bool matches(const akis_rule *rule, const akis_failure *failure)
 {
-    bool found = !rule->types.count && !rule->codes.count;
+    if (failure->is_unknown && rule->action == AKIS_RETRY)
+        return false;
+    bool excuses = rule->action == AKIS_IGNORE || rule->action == AKIS_LOG;
+    bool found = !rule->types.count && !rule->codes.count && !(failure->is_unknown && excuses);
     for (size_t i = 0; i < rule->types.count; i++)
         found |= is_type(rule->types.names[i], failure);
     for (size_t i = 0; i < rule->codes.count; i++)

@@ -40,18 +40,24 @@ typedef struct akis_boundary {
     size_t count;
 } akis_boundary;
 
-/* build_boundary.c. Both give NULL if the node is absent. An item's rules take no transition. */
+/* build_boundary.c. Each gives NULL if the node is absent. Only the first's rules take transitions.
+ */
 const akis_boundary *akis_build_boundary(akis_builder *b, akis_node node);
 const akis_boundary *akis_build_item_boundary(akis_builder *b, akis_node node);
+const akis_boundary *akis_build_compensation_boundary(akis_builder *b, akis_node node);
 
 /* `onTimeout` may name a state in place of a transition. Once all transitions are built, this adds
  * one to each such state, which only a boundary can take. */
 void akis_add_timeout_routes(akis_builder *b);
 
+/* The error type of a call that goes at most once, and may or may not have had its effect. */
+#define AKIS_UNKNOWN_TYPE "OutcomeUnknown"
+
 /* What a rule is matched against. Any of it may be NULL or zero. */
 typedef struct akis_failure {
     const char *code, *type;
     int64_t status;
+    bool is_unknown; /* Then no rule retries it, and only one that names it lets it pass. */
 } akis_failure;
 
 typedef struct akis_ruling {

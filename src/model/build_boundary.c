@@ -95,6 +95,14 @@ static bool names_a_lock_error(const akis_filter *codes)
     return found;
 }
 
+static bool names_unknown_outcome(const akis_filter *filter)
+{
+    bool found = false;
+    for (size_t i = 0; i < filter->count; i++)
+        found |= akis_ends_with(filter->names[i], AKIS_UNKNOWN_TYPE);
+    return found;
+}
+
 static void build_rule(akis_builder *b, akis_node node, const char *unrouted, akis_rule *rule)
 {
     akis_check_members(node, "action errorTypes errorCodes transition priority retryPolicy logOnly",
@@ -107,6 +115,9 @@ static void build_rule(akis_builder *b, akis_node node, const char *unrouted, ak
         rule->priority = CATCH_ALL_PRIORITY;
     if (rule->action == AKIS_RETRY && names_a_lock_error(&rule->codes))
         akis_fault(akis_member(node, "action"), "a resource lock is never retried");
+    if (rule->action == AKIS_RETRY &&
+        (names_unknown_outcome(&rule->types) || names_unknown_outcome(&rule->codes)))
+        akis_fault(akis_member(node, "action"), AKIS_UNKNOWN_TYPE " is never retried");
 }
 
 static void build_timeout_rule(akis_builder *b, akis_node node, const char *unrouted,
@@ -159,6 +170,11 @@ const akis_boundary *akis_build_boundary(akis_builder *b, akis_node node)
 const akis_boundary *akis_build_item_boundary(akis_builder *b, akis_node node)
 {
     return build(b, node, "an item of a fan-out");
+}
+
+const akis_boundary *akis_build_compensation_boundary(akis_builder *b, akis_node node)
+{
+    return build(b, node, "a compensation");
 }
 
 void akis_add_timeout_routes(akis_builder *b)

@@ -82,9 +82,56 @@ static void check_entry(akis_node node, const akis_entry *entry)
         check_complete(task, entry, entry->mapping, AKIS_INPUT_HANDLER);
 }
 
-static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
+/* Both features keep their records in an instance's history. */
+static bool has_history(const akis_builder *b, akis_node feature)
 {
-    akis_check_members(node, "order task mapping variableKey errorBoundary", "input output");
+    if (b->component->kind != AKIS_FLOWS)
+        akis_fault(feature, "is only for workflows: a function or an extension keeps no record");
+    else if (b->workflow->forgets)
+        akis_fault(feature, "is not allowed with \"history\": \"none\"");
+    return b->component->kind == AKIS_FLOWS && !b->workflow->forgets;
+}
+
+static bool only_reads(const akis_task_type *type)
+{
+    return type == &akis_data_task || type == &akis_list_task || type == &akis_instance_task ||
+           type == &akis_cache_aside_task;
+}
+
+/* The entry that makes the calls. */
+static akis_entry *sender_of(akis_entry *entry)
+{
+    return entry->type == &akis_fan_out_task ? entry->inner : entry;
+}
+
+static void read_at_most_once(const akis_builder *b, akis_node node, akis_entry *entry,
+                              bool is_whole)
+{
+    akis_entry *sender = sender_of(entry);
+    sender->at_most_once = akis_node_bool(node) && has_history(b, node);
+    if (sender->at_most_once && only_reads(sender->type))
+        akis_fault(node, "means nothing for a %s task, which only reads", sender->type->name);
+    else if (sender->at_most_once && is_whole && !akis_entry_waits(sender))
+        akis_fault(node, "means nothing for a script that does not fetch");
+}
+
+static void build_entry(akis_builder *b, akis_node node, bool compensates, akis_entry *entry);
+
+static void build_compensation(akis_builder *b, akis_node node, akis_entry *entry)
+{
+    if (!akis_node_is_object(node) || !has_history(b, node))
+        return;
+    akis_entry *compensation = akis_builder_alloc(b, 1, sizeof *compensation);
+    compensation->order = entry->order;
+    build_entry(b, node, true, compensation);
+    entry->compensation = compensation;
+    b->workflow->compensates = true;
+}
+
+static void build_entry(akis_builder *b, akis_node node, bool compensates, akis_entry *entry)
+{
+    akis_check_members(node, "order task mapping variableKey errorBoundary atMostOnce compensate",
+                       "input output");
     akis_node mapping = akis_member(node, "mapping");
     entry->order = akis_node_int(akis_member(node, "order"), 0, INT32_MAX, entry->order);
     size_t faults = node.reader->faults;
@@ -94,8 +141,18 @@ static void build_entry(akis_builder *b, akis_node node, akis_entry *entry)
         entry->inner->mapping = entry->mapping;
     if (node.reader->faults == faults)
         check_entry(node, entry);
+    read_at_most_once(b, akis_member(node, "atMostOnce"), entry, node.reader->faults == faults);
 
-    entry->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
+    akis_node undo = akis_member(node, "compensate");
+    if (compensates && undo.value)
+        akis_fault(undo, "a compensation cannot have one of its own");
+    else
+        build_compensation(b, undo, entry);
+    akis_entry *sender = sender_of(entry);
+    entry->is_tracked = sender->is_tracked = entry->compensation || sender->at_most_once;
+
+    entry->boundary = (compensates ? akis_build_compensation_boundary
+                                   : akis_build_boundary)(b, akis_member(node, "errorBoundary"));
     entry->slot = read_variable_key(akis_member(node, "variableKey"));
     if (!entry->slot && entry->key)
         entry->slot = akis_camel_case(&b->workflow->arena, entry->key);
@@ -120,7 +177,7 @@ akis_task_list akis_build_tasks(akis_builder *b, akis_node list)
         akis_entry *entry = sorted[i] = &written[i];
         entry->order = (int64_t)i + 1;
         if (akis_node_is_object(nodes[i]))
-            build_entry(b, nodes[i], entry);
+            build_entry(b, nodes[i], false, entry);
         if (!entry->slot)
             continue;
         aw_str place = aw_str_of(aw_arena_printf(scratch, "%d %s", (int)entry->order, entry->slot));
@@ -145,6 +202,6 @@ akis_task_list akis_build_lone_task(akis_builder *b, akis_node entry)
     if (!akis_node_is_object(entry))
         return (akis_task_list){0};
     akis_task_list list = {akis_builder_alloc(b, 1, sizeof(akis_entry)), 1};
-    build_entry(b, entry, list.entries);
+    build_entry(b, entry, false, list.entries);
     return list;
 }

@@ -13,7 +13,10 @@ typedef struct akis_entry {
     akis_doc *config;
     akis_program *mapping;
     const akis_boundary *boundary;
-    bool at_most_once;
+
+    struct akis_entry *compensation;
+    bool at_most_once; /* For a fan-out it is set in `inner`. */
+    bool is_tracked; /* It, or its fan-out, has either: so it matters whether it had its effect. */
 
     /* A cache's source; or what a fan-out runs for each item, with the fan-out's mapping. */
     struct akis_entry *inner;
@@ -41,6 +44,11 @@ void akis_build_used_task(akis_builder *b, akis_node task, akis_entry *entry);
 static inline bool akis_entry_calls(const akis_entry *entry)
 {
     return entry->type->perform || entry->inner;
+}
+
+static inline bool akis_entry_waits(const akis_entry *entry)
+{
+    return akis_entry_calls(entry) || (entry->mapping && entry->mapping->waits);
 }
 
 /* How many entries from `first` on have its order. */

@@ -9,6 +9,7 @@
     X(AKIS_CONTEXT_RESPONSE, "response")                                                           \
     X(AKIS_CONTEXT_TASK_RESPONSE, "taskResponse")                                                  \
     X(AKIS_CONTEXT_OUTPUT_RESPONSE, "outputResponse")                                              \
+    X(AKIS_CONTEXT_COMPENSATED, "compensated")                                                     \
     X(AKIS_CONTEXT_RAW_BODY, "rawBody")                                                            \
     X(AKIS_CONTEXT_EVENT, "eventPayload")                                                          \
     X(AKIS_CONTEXT_RELATED, "related")                                                             \

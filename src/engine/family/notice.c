@@ -48,6 +48,25 @@ static akis_incident relay(akis_value *theirs, const char *message)
                            .status_code = akis_get_int(theirs, "statusCode")};
 }
 
+/* Whether the subflow that has faulted, or one that its fault came from, may have debts. */
+static bool may_owe(akis_engine *engine, akis_id id)
+{
+    for (bool goes_on = true; goes_on;) {
+        akis_instance *child = NULL;
+        int rc = akis_load(engine, &id, false, &child, NULL);
+        if (rc != AW_OK)
+            return rc == AKIS_STORE_FAILED;
+        bool faulted = child->status == AKIS_FAULTED,
+             owes = faulted && child->workflow->compensates;
+        id = child->branch.id;
+        goes_on = faulted && akis_id_is_set(&id);
+        akis_instance_unref(child);
+        if (owes)
+            return true;
+    }
+    return false;
+}
+
 static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
 {
     bool unborn = akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN;
@@ -67,6 +86,10 @@ static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
         hop->depth = run->instance->branch.depth;
         rc = akis_reroute(run, hop, &incident);
     }
+    const akis_id *child = &run->instance->branch.id;
+    if (rc == AKIS_HOP_REROUTED && incident.ruling.action == AKIS_ROLLBACK &&
+        may_owe(run->engine, *child))
+        akis_post_errand(run, child, AKIS_DO_END, hop->command.origin, NULL);
     free(message);
     return rc;
 }

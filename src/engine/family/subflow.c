@@ -171,37 +171,6 @@ int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *er
     return rc;
 }
 
-static bool may_be_credential(const char *header)
-{
-    static const char *const signs[] = {"authorization", "cookie", "token", "secret", "session"};
-    for (size_t i = 0; i < AW_COUNT(signs); i++) {
-        if (strstr(header, signs[i]))
-            return true;
-    }
-    return false;
-}
-
-/* The request may have been meant for the child alone. */
-static akis_doc *without_credentials(akis_doc *origin)
-{
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
-    AKIS_JSON_EACH_MEMBER(part, value, akis_doc_root(origin)) {
-        if (!yyjson_equals_str(part, "headers"))
-            akis_put_value(&out, yyjson_get_str(part), value);
-    }
-    akis_begin_object(&out, "headers");
-    AKIS_JSON_EACH_MEMBER(name, value, akis_get(akis_doc_root(origin), "headers")) {
-        if (may_be_credential(yyjson_get_str(name)))
-            continue;
-        akis_put_name(&out, akis_value_str(name));
-        akis_put_value(&out, NULL, value);
-    }
-    akis_end_object(&out);
-    akis_end_object(&out);
-    return akis_doc_take(&out);
-}
-
 void akis_tell_relatives(akis_run *run)
 {
     const akis_instance *instance = run->instance;
@@ -210,7 +179,7 @@ void akis_tell_relatives(akis_run *run)
     if (instance->kin.type != 'S')
         return;
     akis_doc *origin = instance->hop ? instance->hop->command.origin : run->ended_by;
-    akis_doc *passed = origin ? without_credentials(origin) : NULL;
+    akis_doc *passed = origin ? akis_without_credentials(origin) : NULL;
     akis_post_letter(run, &instance->kin.ancestors[0],
                      akis_write_end_notice(instance, instance->revision + 1, passed));
     akis_doc_unref(passed);

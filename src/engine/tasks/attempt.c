@@ -1,6 +1,7 @@
-/* One try of a task: shape the request, commit it, and make the call. */
+/* One try of a task: shape the request, have it sent, and end the try with the result. */
 #include "base/text.h"
 #include "engine/tasks/batch.h"
+#include "engine/tasks/effect.h"
 #include "json/merge.h"
 #include "json/write.h"
 
@@ -82,29 +83,80 @@ static int shape(akis_scene *scene, akis_doc **request, aw_error *err)
                ?: make_room(scene, akis_doc_size(*request), err);
 }
 
-/* Fills `result`. The attempt gets no more than the request and the response, so it can be
- * committed meanwhile. */
-static int perform(akis_scene *scene, akis_attempt *result)
-{
-    akis_attempt *attempt = scene->attempt;
-    if (attempt->response)
-        return akis_conclude(scene, akis_doc_ref(attempt->response), result);
-    if (attempt->request)
-        return akis_send_request(scene, attempt->request, result);
+typedef struct {
+    akis_scene *scene;
+    akis_attempt *result;
+} trial;
 
+/* With the response that the attempt has, or else with the news that there will never be one. */
+static int conclude_again(void *arg)
+{
+    const trial *t = arg;
+    akis_attempt *attempt = t->scene->attempt;
+    if (!attempt->response)
+        attempt->tries.effect = AKIS_MAYBE_EFFECT;
+    akis_doc *response =
+        akis_doc_ref(attempt->response) ?: akis_unknown_response(t->scene->entry, NULL);
+    return akis_conclude(t->scene, response, t->result);
+}
+
+static int begin_afresh(void *arg)
+{
+    const trial *t = arg;
     akis_doc *request = NULL;
     aw_error err;
-    int rc = shape(scene, &request, &err);
-    if (rc == AW_OK && akis_entry_calls(scene->entry)) {
-        rc = akis_send_request(scene, request, result);
-        akis_doc_unref(request);
-        return rc;
+    int rc = shape(t->scene, &request, &err);
+    if (rc == AKIS_SCRIPT_FAILED) {
+        akis_blame_script(t->scene, &err, t->result);
+        rc = AW_OK;
+    } else if (rc == AW_OK) {
+        rc = akis_entry_calls(t->scene->entry) ? akis_send_request(t->scene, request, t->result)
+                                               : akis_conclude(t->scene, NULL, t->result);
     }
     akis_doc_unref(request);
-    if (rc != AKIS_SCRIPT_FAILED)
-        return rc ?: akis_conclude(scene, NULL, result);
-    akis_blame_script(scene, &err, result);
-    return AW_OK;
+    return rc;
+}
+
+/* What could not be undone is not done. */
+static bool owes_too_much(const akis_scene *scene, akis_attempt *result)
+{
+    if (!scene->entry->compensation || scene->instance->debts.count < AKIS_MAX_DEBTS)
+        return false;
+    result->failure = aw_format("the instance has reached the limit of %d tasks that wait to be "
+                                "compensated",
+                                AKIS_MAX_DEBTS);
+    result->failure_code = aw_strdup("Limit:Compensations");
+    return true;
+}
+
+/* Fills `result`. The attempt gets no more than the request, the response and what is known of the
+ * effect, so it can be committed meanwhile. */
+static int perform(akis_scene *scene, akis_attempt *result)
+{
+    const akis_attempt *attempt = scene->attempt;
+    trial t = {scene, result};
+    if (attempt->response || (scene->entry->at_most_once && attempt->tries.effect))
+        return akis_escort(scene, conclude_again, &t);
+    if (attempt->request)
+        return akis_send_request(scene, attempt->request, result);
+    if (owes_too_much(scene, result))
+        return AW_OK;
+    if (akis_entry_calls(scene->entry) || !akis_is_careful(scene))
+        return begin_afresh(&t);
+    return aw_canceled() ?: akis_escort(scene, begin_afresh, &t);
+}
+
+/* Passes on what must outlast the try. */
+static void hand_down(akis_attempt *attempt, akis_attempt *result)
+{
+    akis_doubt_sendings(attempt);
+    result->started_ms = attempt->started_ms;
+    result->held_bytes = attempt->held_bytes;
+    result->tries = attempt->tries;
+    result->kept_response = akis_doc_ref(attempt->kept_response);
+    result->kept_output = akis_doc_ref(attempt->kept_output);
+    if (!result->response && akis_needs_response(attempt))
+        result->response = akis_doc_ref(attempt->response);
 }
 
 void akis_end_try(const akis_scene *scene, akis_attempt *result)
@@ -116,10 +168,9 @@ void akis_end_try(const akis_scene *scene, akis_attempt *result)
         *result = (akis_attempt){0};
         akis_blame_script(scene, &err, result);
     }
-    result->started_ms = attempt->started_ms;
+    hand_down(attempt, result);
     result->ended_ms = aw_wall_ms();
-    result->held_bytes = attempt->held_bytes;
-    result->tries = attempt->tries;
+    akis_fail_if_unknown(scene->entry, result);
     result->tries.refused |= result->failure_status / 100 == 4;
     if (scene->run) {
         scene->run->pending.has_result |= attempt->request || attempt->has_fetched;
@@ -137,6 +188,8 @@ int akis_try_task(const akis_scene *scene)
     attempt->has_fetched = attempt->started_ms && mapping && mapping->waits;
     attempt->started_ms = attempt->started_ms ?: aw_wall_ms();
     attempt->tries.due_ms = 0;
+    attempt->tries.once = (scene->entry->inner ?: scene->entry)->at_most_once;
+    akis_doubt_sendings(attempt);
 
     akis_error_name thrown;
     thrown.chars[0] = '\0';

@@ -3,6 +3,9 @@
 
 #include "json/draft.h"
 
+typedef enum { AKIS_NO_EFFECT, AKIS_MAYBE_EFFECT, AKIS_TOOK_EFFECT } akis_effect;
+#define AKIS_EFFECTS "failed unknown succeeded"
+
 /* What a task remembers from one try to the next. */
 typedef struct akis_tries {
     int64_t round;   /* Counts its earlier tries. */
@@ -11,6 +14,11 @@ typedef struct akis_tries {
     int64_t key_changes;
     int64_t due_ms; /* Set while it waits for its next try. */
     bool refused;   /* The last request that was sent got a 4xx. */
+
+    /* Of a tracked task; see effect.h. */
+    akis_effect effect;
+    int64_t sendings; /* That `effect` does not yet account for. */
+    bool once;        /* It goes at most once, or its items do. */
 } akis_tries;
 
 /* A task is open until its result has been taken. Only a retry by hand opens it again. */
@@ -22,6 +30,7 @@ typedef struct akis_attempt {
     akis_doc *request;  /* Set from when it may have been sent until it has ended. */
     akis_doc *response; /* Before it has ended, only while its handler takes its time. */
     akis_doc *output;   /* To be merged when the group ends. */
+    akis_doc *kept_response, *kept_output; /* For a compensation. They outlast the try. */
 
     char *failure, *failure_code, *failure_type;
     int64_t failure_status;
@@ -33,6 +42,7 @@ typedef struct akis_attempt {
 
     /* Not stored. */
     bool has_fetched;  /* By a script. */
+    bool has_sent;     /* The same, but only if one has left in this run of the try. */
     size_t held_bytes; /* Its part of its scene's count. */
 } akis_attempt;
 
@@ -49,6 +59,29 @@ typedef struct akis_progress {
     size_t attempt_count, response_count;
     size_t response_bytes;
 } akis_progress;
+
+/* These two are for an attempt that is not running. */
+static inline akis_effect akis_effect_of(const akis_attempt *attempt)
+{
+    return attempt->tries.effect ?: attempt->tries.sendings ? AKIS_MAYBE_EFFECT : AKIS_NO_EFFECT;
+}
+
+static inline bool akis_is_unknown(const akis_attempt *attempt)
+{
+    return attempt->tries.once && akis_effect_of(attempt) == AKIS_MAYBE_EFFECT;
+}
+
+/* Whether its call has succeeded and may not be made again, so that another try has only the
+ * response to go on. */
+static inline bool akis_needs_response(const akis_attempt *attempt)
+{
+    return attempt->tries.once && attempt->tries.effect == AKIS_TOOK_EFFECT;
+}
+
+static inline bool akis_never_left(akis_value *response)
+{
+    return yyjson_is_false(akis_get(akis_get(response, "metadata"), "Sent"));
+}
 
 /* progress.c */
 

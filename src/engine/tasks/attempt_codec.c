@@ -10,6 +10,9 @@ static void put_tries(aw_buf *out, const akis_tries *tries)
     akis_put_count(out, "keyChanges", tries->key_changes);
     akis_put_count(out, "dueAt", tries->due_ms);
     akis_put_flag(out, "refused", tries->refused);
+    akis_put_count(out, "effect", tries->effect);
+    akis_put_count(out, "sendings", tries->sendings);
+    akis_put_flag(out, "once", tries->once);
 }
 
 static akis_tries get_tries(akis_value *object)
@@ -21,6 +24,9 @@ static akis_tries get_tries(akis_value *object)
         .key_changes = akis_get_int(object, "keyChanges"),
         .due_ms = akis_get_int(object, "dueAt"),
         .refused = akis_get_bool(object, "refused"),
+        .effect = (akis_effect)akis_get_int(object, "effect"),
+        .sendings = akis_get_int(object, "sendings"),
+        .once = akis_get_bool(object, "once"),
     };
 }
 
@@ -32,6 +38,8 @@ void akis_encode_attempt(akis_draft *draft, const akis_attempt *attempt)
     akis_draft_put(draft, "request", attempt->request);
     akis_draft_put(draft, "response", attempt->response);
     akis_draft_put(draft, "output", attempt->output);
+    akis_draft_put(draft, "keptResponse", attempt->kept_response);
+    akis_draft_put(draft, "keptOutput", attempt->kept_output);
     akis_put_string(out, "failure", attempt->failure);
     akis_put_string(out, "failureCode", attempt->failure_code);
     akis_put_string(out, "failureType", attempt->failure_type);
@@ -51,6 +59,8 @@ akis_attempt akis_decode_attempt(akis_value *object)
         .request = akis_get_doc(object, "request"),
         .response = akis_get_doc(object, "response"),
         .output = akis_get_doc(object, "output"),
+        .kept_response = akis_get_doc(object, "keptResponse"),
+        .kept_output = akis_get_doc(object, "keptOutput"),
         .failure = akis_get_copy(object, "failure"),
         .failure_code = akis_get_copy(object, "failureCode"),
         .failure_type = akis_get_copy(object, "failureType"),

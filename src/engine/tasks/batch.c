@@ -1,6 +1,8 @@
 /* A few workers take the items of a fan-out in turn, until none is left or the join is decided. */
 #include "engine/tasks/batch.h"
 
+#include "engine/tasks/batch_doubt.h"
+
 #include <inttypes.h>
 
 /* Waking costs a look at every item, so only a delay that is long beside that is slept through. */
@@ -81,7 +83,8 @@ static int try_in_time(akis_scene *scene, int64_t limit_ms)
 static void settle(pool *p, const akis_scene *scene)
 {
     akis_attempt *attempt = scene->attempt;
-    akis_doc_replace(&attempt->response, NULL);
+    if (!attempt->failure || !akis_needs_response(attempt))
+        akis_doc_replace(&attempt->response, NULL);
     p->batch.held_bytes -= attempt->held_bytes;
     p->batch.held_bytes += attempt->held_bytes = akis_attempt_size(attempt);
 
@@ -148,6 +151,21 @@ static int join_in(void *arg)
     return work(arg);
 }
 
+/* An item that has been answered, or settled, gets its row even if the join is decided. */
+static void handle_answered(pool *p)
+{
+    if (!p->batch.scene->attempt->tries.once || p->wake_ms)
+        return;
+    p->scope = aw_scope_enter(AW_FOREVER);
+    aw_scope_cancel(p->scope); /* Nothing is begun, or tried again. */
+    for (size_t i = 0; i < p->batch.count && !p->batch.scene->engine->stopping; i++) {
+        const akis_attempt *attempt = &p->batch.items[i].attempt;
+        if (attempt->response && !attempt->tries.due_ms)
+            run_item(p, &p->batch.items[i]);
+    }
+    aw_scope_close(p->scope);
+}
+
 /* The deadline starts afresh after a restart: the items are not to blame for the time in between.
  */
 static int run_items(pool *p)
@@ -167,6 +185,7 @@ static int run_items(pool *p)
         aw_spawn(p->scope, "fan-out", join_in, p);
     work(p);
     batch->timed_out = aw_scope_close(p->scope) == AW_TIMEOUT;
+    handle_answered(p);
     int rc = p->stopped ?: aw_canceled();
     if (rc != AW_OK || !p->wake_ms)
         return rc;
@@ -184,8 +203,14 @@ int akis_run_batch(const akis_scene *scene, akis_value *request, bool resumes, a
     if (rc == AKIS_SCRIPT_FAILED) {
         *response = akis_batch_refusal(&err);
         rc = AW_OK;
-    } else if (rc == AW_OK && (rc = run_items(&p)) == AW_OK) {
-        *response = akis_batch_response(&p.batch);
+    } else if (rc == AW_OK) {
+        rc = run_items(&p);
+        bool is_tracked = scene->entry->is_tracked;
+        akis_doc *rows = rc == AW_OK || is_tracked ? akis_batch_response(&p.batch) : NULL;
+        if (is_tracked) /* Also if it was cut short: some items may have to be undone. */
+            akis_take_stock(scene->attempt, rows);
+        *response = rc == AW_OK ? akis_doc_ref(rows) : NULL;
+        akis_doc_unref(rows);
     }
     akis_shown_clear(&p.shown);
     akis_batch_close(&p.batch);

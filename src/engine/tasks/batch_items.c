@@ -1,6 +1,7 @@
 /* The items of a fan-out: from its list, and from what the journal says of them. */
 #include "engine/fields.h"
 #include "engine/tasks/batch.h"
+#include "engine/tasks/effect.h"
 
 akis_value *akis_item_name(const akis_item *item)
 {
@@ -14,13 +15,15 @@ static bool is_about(const akis_batch *batch, akis_value *entry)
     return akis_id_compare(&id, &batch->id) == 0;
 }
 
+/* A tracked fan-out keeps its first list: in another, an item that was sent might pass for new. */
 static akis_doc *recall_list(const akis_batch *batch, akis_doc *journal)
 {
     int64_t round = batch->scene->attempt->tries.round;
     akis_value *list = NULL;
     aw_scope *aside = akis_step_aside(akis_doc_size(journal));
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
-        if (is_about(batch, entry) && akis_get_int(entry, "batchRound") == round)
+        if (is_about(batch, entry) &&
+            (akis_get_int(entry, "batchRound") == round || akis_get_bool(entry, "stands")))
             list = akis_get(entry, "items") ?: list;
     }
     akis_doc *copy = akis_doc_of_value(list);
@@ -43,6 +46,14 @@ static void recall_item(akis_batch *batch, const akis_tries *tries, akis_value *
     if (!succeeded && akis_get_int(entry, "batchRound") != tries->round)
         akis_attempt_renew(attempt, akis_get_int(entry, "batchRearms") != tries->rearms);
     batch->held_bytes += attempt->held_bytes = akis_attempt_size(attempt);
+}
+
+static void recall_settlement(akis_batch *batch, akis_value *entry)
+{
+    akis_value *settlement = akis_get(entry, "settlement");
+    size_t index = (size_t)akis_get_int(entry, "index");
+    if (settlement && is_about(batch, entry) && index < batch->count)
+        akis_settle_attempt(batch->scene->entry->inner, &batch->items[index].attempt, settlement);
 }
 
 static akis_doc *follow_path(const akis_batch *batch)
@@ -112,6 +123,7 @@ static void make_items(akis_batch *batch, akis_doc *journal)
     }
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
         recall_item(batch, &tries, entry);
+        recall_settlement(batch, entry);
     }
     aw_buf_free(&scratch);
     akis_step_back(aside);
@@ -121,8 +133,12 @@ int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err)
 {
     akis_doc *journal = NULL;
     int rc = resumes ? akis_read_journal(batch->scene, &journal, err) : AW_OK;
-    if (rc == AW_OK && !(batch->list = recall_list(batch, journal)))
-        rc = select_list(batch, err);
+    if (rc == AW_OK && !(batch->list = recall_list(batch, journal)) &&
+        (rc = select_list(batch, err)) != AW_OK) {
+        akis_tries *tries = &batch->scene->attempt->tries; /* With no list, nothing was sent. */
+        tries->effect = AKIS_NO_EFFECT;
+        tries->sendings = 0;
+    }
     if (rc == AW_OK)
         make_items(batch, journal);
     akis_doc_unref(journal);

@@ -1,7 +1,8 @@
 /* A journal is JSON objects with commas between them. Each names its batch and the try of the
- * fan-out that wrote it, and holds either the list or the latest state of one item. */
+ * fan-out that wrote it, and holds the list, the latest state of one item, or its settlement. */
 #include "engine/fields.h"
 #include "engine/tasks/batch.h"
+#include "engine/tasks/batch_doubt.h"
 
 static akis_draft begin_entry(const akis_batch *batch)
 {
@@ -50,7 +51,18 @@ void akis_journal_list(const akis_batch *batch)
         return;
     akis_draft draft = begin_entry(batch);
     akis_draft_put(&draft, "items", batch->list);
+    akis_put_flag(&draft.text, "stands", batch->scene->entry->is_tracked);
     end_entry(batch, &draft);
+}
+
+void akis_journal_settlement(const akis_scene *scene, int64_t index, akis_doc *settlement)
+{
+    akis_batch batch = {scene, .id = akis_scene_idempotency_key(scene)};
+    akis_draft draft = begin_entry(&batch);
+    akis_put_int(&draft.text, "index", index);
+    akis_draft_put(&draft, "settlement", settlement);
+    akis_put_flag(&draft.text, "stands", true);
+    end_entry(&batch, &draft);
 }
 
 /* One array of the entries in `rows`, and then those in `rest`. */
@@ -100,7 +112,7 @@ static aw_buf without_requests(akis_doc *journal)
     aw_scope *aside = akis_step_aside(akis_doc_size(journal));
     aw_buf out = {0};
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
-        if (!akis_get(entry, "item"))
+        if (!akis_get(entry, "item") && !akis_get_bool(entry, "stands"))
             continue;
         akis_begin_object(&out, NULL);
         AKIS_JSON_EACH_MEMBER(name, value, entry) {

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { FAILURE_STATUS = 500 };
+enum { FAILURE_STATUS = 500, MAX_NAMED_ITEMS = 20 };
 
 static void put_place(aw_buf *out, const akis_item *item)
 {
@@ -54,6 +54,8 @@ static void put_row(aw_buf *out, const akis_item *item, int64_t now_ms)
     } else {
         put_error(out, "FanOut:ItemCancelled", "the join was decided without the item");
     }
+    if (item->batch->scene->entry->is_tracked)
+        akis_put_str(out, "outcome", akis_word_at(AKIS_EFFECTS, akis_effect_of(attempt)));
     akis_put_int(out, "durationMs",
                  attempt->started_ms ? (attempt->ended_ms ?: now_ms) - attempt->started_ms : 0);
     akis_end_object(out);
@@ -97,18 +99,44 @@ static char *explain(const akis_batch *batch)
     return text.data;
 }
 
+/* NULL unless the outcome of an item is unknown, which fails the fan-out whatever its join. */
+static char *name_doubts(const akis_batch *batch)
+{
+    aw_buf text = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!akis_is_unknown(&batch->items[i].attempt) || count++ >= MAX_NAMED_ITEMS)
+            continue;
+        const char *name = yyjson_get_str(akis_item_name(&batch->items[i]));
+        aw_buf_printf(&text, "%s", count > 1 ? ", " : "these items may have had their effect: ");
+        if (name)
+            aw_buf_printf(&text, "%.200s", name);
+        else
+            aw_buf_printf(&text, "%zu", i);
+    }
+    if (count > MAX_NAMED_ITEMS)
+        aw_buf_printf(&text, " and %zu more", count - MAX_NAMED_ITEMS);
+    return text.data;
+}
+
 akis_doc *akis_batch_response(const akis_batch *batch)
 {
     int64_t now_ms = aw_wall_ms(), began_ms = batch->scene->attempt->started_ms;
     aw_scope *aside = akis_step_aside(akis_batch_weight(batch));
-    char *failure = has_joined(batch) ? NULL : explain(batch);
+    char *doubts = name_doubts(batch);
+    char *failure = doubts ?: has_joined(batch) ? NULL : explain(batch);
+    const char *type = doubts ? AKIS_UNKNOWN_TYPE : failure && batch->timed_out ? "Timeout" : NULL;
     aw_buf out = {0};
     akis_begin_object(&out, NULL);
     put_result(&out, batch, now_ms);
-    akis_put_verdict(&out, &akis_fan_out_task, failure ? FAILURE_STATUS : 200, failure);
+    akis_put_verdict(&out, &akis_fan_out_task,
+                     doubts    ? 0
+                     : failure ? FAILURE_STATUS
+                               : 200,
+                     failure);
     akis_begin_object(&out, "metadata");
     akis_put_string(&out, "ResultKey", batch->plan.result_key);
-    akis_put_string(&out, "ExceptionType", failure && batch->timed_out ? "Timeout" : NULL);
+    akis_put_string(&out, "ExceptionType", type);
     akis_end_object(&out);
     akis_put_int(&out, "executionDurationMs", now_ms - began_ms);
     akis_end_object(&out);

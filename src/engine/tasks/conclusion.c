@@ -1,4 +1,5 @@
 /* What comes of a task's response: whether it has failed, and what its handlers make of it. */
+#include "engine/tasks/effect.h"
 #include "engine/tasks/tries.h"
 #include "json/write.h"
 
@@ -118,8 +119,12 @@ static int conclude_script(akis_scene *scene, akis_attempt *result)
     int rc = run_handler(scene, output_handler(scene), &result->output, &err);
     if (rc != AW_OK && rc != AKIS_SCRIPT_FAILED)
         return rc;
-    scene->response = result->response = script_response(result->output, rc ? err.message : NULL);
-    return rc == AW_OK ? rc : conclude_failure(scene, result);
+    scene->response = result->response =
+        akis_weigh(scene, script_response(result->output, rc ? err.message : NULL));
+    if (rc == AW_OK && !akis_is_unknown(scene->attempt))
+        return rc;
+    akis_doc_replace(&result->output, NULL);
+    return conclude_failure(scene, result);
 }
 
 static akis_doc *with_data(akis_doc *response, akis_value *data, size_t data_bytes)
@@ -157,7 +162,9 @@ static int conclude_success(akis_scene *scene, akis_attempt *result)
     int rc = scene->entry->source_mapping ? map_source(scene, result) : AW_OK;
     if (rc != AW_OK || result->failure)
         return rc;
-    if (akis_exports(scene->entry->mapping, output_handler(scene)))
+    /* The response of a script task is what its handler has returned already. */
+    if (akis_entry_calls(scene->entry) &&
+        akis_exports(scene->entry->mapping, output_handler(scene)))
         return handle(scene, output_handler(scene), result);
     akis_value *data = akis_get_loosely(akis_doc_await_root(scene->response), "data");
     result->output = can_be_output(scene, data) ? copy_part(scene->response, data) : NULL;

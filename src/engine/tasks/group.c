@@ -2,6 +2,8 @@
  * merged when all have ended: see group_end.c. */
 #include "engine/tasks/group.h"
 
+#include "engine/tasks/effect.h"
+
 typedef struct {
     akis_group group;
     aw_scope *scope;
@@ -81,13 +83,24 @@ static bool is_doomed(akis_group *g)
     return false;
 }
 
-static void start_members(crew *c)
+/* Whether a restart has left it with a call to see to its end, though the group goes no further. */
+static bool must_finish(akis_group *g, size_t index)
+{
+    akis_scene scene = akis_member_scene(g, index);
+    const akis_attempt *attempt = scene.attempt;
+    return akis_is_careful(&scene) && !attempt->ended_ms && (attempt->request || attempt->response);
+}
+
+static void start_members(crew *c, bool gives_way)
 {
     const akis_progress *tasks = &c->group.hop->tasks;
     c->group.doomed = is_doomed(&c->group);
-    for (; c->starting < tasks->attempt_count && !c->group.doomed; c->starting++) {
+    if (c->group.doomed || gives_way)
+        aw_scope_cancel(c->scope);
+    for (; c->starting < tasks->attempt_count; c->starting++) {
+        bool starts = !(c->group.doomed || gives_way) || must_finish(&c->group, c->starting);
         c->lends_stack = false;
-        if (tasks->attempts[c->starting].standing != AKIS_TASK_OPEN ||
+        if (!starts || tasks->attempts[c->starting].standing != AKIS_TASK_OPEN ||
             aw_spawn(c->scope, "task", run_member, c) == AW_OK)
             continue;
         c->lends_stack = true;
@@ -132,11 +145,22 @@ static int supervise(crew *c)
     return await_news(run);
 }
 
+/* A call that would be waited for is not begun in front of a cancel that is there already. */
+static bool gives_way_at_once(akis_group *g)
+{
+    for (size_t i = 0; i < g->hop->tasks.attempt_count; i++) {
+        akis_scene scene = akis_member_scene(g, i);
+        if (akis_is_careful(&scene))
+            return akis_must_give_way(g->run);
+    }
+    return false;
+}
+
 static int run_side_by_side(crew *c)
 {
     c->scope = aw_scope_new();
-    start_members(c);
-    int rc = AW_OK;
+    int rc = gives_way_at_once(&c->group) ? AKIS_HOP_OVERTAKEN : AW_OK;
+    start_members(c, rc != AW_OK);
     while (rc == AW_OK && c->members)
         rc = supervise(c);
     aw_scope_cancel(c->scope);
@@ -151,10 +175,8 @@ static int run_side_by_side(crew *c)
 static int run_tasks(crew *c)
 {
     akis_scene first = akis_member_scene(&c->group, 0);
-    const akis_entry *entry = first.entry;
-    bool waits = akis_entry_calls(entry) || (entry->mapping && entry->mapping->waits);
-    if (c->group.hop->tasks.attempt_count == 1 && !waits && !first.attempt->ended_ms &&
-        !first.attempt->tries.due_ms) {
+    if (c->group.hop->tasks.attempt_count == 1 && !akis_entry_waits(first.entry) &&
+        !first.attempt->ended_ms && !first.attempt->tries.due_ms) {
         int rc = akis_try_task(&first);
         if (rc != AW_OK || !first.attempt->failure)
             return rc;
@@ -167,7 +189,7 @@ int akis_run_group(akis_run *run, akis_hop *hop)
     size_t count = akis_group_size(akis_hop_tasks(run->instance, hop), hop->group);
     crew c = {.group = {run, hop, .held_bytes = akis_open_attempts(&hop->tasks, count)}};
     hop->wake_ms = 0;
-    int rc = run_tasks(&c);
+    int rc = akis_require_settled(&c.group) ?: run_tasks(&c);
     bool ends =
         rc == AW_OK || rc == AKIS_HOP_FAILED || rc == AKIS_HOP_OVERTAKEN || rc == AKIS_HOP_REROUTED;
     return ends ? akis_end_group(&c.group, rc) : rc;
@@ -176,8 +198,9 @@ int akis_run_group(akis_run *run, akis_hop *hop)
 void akis_rearm_group(akis_run *run, akis_hop *hop)
 {
     for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
-        if (hop->tasks.attempts[i].standing == AKIS_TASK_GIVEN_UP)
-            akis_attempt_renew(&hop->tasks.attempts[i], true);
+        akis_attempt *attempt = &hop->tasks.attempts[i];
+        if (attempt->standing == AKIS_TASK_GIVEN_UP && !akis_is_unknown(attempt))
+            akis_attempt_renew(attempt, true);
     }
     run->pending.progressed = true;
 }

@@ -1,7 +1,9 @@
 /* Results are merged in the order of the definition, so the outcome does not depend on which task
  * was quicker. A group that does not get through keeps its attempts, for a retry by hand. */
+#include "base/log.h"
 #include "engine/history.h"
 #include "engine/tasks/batch.h"
+#include "engine/tasks/effect.h"
 #include "engine/tasks/group.h"
 
 /* vNext's code for an input handler's failure that an Abort rule took. */
@@ -24,6 +26,7 @@ static bool merge_output(const akis_scene *scene)
     akis_attempt *attempt = scene->attempt;
     aw_error err;
     bool written;
+    akis_keep_result(scene->entry, attempt);
     if (akis_write_data(scene->run, attempt->output, AKIS_BUMP_PATCH, &written, &err) != AW_OK) {
         akis_attempt_fail(attempt, aw_strdup(akis_error_kind_of(err.status).code),
                           "then its output was refused: ", err.message);
@@ -35,7 +38,8 @@ static bool merge_output(const akis_scene *scene)
 static void record(const akis_scene *scene, const akis_ruling *ruling, bool written)
 {
     const akis_attempt *attempt = scene->attempt;
-    if (attempt->ended_ms || attempt->request || attempt->has_fetched)
+    bool may_have_sent = attempt->request || (attempt->has_fetched && !attempt->tries.once);
+    if (attempt->ended_ms || may_have_sent)
         akis_record_task(scene->run, scene->hop, scene->entry, attempt, written);
     akis_log_ruling(scene, ruling);
 }
@@ -48,30 +52,63 @@ void akis_set_back(const akis_scene *scene, const akis_ruling *ruling)
     akis_unseal(scene->run);
 }
 
-static int raise_incident(const akis_scene *scene, akis_hop *hop, const akis_ruling *ruling)
+static akis_incident incident_of(const akis_scene *scene, const akis_ruling *ruling)
 {
     const akis_attempt *attempt = scene->attempt;
     akis_value *metadata = akis_get(akis_doc_await_root(attempt->response), "metadata");
-    bool aborts_unsent = ruling->level && ruling->action == AKIS_ABORT && !attempt->response;
-    akis_incident incident = {
+    bool unknown = akis_is_unknown(attempt);
+    bool aborts_unsent =
+        ruling->level && ruling->action == AKIS_ABORT && !attempt->response && !unknown;
+    return (akis_incident){
         .message = attempt->failure,
         .code = aborts_unsent ? ABORTED_CODE : attempt->failure_code,
-        .layer = akis_get(metadata, "ExceptionType") ? "Transport" : "Task",
+        .layer = unknown || akis_get(metadata, "ExceptionType") ? "Transport" : "Task",
         .task = scene->entry->key,
         .status_code = attempt->failure_status,
         .retries = attempt->tries.retries,
         .ruling = *ruling,
     };
-    return akis_reroute(scene->run, hop, &incident);
+}
+
+/* The first failure that stops the group decides what follows. An unknown outcome leaves an
+ * incident even if it decides nothing. */
+static int report_failure(const akis_group *group, const akis_scene *scene,
+                          const akis_ruling *ruling, int rc)
+{
+    bool unknown = akis_is_unknown(scene->attempt);
+    bool decides = rc == AW_OK && akis_ruling_stops(ruling) && unknown == group->doubts;
+    if (!decides && !unknown)
+        return rc;
+    akis_incident incident = incident_of(scene, rc == AW_OK ? ruling : &(akis_ruling){0});
+    if (unknown)
+        akis_log("warning", "instance %s: the outcome of the task \"%s\" is unknown",
+                 akis_id_text(&group->run->id).chars, incident.task);
+    if (decides)
+        return akis_reroute(group->run, group->hop, &incident);
+    akis_open_incident(group->run, group->hop, &incident);
+    return rc;
+}
+
+int akis_require_settled(akis_group *group)
+{
+    for (size_t i = 0; i < group->hop->tasks.attempt_count; i++) {
+        const akis_attempt *attempt = &group->hop->tasks.attempts[i];
+        if (attempt->standing != AKIS_TASK_GIVEN_UP || !akis_is_unknown(attempt))
+            continue;
+        akis_scene scene = akis_member_scene(group, i);
+        akis_incident incident = incident_of(&scene, &(akis_ruling){0});
+        return akis_fault_with(group->run, group->hop, &incident);
+    }
+    return AW_OK;
 }
 
 /* Keeps only what a retry by hand needs. A request may hold the caller's headers, and secrets. */
 static void shelve(const akis_scene *scene, akis_hop *hop, bool done)
 {
     akis_attempt *attempt = scene->attempt;
-    if (done && attempt->response)
+    if (done && attempt->response && hop->step != AKIS_STEP_UNDO)
         akis_add_response(&hop->tasks, scene->entry->slot, attempt->response, NULL);
-    if (attempt->ended_ms)
+    if (attempt->ended_ms && (done || !akis_needs_response(attempt)))
         akis_doc_replace(&attempt->response, NULL);
     akis_doc_replace(&attempt->request, NULL);
     akis_doc_replace(&attempt->output, NULL);
@@ -90,11 +127,26 @@ static bool end_task(akis_group *group, size_t index, int *rc)
         akis_schedule_retry(&scene, &ruling);
         return false;
     }
-    if (*rc == AW_OK && attempt->failure && akis_ruling_stops(&ruling))
-        *rc = raise_incident(&scene, group->hop, &ruling);
+    if (attempt->failure)
+        *rc = report_failure(group, &scene, &ruling, *rc);
     shelve(&scene, group->hop,
            attempt->failure ? akis_ruling_excuses(&ruling) : attempt->ended_ms != 0);
     return true;
+}
+
+/* Another task's boundary might lead back to one that is in doubt, and send it again. */
+static void find_doubts(akis_group *group)
+{
+    for (size_t i = 0; i < group->hop->tasks.attempt_count; i++) {
+        const akis_attempt *attempt = &group->hop->tasks.attempts[i];
+        if (attempt->standing != AKIS_TASK_OPEN || !akis_is_unknown(attempt))
+            continue;
+        akis_scene scene = akis_member_scene(group, i);
+        akis_fail_if_unknown(scene.entry, scene.attempt);
+        akis_ruling ruling = akis_judge(&scene, AW_FOREVER);
+        group->doubts |= akis_ruling_stops(&ruling);
+    }
+    group->doomed |= group->doubts;
 }
 
 int akis_end_group(akis_group *group, int rc)
@@ -102,9 +154,11 @@ int akis_end_group(akis_group *group, int rc)
     akis_progress *tasks = &group->hop->tasks;
     bool all_ended = true;
     akis_seal(group->run);
+    find_doubts(group);
     for (size_t i = 0; all_ended && i < tasks->attempt_count; i++)
         all_ended = tasks->attempts[i].standing != AKIS_TASK_OPEN || end_task(group, i, &rc);
     if (all_ended && rc == AW_OK) {
+        akis_owe(group->run, group->hop);
         group->hop->group += tasks->attempt_count;
         akis_drop_attempts(tasks);
     }

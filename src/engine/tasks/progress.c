@@ -22,15 +22,30 @@ void akis_attempt_free(akis_attempt *attempt)
     akis_doc_unref(attempt->request);
     akis_doc_unref(attempt->response);
     akis_doc_unref(attempt->output);
+    akis_doc_unref(attempt->kept_response);
+    akis_doc_unref(attempt->kept_output);
     free(attempt->failure);
     free(attempt->failure_code);
     free(attempt->failure_type);
 }
 
+static bool has_succeeded(const akis_attempt *attempt)
+{
+    return akis_get_bool(akis_doc_root(attempt->response), "isSuccess");
+}
+
 void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms)
 {
+    bool keeps = akis_needs_response(attempt) && has_succeeded(attempt);
+    akis_attempt next = {
+        .response = keeps ? akis_doc_ref(attempt->response) : NULL,
+        .kept_response = akis_doc_ref(attempt->kept_response),
+        .kept_output = akis_doc_ref(attempt->kept_output),
+        .tries = attempt->tries,
+        .held_bytes = attempt->held_bytes,
+    };
     akis_attempt_free(attempt);
-    *attempt = (akis_attempt){.tries = attempt->tries, .held_bytes = attempt->held_bytes};
+    *attempt = next;
     attempt->tries.round++;
     attempt->tries.retries++;
     attempt->tries.due_ms = due_ms;
@@ -38,11 +53,11 @@ void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms)
 
 void akis_attempt_renew(akis_attempt *attempt, bool by_hand)
 {
-    bool unhandled =
-        !attempt->ended_ms && akis_get_bool(akis_doc_root(attempt->response), "isSuccess");
+    bool unhandled = !attempt->ended_ms && (attempt->tries.once || has_succeeded(attempt));
     akis_doc *response = unhandled ? akis_doc_ref(attempt->response) : NULL;
     akis_attempt_postpone(attempt, 0);
-    attempt->response = response;
+    if (response)
+        akis_doc_replace(&attempt->response, response);
     attempt->tries.retries = 0;
     attempt->tries.rearms += by_hand;
 

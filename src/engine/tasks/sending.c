@@ -1,14 +1,17 @@
 /* The call of a task: wait for its turn, commit the intent, and send it. */
-#include "engine/tasks/tries.h"
+#include "engine/tasks/batch.h"
+#include "engine/tasks/effect.h"
 #include "tasks/cache_aside.h"
 
 typedef struct {
-    const akis_task_type *type; /* That reaches outside: for a cache, its source's. */
+    akis_scene *scene;
+    akis_doc *request;
+    akis_attempt *result;
     akis_task_call call;
-    void *ticket;
-    int rc;
-    bool ended;
-} turn;
+    int turn_rc;
+    bool has_waited; /* For its turn, whatever came of that. */
+    bool resumes;    /* For a fan-out: the journal may know its items. */
+} sending;
 
 static akis_task_call describe_call(const akis_scene *scene, akis_doc *request)
 {
@@ -29,84 +32,123 @@ static akis_task_call describe_call(const akis_scene *scene, akis_doc *request)
 
 static int reserve(void *arg)
 {
-    turn *t = arg;
-    t->rc = t->type->reserve(&t->call, &t->ticket);
-    t->ended = true;
-    return t->rc;
+    sending *s = arg;
+    s->turn_rc = s->scene->entry->type->reserve(&s->call, &s->call.ticket);
+    s->has_waited = true;
+    return s->turn_rc;
 }
 
 /* A wait must not hold back a caller's 202, nor put an earlier result at risk. Only trying tells
- * whether there is one, so that is done in a task of its own, and most calls need no more commits.
- */
-static int await_turn(const akis_scene *scene, turn *t)
+ * whether there is one, so that is done in a task of its own: most calls need no further commit. */
+static int await_turn(sending *s)
 {
-    const akis_run *run = scene->run;
+    const akis_run *run = s->scene->run;
     if (!run || (!run->provisional && !run->pending.has_result))
-        return reserve(t);
+        return reserve(s);
     aw_scope *scope = aw_scope_enter(AW_FOREVER);
-    bool began = aw_spawn(scope, "turn", reserve, t) == AW_OK;
-    int rc = t->ended ? AW_OK : akis_scene_commit(scene);
+    bool began = aw_spawn(scope, "turn", reserve, s) == AW_OK;
+    int rc = s->has_waited ? AW_OK : akis_scene_commit(s->scene);
     if (rc != AW_OK)
         aw_scope_cancel(scope);
     aw_scope_close(scope);
-    return rc ?: began ? t->rc : reserve(t);
+    return rc ?: began ? s->turn_rc : reserve(s);
 }
 
-static int await_turn_off_the_clock(const akis_scene *scene, turn *t)
+static int await_turn_off_the_clock(sending *s)
 {
-    if (!scene->clock)
-        return await_turn(scene, t);
-    int64_t left_ms = aw_time_left_ms();
-    aw_scope_set_timeout(scene->clock, AW_FOREVER);
-    int rc = await_turn(scene, t);
-    aw_scope_set_timeout(scene->clock, left_ms);
+    aw_scope *clock = s->scene->clock;
+    if (!clock)
+        return await_turn(s);
+    aw_scope_set_timeout(clock, AW_FOREVER);
+    int rc = await_turn(s);
+    aw_scope_set_timeout(clock, s->scene->item->batch->plan.item_ms);
     return rc;
 }
 
 static int commit_intent(const akis_scene *scene, akis_doc *request)
 {
     akis_attempt *attempt = scene->attempt;
-    if (attempt->request)
+    if (attempt->request && !scene->entry->is_tracked)
         return AW_OK;
-    attempt->request = akis_doc_ref(request);
+    akis_doc_replace(&attempt->request, akis_doc_ref(request));
     attempt->tries.refused = false;
+    attempt->tries.sendings = scene->entry->is_tracked;
     akis_scene_note(scene);
     return akis_scene_commit(scene);
 }
 
-static int dispatch(const akis_scene *scene, const akis_task_call *call, bool resumes,
-                    akis_doc **response)
+/* For a call that a stop has kept from leaving, so that the next start has no doubt about it. */
+static void withdraw_intent(const akis_scene *scene)
 {
-    const akis_entry *entry = scene->entry;
-    if (scene->engine->stopping)
+    akis_attempt *attempt = scene->attempt;
+    if (!scene->entry->is_tracked)
+        return;
+    attempt->tries.sendings = 0;
+    if (attempt->tries.effect == AKIS_NO_EFFECT && scene->entry->type != &akis_fan_out_task)
+        akis_doc_replace(&attempt->request, NULL);
+    akis_scene_note(scene);
+}
+
+static int dispatch(const sending *s, akis_doc **response)
+{
+    const akis_entry *entry = s->scene->entry;
+    bool is_batch = entry->type == &akis_fan_out_task;
+    if (s->scene->engine->stopping || (entry->is_tracked && !is_batch && aw_canceled())) {
+        withdraw_intent(s->scene);
         return AW_CANCELED;
-    if (entry->type == &akis_fan_out_task)
-        return akis_run_batch(scene, call->request, resumes, response);
-    return entry->inner ? akis_read_through(call, entry->inner->type, response)
-                        : entry->type->perform(call, response);
+    }
+    if (is_batch)
+        return akis_run_batch(s->scene, s->call.request, s->resumes, response);
+    return entry->inner ? akis_read_through(&s->call, entry->inner->type, response)
+                        : entry->type->perform(&s->call, response);
+}
+
+/* A failure that the server's stop may have caused is left for the next start. If the call goes at
+ * most once, that takes one that never left, or one to ourselves, which a repeat joins. */
+static bool is_put_off(const akis_scene *scene, akis_value *answer)
+{
+    int64_t status = akis_get_int(answer, "statusCode");
+    if (akis_get_bool(answer, "isSuccess") || !akis_may_be_our_fault(scene->engine, status))
+        return false;
+    bool once = scene->entry->at_most_once,
+         is_ours = akis_get(akis_get(answer, "metadata"), "ErrorCode");
+    if (akis_never_left(answer) || (once && is_ours)) {
+        withdraw_intent(scene);
+        return true;
+    }
+    return !once;
+}
+
+static void give_up_turn(sending *s)
+{
+    if (s->call.ticket)
+        s->scene->entry->type->release(s->call.ticket);
+    s->call.ticket = NULL;
+}
+
+static int send_and_conclude(void *arg)
+{
+    sending *s = arg;
+    akis_doc *response = NULL;
+    int rc = commit_intent(s->scene, s->request) ?: dispatch(s, &response);
+    give_up_turn(s);
+    if (rc == AW_OK && !is_put_off(s->scene, akis_doc_await_root(response)))
+        return akis_conclude(s->scene, akis_weigh(s->scene, response), s->result);
+    akis_doc_unref(response);
+    return rc ?: AW_CANCELED;
 }
 
 int akis_send_request(akis_scene *scene, akis_doc *request, akis_attempt *result)
 {
-    const akis_entry *entry = scene->entry;
-    bool resumes = scene->attempt->request || scene->attempt->tries.round > 0;
-    akis_task_call call = describe_call(scene, request);
-    turn t = {entry->type, .call = call};
-    if (entry->type == &akis_cache_aside_task) {
-        t.type = entry->inner->type;
-        t.call.request = akis_get(call.request, "sourceTask");
-    }
-    akis_doc *response = NULL;
-    int rc = t.type->reserve ? await_turn_off_the_clock(scene, &t) : AW_OK;
-    call.ticket = t.ticket;
-    rc = rc ?: commit_intent(scene, request) ?: dispatch(scene, &call, resumes, &response);
-    if (t.ticket)
-        t.type->release(t.ticket);
+    const akis_attempt *attempt = scene->attempt;
+    sending s = {scene, request, result, describe_call(scene, request),
+                 .resumes = attempt->request || attempt->tries.round > 0 || attempt->kept_response};
 
-    akis_value *answer = akis_doc_await_root(response);
-    if (rc == AW_OK && (akis_get_bool(answer, "isSuccess") ||
-                        !akis_may_be_our_fault(scene->engine, akis_get_int(answer, "statusCode"))))
-        return akis_conclude(scene, response, result);
-    akis_doc_unref(response);
-    return rc ?: AW_CANCELED;
+    /* A cache's source takes its own turn, so that a hit waits for none. */
+    int rc = scene->entry->type->reserve ? await_turn_off_the_clock(&s) : AW_OK;
+    if (rc == AW_OK && !attempt->request && akis_is_careful(scene))
+        rc = aw_canceled(); /* The last moment for that. */
+    rc = rc ?: akis_escort(scene, send_and_conclude, &s);
+    give_up_turn(&s);
+    return rc;
 }

@@ -11,8 +11,12 @@ enum { MAX_RETRY_AFTER_MS = 24 * 3600 * 1000 };
 static akis_ruling rule(const akis_scene *scene, bool may_retry)
 {
     const akis_attempt *attempt = scene->attempt;
-    const akis_instance *instance = scene->run && !scene->item ? scene->instance : NULL;
-    akis_failure failure = {attempt->failure_code, attempt->failure_type, attempt->failure_status};
+    bool stands_alone = !scene->run || scene->item || scene->hop->step == AKIS_STEP_UNDO;
+    const akis_instance *instance = stands_alone ? NULL : scene->instance;
+    akis_failure failure = {attempt->failure_code, attempt->failure_type, attempt->failure_status,
+                            akis_is_unknown(attempt)};
+    if (scene->item && failure.is_unknown) /* That is the whole fan-out's failure. */
+        return (akis_ruling){0};
     return akis_boundaries_rule(scene->entry->boundary, instance ? instance->state->boundary : NULL,
                                 instance ? instance->workflow->boundary : NULL, &failure,
                                 may_retry);
