@@ -1,5 +1,6 @@
 // Named connections with OAuth 2 client credentials.
 import { test } from 'node:test';
+import { call, straight } from './definitions.mjs';
 import { ask, asking, tokenServer } from './partners.mjs';
 import { assert, latch, mock, serve, until } from './support.mjs';
 
@@ -50,6 +51,15 @@ test('a 401 brings one new token and one repeat, and its echo is hidden', async 
   assert.deepEqual([statusCode, data, numbers(partner)], [401, { refused: 'Bearer ***' }, [2, 3]]);
   await ask(akis, { connection: 'bank', url: 'done', method: 'POST' });
   assert.equal(partner.to('/done').length, 1, 'a request that was redirected has had its effect');
+});
+
+test('a task that goes at most once is not repeated after a 401, but its token is dropped', async (t) => {
+  const tokens = await tokenServer(t);
+  const partner = await mock(t, ({ headers }) => headers.authorization.endsWith('/1') && { status: 401 });
+  const pay = straight('pay', [call('c', '', { config: { connection: 'bank' }, atMostOnce: true })]);
+  const akis = await serveWith(t, { bank: { baseUrl: partner.url, oauth2: tokens.oauth2 } }, [pay]);
+  assert.deepEqual([(await (await akis.begin('pay')).incident()).statusCode, numbers(partner)], [401, [1]]);
+  assert.deepEqual([await (await akis.begin('pay')).where(), numbers(partner)], ['done/C', [2]]);
 });
 
 test('a failing token server fails all who wait, unsent, and is asked ever more slowly', async (t) => {

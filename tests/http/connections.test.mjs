@@ -180,3 +180,21 @@ test('a broken connection is named with all its faults, and refuses only its use
     assert(akis.log.includes(text), `${text}\n${akis.log}`);
   }
 });
+
+test('a backlog behind a slow partner holds up neither other workflows nor cache hits, and a restart does not flood it', async (t) => {
+  const held = latch();
+  const partner = await mock(t, ({ url }) => url === '/slow' && held);
+  const cached = { task: { type: 'cacheAside', config: { key: 'k', sourceTask: post('rates', { connection: 'bank' }) } } };
+  const akis = await serve(t, [straight('slow', [through('bank', 'slow')]), straight('quick', [cached])],
+    withConnections({ bank: { baseUrl: partner.url, maxConcurrency: 2 } }, { args: ['--max-runs', '4'] }));
+  await akis.start('quick');
+  const backlog = await Promise.all(Array.from({ length: 30 }, () => akis.begin('slow', {}, { sync: false })));
+  for (const sent of [2, 4]) {
+    await (await akis.begin('quick', {}, { sync: false })).reaches('done/C');
+    await until(() => partner.to('/slow').length >= sent);
+    assert.equal(partner.to('/slow').length, sent);
+    if (sent === 2) await akis.crash();
+  }
+  held.open();
+  for (const instance of backlog) await instance.reaches('done/C');
+});
