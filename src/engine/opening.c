@@ -76,6 +76,11 @@ static bool ends_subflow(const akis_instance *instance, const akis_transition *t
            !(transition->kind == AKIS_SHARED && stays && transition->trigger != AKIS_SCHEDULED);
 }
 
+static bool must_undo(const akis_instance *instance, const akis_command *command)
+{
+    return instance->debts.called && !akis_command_is(command, AKIS_UPDATE);
+}
+
 /* What a transition needs before its tasks: its lock, and its children out of the way. */
 static int prepare(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_error *err)
 {
@@ -99,8 +104,7 @@ static int prepare(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_err
     instance->canceled |= cancels;
     if (instance->workflow->compensates)
         instance->debts.called |= cancels || akis_command_is(command, AKIS_TIMEOUT);
-    bool undoes = instance->debts.called && !akis_command_is(command, AKIS_UPDATE);
-    akis_go_to(run, hop, undoes ? AKIS_STEP_UNDO : AKIS_STEP_EXECUTE);
+    akis_go_to(run, hop, must_undo(instance, command) ? AKIS_STEP_UNDO : AKIS_STEP_EXECUTE);
     return AW_OK;
 }
 
@@ -131,7 +135,7 @@ int akis_step_prepare(akis_run *run, akis_hop *hop)
     akis_scene scene = akis_scene_of(run, hop);
     int rc = prepare(run, hop, &scene, &err);
     /* It is too late to leave no instance, or to stay as it was. */
-    bool must_go_on = akis_command_is(&hop->command, AKIS_START) || run->instance->debts.called;
+    bool must_go_on = akis_command_is(&hop->command, AKIS_START) || must_undo(run->instance, &hop->command);
     if (rc == AKIS_LEASE_REFUSED && must_go_on)
         return akis_fail_hop(run, hop, rc, &err);
     if (rc == AKIS_LEASE_REFUSED) { /* There is no caller to refuse, so it stays where it is. */

@@ -154,6 +154,18 @@ test('a graceful stop leaves a call that it kept back free to be sent', async (t
   assert.deepEqual(urls(bank), ['/check', '/pay']);
 });
 
+test('a call that was still waiting for its turn at a crash is sent', async (t) => {
+  const bank = await mock(t, () => (bank.calls.length === 1 ? never() : undefined));
+  const server = await serve(t, straight('loan', [pay(bank, { config: { connection: 'bank', url: '/pay' } })]), CONN);
+  const first = await server.begin('loan', {}, { sync: false });
+  await until(() => bank.calls.length);
+  const second = await server.begin('loan', {}, { sync: false });
+  await server.crash();
+  await first.reaches('work/F');
+  await second.reaches('done/C');
+  assert.equal(bank.calls.length, 2);
+});
+
 test("a script's fetches go at most once, whatever it does about their failure", async (t) => {
   const bank = await mock(t, ({ url }) => (url === '/crash' ? never() : { status: Number(url.slice(1)) }));
   const mapping = code(`export async function outputHandler({ instance: { data } }) {

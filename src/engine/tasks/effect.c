@@ -181,6 +181,7 @@ void akis_settle_attempt(const akis_entry *entry, akis_attempt *attempt, akis_va
     akis_settled outcome = akis_settled_as(settlement);
     akis_tries tries = attempt->tries;
     tries.effect = outcome == AKIS_SUCCEEDED ? AKIS_TOOK_EFFECT : AKIS_NO_EFFECT;
+    tries.round++;
     tries.sendings = tries.retries = tries.due_ms = 0;
     akis_attempt_free(attempt);
     *attempt = (akis_attempt){.tries = tries, .held_bytes = attempt->held_bytes};

@@ -110,13 +110,14 @@ static bool is_put_off(const akis_scene *scene, akis_value *answer)
     int64_t status = akis_get_int(answer, "statusCode");
     if (akis_get_bool(answer, "isSuccess") || !akis_may_be_our_fault(scene->engine, status))
         return false;
-    bool once = scene->entry->at_most_once,
-         is_ours = akis_get(akis_get(answer, "metadata"), "ErrorCode");
-    if (akis_never_left(answer) || (once && is_ours)) {
+    if (akis_never_left(answer))
         withdraw_intent(scene);
-        return true;
-    }
-    return !once;
+    else if (scene->entry->at_most_once && akis_get(akis_get(answer, "metadata"), "ErrorCode"))
+        scene->attempt->tries.sendings = 0; /* The request stays, so even a cancel has it repeated. */
+    else
+        return !scene->entry->at_most_once;
+    akis_scene_note(scene);
+    return true;
 }
 
 static void give_up_turn(sending *s)
