@@ -135,7 +135,8 @@ int akis_step_prepare(akis_run *run, akis_hop *hop)
     akis_scene scene = akis_scene_of(run, hop);
     int rc = prepare(run, hop, &scene, &err);
     /* It is too late to leave no instance, or to stay as it was. */
-    bool must_go_on = akis_command_is(&hop->command, AKIS_START) || must_undo(run->instance, &hop->command);
+    bool must_go_on =
+        akis_command_is(&hop->command, AKIS_START) || must_undo(run->instance, &hop->command);
     if (rc == AKIS_LEASE_REFUSED && must_go_on)
         return akis_fail_hop(run, hop, rc, &err);
     if (rc == AKIS_LEASE_REFUSED) { /* There is no caller to refuse, so it stays where it is. */

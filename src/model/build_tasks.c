@@ -115,6 +115,20 @@ static void read_at_most_once(const akis_builder *b, akis_node node, akis_entry 
         akis_fault(node, "means nothing for a script that does not fetch");
 }
 
+/* Inside the task they would only earn a warning, and promise what nothing keeps. */
+static void refuse_misplaced(akis_node task)
+{
+    static const char *const names[] = {"atMostOnce", "compensate"};
+    akis_node config = akis_member(task, "config");
+    for (size_t i = 0; i < AW_COUNT(names); i++) {
+        akis_node found = akis_member(akis_member(task, names[i]).value ? task : config, names[i]);
+        if (found.value)
+            akis_fault(found, "belongs in the entry, beside its \"task\"");
+    }
+    if (config.value)
+        refuse_misplaced(akis_member(config, "task"));
+}
+
 static void build_entry(akis_builder *b, akis_node node, bool compensates, akis_entry *entry);
 
 static void build_compensation(akis_builder *b, akis_node node, akis_entry *entry)
@@ -141,6 +155,7 @@ static void build_entry(akis_builder *b, akis_node node, bool compensates, akis_
         entry->inner->mapping = entry->mapping;
     if (node.reader->faults == faults)
         check_entry(node, entry);
+    refuse_misplaced(akis_member(node, "task"));
     read_at_most_once(b, akis_member(node, "atMostOnce"), entry, node.reader->faults == faults);
 
     akis_node undo = akis_member(node, "compensate");

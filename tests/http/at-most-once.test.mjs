@@ -156,7 +156,8 @@ test('a graceful stop leaves a call that it kept back free to be sent', async (t
 
 test('a call that was still waiting for its turn at a crash is sent', async (t) => {
   const bank = await mock(t, () => (bank.calls.length === 1 ? never() : undefined));
-  const server = await serve(t, straight('loan', [pay(bank, { config: { connection: 'bank', url: '/pay' } })]), CONN);
+  const server = await serve(t, straight('loan', [pay(bank, { config: { connection: 'bank', url: '/pay' } })]),
+    { files: { 'connections.json': { bank: { baseUrl: bank.url, maxConcurrency: 1 } } } });
   const first = await server.begin('loan', {}, { sync: false });
   await until(() => bank.calls.length);
   const second = await server.begin('loan', {}, { sync: false });
@@ -247,6 +248,7 @@ test('it is refused where it can mean nothing', async (t) => {
     [straight('b', [read]), /atMostOnce.*only reads/],
     [straight('c', [pay(bank)], { history: 'none' }), /atMostOnce.*history/],
     [straight('d', [pay(bank, on({ ...retryAll, errorTypes: ['OutcomeUnknown'] }))]), /never retried/],
+    [straight('f', [{ task: { ...pay(bank).task, atMostOnce: true } }]), /task\.atMostOnce.*belongs/],
     [component('sys-functions', 'e', { scope: 'D', task: pay(bank) }), /atMostOnce.*only for workflows/],
   ]) {
     const answer = await server.publish(definition);

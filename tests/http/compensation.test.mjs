@@ -142,7 +142,7 @@ test("a parent's cancel or rollback reaches a subflow that is open or faulted, b
 });
 
 test('a fan-out that is cut short is undone as a whole, with a row for each item', async (t) => {
-  const held = latch();
+  let held = latch();
   const bank = await mock(t, ({ text }) => (text === '{"id":"b"}' ? held : text === '{"id":"c"}' ? { status: 504 } : undefined));
   const fanOut = (url, more) => ({ type: 'fanOut', config: { task: call('one', bank.url + url).task, ...more } });
   const server = await serve(t, droppable('run', [{
@@ -160,6 +160,16 @@ test('a fan-out that is cut short is undone as a whole, with a row for each item
   assert.equal(await instance.where(), 'dropped/C');
   assert.equal(bank.to('/pay').length, 3);
   assert.deepEqual(bank.to('/refund').map((made) => JSON.parse(made.text).of).sort(), [...'abc']);
+
+  // The cancel is there before the fan-out resumes, and its items are known all the same.
+  [held, bank.calls.length] = [latch(), 0];
+  const crashed = await server.begin('run', { loans: [...'abd'].map((id) => ({ id })) }, { sync: false });
+  await until(() => bank.calls.length === 2);
+  await crashed.fire('cancel', undefined, { sync: false });
+  await server.crash();
+  await crashed.reaches('work/F');
+  await settle(crashed, { outcome: 'failed', item: 'b' });
+  assert.deepEqual(bank.calls.slice(2).map((made) => made.text), ['{"of":"a"}']);
 });
 
 test('a thousand tasks may wait to be undone, and the next is refused', async (t) => {

@@ -202,6 +202,7 @@ int akis_run_batch(const akis_scene *scene, akis_value *request, bool resumes, a
                  : akis_batch_open(&p.batch, resumes, &err);
     if (rc == AKIS_SCRIPT_FAILED) {
         *response = akis_batch_refusal(&err);
+        scene->attempt->tries.sendings = 0;
         rc = AW_OK;
     } else if (rc == AW_OK) {
         rc = run_items(&p);

@@ -129,10 +129,19 @@ static void make_items(akis_batch *batch, akis_doc *journal)
     akis_step_back(aside);
 }
 
+/* Even a fan-out that is cancelled at once must learn what its items have done. */
+static int recall_journal(const akis_batch *batch, akis_doc **journal, aw_error *err)
+{
+    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+    int rc = akis_read_journal(batch->scene, journal, err);
+    aw_scope_close(shield);
+    return rc;
+}
+
 int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err)
 {
     akis_doc *journal = NULL;
-    int rc = resumes ? akis_read_journal(batch->scene, &journal, err) : AW_OK;
+    int rc = resumes ? recall_journal(batch, &journal, err) : AW_OK;
     if (rc == AW_OK && !(batch->list = recall_list(batch, journal)) &&
         (rc = select_list(batch, err)) != AW_OK) {
         akis_tries *tries = &batch->scene->attempt->tries; /* With no list, nothing was sent. */

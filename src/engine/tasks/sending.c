@@ -113,7 +113,8 @@ static bool is_put_off(const akis_scene *scene, akis_value *answer)
     if (akis_never_left(answer))
         withdraw_intent(scene);
     else if (scene->entry->at_most_once && akis_get(akis_get(answer, "metadata"), "ErrorCode"))
-        scene->attempt->tries.sendings = 0; /* The request stays, so even a cancel has it repeated. */
+        scene->attempt->tries.sendings =
+            0; /* The request stays, so even a cancel has it repeated. */
     else
         return !scene->entry->at_most_once;
     akis_scene_note(scene);
