@@ -53,7 +53,7 @@ static akis_value *own_words(const akis_subschema *schema, const char *keyword)
 /* For a reader whose language is not known: English, or else the first. */
 static const char *default_text(akis_value *words)
 {
-    return akis_translation(words, NULL) ?: yyjson_get_str(words);
+    return words ? akis_translation(words, NULL) ?: yyjson_get_str(words) : NULL;
 }
 
 static bool is_heard(const akis_visit *v)
