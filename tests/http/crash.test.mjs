@@ -1,13 +1,8 @@
-// Kills the server at random moments under mixed load. KILLS and SEED choose how often and when.
+// Kills the server at random moments under mixed load. 
 import { test } from 'node:test';
 import { after, auto, call, code, count, finish, manual, passing, subflow, workflow } from './definitions.mjs';
+import { KILLS, insist, random, underFire } from './fire.mjs';
 import { assert, mock, serve, sleep } from './support.mjs';
-
-const KILLS = Number(process.env.KILLS ?? 15);
-const CLIENTS = 12;
-
-let seed = Number(process.env.SEED ?? 1);
-const random = (below) => (seed = (seed * 48271) % 2147483647) % below;
 
 // Each call carries a fresh random number, and each answer the number of the call that it answers.
 const step = (service, name, order) => call(name, `${service.url}/${name}`, {
@@ -28,16 +23,6 @@ const definition = (service) => workflow('w', {
   collect: { transitions: [auto('enough', 'done', 'data.notes === 2')] },
   done: finish,
 }, { updateData: { key: 'note', onExecutionTasks: [count('notes')] } });
-
-// Sends the request until it is acknowledged, as a careful client does.
-async function insist(request, key) {
-  const options = { sync: random(2) === 0, headers: { 'Idempotency-Key': key } };
-  for (;; await sleep(20)) {
-    const answer = await request(options).catch(() => undefined);
-    if (answer?.status === 200 || answer?.status === 202) return answer;
-    assert(!answer || answer.status === 409 || answer.status === 503, answer?.text);
-  }
-}
 
 async function oneCase(akis, name) {
   const body = random(2) ? { key: name, attributes: { name } } : { name };
@@ -68,22 +53,6 @@ async function numbering(t, refuses = () => false) {
     return { status: made.refused ? 503 : 200, body: { serial: made.serial } };
   });
   return service;
-}
-
-// Runs cases on several clients for as long as the killing lasts, and gives their instances.
-async function underFire(akis, runCase) {
-  const instances = [];
-  let killing = true;
-  const clients = Promise.all(Array.from({ length: CLIENTS }, async (_, client) => {
-    for (let n = 0; killing; n++) instances.push(await runCase(akis, `case-${client}-${n}`));
-  }));
-  for (let kill = 0; kill < KILLS; kill++) {
-    await Promise.race([clients, sleep(150 + random(500))]);
-    await akis.crash();
-  }
-  killing = false;
-  await clients;
-  return instances;
 }
 
 test('nothing acknowledged is lost or done twice under kill -9', async (t) => {

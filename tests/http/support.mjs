@@ -73,8 +73,13 @@ class Instance {
     this.path = `/api/v1/${flow}/instances/${encodeURIComponent(id)}`;
   }
 
+  // The same instance, asked by a caller with those headers.
+  as({ headers }) {
+    return Object.assign(Object.create(this), { headers });
+  }
+
   get(tail = '', options = {}) {
-    return this.server.send(this.path + tail, options);
+    return this.server.send(this.path + tail, { ...options, headers: { ...this.headers, ...options.headers } });
   }
 
   fire(name, body, { sync = true, ...options } = {}) {
