@@ -49,7 +49,7 @@ struct akis_engine {
 /* How many more writers there may be, in the place of those that only wait for a turn. */
 static inline size_t akis_extra_writers(const akis_engine *engine)
 {
-    enum { MOST = 10000 }; /* Each keeps its stack. */
+    enum { MOST = 4000 }; /* Each keeps up to three of the loop's 20,000 stacks. */
     return engine->standing_by < MOST ? engine->standing_by : MOST;
 }
 
