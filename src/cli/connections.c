@@ -2,11 +2,11 @@
 #include "cli/connections.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/connection_entry.h"
+#include "model/project.h"
 
 #include <aw/file.h>
-
-#include <dirent.h>
 
 typedef struct {
     const akis_options *options;
@@ -55,7 +55,10 @@ static int add_file(const loading *l, const char *file, aw_error *err)
                      akis_value_kind(akis_doc_root(doc)));
     if (rc != AW_OK)
         aw_error_wrap(err, "cannot read the connections in %s", file);
-    AKIS_JSON_EACH_MEMBER(key, value, akis_doc_root(doc)) {
+    /* A workflow may be called "connections" too. */
+    akis_value *entries =
+        yyjson_is_str(akis_get_loosely(akis_doc_root(doc), "flow")) ? NULL : akis_doc_root(doc);
+    AKIS_JSON_EACH_MEMBER(key, value, entries) {
         aw_str name = akis_value_str(key);
         if (*name.data != '_' && *name.data != '$' && !yyjson_is_null(value) &&
             !is_replaced(l, name))
@@ -66,20 +69,11 @@ static int add_file(const loading *l, const char *file, aw_error *err)
     return rc;
 }
 
-static void add_folder(const loading *l, const char *folder)
+static void add_if_connections(void *loader, const char *file)
 {
-    DIR *dir = opendir(folder);
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        if (!aw_str_is(aw_str_of(entry->d_name), "connections.json"))
-            continue;
-        char *file = aw_format("%s/%s", folder, entry->d_name);
-        aw_error err;
-        if (add_file(l, file, &err) != AW_OK)
-            akis_log("error", "%s", err.message);
-        free(file);
-    }
-    if (dir)
-        closedir(dir);
+    aw_error err;
+    if (akis_ends_with(file, "/connections.json") && add_file(loader, file, &err) != AW_OK)
+        akis_log("error", "%s", err.message);
 }
 
 int akis_connections_load(const akis_options *options, const akis_settings *settings,
@@ -89,6 +83,6 @@ int akis_connections_load(const akis_options *options, const akis_settings *sett
     int rc = options->connections ? add_file(&l, options->connections, err) : AW_OK;
     l.winners = connections->count;
     for (size_t i = 0; rc == AW_OK && i < options->folders.count; i++)
-        add_folder(&l, options->folders.items[i]);
+        akis_each_json_file(options->folders.items[i], add_if_connections, &l, NULL);
     return rc;
 }

@@ -4,7 +4,7 @@
 #include "tasks/connection.h"
 #include "json/settings.h"
 
-/* Reads --connections and each folder's connections.json, blocking. Faults are logged, and a
+/* Reads --connections and each connections.json in the folders, blocking. Faults are logged, and a
  * connection that has one is kept as broken. Fails only if --connections cannot be read at all: to
  * go on would send calls to the connections that it was meant to replace. */
 int akis_connections_load(const akis_options *options, const akis_settings *settings,

@@ -82,6 +82,41 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
+void akis_each_json_file(const char *folder, void (*visit)(void *arg, const char *file), void *arg,
+                         akis_report *report)
+{
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, by_name);
+    if (!walk)
+        return; /* Whoever opens the folder says what is wrong with it. */
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        const char *name = entry->fts_name;
+        if (entry->fts_level > 0 && (*name == '.' || strcmp(name, "node_modules") == 0))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (report && (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR))
+            akis_report_add(report, AKIS_FAULT, entry->fts_path, "", strerror(entry->fts_errno));
+        else if (entry->fts_info == FTS_F && akis_ends_with(name, ".json"))
+            visit(arg, entry->fts_path);
+    }
+    fts_close(walk);
+}
+
+typedef struct {
+    akis_project *project;
+    const char *folder;
+    void (*add)(void *arg, akis_project *project, akis_component *component);
+    void *arg;
+    akis_report *report;
+} opening;
+
+static void add_file(void *arg, const char *file)
+{
+    const opening *o = arg;
+    const char *below = file + strlen(o->folder);
+    akis_component *component = load(o->project, file, below + strspn(below, "/"), o->report);
+    if (component)
+        o->add(o->arg, o->project, component);
+}
+
 int akis_project_open(const char *folder, const akis_limits *limits,
                       void (*add)(void *arg, akis_project *project, akis_component *component),
                       void *arg, akis_report *report, akis_project **project, aw_error *err)
@@ -90,30 +125,13 @@ int akis_project_open(const char *folder, const akis_limits *limits,
     if (stat(folder, &status) == 0 && !S_ISDIR(status.st_mode))
         return aw_fail(err, AW_INVALID, "%s is a file; give the folder that holds it", folder);
     char *real = realpath(folder, NULL);
-    FTS *walk = real ? fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, by_name) : NULL;
-    if (!walk) {
-        aw_error_set(err, AW_IO, "cannot read the folder %s: %s", folder, strerror(errno));
-        free(real);
-        return AW_IO;
-    }
+    if (!real)
+        return aw_fail(err, AW_IO, "cannot read the folder %s: %s", folder, strerror(errno));
     akis_project *made = *project = aw_alloc(sizeof *made);
     made->root = aw_format("%s%s", real, strcmp(real, "/") ? "/" : "");
     made->limits = limits;
     free(real);
-
-    for (FTSENT *entry; (entry = fts_read(walk));) {
-        const char *name = entry->fts_name, *below = entry->fts_path + strlen(folder);
-        akis_component *component = NULL;
-        if (entry->fts_level > 0 && (*name == '.' || strcmp(name, "node_modules") == 0))
-            fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
-            akis_report_add(report, AKIS_FAULT, entry->fts_path, "", strerror(entry->fts_errno));
-        else if (entry->fts_info == FTS_F && akis_ends_with(name, ".json"))
-            component = load(made, entry->fts_path, below + strspn(below, "/"), report);
-        if (component)
-            add(arg, made, component);
-    }
-    fts_close(walk);
+    akis_each_json_file(folder, add_file, &(opening){made, folder, add, arg, report}, report);
     return AW_OK;
 }
 

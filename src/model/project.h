@@ -6,6 +6,11 @@
 
 typedef struct akis_project akis_project;
 
+/* Visits the .json files below `folder` in the order of their paths, but for those in dot-folders
+ * and node_modules. What cannot be read goes into `report`, unless that is NULL. */
+void akis_each_json_file(const char *folder, void (*visit)(void *arg, const char *file), void *arg,
+                         akis_report *report);
+
 /* Finds the components below `folder`, in the order of their paths, and gives each to `add`, which
  * takes it over. A file that cannot be read goes into `report`. */
 int akis_project_open(const char *folder, const akis_limits *limits,

@@ -1,14 +1,10 @@
 import { execSync } from 'node:child_process';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { secrets } from './lender.mjs';
 import { Server, assert, placeOf, root, tempFolder, until } from './support.mjs';
 
 // As `./dev run` serves them.
-function examples(t) {
-  const [first, ...others] = fs.readdirSync(`${root}examples`).sort().map((name) => `${root}examples/${name}`);
-  return new Server(t, first, { domain: 'shop', args: [...others, '--secrets', tempFolder(t, secrets)] }).up();
-}
+const examples = (t) => new Server(t, `${root}examples`, { domain: 'shop', args: ['--secrets', tempFolder(t, secrets)] }).up();
 
 test('the curl line that the server prints starts an order, which ships after kill -9', async (t) => {
   const akis = await examples(t);

@@ -28,7 +28,7 @@ test('context shows the instance, the request and the server', async (t) => {
     caller: { id: 'clerk', roles: ['a', 'b'] },
     workflow: { key: 'w', version: '1.0.0', domain: 'test' }, transition: { key: 'start' },
     incident: { hasActiveIncident: false, activeIncident: null, totalIncidentCount: 0 },
-    outputResponse: {}, rawBody: null, eventPayload: null, related: { hasParent: false }, mutations: {},
+    compensated: null, outputResponse: {}, rawBody: null, eventPayload: null, related: { hasParent: false }, mutations: {},
     runtime: { domain: 'test', version: (await akis.send('/version')).json.version, url: akis.url },
     config: { A: '1=2' }, secrets: {},
   });
