@@ -110,6 +110,7 @@ static void put_debts(aw_buf *out, const akis_debts *debts)
     akis_put_count(out, "count", debts->count);
     akis_put_count(out, "issued", debts->issued);
     akis_put_flag(out, "called", debts->called);
+    akis_put_flag(out, "awaitsSubflow", debts->awaits_subflow);
     akis_end_object(out);
 }
 
@@ -120,6 +121,7 @@ static akis_debts get_debts(akis_value *object)
         .count = akis_get_int(object, "count"),
         .issued = akis_get_int(object, "issued"),
         .called = akis_get_bool(object, "called"),
+        .awaits_subflow = akis_get_bool(object, "awaitsSubflow"),
     };
 }
 

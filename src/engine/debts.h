@@ -29,6 +29,7 @@ typedef struct akis_debts {
     akis_debt_mark top;
     int64_t count, issued; /* The first leaves out `current`. */
     bool called;           /* They must be paid before any transition goes on. */
+    bool awaits_subflow;   /* Which has been ended, and pays its own first. */
     akis_debt *current;
 } akis_debts;
 

@@ -64,11 +64,25 @@ int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *inc
     return AKIS_HOP_FAILED;
 }
 
+static bool means_unknown(const char *code)
+{
+    return code && akis_ends_with(code, ":" AKIS_UNKNOWN_TYPE);
+}
+
+void akis_resolve_at_end(akis_run *run, const akis_hop *hop)
+{
+    bool overtakes =
+        akis_command_ends(&hop->command) || akis_command_is(&hop->command, AKIS_TIMEOUT);
+    akis_value *open = akis_doc_root(run->instance->incident);
+    if (!overtakes || !means_unknown(akis_get_string(open, "errorCode")))
+        akis_resolve_incidents(run);
+}
+
 akis_ruling akis_rule_on(const akis_instance *instance, const akis_incident *incident)
 {
-    bool unknown = incident->code && akis_ends_with(incident->code, ":" AKIS_UNKNOWN_TYPE);
+    bool unknown = means_unknown(incident->code);
     akis_failure failure = {incident->code, unknown ? AKIS_UNKNOWN_TYPE : NULL,
-                            incident->status_code, unknown};
+                            incident->status_code, .is_unknown = unknown};
     return akis_boundaries_rule(NULL, instance->state->boundary, instance->workflow->boundary,
                                 &failure, false);
 }
@@ -82,7 +96,7 @@ int akis_reroute(akis_run *run, akis_hop *hop, const akis_incident *incident)
     if (!key || hop->depth >= run->engine->env.limits->chain)
         return akis_fault_with(run, hop, incident);
     akis_open_incident(run, hop, incident);
-    if (instance->workflow->compensates)
+    if (instance->workflow->compensates || instance->branch.open)
         instance->debts.called |= incident->ruling.action == AKIS_ROLLBACK;
     hop->reroute = akis_any_transition(instance->workflow, instance->state, key);
     return AKIS_HOP_REROUTED;

@@ -169,6 +169,12 @@ static inline bool akis_awaits_child(const akis_instance *instance)
     return instance->branch.open && !akis_is_terminal(instance);
 }
 
+/* Its hop has come to the compensations, and those of its subflow are not over. */
+static inline bool akis_undoes_subflow(const akis_instance *instance)
+{
+    return instance->debts.awaits_subflow && instance->hop && instance->hop->step == AKIS_STEP_UNDO;
+}
+
 static inline bool akis_has_incident(const akis_instance *instance)
 {
     return instance->incident || instance->status == AKIS_FAULTED;

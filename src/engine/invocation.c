@@ -215,7 +215,7 @@ static int send_fetch(invocation *call, aw_fetch_request request, const akis_id 
         rc = akis_script_fetch(engine->env.tasks, &request, key, answer, err);
     }
     if (is_tracked(call)) {
-        akis_weigh_fetch(attempt, sent, *answer ? (*answer)->status : 0);
+        akis_weigh_fetch(attempt, sent, *answer);
         akis_scene_note(call->scene);
     }
     return rc;

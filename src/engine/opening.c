@@ -92,18 +92,18 @@ static int prepare(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_err
     }
     arm_timeout(scene, instance);
     bool ends_all = hop->completes || akis_command_is(command, AKIS_TIMEOUT);
+    bool cancels = akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_ABANDON);
+    bool undoes = cancels || akis_command_is(command, AKIS_TIMEOUT) || instance->debts.called;
     int rc =
         command->transition->lock && !hop->by_boundary ? akis_work_lock(run, scene, err) : AW_OK;
     if (rc == AW_OK && ends_subflow(instance, command->transition))
-        rc = akis_end_children(run, hop, ends_all, err);
+        rc = akis_end_children(run, hop, ends_all, undoes, err);
     if (rc != AW_OK)
         return rc;
     if (!akis_command_is(command, AKIS_UPDATE))
         instance->pause = (akis_pause){0};
-    bool cancels = akis_command_is(command, AKIS_CANCEL) || akis_command_is(command, AKIS_ABANDON);
     instance->canceled |= cancels;
-    if (instance->workflow->compensates)
-        instance->debts.called |= cancels || akis_command_is(command, AKIS_TIMEOUT);
+    instance->debts.called |= undoes && instance->workflow->compensates;
     akis_go_to(run, hop, must_undo(instance, command) ? AKIS_STEP_UNDO : AKIS_STEP_EXECUTE);
     return AW_OK;
 }

@@ -192,7 +192,7 @@ int akis_run_hop(akis_run *run, akis_hop **slot)
 
     akis_record_end(run, hop);
     if (hop != run->instance->side)
-        akis_resolve_incidents(run);
+        akis_resolve_at_end(run, hop);
     if (hop->completes) {
         run->instance->ending = AKIS_COMPLETED;
         akis_doc_replace(&run->ended_by, akis_doc_ref(hop->command.origin));

@@ -83,7 +83,9 @@ int akis_go_on(akis_admission *a, akis_run *run, akis_doc *correction, akis_doc 
     a->accepted.hop = hop ? (instance->side ?: hop)->number : instance->hops;
 
     int rc = AW_OK;
-    if (hop && !akis_only_relays(hop)) {
+    if (akis_undoes_subflow(instance) && !instance->side) {
+        for_child = correction;
+    } else if (hop && !akis_only_relays(hop)) {
         run->failures = request->failures;
         rc = correct(run, instance->side ?: hop, correction, err);
         run->failures = NULL;
@@ -97,9 +99,10 @@ int akis_go_on(akis_admission *a, akis_run *run, akis_doc *correction, akis_doc 
         hop->step = AKIS_STEP_SUBFLOW;
     rearm(run, instance->hop, request->origin);
     rearm(run, instance->side, request->origin);
-    if (rc == AW_OK && instance->branch.open && request->origin)
+    bool goes_down = instance->branch.open || akis_undoes_subflow(instance);
+    if (rc == AW_OK && goes_down && request->origin)
         rc = catch_up(run, err);
-    if (instance->branch.open)
+    if (goes_down)
         pass_down(run, request->origin, for_child, settlement);
     return rc ?: akis_retake_leases(run, err);
 }

@@ -222,6 +222,10 @@ akis_ruling akis_rule_on(const akis_instance *instance, const akis_incident *inc
 void akis_open_incident(akis_run *run, const akis_hop *hop, const akis_incident *incident);
 void akis_resolve_incidents(akis_run *run);
 
+/* The same for a hop that has ended. A cancel, an exit or the timeout does not make an outcome
+ * known, so that incident stays open. */
+void akis_resolve_at_end(akis_run *run, const akis_hop *hop);
+
 /* Whether a status is no fault of the instance's, but makes its writer give up for now. */
 static inline bool akis_is_interruption(const akis_run *run, int status)
 {

@@ -68,15 +68,22 @@ static search search_for(akis_value *settlement)
                     .item = akis_get_string(settlement, "item")};
 }
 
+static bool has_fault_of_child(const akis_instance *instance)
+{
+    const akis_hop *hop = instance->hop;
+    if (instance->status != AKIS_FAULTED || !hop)
+        return false;
+    return akis_undoes_subflow(instance) ? !instance->side
+                                         : akis_only_relays(hop) && !hop->command.from_parent;
+}
+
 /* Follows a fault down to the member of the family that had it. The caller releases `*source`. */
 static int find_source(akis_engine *engine, akis_instance *instance, akis_instance **source,
                        aw_error *err)
 {
     *source = akis_instance_ref(instance);
     for (;;) {
-        const akis_hop *hop = (*source)->hop;
-        if ((*source)->status != AKIS_FAULTED || !hop || !akis_only_relays(hop) ||
-            hop->command.from_parent)
+        if (!has_fault_of_child(*source))
             return AW_OK;
         akis_instance *child = NULL;
         int rc = akis_load(engine, &(*source)->branch.id, false, &child, err);
@@ -123,14 +130,24 @@ static void settle_item(akis_run *run, const matter *m, akis_doc *settlement)
         reopen_batch(m->attempt);
 }
 
+/* A compensation that is known to be done can only have failed in its handler, which may fail for
+ * ever. With no data to give it, it is left out. A fan-out's handlers would expect rows. */
+static bool skips_handler(const matter *m, akis_doc *settlement)
+{
+    bool was_done = m->attempt->tries.effect == AKIS_TOOK_EFFECT;
+    return m->entry->type == &akis_fan_out_task ||
+           (was_done && !akis_get(akis_doc_await_root(settlement), "data"));
+}
+
 static void settle_task(const matter *m, akis_doc *settlement)
 {
     akis_attempt *attempt = m->attempt;
+    bool skips = skips_handler(m, settlement);
     aw_scope *aside = akis_step_aside(akis_doc_size(settlement));
     akis_settle_attempt(m->entry, attempt, akis_doc_root(settlement));
     akis_step_back(aside);
-    if (m->entry->type == &akis_fan_out_task && attempt->tries.effect == AKIS_TOOK_EFFECT) {
-        akis_doc_replace(&attempt->response, NULL); /* Its handlers would expect rows. */
+    if (skips && attempt->tries.effect == AKIS_TOOK_EFFECT) {
+        akis_doc_replace(&attempt->response, NULL);
         attempt->started_ms = attempt->ended_ms = aw_wall_ms();
     }
 }

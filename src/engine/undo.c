@@ -1,5 +1,6 @@
 /* The step that runs compensations, newest debt first. Each is a group of one task, so it is tried,
  * committed and recovered as any other is. */
+#include "engine/family/letters.h"
 #include "engine/tasks/effect.h"
 #include "engine/tasks/tries.h"
 
@@ -63,6 +64,8 @@ static int pay(akis_run *run, akis_hop *hop, akis_debt *debt)
 int akis_step_undo(akis_run *run, akis_hop *hop)
 {
     akis_debts *debts = &run->instance->debts;
+    if (debts->awaits_subflow)
+        return akis_await_subflow(run, hop);
     if (debts->current) {
         int rc = pay(run, hop, debts->current);
         if (rc == AW_OK && !hop->tasks.attempts)

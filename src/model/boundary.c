@@ -37,7 +37,9 @@ static bool matches(const akis_rule *rule, const akis_failure *failure)
     if (failure->is_unknown && rule->action == AKIS_RETRY)
         return false;
     bool excuses = rule->action == AKIS_IGNORE || rule->action == AKIS_LOG;
-    bool found = !rule->types.count && !rule->codes.count && !(failure->is_unknown && excuses);
+    bool must_name =
+        rule->action == AKIS_RETRY ? failure->is_risky : failure->is_unknown && excuses;
+    bool found = !rule->types.count && !rule->codes.count && !must_name;
     for (size_t i = 0; i < rule->types.count; i++)
         found |= is_type(rule->types.names[i], failure);
     for (size_t i = 0; i < rule->codes.count; i++)

@@ -58,6 +58,7 @@ typedef struct akis_failure {
     const char *code, *type;
     int64_t status;
     bool is_unknown; /* Then no rule retries it, and only one that names it lets it pass. */
+    bool is_risky;   /* To send again. Then only a rule that names it retries it. */
 } akis_failure;
 
 typedef struct akis_ruling {

@@ -41,6 +41,40 @@ test('a refusal, and a connection that was never made, are ordinary failures', a
   assert.deepEqual(await outcomes(await server.begin('refused', {})), ['pay:failed', 'pay:success']);
 });
 
+test("a refusal after a redirect is not the call's, whose outcome is unknown", async (t) => {
+  const bank = await mock(t, ({ url }) => (url === '/pay' ? { status: 303, headers: { location: '/receipt' } } : { status: 404 }));
+  const mapping = code(`export async function outputHandler() {
+    if (!(await fetch('${bank.url}/pay', { method: 'POST' })).ok) throw new Error('refused'); }`);
+  const server = await serve(t, [straight('script', [{ mapping, atMostOnce: true }], on(retryAll)), straight('task', [pay(bank)], on(retryAll))]);
+  const paysOnce = (flow) => async () => {
+    bank.calls.length = 0;
+    assert.match((await (await server.begin(flow, {})).incident()).errorCode, /OutcomeUnknown$/);
+    assert.deepEqual(urls(bank), ['/pay', '/receipt']);
+  };
+  await t.test('for a script', paysOnce('script'));
+  await t.test('for a task', { todo: true }, paysOnce('task'));
+});
+
+test('a 500 is retried only by a rule that names it', async (t) => {
+  const bank = await mock(t, () => ({ status: 500 }));
+  const server = await serve(t, [straight('any', [pay(bank)], on(retryAll)),
+    straight('named', [pay(bank)], on({ ...retryAll, errorCodes: ['500'] }))]);
+  assert.equal((await (await server.begin('any', {})).incident()).errorCode, 'Task:Http:pay:500');
+  assert.equal(bank.calls.length, 1);
+  assert.equal((await (await server.begin('named', {})).incident()).retryCount, 2);
+});
+
+test('a cancel and the timeout leave the incident of an unknown outcome open', async (t) => {
+  const bank = await mock(t, never);
+  const tasks = [pay(bank, { config: { timeoutSeconds: 1 } })];
+  const server = await serve(t, [droppable('cancelled', tasks),
+    droppable('late', tasks, { timeout: { key: 'late', target: 'dropped', timer: { duration: 'PT0.9S' } } })]);
+  const [cancelled, late] = await Promise.all([server.begin('cancelled', {}), server.begin('late', {})]);
+  await cancelled.fire('cancel');
+  for (const instance of [cancelled, late])
+    assert.deepEqual([await instance.where(), (await instance.incident()).errorCode], ['dropped/C', UNKNOWN]);
+});
+
 test('after a crash an operator settles it in one of three ways', async (t) => {
   const bank = await mock(t, () => (bank.calls.length <= 3 ? never() : { body: { id: 'second' } }));
   const mapping = output('return { data: { paid: context.response.data.id } };');

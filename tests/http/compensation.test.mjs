@@ -75,6 +75,15 @@ test('a compensation that fails faults, and a retry, a cancel or an operator goe
   }
 });
 
+test('a compensation whose handler always fails can be settled past', async (t) => {
+  const bank = await mock(t);
+  const server = await serve(t, droppable('loan', [undoable('a', bank), undoable('b', bank, {}, failing({})), failing()]));
+  const instance = await server.begin('loan', {});
+  assert.equal((await settle(instance, { outcome: 'succeeded' })).json.status.code, 'F');
+  assert.equal((await settle(instance, { outcome: 'succeeded' })).json.status.code, 'C');
+  assert.deepEqual(urls(bank), ['/a', '/b', '/undo-b', '/undo-a']);
+});
+
 test('what overtakes a rollback finishes it, and repeats none of it', async (t) => {
   const held = latch();
   const bank = await mock(t, ({ url }) => (url === '/undo-b' ? held : undefined));

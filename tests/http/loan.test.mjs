@@ -116,6 +116,15 @@ test('a payout is undone if the ledger refuses it, even if the bank is down at f
   assert.deepEqual([await loan.where(), (await loan.data()).payout.reversed, payouts.map(({ reversed }) => reversed)], ['unwound/C', true, [true]]);
 });
 
+test('a booking that may exist already does not reverse the payout', async (t) => {
+  const answers = [{ status: 503 }, { status: 409 }];
+  const { akis, payouts } = await lender(t, { hooks: { bookings: () => answers.shift() } });
+  const loan = await apply(akis, application(800));
+  await sign(akis, loan.id);
+  await loan.reaches('paying/F');
+  assert.deepEqual([(await loan.incident()).task, payouts.map(({ reversed }) => reversed)], ['booking', [false]]);
+});
+
 test('a payout whose answer is lost waits for an operator', async (t) => {
   const { akis, payouts, day } = await lender(t, { hooks: { after: (name, _, { socket }) => name === 'payouts' && socket.destroy() } });
   const loan = await apply(akis, application(800));

@@ -41,7 +41,8 @@ static akis_doc *without_origin(akis_doc *notice)
 static int decide_notice(akis_admission *a, akis_run *run, aw_error *err)
 {
     (void)err;
-    if (akis_is_news(run->instance, a->contents))
+    bool wakes = akis_undoes_subflow(run->instance) && akis_is_at_work(run->instance);
+    if (wakes || akis_is_news(run->instance, a->contents))
         a->command.notice = without_origin(a->contents);
     return AW_OK;
 }

@@ -70,8 +70,9 @@ int akis_start_subflow(akis_run *run, akis_hop *hop);
 int akis_map_subflow(const struct akis_scene *scene, akis_handler handler, akis_doc **result,
                      aw_error *err);
 
-/* Ends the subflow, or with `all` every child that has not completed. */
-int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *err);
+/* Ends the subflow, or with `all` every child that has not completed. If the hop `undoes`, it is
+ * to wait for the subflow's compensations. */
+int akis_end_children(akis_run *run, const akis_hop *hop, bool all, bool undoes, aw_error *err);
 
 /* For an instance that has just become terminal. */
 void akis_tell_relatives(akis_run *run);
@@ -83,5 +84,16 @@ akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more);
 bool akis_is_news(const akis_instance *parent, akis_doc *notice);
 int akis_take_notice(akis_run *run, akis_hop *hop);
 
+/* Fills `ours` from the subflow's incident. The caller frees the result, which is its message. */
+char *akis_relay_fault(const akis_instance *parent, akis_value *theirs, const char *what,
+                       akis_incident *ours);
+
 /* Has the instance end faulted, because the letter says that its parent has. */
 int akis_follow_fault(akis_run *run, const akis_hop *hop, akis_doc *notice);
+
+/* undoing.c. For a subflow that is about to be ended: if it may have debts, which this returns,
+ * the parent will wait for them before it pays its own. May suspend, before it changes anything. */
+bool akis_call_subflow_debts(akis_run *run);
+
+/* That wait, as a step of the hop. */
+int akis_await_subflow(akis_run *run, akis_hop *hop);

@@ -48,35 +48,25 @@ static akis_incident relay(akis_value *theirs, const char *message)
                            .status_code = akis_get_int(theirs, "statusCode")};
 }
 
-/* Whether the subflow that has faulted, or one that its fault came from, may have debts. */
-static bool may_owe(akis_engine *engine, akis_id id)
+char *akis_relay_fault(const akis_instance *parent, akis_value *theirs, const char *what,
+                       akis_incident *ours)
 {
-    for (bool goes_on = true; goes_on;) {
-        akis_instance *child = NULL;
-        int rc = akis_load(engine, &id, false, &child, NULL);
-        if (rc != AW_OK)
-            return rc == AKIS_STORE_FAILED;
-        bool faulted = child->status == AKIS_FAULTED,
-             owes = faulted && child->workflow->compensates;
-        id = child->branch.id;
-        goes_on = faulted && akis_id_is_set(&id);
-        akis_instance_unref(child);
-        if (owes)
-            return true;
-    }
-    return false;
+    const char *cause = akis_get_bool(theirs, "isConfidential")
+                            ? "its own incident has the cause"
+                            : akis_get_string(theirs, "message");
+    const akis_subflow *subflow = parent->state->subflow;
+    char *message =
+        aw_format("the subflow \"%s\" %s: %.1000s", subflow->process.key, what, cause ?: "");
+    *ours = relay(theirs, message);
+    return message;
 }
 
 static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
 {
     bool unborn = akis_outcome_of(hop->command.notice) == AKIS_CHILD_UNBORN;
-    const char *cause = akis_get_bool(theirs, "isConfidential")
-                            ? "its own incident has the cause"
-                            : akis_get_string(theirs, "message");
+    akis_incident incident;
     char *message =
-        aw_format("the subflow \"%s\" %s: %.1000s", run->instance->state->subflow->process.key,
-                  unborn ? "cannot start" : "faulted", cause ?: "");
-    akis_incident incident = relay(theirs, message);
+        akis_relay_fault(run->instance, theirs, unborn ? "cannot start" : "faulted", &incident);
     incident.ruling = akis_rule_on(run->instance, &incident);
     int rc = AW_OK;
     if (incident.ruling.action == AKIS_IGNORE || incident.ruling.action == AKIS_LOG) {
@@ -86,10 +76,9 @@ static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
         hop->depth = run->instance->branch.depth;
         rc = akis_reroute(run, hop, &incident);
     }
-    const akis_id *child = &run->instance->branch.id;
     if (rc == AKIS_HOP_REROUTED && incident.ruling.action == AKIS_ROLLBACK &&
-        may_owe(run->engine, *child))
-        akis_post_errand(run, child, AKIS_DO_END, hop->command.origin, NULL);
+        akis_call_subflow_debts(run))
+        akis_post_errand(run, &run->instance->branch.id, AKIS_DO_END, hop->command.origin, NULL);
     free(message);
     return rc;
 }

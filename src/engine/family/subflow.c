@@ -152,11 +152,13 @@ int akis_start_subflow(akis_run *run, akis_hop *hop)
     return rc;
 }
 
-int akis_end_children(akis_run *run, const akis_hop *hop, bool all, aw_error *err)
+int akis_end_children(akis_run *run, const akis_hop *hop, bool all, bool undoes, aw_error *err)
 {
     akis_instance *parent = run->instance;
     akis_instances children = {0};
     int rc = all ? akis_engine_children(run->engine, parent, &children, err) : AW_OK;
+    if (rc == AW_OK && undoes && parent->state->subflow && (all || parent->branch.open))
+        akis_call_subflow_debts(run);
     for (size_t i = 0; rc == AW_OK && i < children.count; i++) {
         const akis_instance *child = children.items[i];
         bool awaited = parent->branch.open && akis_id_compare(&child->id, &parent->branch.id) == 0;

@@ -30,20 +30,26 @@ void akis_doubt_sendings(akis_attempt *attempt)
     attempt->tries.sendings = 0;
 }
 
-/* A gateway that gives up cannot say what became of the request behind it. */
-static bool is_refusal(int64_t status)
+/* A gateway that gives up cannot say what became of the request behind it. After a redirect, the
+ * status is that of another request. */
+static bool is_refusal(int64_t status, bool redirected)
 {
-    return status >= 400 && status != 502 && status != 504;
+    return status >= 400 && status != 502 && status != 504 && !redirected;
+}
+
+static bool was_turned_away(akis_value *response)
+{
+    return akis_never_left(response) ||
+           is_refusal(akis_get_int(response, "statusCode"),
+                      akis_get_bool(akis_get(response, "metadata"), "Redirected"));
 }
 
 static akis_effect effect_in(const akis_scene *scene, akis_value *response)
 {
     if (akis_get_bool(response, "isSuccess"))
         return AKIS_TOOK_EFFECT;
-    bool may_have =
-        akis_entry_calls(scene->entry)
-            ? !akis_never_left(response) && !is_refusal(akis_get_int(response, "statusCode"))
-            : scene->attempt->tries.sendings > 0;
+    bool may_have = akis_entry_calls(scene->entry) ? !was_turned_away(response)
+                                                   : scene->attempt->tries.sendings > 0;
     return may_have ? AKIS_MAYBE_EFFECT : AKIS_NO_EFFECT;
 }
 
@@ -68,9 +74,10 @@ akis_doc *akis_weigh(const akis_scene *scene, akis_doc *response)
     return response;
 }
 
-void akis_weigh_fetch(akis_attempt *attempt, bool sent, int64_t status)
+void akis_weigh_fetch(akis_attempt *attempt, bool sent, const aw_response *answer)
 {
-    if (!sent || is_refusal(status))
+    int64_t status = answer ? answer->status : 0;
+    if (!sent || is_refusal(status, answer && answer->redirected))
         attempt->tries.sendings--;
     else if (!status || status >= 400)
         learn(&attempt->tries, AKIS_MAYBE_EFFECT);

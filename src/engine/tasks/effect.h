@@ -6,6 +6,8 @@
 
 #include "engine/scene.h"
 
+#include <aw/http.h>
+
 /* What an operator has found out about a task: {"outcome", "data"}. */
 typedef enum { AKIS_SUCCEEDED, AKIS_FAILED, AKIS_NOT_SENT } akis_settled;
 #define AKIS_SETTLED "succeeded failed notSent"
@@ -21,8 +23,8 @@ void akis_doubt_sendings(akis_attempt *attempt);
  * of the type OutcomeUnknown, if that is what it comes to. May suspend, before it notes. */
 akis_doc *akis_weigh(const akis_scene *scene, akis_doc *response);
 
-/* The same for one fetch of a script. `status` is zero if no answer came. */
-void akis_weigh_fetch(akis_attempt *attempt, bool sent, int64_t status);
+/* The same for one fetch of a script. `answer` is NULL if no answer came. */
+void akis_weigh_fetch(akis_attempt *attempt, bool sent, const aw_response *answer);
 
 /* The response of a task whose outcome is unknown. `cause` may be NULL. */
 akis_doc *akis_unknown_response(const akis_entry *entry, const char *cause);

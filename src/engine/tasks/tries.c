@@ -8,13 +8,21 @@
 /* Retry-After is obeyed this far, or as far as the policy itself would go. */
 enum { MAX_RETRY_AFTER_MS = 24 * 3600 * 1000 };
 
+/* A server may fail after it has acted. Only a 503 says that it has not begun. */
+static bool is_risky(const akis_scene *scene)
+{
+    int64_t status = scene->attempt->failure_status;
+    return scene->entry->at_most_once && akis_entry_calls(scene->entry) && status >= 500 &&
+           status != 503;
+}
+
 static akis_ruling rule(const akis_scene *scene, bool may_retry)
 {
     const akis_attempt *attempt = scene->attempt;
     bool stands_alone = !scene->run || scene->item || scene->hop->step == AKIS_STEP_UNDO;
     const akis_instance *instance = stands_alone ? NULL : scene->instance;
     akis_failure failure = {attempt->failure_code, attempt->failure_type, attempt->failure_status,
-                            akis_is_unknown(attempt)};
+                            akis_is_unknown(attempt), is_risky(scene)};
     if (scene->item && failure.is_unknown) /* That is the whole fan-out's failure. */
         return (akis_ruling){0};
     return akis_boundaries_rule(scene->entry->boundary, instance ? instance->state->boundary : NULL,
