@@ -182,6 +182,46 @@ static bool choose_older_mapping(delivery *d, akis_catalog *catalog)
     return found;
 }
 
+/* The nearest of the workflow's subflows, at any depth, that has the event; or NULL. */
+static const akis_workflow *subflow_with_event(akis_catalog *catalog, const akis_workflow *root,
+                                               const char *name)
+{
+    const akis_workflow **family = NULL, *found = NULL;
+    size_t count = 0;
+    *AW_PUSH(family, count) = root;
+    for (size_t i = 0; !found && i < count; i++) {
+        found = akis_first_event_transition(family[i], name) ? family[i] : NULL;
+        for (size_t j = 0; j < family[i]->declared_count; j++) {
+            const akis_subflow *subflow = family[i]->declared[j].subflow;
+            const akis_workflow *child = NULL;
+            bool is_new = subflow && akis_catalog_resolve(
+                                         catalog, subflow->process.domain, subflow->process.key,
+                                         subflow->process.version, &child, NULL) == AW_OK;
+            for (size_t k = 0; is_new && k < count; k++)
+                is_new = family[k] != child;
+            if (is_new)
+                *AW_PUSH(family, count) = child;
+        }
+    }
+    free((void *)family);
+    return found;
+}
+
+static int refuse_unknown(const delivery *d, akis_catalog *catalog, aw_error *err)
+{
+    const char *name = d->request.transition;
+    const akis_workflow *child = subflow_with_event(catalog, d->event.workflow, name);
+    if (child)
+        return aw_fail(err, AKIS_UNKNOWN_TRANSITION,
+                       "only a subflow has the event \"%s\": send it to "
+                       "/api/v1/%s/workflows/%s/instances/events",
+                       name, child->domain, child->key);
+    if (akis_any_transition(d->event.workflow, NULL, name))
+        return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
+    return aw_fail(err, AKIS_UNKNOWN_TRANSITION, "the workflow \"%s\" has no transition \"%s\"",
+                   d->x->address.flow, name);
+}
+
 static int find_mapping(delivery *d, aw_error *err)
 {
     const akis_address *at = &d->x->address;
@@ -195,14 +235,10 @@ static int find_mapping(delivery *d, aw_error *err)
                        at->flow);
     if (rc != AW_OK)
         return rc;
-    if (!name) {
+    if (!name)
         d->mapping = d->event.workflow->event;
-    } else if (!choose_mapping(d, d->event.workflow) && !choose_older_mapping(d, catalog)) {
-        if (akis_any_transition(d->event.workflow, NULL, name))
-            return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
-        return aw_fail(err, AKIS_UNKNOWN_TRANSITION, "the workflow \"%s\" has no transition \"%s\"",
-                       at->flow, name);
-    }
+    else if (!choose_mapping(d, d->event.workflow) && !choose_older_mapping(d, catalog))
+        return refuse_unknown(d, catalog, err);
     return d->mapping
                ? AW_OK
                : aw_fail(err, AKIS_NO_EVENT, "\"%s\" has no event mapping", name ?: at->flow);

@@ -1,13 +1,13 @@
 // Events that come before their instance can take them.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
 import { test } from 'node:test';
-import { call, finish, handler, manual, set, subflow, workflow } from './definitions.mjs';
-import { event, fire, list, listed, on, post } from './eventful.mjs';
+import { call, finish, handler, manual, subflow, workflow } from './definitions.mjs';
+import { event, fire, insist, list, listed, on, post, raceThroughKills, tick } from './eventful.mjs';
 import { allow } from './roles.mjs';
 import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
 const WAITS = { status: 'SUCCESS', waiting: true };
-const note = set('{ seen: [...(data.seen ?? []), context.body.n] }');
-const tick = (more) => on('tick', '$self', { onExecutionTasks: [note], ...more });
 const order = ({ tasks, ticking, ...more } = {}) => workflow('order', {
   draft: { transitions: [manual('send', 'sent', { onExecutionTasks: tasks }), manual('quit', 'done')] },
   sent: { transitions: [tick(ticking), on('sign', 'signed')] },
@@ -154,6 +154,25 @@ test('an event expires visibly, which makes room and lets it be sent again', asy
   assert.deepEqual((await fire(akis, 'pay', { instanceKey: 'other' })).json, WAITS);
 });
 
+test('a full disk refuses a new event, and loses none that waits', async (t) => {
+  const held = latch();
+  const service = await mock(t, () => held);
+  const akis = await serve(t, order({ tasks: [call('c', service.url)] }));
+  const instance = await akis.begin('order', { key: 'k' });
+  await instance.fire('send', {}, { sync: false });
+  await fire(akis, 'tick', numbered(1));
+  await until(() => service.calls.length);
+  const room = (size) => execFileSync('prlimit', [`--pid=${akis.process.pid}`, `--fsize=${size}:`]);
+  room(fs.statSync(`${akis.data}/akis.db-wal`).size);
+  assert.equal((await fire(akis, 'tick', numbered(2, { id: 2 }))).status, 503);
+  held.open();
+  await sleep(100);
+  room('unlimited');
+  await insist(() => fire(akis, 'tick', numbered(2, { id: 2 })));
+  await instance.reaches('sent/A');
+  assert.deepEqual((await instance.data()).seen, [1, 2]);
+});
+
 test('admins list events in pages, without what they carry', async (t) => {
   const akis = await serve(t, order(), { args: ['--trust-gateway'] });
   const admin = { role: 'akis.admin' };
@@ -174,10 +193,7 @@ test('admins list events in pages, without what they carry', async (t) => {
 test('events that race with starts and transitions are each applied once and in order, through kills', async (t) => {
   const service = await mock(t);
   const akis = await serve(t, order({ tasks: [call('c', service.url)], keyReuse: 'never' }));
-  const insist = async (send) => until(() => send().then(({ status }) => status < 300, () => false));
   const ticks = [1, 2, 3, 4, 5];
-  const keys = [];
-  let killing = true;
 
   const sender = async (instanceKey) => {
     for (const [key, n] of [['pay', 0], ...ticks.map((n) => ['tick', n]), ['sign', 0]]) {
@@ -190,22 +206,8 @@ test('events that race with starts and transitions are each applied once and in 
     await insist(() => akis.start('order', { key }, options));
     await insist(() => akis.instance('order', key).fire('send', undefined, options));
   };
-  const work = async () => {
-    while (killing) {
-      const key = `k${keys.length}`;
-      keys.push(key);
-      await Promise.all([sender(key), client(key)]);
-    }
-  };
-  const working = Promise.all([work(), work(), work(), work()]);
-  for (let left = Number(process.env.KILLS ?? 6); left; left--) {
-    await sleep(30 + Math.random() * 200);
-    await akis.crash();
-  }
-  killing = false;
-  await working;
 
-  for (const key of keys) {
+  for (const key of await raceThroughKills(akis, 6, [sender, client])) {
     const instance = akis.instance('order', key);
     await instance.reaches('done/C');
     assert.deepEqual((await instance.data()).seen, ticks);

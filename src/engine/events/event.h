@@ -3,7 +3,10 @@
  * An instance never rests while an event waits that it could take. An event is stored under the
  * instance's gate, or under the lock of a key that nobody has yet, and the writer looks under the
  * gate before each rest. So there is no wake-up to lose, and what arrives for an instance at rest
- * passes nothing. Its record ends in the commit that begins its hop. */
+ * passes nothing. Its record ends in the commit that begins its hop.
+ *
+ * Open subflows look at their ancestors' events too, so their gates are held as well, from the top
+ * down. Whoever takes an event holds its lock until that commit. */
 #pragma once
 
 #include "engine/permit.h"
@@ -67,8 +70,21 @@ int akis_keep_event(akis_engine *engine, const akis_request *request, akis_event
                     aw_error *err);
 
 /* For a writer that holds the gate and is about to rest. Begins the hop of the first event that
- * the instance can take, and sets `*goes_on`; drops those that it never will. */
+ * the instance can take, and drops those that it never will. With `*goes_on`, the writer must
+ * commit and go on working. May replace `run->instance`. */
 int akis_attend_events(akis_run *run, bool *goes_on, aw_error *err);
+
+/* lineage.c. Those that wait for the instance, and with `inherited` for its ancestors, oldest
+ * first. Free `all->items`, after a failure too. */
+int akis_gather_events(const akis_run *run, bool inherited, aw_arena *arena,
+                       akis_event_records *all, aw_error *err);
+
+/* Whether one of those waits for an ancestor. */
+bool akis_is_inherited(const akis_run *run, const akis_event_record *record);
+
+/* AW_NOT_FOUND unless it comes down to the instance: through subflows that are open, and past
+ * states that do not offer it. */
+int akis_check_descent(const akis_run *run, const akis_event_record *record, aw_error *err);
 
 /* endings.c. The first marks the record alone; `reason` may be NULL, and is borrowed. */
 void akis_end_event(const akis_engine *engine, akis_event_record *record, akis_event_status status,

@@ -8,8 +8,7 @@ typedef struct {
     akis_event *event;
     akis_event_record record;
     aw_arena arena;
-    bool stays;   /* The subflow cannot take it. */
-    bool reached; /* It can. */
+    bool reached; /* An instance that can take it at once. */
 } intake;
 
 static akis_scene scene_of(const intake *in, const akis_instance *instance)
@@ -68,38 +67,64 @@ static int put_off(intake *in, const akis_instance *instance, aw_error *err)
     return instance->status == AKIS_COMPLETED ? drop(in, AKIS_COMPLETED_FIRST, err) : keep(in, err);
 }
 
+static bool is_idle(const akis_instance *instance)
+{
+    return !akis_is_at_work(instance) && !akis_is_terminal(instance);
+}
+
+/* Passes the event on if a subflow below `parent` can take it at once. If not, none of them may
+ * come to rest, or be born, until it is stored. */
+static int look_below(intake *in, const akis_instance *addressee, const akis_instance *parent,
+                      aw_error *err)
+{
+    akis_run *run = akis_run_hold(in->admission.engine, &parent->branch.id);
+    int rc = akis_run_enter(run, err);
+    const akis_instance *child = rc == AW_OK ? run->instance : NULL;
+    bool offers = child && akis_offered_event(child, in->request.transition);
+    if (offers && is_idle(child))
+        in->admission.passes_on = true;
+    else if (child && !offers && akis_awaits_child(child))
+        rc = look_below(in, addressee, child, err);
+    else if (child || rc == AW_NOT_FOUND || rc == AKIS_DAMAGED)
+        rc = put_off(in, addressee, err);
+    akis_run_leave(run);
+    akis_run_release(run);
+    return rc;
+}
+
 static int decide(akis_admission *a, akis_run *run, aw_error *err)
 {
     intake *in = AW_CONTAINER(a, intake, admission);
     akis_instance *instance = run->instance;
     const akis_transition *transition = akis_offered_event(instance, in->request.transition);
-    bool idle = !akis_is_at_work(instance) && !akis_is_terminal(instance);
     if (!a->accepted.forwarded) {
         in->record.instance = instance->id;
         in->record.key = instance->key ? aw_arena_dup(&in->arena, aw_str_of(instance->key)) : NULL;
     }
-    if (transition && idle) {
+    if (transition && is_idle(instance)) {
         in->reached = true;
         return apply(in, instance, transition, err);
     }
     /* What this workflow's `verify` has let in is not thereby let into another. */
-    a->passes_on = idle && akis_awaits_child(instance) && !in->stays && !in->event->verified;
-    if (a->passes_on)
-        return AW_OK;
-    return a->accepted.forwarded ? AW_NOT_FOUND : put_off(in, instance, err);
+    bool descends = !transition && akis_awaits_child(instance) && !in->event->verified;
+    if (!a->accepted.forwarded)
+        return descends ? look_below(in, instance, instance, err) : put_off(in, instance, err);
+    a->passes_on = descends;
+    return descends ? AW_OK : AW_NOT_FOUND;
 }
 
+/* A subflow may move on while the event is passed to it, which then starts from the top again. */
 static int visit(void *arg, const akis_id *id, aw_error *err)
 {
     intake *in = arg;
     akis_admission *a = &in->admission;
-    int rc = akis_admit_to(a, id, err);
-    if (!a->accepted.forwarded || in->reached)
-        return rc;
-    in->stays = true;
-    a->accepted.forwarded = false;
-    a->reading = AKIS_UNDECIDED;
-    return akis_admit_to(a, id, err);
+    for (;;) {
+        int rc = akis_admit_to(a, id, err);
+        if (!a->accepted.forwarded || in->reached)
+            return rc;
+        a->accepted.forwarded = false;
+        a->reading = AKIS_UNDECIDED;
+    }
 }
 
 static int vet_for_nobody(intake *in, bool may_defer, aw_error *err)

@@ -64,7 +64,8 @@ int akis_keep_event(akis_engine *engine, const akis_request *request, akis_event
 }
 
 /* Fills in the payload and the origin of `command`, after a failure too. */
-static int read_message(akis_run *run, aw_str text, akis_command *command, aw_error *err)
+static int read_message(akis_run *run, aw_str text, bool inherited, akis_command *command,
+                        aw_error *err)
 {
     aw_scope *aside = akis_step_aside(text.size);
     akis_doc *doc = akis_doc_of(text);
@@ -81,17 +82,50 @@ static int read_message(akis_run *run, aw_str text, akis_command *command, aw_er
     if (akis_id_compare(&definition, &instance->workflow->revision) == 0)
         event.workflow = instance->workflow;
     akis_scene scene = {run->engine, instance, .origin = command->origin};
-    int rc = command->origin
-                 ? akis_fit_event(&scene, &event, command->transition,
-                                  akis_reading_verdict(instance, scene.origin, AKIS_UNDECIDED),
-                                  &command->payload, err)
-                 : aw_fail(err, AKIS_DAMAGED, "the stored event cannot be read");
+    int rc = AW_NOT_FOUND;
+    if (!command->origin)
+        rc = aw_fail(err, AKIS_DAMAGED, "the stored event cannot be read");
+    else if (!inherited || !event.verified) /* One workflow's `verify` opens no other. */
+        rc = akis_fit_event(&scene, &event, command->transition,
+                            akis_reading_verdict(instance, scene.origin, AKIS_UNDECIDED),
+                            &command->payload, err);
     akis_doc_unref(event.payload);
     akis_doc_unref(doc);
     return rc;
 }
 
-/* Leaves the instance without a hop if the event does not fit, or has just expired. */
+/* A lock may reject the hop only once its data is merged. So that is tried ahead, as it is for a
+ * request, and a refusal puts back the instance as it has just been committed. */
+static int begin(akis_run *run, akis_command *command, aw_error *err)
+{
+    if (!akis_may_reject(command->transition)) {
+        akis_replace_hop(run, command);
+        return AW_OK;
+    }
+    akis_instance *spare = NULL;
+    int rc = akis_load(run->engine, &run->id, true, &spare, err);
+    if (rc != AW_OK)
+        return rc;
+    akis_replace_hop(run, command);
+    if ((rc = akis_take_first_step(run, err)) != AW_OK) {
+        akis_pending_free(run->engine, &run->pending);
+        akis_instance_unref(run->instance);
+        run->instance = akis_instance_ref(spare);
+    }
+    akis_instance_unref(spare);
+    return rc;
+}
+
+static akis_lock *lock_event(akis_engine *engine, const akis_event_record *record)
+{
+    char *name = aw_format("event %" PRId64, record->number);
+    akis_lock *lock = akis_lock_take(engine, aw_str_of(name));
+    free(name);
+    return lock;
+}
+
+/* Leaves the instance without a hop if the event does not fit, or has just ended. One that does not
+ * fit a subflow goes on waiting for its addressee. */
 static int take(akis_run *run, const akis_event_record *record, const akis_transition *transition,
                 aw_error *err)
 {
@@ -99,26 +133,32 @@ static int take(akis_run *run, const akis_event_record *record, const akis_trans
     aw_arena arena = {0};
     aw_str text;
     akis_command command = {.transition = transition};
-    int rc = akis_load_guardians(run->engine, run->instance, err)
-                 ?: store->event_message(store, record->number, &arena, &text, err)
-                 ?: read_message(run, text, &command, err);
+    bool inherited = akis_is_inherited(run, record);
+    akis_lock *lock = lock_event(run->engine, record);
+    int rc = inherited ? akis_check_descent(run, record, err) : AW_OK;
+    rc = rc ?: akis_load_guardians(run->engine, run->instance, err)
+            ?: store->event_message(store, record->number, &arena, &text, err)
+            ?: read_message(run, text, inherited, &command, err) ?: begin(run, &command, err);
     bool passes = akis_is_interruption(run, rc) || akis_error_kind_of(rc).http_status == 503;
     if (rc == AW_OK) {
         akis_commit_event(run, *record, AKIS_EVENT_APPLIED, NULL);
-        akis_replace_hop(run, &command);
-    } else if (!passes) {
-        akis_commit_event(run, *record, AKIS_EVENT_DROPPED, akis_event_reason(&arena, err));
+        *AW_PUSH(run->pending.locks, run->pending.lock_count) = lock;
+    } else {
+        if (!passes && !inherited)
+            akis_commit_event(run, *record, AKIS_EVENT_DROPPED, akis_event_reason(&arena, err));
+        akis_lock_release(run->engine, lock);
     }
     akis_command_free(&command);
     aw_arena_free(&arena);
     return passes && rc != AW_NOT_FOUND ? rc : AW_OK;
 }
 
-static int consider(akis_run *run, const akis_event_record *record, aw_error *err)
+static int consider(akis_run *run, const akis_event_record *record, bool *goes_on, aw_error *err)
 {
     akis_instance *instance = run->instance;
     const akis_transition *transition = akis_offered_event(instance, record->transition);
-    if (!transition && !akis_first_event_transition(instance->workflow, record->transition))
+    if (!transition && !akis_is_inherited(run, record) &&
+        !akis_first_event_transition(instance->workflow, record->transition))
         akis_commit_event(run, *record, AKIS_EVENT_DROPPED,
                           "the instance's version of the workflow has no such event");
     if (!transition || record->due_ms <= aw_wall_ms())
@@ -126,33 +166,38 @@ static int consider(akis_run *run, const akis_event_record *record, aw_error *er
 
     /* A timer that was due first goes first, or a stream of events would hold it up for ever. */
     akis_command timer;
-    if (akis_instance_due_ms(instance) >= record->received_ms || !akis_take_due(instance, &timer))
-        return take(run, record, transition, err);
-    akis_replace_hop(run, &timer);
-    return AW_OK;
+    if (akis_instance_due_ms(instance) < record->received_ms && akis_take_due(instance, &timer)) {
+        akis_replace_hop(run, &timer);
+        return AW_OK;
+    }
+
+    /* No lock is awaited while another is held, and a refusal needs a commit to go back to. That of
+     * provisional work gives up the gate, so it is left to the writer. */
+    bool must_commit = run->pending.lock_count || akis_may_reject(transition);
+    *goes_on = must_commit && run->provisional;
+    if (*goes_on)
+        return AW_OK;
+    return (must_commit ? akis_commit(run) : AW_OK) ?: take(run, record, transition, err);
 }
 
 int akis_attend_events(akis_run *run, bool *goes_on, aw_error *err)
 {
-    const akis_instance *instance = run->instance;
-    const akis_workflow *workflow = instance->workflow;
-    bool completes = instance->ending == AKIS_COMPLETED;
-    if (!workflow->has_events || (!completes && (instance->ending || instance->hop)))
+    bool completes = run->instance->ending == AKIS_COMPLETED;
+    if (!run->instance->workflow->has_events ||
+        (!completes && (run->instance->ending || run->instance->hop)))
         return AW_OK;
 
-    akis_store *store = run->engine->env.store;
     aw_arena arena = {0};
     akis_event_records waiting = {0};
-    akis_event_record like = {
-        .domain = workflow->domain, .flow = workflow->key, .instance = run->id, instance->key};
-    int rc = store->waiting_events(store, &like, &arena, &waiting, err);
+    int rc = akis_gather_events(run, !completes, &arena, &waiting, err);
     for (size_t i = 0; rc == AW_OK && !*goes_on && i < waiting.count; i++) {
         if (completes)
             akis_commit_event(run, waiting.items[i], AKIS_EVENT_DROPPED, AKIS_COMPLETED_FIRST);
         else
-            rc = consider(run, &waiting.items[i], err);
-        *goes_on = !completes && instance->hop;
+            rc = consider(run, &waiting.items[i], goes_on, err);
+        *goes_on |= !completes && run->instance->hop;
     }
+    free(waiting.items);
     aw_arena_free(&arena);
     return rc;
 }
