@@ -15,20 +15,33 @@ typedef struct {
     int64_t item; /* Its index, or -1. */
 } matter;
 
-/* Ready when zeroed but for the first three. */
+/* Ready when zeroed but for the first five. */
 typedef struct {
     const char *task, *item;
     bool only_unknown;
+    bool succeeded, has_data; /* As the settlement says. */
     size_t count;
     matter first;
 } search;
 
-/* A compensation that failed can be settled too: it may have been done by hand. */
+/* A compensation that failed may have been done by hand. A task that has succeeded, and is never
+ * sent again, may need a response that its handler can use; but nobody may deny its success. */
+static bool can_be_corrected(const search *s, const matter *m)
+{
+    if (s->only_unknown || m->is_debt)
+        return false;
+    bool is_undoing = m->hop->step == AKIS_STEP_UNDO;
+    if (!akis_needs_response(m->attempt))
+        return is_undoing;
+    if (m->entry->type == &akis_fan_out_task) /* Some of its items may have failed. */
+        return is_undoing && s->succeeded;
+    return s->succeeded && (is_undoing || s->has_data);
+}
+
 static void consider(search *s, matter m)
 {
-    bool is_undoing = m.hop->step == AKIS_STEP_UNDO && !m.is_debt && !s->only_unknown;
     bool unknown = akis_is_unknown(m.attempt);
-    if ((!unknown && !is_undoing) || (s->task && strcmp(s->task, m.entry->key) != 0))
+    if ((!unknown && !can_be_corrected(s, &m)) || (s->task && strcmp(s->task, m.entry->key) != 0))
         return;
     m.item = -1;
     size_t items = unknown && m.entry->type == &akis_fan_out_task
@@ -65,7 +78,9 @@ static void search_instance(search *s, const akis_instance *instance)
 static search search_for(akis_value *settlement)
 {
     return (search){.task = akis_get_string(settlement, "task"),
-                    .item = akis_get_string(settlement, "item")};
+                    .item = akis_get_string(settlement, "item"),
+                    .succeeded = akis_settled_as(settlement) == AKIS_SUCCEEDED,
+                    .has_data = akis_get(settlement, "data") != NULL};
 }
 
 static bool has_fault_of_child(const akis_instance *instance)
@@ -200,7 +215,7 @@ static int check_choice(const akis_instance *source, akis_doc *payload, aw_error
                                 : "a task");
     if (s.count > 1 && !s.item && (!s.task || s.first.item >= 0))
         return aw_fail(err, AKIS_BAD_REQUEST,
-                       "%zu outcomes are unknown; say which one is meant with \"%s\"", s.count,
+                       "%zu outcomes can be settled; say which one is meant with \"%s\"", s.count,
                        s.first.item >= 0 ? "item" : "task");
     return AW_OK;
 }

@@ -64,6 +64,26 @@ test('a 500 is retried only by a rule that names it', async (t) => {
   assert.equal((await (await server.begin('named', {})).incident()).retryCount, 2);
 });
 
+test('a catch-all does not send the items of a fan-out again', async (t) => {
+  const bank = await mock(t, () => ({ status: 500 }));
+  const task = { type: 'fanOut', config: { itemsPath: '$.loans', task: pay(bank).task, join: { policy: 'all' } } };
+  const server = await serve(t, straight('run', [{ task, atMostOnce: true }], on(retryAll)));
+  assert.equal(await (await server.begin('run', { loans: [1] })).where(), 'work/F');
+  assert.equal(bank.calls.length, 1);
+});
+
+test('a success whose data its handler cannot use can be corrected, but not denied', async (t) => {
+  const bank = await mock(t, () => ({ status: 504 }));
+  const mapping = output('return { data: { paid: context.response.data.id } };');
+  const server = await serve(t, straight('loan', [pay(bank, { mapping })]));
+  const instance = await server.begin('loan', {});
+  assert.equal((await settle(instance, { outcome: 'succeeded' })).json.status.code, 'F');
+  for (const outcome of ['notSent', 'failed', 'succeeded'])
+    assertProblem(await settle(instance, { outcome }), 409, 'Execution:NothingToSettle', /has not faulted on/);
+  await settle(instance, { outcome: 'succeeded', data: { id: 7 } });
+  assert.deepEqual([await instance.where(), await instance.data(), bank.calls.length], ['done/C', { paid: 7 }, 1]);
+});
+
 test('a cancel and the timeout leave the incident of an unknown outcome open', async (t) => {
   const bank = await mock(t, never);
   const tasks = [pay(bank, { config: { timeoutSeconds: 1 } })];

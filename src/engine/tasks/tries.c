@@ -8,9 +8,12 @@
 /* Retry-After is obeyed this far, or as far as the policy itself would go. */
 enum { MAX_RETRY_AFTER_MS = 24 * 3600 * 1000 };
 
-/* A server may fail after it has acted. Only a 503 says that it has not begun. */
+/* A server may fail after it has acted. Only a 503 says that it has not begun. A fan-out as a whole
+ * would send every item that has failed, however it did. */
 static bool is_risky(const akis_scene *scene)
 {
+    if (scene->entry->type == &akis_fan_out_task)
+        return scene->attempt->tries.once;
     int64_t status = scene->attempt->failure_status;
     return scene->entry->at_most_once && akis_entry_calls(scene->entry) && status >= 500 &&
            status != 503;
