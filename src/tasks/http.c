@@ -90,6 +90,8 @@ static void put_outcome(akis_reply *reply, const outgoing *out, const aw_respons
     akis_put_string(&reply->out, "Method", out->fetch.method);
     if (!out->has_left)
         akis_put_bool(&reply->out, "Sent", false);
+    if (answer && answer->redirected)
+        akis_put_bool(&reply->out, "Redirected", true);
     if (answer)
         akis_reply_text(
             reply, "ReasonPhrase",

@@ -52,7 +52,16 @@ test("a refusal after a redirect is not the call's, whose outcome is unknown", a
     assert.deepEqual(urls(bank), ['/pay', '/receipt']);
   };
   await t.test('for a script', paysOnce('script'));
-  await t.test('for a task', { todo: true }, paysOnce('task'));
+  await t.test('for a task', paysOnce('task'));
+});
+
+test('a redirect that leads nowhere does not make a call unsent', async (t) => {
+  const closed = await mock(t);
+  const bank = await mock(t, () => ({ status: 303, headers: { location: closed.url } }));
+  const server = await serve(t, straight('w', [pay(bank)], on(retryAll)));
+  await closed.close();
+  assert.match((await (await server.begin('w', {})).incident()).errorCode, /OutcomeUnknown$/);
+  assert.deepEqual(urls(bank), ['/pay']);
 });
 
 test('a 500 is retried only by a rule that names it', async (t) => {

@@ -163,7 +163,7 @@ test('scenario 16: one task runs twice at once, in slots of its own', async (t) 
   const akis = await serve(t, [task, parent('parent', 'first', 'second'), gated('child', [])]);
   const { json, instance } = await akis.start('parent');
   const ids = json.attributes.children.map(({ value }) => value.id);
-  assert.deepEqual(ids.toSorted(), (await instancesOf(akis, 'child')).map(({ id }) => id).sort());
+  assert.deepEqual([...ids].sort(), (await instancesOf(akis, 'child')).map(({ id }) => id).sort());
   assert.equal(new Set(ids).size, 3);
   const links = (await instance.poll()).json.correlations;
   for (const { id, subFlowInstanceId, correlationId } of json.attributes.children) {

@@ -253,7 +253,8 @@ export async function mock(t, answer = () => {}) {
     server.closeAllConnections();
   });
   const to = (url) => calls.filter((call) => call.url === url);
-  return { calls, to, url: `http://127.0.0.1:${server.address().port}` };
+  const close = () => once(server.close(), 'close');
+  return { calls, to, close, url: `http://127.0.0.1:${server.address().port}` };
 }
 
 // A promise that `open()` settles.
