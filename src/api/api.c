@@ -48,7 +48,10 @@ static bool matches(const char *pattern, const segments *path)
 
 static void take_values(akis_exchange *x, const char *pattern, const segments *path)
 {
-    aw_header *values = aw_arena_alloc(&x->arena, path->count * sizeof *values);
+    size_t count = 0;
+    for (const char *at = pattern; *at; at++)
+        count += *at == '{';
+    aw_header *values = aw_arena_alloc(&x->arena, count * sizeof *values);
     x->values.items = values;
     aw_str rest = aw_str_of(pattern + 1), part;
     for (size_t at = 0; aw_str_next(&rest, '/', &part); at++) {

@@ -54,6 +54,7 @@ static int look(void *arg)
         aw_timer_start(&waiter->timer, left_ms < waiter->window_ms ? left_ms : waiter->window_ms,
                        end_window);
     }
+    akis_doc_replace(&waiter->x->origin, NULL); /* It is soon made again, and polls are many. */
     waiter->timed = true;
     waiter->looking = false;
     return AW_OK;

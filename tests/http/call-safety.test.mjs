@@ -48,7 +48,7 @@ test('of chains that begin apart and meet in a ring, one fails', async (t) => {
   await until(() => service.calls.length === 3);
   held.open();
   const places = (await going).map(placeOf);
-  assert.deepEqual(places.sort(), ['wait/A', 'wait/A', 'wait/F']);
+  assert.deepEqual([...places].sort(), ['wait/A', 'wait/A', 'wait/F']);
   const { message } = await ring[places.indexOf('wait/F')].incident();
   assert(ring.every(({ id }) => message.includes(id)), message);
 });
