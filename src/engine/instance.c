@@ -67,7 +67,7 @@ akis_status akis_effective_status(const akis_instance *instance)
 
 const char *akis_link_outcome(const akis_instance *parent, const akis_instance *child)
 {
-    bool awaited = parent->branch.open && akis_id_compare(&parent->branch.id, &child->id) == 0;
+    bool awaited = akis_is_open_branch(parent, &child->id);
     if (!akis_is_terminal(child))
         return awaited || child->kin.type == 'P' ? NULL : "canceled";
     return child->status == AKIS_FAULTED ? "faulted" : child->canceled ? "canceled" : "completed";

@@ -175,6 +175,12 @@ static inline bool akis_undoes_subflow(const akis_instance *instance)
     return instance->debts.awaits_subflow && instance->hop && instance->hop->step == AKIS_STEP_UNDO;
 }
 
+/* Whether the link to that child is open, as it stays while the parent is faulted. */
+static inline bool akis_is_open_branch(const akis_instance *parent, const akis_id *child)
+{
+    return parent->branch.open && akis_id_compare(&parent->branch.id, child) == 0;
+}
+
 static inline bool akis_has_incident(const akis_instance *instance)
 {
     return instance->incident || instance->status == AKIS_FAULTED;

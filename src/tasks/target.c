@@ -1,9 +1,8 @@
 #include "tasks/target.h"
 
 #include "base/error.h"
+#include "json/labels.h"
 #include "json/write.h"
-
-enum { MAX_KEY_CHARACTERS = 100 };
 
 int akis_check_target(const akis_task_type *type, akis_value *config, aw_error *err)
 {
@@ -14,9 +13,9 @@ int akis_check_target(const akis_task_type *type, akis_value *config, aw_error *
 int akis_check_business_key(akis_value *object, const char *name, aw_error *err)
 {
     akis_value *key = akis_get_loosely(object, name);
-    if (key && !akis_is_line(akis_value_str(key), MAX_KEY_CHARACTERS))
+    if (key && !akis_is_line(akis_value_str(key), AKIS_MAX_KEY_CHARACTERS))
         return aw_fail(err, AW_INVALID, "%s must be one line of text, of at most %d characters",
-                       name, MAX_KEY_CHARACTERS);
+                       name, AKIS_MAX_KEY_CHARACTERS);
     return AW_OK;
 }
 

@@ -9,7 +9,7 @@ bool akis_is_news(const akis_instance *parent, akis_doc *notice)
 {
     akis_value *root = akis_doc_root(notice);
     akis_id child = akis_get_id(root, "from");
-    return akis_awaits_child(parent) && akis_id_compare(&child, &parent->branch.id) == 0 &&
+    return !akis_is_terminal(parent) && akis_is_open_branch(parent, &child) &&
            (akis_get_int(root, "revision") > parent->branch.heard ||
             akis_outcome_of(notice) >= AKIS_CHILD_REFUSED);
 }

@@ -161,7 +161,7 @@ int akis_end_children(akis_run *run, const akis_hop *hop, bool all, bool undoes,
         akis_call_subflow_debts(run);
     for (size_t i = 0; rc == AW_OK && i < children.count; i++) {
         const akis_instance *child = children.items[i];
-        bool awaited = parent->branch.open && akis_id_compare(&child->id, &parent->branch.id) == 0;
+        bool awaited = akis_is_open_branch(parent, &child->id);
         if (child->status != AKIS_COMPLETED && !awaited)
             akis_post_errand(run, &child->id, AKIS_DO_END, hop->command.origin, NULL);
     }
