@@ -1,7 +1,7 @@
 // Runs the parts that the command line names. A part is a module that exports:
 //   run(options)    measures, checks and prints;
 //   defaults        its flags, if any: a number, false for a switch, or the list to choose from;
-//   needs(options)  what tools/deps.sh must install for it, if anything, while there is a network.
+//   needs(options)  what tools/bench-deps.sh must install for it, if anything, while there is a network.
 import os from 'node:os';
 import { parseArgs } from 'node:util';
 
