@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
 import { Worker } from 'node:worker_threads';
-import { akis } from './engines.mjs';
+import { akis } from './akis.mjs';
 import { neighbours, start } from './neighbours.mjs';
 import { CONNECTIONS, INTERVAL_MS, prepareProbes } from './probes.mjs';
 import { here, local, percentile, printTable } from './support.mjs';

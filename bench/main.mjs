@@ -6,7 +6,7 @@ import os from 'node:os';
 import { parseArgs } from 'node:util';
 
 const parts = {
-  engine: await import('./throughput.mjs'),
+  peers: await import('./peers.mjs'),
   polls: await import('./polls.mjs'),
   library: await import('./library.mjs'),
   experiments: await import('./experiments.mjs'),

@@ -9,6 +9,7 @@ import { promisify } from 'node:util';
 export const execute = promisify(execFile);
 export const here = (name) => new URL(name, import.meta.url).pathname;
 const TMPFS = 0x01021994;
+const LOG_LENGTH = 4000;
 
 // The ports are fixed, because the benchmark has a network namespace to itself.
 export const local = (port) => `http://127.0.0.1:${port}`;
@@ -20,8 +21,8 @@ export async function post(url, body) {
   return response.json();
 }
 
-export async function retry(attempt) {
-  for (const end = Date.now() + 60_000; ; await sleep(100)) {
+export async function retry(attempt, { everyMs = 100, seconds = 60 } = {}) {
+  for (const end = Date.now() + seconds * 1000; ; await sleep(everyMs)) {
     try {
       return await attempt();
     } catch (error) {
@@ -34,20 +35,33 @@ export async function retry(attempt) {
 export function processes() {
   const data = fs.mkdtempSync(here('../build/bench-'));
   assert.notEqual(fs.statfsSync(data).type, TMPFS, 'the checkout is in memory, where a sync costs nothing');
-  const started = [];
-  const kill = () => started.forEach(({ child }) => child.kill('SIGKILL'));
+  let [started, log] = [[], ''];
+  const kill = () => started.forEach(({ child, signals }) => child.kill(signals.kill));
   process.once('exit', kill);
   async function end() {
     kill();
     await Promise.all(started.map(({ ended }) => ended));
+    started = [];
   }
   return {
     data,
     end,
-    run(command, args, env) {
-      const child = spawn(command, args, { env: { HOME: data, ...env }, stdio: 'ignore' });
-      started.push({ child, ended: once(child, 'exit') });
+    pids: () => started.map(({ child }) => child.pid),
+    // The last of what the programs wrote to stderr.
+    log: () => log,
+    run(command, args, env, signals = { kill: 'SIGKILL', close: 'SIGTERM' }) {
+      const child = spawn(command, args, { env: { HOME: data, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
+      child.stderr.on('data', (text) => (log = (log + text).slice(-LOG_LENGTH)));
+      started.push({ child, signals, ended: once(child, 'exit') });
       return child.pid;
+    },
+    // Lets each program stop in good order, the last one first.
+    async close() {
+      for (const { child, signals, ended } of started.toReversed()) {
+        child.kill(signals.close);
+        await ended;
+      }
+      started = [];
     },
     async stop() {
       process.off('exit', kill);
