@@ -22,6 +22,7 @@ struct akis_admission {
     akis_doc *contents;
     bool
         is_suspect; /* The letter may be what crashed the server, so it runs no script uncounted. */
+    bool is_urgent; /* Its writer begins past the limit and the backlog. */
 
     const akis_event_record *event; /* Of the request, to be stored with its acceptance. */
 

@@ -16,6 +16,7 @@ struct akis_engine {
     bool halted;   /* Nothing more is waited for. */
 
     aw_map runs, audiences, locks, couriers;
+    aw_map partners; /* tasks/partners.c */
     aw_map stored_revisions;
     aw_semaphore publishing;
     aw_cond published;

@@ -92,6 +92,7 @@ void akis_engine_close(akis_engine *engine)
     aw_map_free(&engine->audiences);
     aw_map_free(&engine->locks);
     aw_map_free(&engine->couriers);
+    aw_map_free(&engine->partners);
     akis_calls_free(engine);
     aw_map_free(&engine->stored_revisions);
     free(engine);

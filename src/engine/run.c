@@ -97,3 +97,8 @@ void akis_run_begin(akis_run *run, akis_command *command)
     akis_run_resume(run);
     akis_replace_hop(run, command);
 }
+
+void akis_count_script(akis_run *run, int change)
+{
+    run->scripts_running += (size_t)change;
+}

@@ -84,6 +84,9 @@ void akis_run_begin(akis_run *run, akis_command *command);
 /* The same for the work that it has: after a sleep or a fault. */
 void akis_run_resume(akis_run *run);
 
+/* Counts a script that begins (1) or ceases (-1) to compute for the run's writer. */
+void akis_count_script(akis_run *run, int change);
+
 /* inbox.c */
 int akis_inbox_load(akis_run *run, aw_error *err);
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,

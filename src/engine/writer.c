@@ -225,7 +225,7 @@ static bool write_if_waiting(akis_run *run)
 
     if (engine->env.store->crashed && (due ? due_ms : instance->modified_ms) <= engine->opened_ms)
         run->suspicion = AKIS_UNCOUNTED;
-    run->writing = true;
+    run->writing = run->in_background = true;
     if (wakes)
         akis_run_resume(run);
     else if (due)
