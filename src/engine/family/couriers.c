@@ -8,20 +8,34 @@ typedef struct {
     akis_engine *engine;
     akis_id target;
     bool has_more, after_crash;
+
+    akis_doc *in_hand; /* A letter that need not be read from the outbox, or NULL. */
+    int64_t number;
 } courier;
+
+static int deliver_in_hand(courier *c, aw_error *err)
+{
+    int rc = akis_deliver(c->engine, &c->target, c->number, c->in_hand, c->after_crash, err);
+    akis_doc_replace(&c->in_hand, NULL);
+    return rc;
+}
 
 static int deliver_page(courier *c, aw_error *err)
 {
     akis_store *store = c->engine->env.store;
     aw_arena arena = {0};
     akis_messages page = {0};
-    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     int rc = store->letters(store, &c->target, &arena, &page, err);
-    for (size_t i = 0; rc == AW_OK && i < page.count && !c->engine->stopping; i++)
-        rc = akis_deliver(c->engine, &c->target, &page.items[i], c->after_crash, err);
-    aw_scope_close(shield);
+    for (size_t i = 0; rc == AW_OK && i < page.count && !c->engine->stopping; i++) {
+        aw_scope *aside = akis_step_aside(page.items[i].text.size);
+        akis_doc *letter = akis_doc_of(page.items[i].text);
+        akis_step_back(aside);
+        c->in_hand = letter;
+        c->number = page.items[i].number;
+        rc = deliver_in_hand(c, err);
+    }
     aw_arena_free(&arena);
-    c->has_more |= rc != AW_OK || page.count == AKIS_LETTERS_PAGE;
+    c->has_more |= page.count == AKIS_LETTERS_PAGE;
     return rc;
 }
 
@@ -32,7 +46,11 @@ static int carry(void *arg)
     while (c->has_more && !engine->stopping) {
         aw_error err;
         c->has_more = false;
-        if (deliver_page(c, &err) != AW_OK)
+        aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+        int rc = c->in_hand ? deliver_in_hand(c, &err) : deliver_page(c, &err);
+        aw_scope_close(shield);
+        c->has_more |= rc != AW_OK;
+        if (rc != AW_OK)
             aw_sleep(RETRY_MS);
     }
     free(aw_map_remove(&engine->couriers, akis_id_bytes(&c->target)));
@@ -41,7 +59,7 @@ static int carry(void *arg)
     return AW_OK;
 }
 
-void akis_send_courier(akis_engine *engine, const akis_id *target)
+static void send_with(akis_engine *engine, const akis_id *target, akis_doc *letter, int64_t number)
 {
     courier *c = aw_map_get(&engine->couriers, akis_id_bytes(target));
     if (c) {
@@ -52,15 +70,27 @@ void akis_send_courier(akis_engine *engine, const akis_id *target)
         return;
     if (engine->couriers.count < MAX_COURIERS) {
         c = aw_alloc(sizeof *c);
-        *c = (courier){engine, *target, true, engine->letters_are_suspect};
+        *c = (courier){engine, *target, true, engine->letters_are_suspect, akis_doc_ref(letter),
+                       number};
         aw_map_put(&engine->couriers, akis_id_bytes(&c->target), c);
         /* It may be waiting for a writer, so it cannot be stopped before those are. */
         if (aw_spawn(engine->writers_scope, "courier", carry, c) == AW_OK)
             return;
+        akis_doc_unref(letter);
         free(aw_map_remove(&engine->couriers, akis_id_bytes(target)));
     }
     engine->letters_wait = true;
     aw_cond_signal(&engine->courier_wanted);
+}
+
+void akis_send_courier(akis_engine *engine, const akis_id *target)
+{
+    send_with(engine, target, NULL, 0);
+}
+
+void akis_send_letter(akis_engine *engine, const akis_draft_letter *letter, int64_t number)
+{
+    send_with(engine, &letter->target, letter->passes_turn ? letter->doc : NULL, number);
 }
 
 static int send_to_all(akis_engine *engine)

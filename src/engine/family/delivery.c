@@ -29,13 +29,14 @@ static int decide_fault(akis_admission *a, akis_run *run, aw_error *err)
 /* The command keeps that apart, and only while its work is pending. */
 static akis_doc *without_origin(akis_doc *notice)
 {
-    akis_value *root = akis_doc_root(notice);
-    akis_id child = akis_get_id(root, "from");
-    akis_doc *incident = akis_get_doc(root, "incident");
-    akis_doc *bare = akis_write_notice(&child, akis_get_int(root, "revision"),
-                                       akis_outcome_of(notice), incident, NULL);
-    akis_doc_unref(incident);
-    return bare;
+    aw_buf out = {0};
+    akis_begin_object(&out, NULL);
+    AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(notice)) {
+        if (!yyjson_equals_str(name, "origin"))
+            akis_put_value(&out, yyjson_get_str(name), value);
+    }
+    akis_end_object(&out);
+    return akis_doc_take(&out);
 }
 
 static int decide_notice(akis_admission *a, akis_run *run, aw_error *err)
@@ -136,8 +137,8 @@ static akis_doc *write_refusal(const akis_id *child, bool unborn, int status, co
     akis_put_int(&out, "statusCode", kind.http_status);
     akis_end_object(&out);
     akis_doc *incident = akis_doc_take(&out);
-    akis_doc *notice = akis_write_notice(child, 0, unborn ? AKIS_CHILD_UNBORN : AKIS_CHILD_REFUSED,
-                                         incident, NULL);
+    akis_doc *notice =
+        akis_write_notice(child, 0, unborn ? AKIS_CHILD_UNBORN : AKIS_CHILD_REFUSED, incident);
     akis_doc_unref(incident);
     return notice;
 }
@@ -167,11 +168,10 @@ static int hand_over(akis_admission *a, const akis_id *target, akis_doc *letter,
     return akis_admit_to(a, &sender, err);
 }
 
-int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message *letter,
+int akis_deliver(akis_engine *engine, const akis_id *target, int64_t number, akis_doc *doc,
                  bool is_suspect, aw_error *err)
 {
-    aw_scope *aside = akis_step_aside(letter->text.size);
-    akis_doc *doc = akis_doc_of(letter->text);
+    aw_scope *aside = akis_step_aside(akis_doc_size(doc));
     akis_value *root = akis_doc_root(doc);
     akis_request request = {.key = akis_get_string(root, "key"),
                             .payload = akis_get_doc(root, "payload"),
@@ -179,7 +179,7 @@ int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message 
                             .origin = akis_get_doc(root, "origin")};
     akis_step_back(aside);
 
-    akis_admission a = {engine, &request, .letter = letter->number, .contents = akis_doc_ref(doc),
+    akis_admission a = {engine, &request, .letter = number, .contents = akis_doc_ref(doc),
                         .is_suspect = is_suspect};
     int rc = hand_over(&a, target, doc, err);
     if (rc != AW_OK && rc != AW_NOT_FOUND && !is_passing(rc))
@@ -190,7 +190,6 @@ int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message 
         rc = a.letter ? store->post(store, target, NULL, NULL, a.letter, err) : AW_OK;
     }
     akis_doc_unref(a.contents);
-    akis_doc_unref(doc);
     akis_doc_unref(request.payload);
     akis_doc_unref(request.tags);
     akis_doc_unref(request.origin);

@@ -4,6 +4,9 @@
 #include "json/merge.h"
 #include "json/write.h"
 
+/* Up to here, writing a child's data once more costs less than reading it from the store. */
+enum { MAX_ENCLOSED_BYTES = 1024 };
+
 void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin)
 {
     akis_begin_object(out, NULL);
@@ -12,16 +15,23 @@ void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, 
     akis_put_doc(out, "origin", origin);
 }
 
-akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
-                            akis_doc *incident, akis_doc *origin)
+static akis_doc *write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
+                              akis_doc *incident, akis_doc *origin, akis_doc *data)
 {
     aw_buf out = {0};
     akis_begin_letter(&out, AKIS_DO_NOTICE, child, origin);
     akis_put_int(&out, "revision", revision);
     akis_put_str(&out, "outcome", akis_word_at(AKIS_OUTCOMES, outcome));
     akis_put_doc(&out, "incident", incident);
+    akis_put_doc(&out, "data", data);
     akis_end_object(&out);
     return akis_doc_take(&out);
+}
+
+akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
+                            akis_doc *incident)
+{
+    return write_notice(child, revision, outcome, incident, NULL, NULL);
 }
 
 /* Its message may quote a field that some of those who read the parent may not see. */
@@ -41,7 +51,10 @@ akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, ak
     akis_doc *incident = child->incident && child->workflow->field_rules
                              ? mark_confidential(child->incident)
                              : akis_doc_ref(child->incident);
-    akis_doc *notice = akis_write_notice(&child->id, revision, outcome, incident, origin);
+    bool encloses =
+        outcome == AKIS_CHILD_COMPLETED && akis_doc_size(child->data) <= MAX_ENCLOSED_BYTES;
+    akis_doc *notice = write_notice(&child->id, revision, outcome, incident, origin,
+                                    encloses ? child->data : NULL);
     akis_doc_unref(incident);
     return notice;
 }
@@ -52,10 +65,23 @@ akis_outcome akis_outcome_of(akis_doc *notice)
         AKIS_OUTCOMES, akis_value_str(akis_get(akis_doc_root(notice), "outcome")));
 }
 
-void akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter)
+akis_draft_letter *akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter)
 {
-    *AW_PUSH(run->pending.letters, run->pending.letter_count) =
-        (akis_draft_letter){*target, letter};
+    akis_draft_letter *draft = AW_PUSH(run->pending.letters, run->pending.letter_count);
+    *draft = (akis_draft_letter){*target, .doc = letter};
+    return draft;
+}
+
+bool akis_family_moves_on(const akis_pending *pending)
+{
+    return pending->letter_count == 1 && pending->letters[0].passes_turn;
+}
+
+/* Of a later commit, a task may be waiting for the instance's own rest. */
+bool akis_hands_down(const akis_run *run, const akis_pending *pending)
+{
+    return akis_family_moves_on(pending) && akis_awaits_child(run->instance) &&
+           run->instance->revision == 1 && !akis_is_watched_at_work(run->engine, &run->id);
 }
 
 void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,

@@ -5,8 +5,9 @@
  *   start:  "definition", "kin", "key", "tags"
  *   fault:  "incident"
  *   retry:  "heard" (see akis_branch)
- *   notice: "revision" (of the child), "outcome", "incident".
- * A retry mends a suspension, or a fault that the parent knew of. Any other fault is news for it.
+ *   notice: "revision" (of the child), "outcome", "incident", and "data" if that is final and
+ * small. A retry mends a suspension, or a fault that the parent knew of. Any other fault is news
+ * for it.
  */
 #pragma once
 
@@ -35,17 +36,26 @@ typedef enum {
 typedef struct akis_draft_letter {
     akis_id target;
     akis_doc *doc;
+
+    /* A start, or the end of a child that never faulted. It is the first from its sender to the
+     * target, a repeat of it does no harm, and the family is at work until it has been taken. */
+    bool passes_turn;
 } akis_draft_letter;
 
 /* letters.c. The first leaves the object open. `origin` and `incident` may be NULL. */
 void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin);
 akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
-                            akis_doc *incident, akis_doc *origin);
+                            akis_doc *incident);
 akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, akis_doc *origin);
 akis_outcome akis_outcome_of(akis_doc *notice);
 
 /* Makes it part of the run's next commit, and takes it over. */
-void akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter);
+akis_draft_letter *akis_post_letter(akis_run *run, const akis_id *target, akis_doc *letter);
+
+/* Of a commit. The first says that it cannot bring the family to rest. The second says that it is
+ * no news to the instance's own watches either. */
+bool akis_family_moves_on(const akis_pending *pending);
+bool akis_hands_down(const akis_run *run, const akis_pending *pending);
 
 /* Posts one that says no more than that. May suspend if there is a payload, before it posts. */
 void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
@@ -54,13 +64,14 @@ void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kin
 /* An origin without the headers that may be credentials, for where they were not meant to go. */
 akis_doc *akis_without_credentials(akis_doc *origin);
 
-/* couriers.c. The first is for when a letter to `target` has been committed. */
+/* couriers.c. The first two are for when a letter has been committed. */
+void akis_send_letter(akis_engine *engine, const akis_draft_letter *letter, int64_t number);
 void akis_send_courier(akis_engine *engine, const akis_id *target);
 int akis_postmaster(void *engine);
 
 /* delivery.c. Unless it fails, the letter has left the outbox. A suspect is one that a crash
  * left there: it is committed before any script runs for it, so that a crash counts. */
-int akis_deliver(akis_engine *engine, const akis_id *target, const akis_message *letter,
+int akis_deliver(akis_engine *engine, const akis_id *target, int64_t number, akis_doc *doc,
                  bool is_suspect, aw_error *err);
 
 /* subflow.c. The first is a step of the hop, and returns as those do. */

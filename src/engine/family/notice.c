@@ -14,18 +14,28 @@ bool akis_is_news(const akis_instance *parent, akis_doc *notice)
             akis_outcome_of(notice) >= AKIS_CHILD_REFUSED);
 }
 
+static int find_child_data(const akis_run *run, const akis_hop *hop, akis_doc **data, aw_error *err)
+{
+    *data = akis_get_doc(akis_doc_root(hop->command.notice), "data");
+    akis_instance *child = NULL;
+    int rc = *data ? AW_OK : akis_load(run->engine, &run->instance->branch.id, true, &child, err);
+    if (child)
+        *data = akis_doc_ref(child->data);
+    akis_instance_unref(child);
+    return rc;
+}
+
 /* Leaves the run sealed, so that the data comes in with the closing of the link or not at all. */
 static int take_output(akis_run *run, const akis_hop *hop, akis_value *incident, aw_error *err)
 {
-    akis_instance *parent = run->instance, *child = NULL;
-    akis_doc *mapped = NULL, *delta = NULL;
-    int rc = akis_exports(parent->state->subflow->mapping, AKIS_OUTPUT_HANDLER)
-                 ? akis_load(run->engine, &parent->branch.id, true, &child, err)
-                 : AW_OK;
-    if (child) {
-        akis_scene scene = {
-            run->engine,         parent, run, .origin = hop->command.origin, .body = child->data,
-            .incident = incident};
+    akis_instance *parent = run->instance;
+    akis_doc *data = NULL, *mapped = NULL, *delta = NULL;
+    bool maps = akis_exports(parent->state->subflow->mapping, AKIS_OUTPUT_HANDLER);
+    int rc = maps ? find_child_data(run, hop, &data, err) : AW_OK;
+    if (maps && rc == AW_OK) {
+        akis_scene scene = {run->engine,  parent,
+                            run,          .origin = hop->command.origin,
+                            .body = data, .incident = incident};
         rc = akis_map_subflow(&scene, AKIS_OUTPUT_HANDLER, &mapped, err);
         aw_scope *aside = akis_step_aside(akis_doc_size(mapped));
         delta = akis_doc_of_value(akis_get_loosely(akis_doc_root(mapped), "data"));
@@ -37,7 +47,7 @@ static int take_output(akis_run *run, const akis_hop *hop, akis_value *incident,
     akis_record_write(run, hop, delta, written);
     akis_doc_unref(delta);
     akis_doc_unref(mapped);
-    akis_instance_unref(child);
+    akis_doc_unref(data);
     return rc;
 }
 

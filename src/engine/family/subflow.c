@@ -143,7 +143,7 @@ int akis_start_subflow(akis_run *run, akis_hop *hop)
         akis_doc *letter = write_start(parent, hop, child, mapped);
         parent->branch = (akis_branch){akis_id_next(&run->engine->ids, aw_wall_ms()), .open = true,
                                        .depth = hop->depth};
-        akis_post_letter(run, &parent->branch.id, letter);
+        akis_post_letter(run, &parent->branch.id, letter)->passes_turn = true;
     } else {
         aw_error_wrap(&err, "the subflow \"%s\" cannot start", parent->state->subflow->process.key);
         rc = akis_fail_hop(run, hop, rc == AKIS_SCRIPT_FAILED ? AKIS_MAPPING_FAILED : rc, &err);
@@ -182,7 +182,8 @@ void akis_tell_relatives(akis_run *run)
         return;
     akis_doc *origin = instance->hop ? instance->hop->command.origin : run->ended_by;
     akis_doc *passed = origin ? akis_without_credentials(origin) : NULL;
-    akis_post_letter(run, &instance->kin.ancestors[0],
-                     akis_write_end_notice(instance, instance->revision + 1, passed));
+    akis_doc *notice = akis_write_end_notice(instance, instance->revision + 1, passed);
+    akis_post_letter(run, &instance->kin.ancestors[0], notice)->passes_turn =
+        instance->status == AKIS_COMPLETED && !instance->incidents;
     akis_doc_unref(passed);
 }
