@@ -220,10 +220,11 @@ static int write_versions(aw_buf *out, const past *p, aw_error *err)
     return rc;
 }
 
-static int send_past(akis_exchange *x, past_writer *write, aw_error *err)
+static int send_past(akis_exchange *x, past_writer *write, bool shows_deltas, aw_error *err)
 {
     akis_instance *instance = NULL;
-    int rc = akis_engine_read(x->api->engine, &x->address, AKIS_WITHOUT_DATA, &instance, err)
+    int rc = akis_engine_read(x->api->engine, &x->address,
+                              shows_deltas ? AKIS_WITH_DATA : AKIS_WITHOUT_DATA, &instance, err)
                  ?: akis_require_reader(x, instance, err);
     past p = {x, akis_origin_of(x), .instance = instance};
     aw_buf out = {0};
@@ -247,27 +248,27 @@ static int send_past(akis_exchange *x, past_writer *write, aw_error *err)
 
 static int route_transitions(akis_exchange *x, aw_error *err)
 {
-    return send_past(x, write_transitions, err);
+    return send_past(x, write_transitions, true, err);
 }
 
 static int route_tasks(akis_exchange *x, aw_error *err)
 {
-    return send_past(x, write_tasks, err);
+    return send_past(x, write_tasks, false, err);
 }
 
 static int route_actions(akis_exchange *x, aw_error *err)
 {
-    return send_past(x, write_actions, err);
+    return send_past(x, write_actions, false, err);
 }
 
 static int route_versions(akis_exchange *x, aw_error *err)
 {
-    return send_past(x, write_versions, err);
+    return send_past(x, write_versions, true, err);
 }
 
 static int route_version(akis_exchange *x, aw_error *err)
 {
-    return send_past(x, write_version, err);
+    return send_past(x, write_version, true, err);
 }
 
 const akis_route_entry akis_past_routes[] = {

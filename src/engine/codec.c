@@ -130,6 +130,7 @@ static void put_details(aw_buf *out, const akis_instance *instance)
     akis_begin_object(out, NULL);
     akis_put_count(out, "hops", instance->hops);
     akis_put_count(out, "writes", instance->writes);
+    akis_put_count(out, "opening", (int64_t)instance->opening.bytes);
     akis_begin_array(out, "version");
     for (size_t i = 0; i < AW_COUNT(instance->version); i++)
         akis_put_int(out, NULL, instance->version[i]);
@@ -156,6 +157,7 @@ static bool get_details(akis_value *details, akis_instance *instance)
 {
     instance->hops = akis_get_int(details, "hops");
     instance->writes = akis_get_int(details, "writes");
+    instance->opening.bytes = (size_t)akis_get_int(details, "opening");
     for (size_t i = 0; i < AW_COUNT(instance->version); i++)
         akis_value_to_int(yyjson_arr_get(akis_get(details, "version"), i), &instance->version[i]);
     instance->stage = akis_get_copy(details, "stage");
@@ -254,6 +256,8 @@ akis_instance *akis_decode(const akis_record *record, const akis_workflow *workf
         instance->damage = "data";
         akis_doc_replace(&instance->data, NULL);
     }
+    if (instance->opening.bytes && instance->opening.bytes < akis_doc_size(instance->data))
+        instance->opening.data = akis_doc_ref(instance->data);
     akis_doc_unref(details);
     akis_doc_unref(work);
     return instance;

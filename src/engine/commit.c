@@ -1,7 +1,7 @@
 #include "engine/codec.h"
 #include "engine/events/event.h"
 #include "engine/family/letters.h"
-#include "json/write.h"
+#include "engine/history.h"
 
 #include <aw/retry.h>
 
@@ -27,8 +27,6 @@ static int persist(akis_run *run, const akis_change *change, aw_error *err)
 /* What it gives lives in `pending` and in `arena`. */
 static akis_change describe(const akis_instance *instance, akis_pending *pending, aw_arena *arena)
 {
-    if (pending->history.size)
-        akis_end_array(&pending->history);
     aw_str *incidents = NULL;
     akis_letter *letters = NULL;
     if (pending->incident_count || pending->letter_count) {
@@ -38,11 +36,10 @@ static akis_change describe(const akis_instance *instance, akis_pending *pending
     for (size_t i = 0; i < pending->incident_count; i++)
         incidents[i] = akis_doc_text(pending->incidents[i]);
     for (size_t i = 0; i < pending->letter_count; i++)
-        letters[i] =
-            (akis_letter){pending->letters[i].target, akis_doc_text(pending->letters[i].doc)};
+        letters[i] = (akis_letter){pending->letters[i].target,
+                                   .text = akis_doc_text(pending->letters[i].doc)};
     return (akis_change){
         .claims_key = pending->claims_key,
-        .history = {pending->history.data, pending->history.size},
         .incidents = incidents,
         .incident_count = pending->incident_count,
         .last_incident = instance->incidents,
@@ -77,11 +74,13 @@ static void add_outcome(const akis_instance *instance, akis_change *change,
     change->outcome = aw_buf_str(outcome);
 }
 
-static void tell_watches(akis_run *run, const akis_encoded *encoded)
+static void tell_watches(akis_run *run, const akis_pending *pending, const akis_encoded *encoded)
 {
-    akis_notify_ancestors(run->engine, &run->instance->kin, encoded->record.queued_ms != 0);
+    akis_notify_ancestors(run->engine, &run->instance->kin,
+                          encoded->record.queued_ms || akis_family_moves_on(pending));
     if (!encoded->record.queued_ms) {
-        akis_notify(run->engine, run->instance);
+        if (!akis_hands_down(run, pending))
+            akis_notify(run->engine, run->instance);
     } else if (akis_is_watched_at_work(run->engine, &run->id)) {
         /* The instance in memory may have moved on, to where no commit has followed yet. */
         akis_record shown = encoded->record;
@@ -117,7 +116,9 @@ static void commit_all(akis_run *run)
     aw_arena arena = {0};
     aw_buf outcome = {0};
     akis_change change = describe(instance, &pending, &arena);
+    akis_opening outgrown = akis_review_opening(instance);
     akis_encoded encoded = akis_encode(instance);
+    change.history = akis_finish_events(&pending.history, outgrown);
     change.record = encoded.record;
     change.facets = encoded.facets;
     change.facets.keeps_key = instance->workflow->keeps_keys;
@@ -130,10 +131,10 @@ static void commit_all(akis_run *run)
             akis_suspect_clear(run);
         if (encoded.record.queued_ms)
             akis_accept(run);
-        tell_watches(run, &encoded);
+        tell_watches(run, &pending, &encoded);
         akis_log_events(pending.events);
         for (size_t i = 0; i < pending.letter_count; i++)
-            akis_send_courier(run->engine, &pending.letters[i].target);
+            akis_send_letter(run->engine, &pending.letters[i], change.letters[i].number);
     } else {
         lose(run, &err);
     }

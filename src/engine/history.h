@@ -20,6 +20,15 @@ void akis_record_settlement(akis_run *run, const akis_hop *hop, const akis_entry
 /* One that is the engine's own, and is shown to nobody. The run is sealed. */
 void akis_record_own(akis_run *run, aw_str event);
 
+/* Before a commit. If the data has stopped holding the opening, that is the result, and the
+ * instance has none any more. Never suspends. */
+akis_opening akis_review_opening(akis_instance *instance);
+
+/* The text of a commit's events, absent if there are none. Takes over `outgrown`. May suspend. */
+aw_str akis_finish_events(aw_buf *events, akis_opening outgrown);
+
+void akis_put_opening(aw_buf *out, const char *name, akis_opening opening);
+
 /* What is not known, or has not happened, is NULL or zero. */
 typedef struct akis_past_hop {
     int64_t number, started_ms, ended_ms;
@@ -49,9 +58,12 @@ typedef struct akis_history {
     akis_doc **pages;
     size_t hop_count, task_count, write_count, page_count;
     size_t bytes; /* As it is stored. */
+    int64_t created_ms;
+    akis_value *opening;
 } akis_history;
 
-/* Up to the commit that `instance` shows. Free the history after a failure too. Both suspend. */
+/* Up to the commit that `instance` shows. If that was read without its data, the first delta may be
+ * missing. Free the history after a failure too. Both suspend. */
 int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_history *history,
                       aw_error *err);
 void akis_history_free(akis_history *history);

@@ -132,7 +132,7 @@ static int commit_condemned(akis_run *run, akis_change *change, const aw_error *
     akis_letter letter = {0};
     if (akis_revive(run->engine, record, &shown, NULL) == AW_OK && shown->kin.type == 'S') {
         notice = akis_write_notice(&run->id, record->revision, AKIS_CHILD_FAULTED, doc);
-        letter = (akis_letter){shown->kin.ancestors[0], akis_doc_text(notice)};
+        letter = (akis_letter){shown->kin.ancestors[0], .text = akis_doc_text(notice)};
     }
     aw_str text = akis_doc_text(doc);
     change->incidents = &text;

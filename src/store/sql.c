@@ -23,13 +23,13 @@ static int query_messages(akis_store *store, const char *sql, aw_params params, 
     return AW_OK;
 }
 
-#define RECORD(data) "SELECT " AKIS_SQL_RECORD(data) " FROM instances WHERE id = $1"
+#define RECORD(data) "SELECT " AKIS_SQL_RECORD(data) " FROM instances i WHERE id = $1"
 
 static int load(akis_store *store, const akis_id *id, bool with_data, aw_arena *arena,
                 akis_record *record, aw_error *err)
 {
     aw_rows rows;
-    int rc = akis_sql_query_one(store, with_data ? RECORD("data") : RECORD("NULL"),
+    int rc = akis_sql_query_one(store, with_data ? RECORD(AKIS_SQL_DATA) : RECORD("NULL"),
                                 AW_PARAMS(akis_sql_id(id)), &rows, err);
     if (rc != AW_OK)
         return rc;
@@ -58,6 +58,8 @@ static int children(akis_store *store, const akis_id *parent, aw_arena *arena,
 }
 
 #define WITH_KEY "SELECT id FROM instances WHERE domain = $1 AND flow = $2 AND key = $3"
+#define HOLDER WITH_KEY " AND " AKIS_SQL_HOLDS_KEY
+#define LATEST WITH_KEY " ORDER BY " AKIS_SQL_KEY_RANK " DESC LIMIT 1"
 
 static int find(akis_store *store, const char *domain, const char *flow, const char *key,
                 bool holder_only, akis_id *id, aw_error *err)
@@ -65,9 +67,9 @@ static int find(akis_store *store, const char *domain, const char *flow, const c
     const aw_params params =
         AW_PARAMS(akis_sql_string(domain), akis_sql_string(flow), akis_sql_string(key));
     aw_rows rows;
-    int rc = akis_sql_query_one(store, WITH_KEY " AND " AKIS_SQL_HOLDS_KEY, params, &rows, err);
-    if (rc == AW_NOT_FOUND && !holder_only)
-        rc = akis_sql_query_one(store, WITH_KEY " ORDER BY id DESC LIMIT 1", params, &rows, err);
+    int rc = akis_sql_query_one(
+        store, holder_only ? HOLDER : HOLDER " UNION ALL SELECT id FROM (" LATEST ") AS l LIMIT 1",
+        params, &rows, err);
     if (rc != AW_OK)
         return rc;
     *id = akis_sql_id_of(aw_row(&rows, 0));
@@ -146,12 +148,12 @@ static int journal(akis_store *store, const akis_id *id, aw_arena *arena, akis_m
                           AW_PARAMS(akis_sql_id(id)), arena, entries, err);
 }
 
-static int letters(akis_store *store, const akis_id *target, aw_arena *arena, akis_messages *page,
-                   aw_error *err)
+static int letters(akis_store *store, const akis_id *target, int64_t limit, aw_arena *arena,
+                   akis_messages *page, aw_error *err)
 {
     return query_messages(
         store, "SELECT number, letter FROM outbox WHERE target = $1 ORDER BY number LIMIT $2",
-        AW_PARAMS(akis_sql_id(target), aw_int(AKIS_LETTERS_PAGE)), arena, page, err);
+        AW_PARAMS(akis_sql_id(target), aw_int(limit)), arena, page, err);
 }
 
 static int addressees(akis_store *store, const akis_id *after, akis_id *ids, size_t *count,
@@ -248,11 +250,13 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
     akis_sql_offer_events(store);
 
     aw_rows rows;
-    int rc =
-        akis_sql_query_one(store, "SELECT running, commits FROM meta", AW_NO_PARAMS, &rows, err);
+    int rc = akis_sql_query_one(
+        store, "SELECT running, commits, (SELECT max(number) FROM outbox) FROM meta", AW_NO_PARAMS,
+        &rows, err);
     if (rc != AW_OK)
         return rc;
     store->crashed = aw_row(&rows, 0)[0].integer != 0;
+    sql->last_letter = aw_row(&rows, 0)[2].integer;
     sql->committer = akis_committer_new(sql->db, aw_row(&rows, 0)[1].integer, &store->health);
     aw_rows_free(&rows);
     return akis_sql_write(store, "UPDATE meta SET running = 1", AW_NO_PARAMS, err)

@@ -9,6 +9,7 @@ typedef struct akis_sql_store {
     aw_db *db;
     akis_committer *committer;
     struct akis_lists *lists;
+    int64_t last_letter;
 } akis_sql_store;
 
 /* Fills in all of `sql` but `db` and `store.close`, and marks the store as in use. */
@@ -43,11 +44,18 @@ aw_batch *akis_sql_begin(akis_store *store);
 int akis_sql_end(akis_store *store, aw_error *err);
 int akis_sql_write(akis_store *store, const char *sql, aw_params params, aw_error *err);
 
-/* Reads a row of these columns, whose last is "data" or "NULL". */
+/* Reads a row of these columns, whose last is AKIS_SQL_DATA or "NULL". */
 akis_record akis_sql_record(const aw_value *row, aw_arena *arena);
 #define AKIS_SQL_RECORD(data)                                                                      \
     "id, definition, domain, flow, key, state, status, revision, created_at, modified_at,"         \
     " queued_at, due_at, details, work, " data
 
-/* Which instances hold their key. */
-#define AKIS_SQL_HOLDS_KEY "(status <> 'C' OR keeps_key = 1) AND borrows_key = 0"
+/* The data of the instance `i`, perhaps with spaces after it. Large data is in `documents`. */
+#define AKIS_SQL_DATA                                                                              \
+    "CASE i.data WHEN '' THEN (SELECT data FROM documents WHERE instance = i.id) ELSE i.data END"
+
+/* Among those that have had a key, an instance ranks by its id, but whoever holds the key has the
+ * one empty rank. So a single index both finds them all, and allows one holder. */
+#define AKIS_SQL_KEY_RANK                                                                          \
+    "(CASE WHEN (status <> 'C' OR keeps_key = 1) AND borrows_key = 0 THEN x'' ELSE id END)"
+#define AKIS_SQL_HOLDS_KEY AKIS_SQL_KEY_RANK " = x''"

@@ -1,5 +1,7 @@
 #include "store/sql_filter.h"
 
+#include "store/sql.h"
+
 void akis_say_with(akis_statement *s, const char *text, aw_params values)
 {
     aw_str rest = aw_str_of(text), part;
@@ -34,7 +36,7 @@ static aw_value path_of(const akis_list_field *field)
 void akis_say_field(akis_statement *s, const akis_list_field *field)
 {
     static const char *const columns[] = {
-        [AKIS_COLUMN_DATA_SIZE] = "length(i.data)",
+        [AKIS_COLUMN_DATA_SIZE] = "length(" AKIS_SQL_DATA ")",
         [AKIS_COLUMN_ID] = "i.id",
         [AKIS_COLUMN_KEY] = "i.key",
         [AKIS_COLUMN_STAGE] = "i.stage",
@@ -51,7 +53,7 @@ void akis_say_field(akis_statement *s, const akis_list_field *field)
         [AKIS_COLUMN_EFFECTIVE_SUBTYPE] = "i.effective_subtype",
     };
     if (field->column == AKIS_COLUMN_DATA)
-        AKIS_SAY(s, "akis_key(i.data, ?)", path_of(field));
+        AKIS_SAY(s, "akis_key(" AKIS_SQL_DATA ", ?)", path_of(field));
     else
         akis_say(s, columns[field->column]);
 }
@@ -60,7 +62,7 @@ static void say_text_test(akis_statement *s, const akis_condition *filter)
 {
     akis_say(s, "akis_holds(");
     if (filter->field.column == AKIS_COLUMN_DATA)
-        AKIS_SAY(s, "akis_string(i.data, ?)", path_of(&filter->field));
+        AKIS_SAY(s, "akis_string(" AKIS_SQL_DATA ", ?)", path_of(&filter->field));
     else
         akis_say_field(s, &filter->field);
     AKIS_SAY(s, ", ?, ?, ?)", filter->values[0], aw_int(filter->test == AKIS_STARTS_WITH),
@@ -82,7 +84,8 @@ static void say_test(akis_statement *s, const akis_condition *filter)
         akis_say_field(s, &filter->field);
         AKIS_SAY(s, " < ?", filter->values[1]);
     } else if (filter->test == AKIS_INCLUDES) {
-        AKIS_SAY(s, "akis_includes(i.data, ?, ?)", path_of(&filter->field), filter->values[0]);
+        AKIS_SAY(s, "akis_includes(" AKIS_SQL_DATA ", ?, ?)", path_of(&filter->field),
+                 filter->values[0]);
     } else {
         say_text_test(s, filter);
     }

@@ -78,7 +78,7 @@ void akis_indexes_update(akis_indexes *all, aw_batch *batch, const char *flow, c
     if (aw_map_get(&all->flows, aw_str_of(flow)))
         aw_batch_add(batch,
                      "INSERT INTO field_values (instance, field, value, created_at)"
-                     " SELECT i.id, f.number, akis_key(i.data, f.path), i.created_at"
+                     " SELECT i.id, f.number, akis_key(" AKIS_SQL_DATA ", f.path), i.created_at"
                      " FROM instances i CROSS JOIN fields f WHERE i.id = $1"
                      " AND f.domain = i.domain AND f.flow = i.flow AND f.path IS NOT NULL"
                      " ON CONFLICT (instance, field) DO UPDATE SET value = excluded.value"

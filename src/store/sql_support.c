@@ -74,6 +74,9 @@ int akis_sql_write(akis_store *store, const char *sql, aw_params params, aw_erro
 
 akis_record akis_sql_record(const aw_value *row, aw_arena *arena)
 {
+    aw_value data = row[14];
+    while (data.bytes.size && data.bytes.data[data.bytes.size - 1] == ' ')
+        data.bytes.size--;
     return (akis_record){
         .id = akis_sql_id_of(&row[0]),
         .definition = akis_sql_id_of(&row[1]),
@@ -89,6 +92,6 @@ akis_record akis_sql_record(const aw_value *row, aw_arena *arena)
         .due_ms = row[11].integer,
         .details = akis_sql_keep(arena, &row[12]),
         .work = akis_sql_keep(arena, &row[13]),
-        .data = akis_sql_keep(arena, &row[14]),
+        .data = akis_sql_keep(arena, &data),
     };
 }

@@ -2,6 +2,36 @@
 #include "base/error.h"
 #include "store/sql_list.h"
 
+/* To change a row is to write all of it, so larger data has a row to itself. */
+enum { MOST_DATA_IN_ROW = 3000 };
+
+static aw_value data_in_row(const akis_record *record)
+{
+    return aw_text(record->data.size > MOST_DATA_IN_ROW ? AW_STR("") : record->data);
+}
+
+/* SQLite writes only the pages that differ, if a row keeps its size. So a document is padded, by a
+ * thirty-second on average, and most members that are added cost one page. */
+static size_t padding(size_t size)
+{
+    size_t step = 256;
+    while (step * 32 <= size)
+        step *= 2;
+    return step - size % step;
+}
+
+static void add_document(aw_batch *batch, aw_value id, const akis_record *record)
+{
+    if (record->data.size > MOST_DATA_IN_ROW)
+        aw_batch_add(
+            batch,
+            "INSERT INTO documents (instance, data) VALUES ($1, $2 || format('%*s', $3, ''))"
+            " ON CONFLICT (instance) DO UPDATE SET data = excluded.data",
+            AW_PARAMS(id, aw_text(record->data), aw_int((int64_t)padding(record->data.size))));
+    else if (record->data.data && record->revision > 1)
+        aw_batch_add(batch, "DELETE FROM documents WHERE instance = $1", AW_PARAMS(id));
+}
+
 static void add_record(aw_batch *batch, const akis_change *change)
 {
     static const char insert[] =
@@ -34,7 +64,7 @@ static void add_record(aw_batch *batch, const akis_change *change)
                            akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
                            aw_int(r->modified_ms), akis_sql_time(r->queued_ms),
                            akis_sql_time(r->due_ms), aw_text(r->details), aw_text(r->work),
-                           aw_text(r->data), akis_sql_id(&f->branch), akis_sql_string(f->stage),
+                           data_in_row(r), akis_sql_id(&f->branch), akis_sql_string(f->stage),
                            aw_int(f->state_type), aw_int(f->state_subtype),
                            akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
                            akis_sql_string(r->flow), akis_sql_id(&r->definition),
@@ -109,16 +139,23 @@ static void add_delivery(aw_batch *batch, int64_t number)
         aw_batch_add(batch, "DELETE FROM outbox WHERE number = $1", AW_PARAMS(aw_int(number)));
 }
 
+static void add_letters(akis_sql_store *sql, aw_batch *batch, const akis_change *change)
+{
+    for (size_t i = 0; i < change->letter_count; i++) {
+        akis_letter *letter = &change->letters[i];
+        letter->number = ++sql->last_letter;
+        aw_batch_add(
+            batch, "INSERT INTO outbox (number, target, letter) VALUES ($1, $2, $3)",
+            AW_PARAMS(aw_int(letter->number), akis_sql_id(&letter->target), aw_text(letter->text)));
+    }
+}
+
 static void add_messages(aw_batch *batch, aw_value id, const akis_change *change)
 {
     if (change->inbox_taken)
         aw_batch_add(batch, "DELETE FROM inbox WHERE instance = $1 AND number <= $2",
                      AW_PARAMS(id, aw_int(change->inbox_taken)));
     add_delivery(batch, change->delivered);
-    for (size_t i = 0; i < change->letter_count; i++)
-        aw_batch_add(
-            batch, "INSERT INTO outbox (target, letter) VALUES ($1, $2)",
-            AW_PARAMS(akis_sql_id(&change->letters[i].target), aw_text(change->letters[i].text)));
     add_receipt(batch, change->receipt);
     for (size_t i = 0; i < change->answered_count; i++)
         aw_batch_add(batch, "UPDATE receipts SET outcome = $2 WHERE key = $1",
@@ -145,6 +182,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
     aw_value id = akis_sql_id(&change->record.id), revision = aw_int(change->record.revision);
     aw_batch *batch = akis_sql_begin(store);
     add_record(batch, change);
+    add_document(batch, id, &change->record);
     add_effective_states(batch, change);
     akis_sql_index_record(store, batch, &change->record);
     if (change->history.data)
@@ -156,6 +194,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
         add_journal(batch, &change->record.id, change->record.revision, change->journal);
     add_leases(batch, id, change);
     add_incidents(batch, id, change);
+    add_letters((akis_sql_store *)store, batch, change);
     add_messages(batch, id, change);
     akis_sql_add_events(batch, change);
     return akis_sql_end(store, err);

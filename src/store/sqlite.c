@@ -38,10 +38,10 @@ static const char *const first_format[] = {
     " effective_state TEXT NOT NULL,"
     " effective_status TEXT NOT NULL, effective_type INTEGER NOT NULL,"
     " effective_subtype INTEGER NOT NULL, details TEXT NOT NULL, work TEXT, data TEXT)",
-    "CREATE UNIQUE INDEX held_keys ON instances (domain, flow, key)"
-    " WHERE key IS NOT NULL AND " AKIS_SQL_HOLDS_KEY,
+    "CREATE TABLE documents (instance BLOB PRIMARY KEY, data TEXT NOT NULL)",
+    "CREATE UNIQUE INDEX keys ON instances (domain, flow, key, " AKIS_SQL_KEY_RANK ")"
+    " WHERE key IS NOT NULL",
     "CREATE INDEX children ON instances (parent, id) WHERE parent IS NOT NULL",
-    "CREATE INDEX keys ON instances (domain, flow, key, id) WHERE key IS NOT NULL",
     "CREATE INDEX queued ON instances (queued_at, id) WHERE queued_at IS NOT NULL",
     "CREATE INDEX due ON instances (due_at, id) WHERE due_at IS NOT NULL",
     "CREATE INDEX standings ON instances (domain, flow, status, state, type, effective_status,"
@@ -60,7 +60,7 @@ static const char *const first_format[] = {
     "CREATE INDEX journals ON journal (instance, number)",
     "CREATE TABLE incidents (instance BLOB NOT NULL, number INTEGER NOT NULL,"
     " resolved_at INTEGER, incident TEXT NOT NULL, PRIMARY KEY (instance, number))",
-    "CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, target BLOB NOT NULL,"
+    "CREATE TABLE outbox (number INTEGER PRIMARY KEY, target BLOB NOT NULL,"
     " letter TEXT NOT NULL)",
     "CREATE INDEX addressees ON outbox (target, number)",
     "CREATE TABLE leases (name TEXT PRIMARY KEY, owner BLOB NOT NULL,"

@@ -44,6 +44,7 @@ enum { AKIS_LETTERS_PAGE = 16 };
 typedef struct akis_letter {
     akis_id target;
     aw_str text;
+    int64_t number; /* The commit chooses it. */
 } akis_letter;
 
 /* The trace of a request that carried an Idempotency-Key. */
@@ -76,7 +77,7 @@ typedef struct akis_change {
     bool clears_journal; /* Before `journal` is added. */
     aw_str journal;
 
-    const akis_letter *letters; /* For the outbox. */
+    akis_letter *letters; /* For the outbox. */
     size_t letter_count;
     int64_t delivered; /* The number of a letter that leaves it. */
 
@@ -153,8 +154,8 @@ struct akis_store {
 
     int (*journal)(akis_store *store, const akis_id *id, aw_arena *arena, akis_messages *entries,
                    aw_error *err);
-    int (*letters)(akis_store *store, const akis_id *target, aw_arena *arena, akis_messages *page,
-                   aw_error *err);
+    int (*letters)(akis_store *store, const akis_id *target, int64_t limit, aw_arena *arena,
+                   akis_messages *page, aw_error *err);
 
     /* The instances that one has started, oldest first and without their data. */
     int (*children)(akis_store *store, const akis_id *parent, aw_arena *arena,

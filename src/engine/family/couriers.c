@@ -25,7 +25,7 @@ static int deliver_page(courier *c, aw_error *err)
     akis_store *store = c->engine->env.store;
     aw_arena arena = {0};
     akis_messages page = {0};
-    int rc = store->letters(store, &c->target, &arena, &page, err);
+    int rc = store->letters(store, &c->target, AKIS_LETTERS_PAGE, &arena, &page, err);
     for (size_t i = 0; rc == AW_OK && i < page.count && !c->engine->stopping; i++) {
         aw_scope *aside = akis_step_aside(page.items[i].text.size);
         akis_doc *letter = akis_doc_of(page.items[i].text);

@@ -68,7 +68,7 @@ static bool may_be_ending(akis_engine *engine, const akis_id *id)
     aw_arena arena = {0};
     akis_messages letters = {0}, inbox = {0};
     akis_instance *instance = NULL;
-    int rc = store->letters(store, id, &arena, &letters, NULL)
+    int rc = store->letters(store, id, AKIS_LETTERS_PAGE, &arena, &letters, NULL)
                  ?: store->inbox(store, id, &arena, &inbox, NULL)
                  ?: akis_load(engine, id, false, &instance, NULL);
     bool may = rc == AKIS_STORE_FAILED || letters.count || inbox.count ||

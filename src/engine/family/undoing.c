@@ -41,7 +41,7 @@ static int look_at_child(akis_run *run, bool *has_letters, akis_instance **child
     aw_arena arena = {0};
     akis_messages letters = {0};
     int rc = run->pending.letter_count ? akis_commit(run) : AW_OK;
-    rc = rc ?: store->letters(store, id, &arena, &letters, err);
+    rc = rc ?: store->letters(store, id, AKIS_LETTERS_PAGE, &arena, &letters, err);
     *has_letters = letters.count > 0;
     aw_arena_free(&arena);
     rc = rc ?: akis_load(run->engine, id, false, child, err);

@@ -1,0 +1,62 @@
+// What is stored once, or apart, must read as if it were not.
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { sql } from './lists.mjs';
+import { idle } from './offers.mjs';
+import { assert, serve, tempFolder } from './support.mjs';
+
+const opening = { amount: 1, customer: { name: 'Ada Lovelace', town: 'Marylebone' }, last: 1 };
+const copiesOf = (akis, text) => sql(akis, 'SELECT data FROM instances; SELECT events FROM history').split(text).length - 1;
+
+async function assertPast(instance, deltas) {
+  assert.deepEqual((await instance.history()).map(({ body }) => body), deltas);
+  assert.deepEqual((await instance.get('/functions/data?version=1.0.0')).json.data, deltas[0]);
+  assert.deepEqual((await instance.get('/data/history')).json.items.at(-1).data, deltas[0]);
+}
+
+test('the first payload is stored once while members are only added, and outlives any change', async (t) => {
+  const akis = await serve(t, idle('w'));
+  const changes = [{ last: 12 }, { last: 2 }, { amount: 2 }, { customer: { born: 1815 } }, { customer: null }];
+  for (const [i, change] of changes.entries()) {
+    const town = `town-${i}`;
+    const deltas = [{ town, ...opening }];
+    const instance = await akis.begin('w', deltas[0]);
+    for (const delta of [{ added: true }, change, { more: 1 }]) {
+      await assertPast(instance, deltas);
+      if (deltas.length < 3) assert.equal(copiesOf(akis, town), 1);
+      await instance.fire('write', delta);
+      deltas.push(delta);
+    }
+    await assertPast(instance, deltas);
+  }
+});
+
+test('a first payload that holds a secret is hidden in the history', async (t) => {
+  const akis = await serve(t, idle('w'), { args: ['--secrets', tempFolder(t, { TOKEN: 'open-sesame' })] });
+  const instance = await akis.begin('w', { ...opening, token: 'open-sesame' });
+  assert.doesNotMatch((await instance.get('/transitions')).text, /open-sesame/);
+  assert.match((await instance.get('/transitions')).text, /Marylebone/);
+});
+
+test('data that grows large and small again is read whole, is found by lists, and leaves nothing behind', async (t) => {
+  const akis = await serve(t, idle('w'));
+  const instance = await akis.begin('w', { text: '' });
+  for (const size of [2900, 2989, 2990, 3072, 200_000, 200_001, 10, 50_000, 0]) {
+    const data = { text: 'ş '.repeat(size / 3).padEnd(size - Math.floor(size / 3)), size };
+    await instance.fire('write', data);
+    await instance.fire('write', {});
+    assert.ok((await instance.get()).text.includes(`"attributes":${JSON.stringify(data)},`), `${size}`);
+    const filter = encodeURIComponent(JSON.stringify({ attributes: { size: { eq: size } } }));
+    assert.equal((await akis.send(`/api/v1/test/workflows/w/instances?filter=${filter}`)).json.items.length, 1);
+  }
+  assert.equal(sql(akis, 'SELECT count(*) FROM documents'), '0');
+});
+
+test('a member added to a large document does not write it again', async (t) => {
+  const akis = await serve(t, idle('w'));
+  const instance = await akis.begin('w', { text: 'x'.repeat(1_000_000) });
+  const logged = () => fs.statSync(`${akis.data}/akis.db-wal`).size;
+  const before = logged();
+  await instance.fire('write', { added: true });
+  assert.ok(before < 1_500_000 && logged() - before < 100_000, `${before}, then ${logged()}`);
+});
