@@ -28,6 +28,7 @@ struct akis_admission {
 
     akis_command command;
     bool passes_on;
+    bool missed_turn;     /* It is accepted on disk, and its work waits there. */
     akis_verdict reading; /* Of the members of the family so far. */
     akis_execution execution;
     akis_lock *key_lock; /* Held until the key's new holder can be read from the store. */

@@ -5,6 +5,16 @@
 
 #define RECEIPT_LIFE_MS (INT64_C(24) * 3600 * 1000)
 
+enum {
+    MOST_ADMITTING = 4096, /* Each holds a stack, and writers must still find theirs. */
+
+    /* How long a client's request waits for its turn, before it gets 503 or goes to disk. */
+    SYNC_PATIENCE_MS = 2000,
+    ASYNC_PATIENCE_MS = 100,
+
+    WARY_MS = 60000, /* After a crash. */
+};
+
 /* What a receipt has in place of an outcome, if a subflow took the request. */
 #define FORWARDED "{\"forwarded\":true}"
 
@@ -14,6 +24,12 @@ static bool caller_waits(const akis_admission *a)
     bool asked = a->execution == AKIS_AS_ASKED ? !request->prefers_not_to_wait
                                                : a->execution == AKIS_SYNCHRONOUS;
     return request->watch && (asked || request->insists_on_waiting);
+}
+
+/* Unlike letters, ticks and the calls of tasks, which are work that was accepted before. */
+static bool is_from_client(const akis_request *request)
+{
+    return request->watch && !request->insists_on_waiting;
 }
 
 /* The outcome of a forwarded request is the family's. A task's receipt lasts for ever, which is too
@@ -72,8 +88,30 @@ static void follow_if_waiting(akis_admission *a)
                           akis_follow(a->engine, &a->accepted.id, a->request->watch, NULL) == AW_OK;
 }
 
-/* The writer begins at once, so that work which needs no call is accepted and finished in one
- * commit. It takes over the gate, unless there is no room for it, which gives AW_FULL. */
+/* Work that crashes the server before its first commit leaves nothing to be counted as poison. So
+ * for a while after a crash, when its sender may be trying again, a request is stored first. */
+static bool is_wary(const akis_engine *engine)
+{
+    return engine->env.store->crashed && aw_wall_ms() - engine->opened_ms < WARY_MS;
+}
+
+static bool finds_room_in_background(const akis_admission *a)
+{
+    return a->is_urgent ? !a->engine->stopping : akis_writer_may_start(a->engine, true);
+}
+
+/* Whether its writer begins at once, so that the acceptance shares the work's first commit. */
+static bool begins_at_once(const akis_admission *a)
+{
+    const akis_engine *engine = a->engine;
+    if (caller_waits(a))
+        return akis_writer_may_start(engine, false);
+    bool may = a->letter ? !a->is_suspect
+                         : is_from_client(a->request) && !a->missed_turn && !is_wary(engine);
+    return may && finds_room_in_background(a);
+}
+
+/* The writer takes over the gate, unless there is no stack for it, which gives AW_FULL. */
 static int accept_by_writer(akis_run *run, bool in_background, aw_error *err)
 {
     aw_promise *acceptance = aw_promise_new();
@@ -99,11 +137,10 @@ static int commit_provisional(akis_run *run, aw_error *err)
     return rc;
 }
 
-static void find_writer(akis_run *run)
+static void find_writer(const akis_admission *a, akis_run *run)
 {
-    if (!akis_writer_start(run, true))
-        akis_sweep_note(run->engine, AKIS_QUEUED,
-                        (akis_place){run->instance->modified_ms, run->id});
+    if (!finds_room_in_background(a) || !akis_writer_start(run, true))
+        akis_sweep_note(a->engine, AKIS_QUEUED, (akis_place){run->instance->modified_ms, run->id});
 }
 
 /* Commits the provisional work, and gives up the gate. */
@@ -119,7 +156,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
     watch_next_rest(a, run);
 
     bool waits = caller_waits(a);
-    int rc = waits || (a->letter && !a->is_suspect) ? accept_by_writer(run, !waits, err) : AW_FULL;
+    int rc = begins_at_once(a) ? accept_by_writer(run, !waits, err) : AW_FULL;
     if (rc != AW_FULL)
         return rc;
     if (waits) {
@@ -128,7 +165,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
                 ?: aw_fail(err, AKIS_OVERLOADED, "the server is at its limit of running workflows");
         akis_run_forget(run);
     } else if ((rc = commit_provisional(run, err)) == AW_OK) {
-        find_writer(run);
+        find_writer(a, run);
     }
     akis_run_leave(run);
     return rc;
@@ -142,6 +179,17 @@ static void fill_command(const akis_request *request, akis_command *command)
     command->origin = akis_doc_ref(request->origin);
 }
 
+static int await_turn(akis_admission *a, akis_run *run, aw_error *err)
+{
+    bool waits = caller_waits(a);
+    a->missed_turn =
+        is_from_client(a->request) &&
+        !akis_await_turn(akis_run_lane(run), !waits, waits ? SYNC_PATIENCE_MS : ASYNC_PATIENCE_MS);
+    return waits && a->missed_turn
+               ? aw_fail(err, AKIS_OVERLOADED, "the server has more work than it can begin in time")
+               : AW_OK;
+}
+
 /* Makes the command the run's provisional work. */
 static int begin(akis_admission *a, akis_run *run, aw_error *err)
 {
@@ -149,7 +197,9 @@ static int begin(akis_admission *a, akis_run *run, aw_error *err)
         akis_command_is(&a->command, AKIS_START) || akis_may_reject(a->command.transition);
     akis_run_begin(run, &a->command);
     run->failures = a->request->failures;
-    int rc = may_refuse && !a->is_suspect ? akis_take_first_step(run, err) : AW_OK;
+    int rc = await_turn(a, run, err);
+    if (rc == AW_OK && may_refuse && !a->is_suspect)
+        rc = akis_take_first_step(run, err);
     run->failures = NULL;
     return rc;
 }
@@ -210,7 +260,7 @@ static int post(akis_admission *a, akis_run *run, aw_error *err)
     if (rc == AW_OK)
         watch_next_rest(a, run);
     if (asleep)
-        find_writer(run);
+        find_writer(a, run);
     return rc;
 }
 
@@ -354,6 +404,11 @@ out:
 int akis_submit(akis_admission *a, int (*admit)(akis_admission *a, aw_error *err),
                 akis_accepted *accepted, aw_error *err)
 {
+    bool from_client = is_from_client(a->request);
+    if (from_client && a->engine->admitting >= MOST_ADMITTING)
+        return aw_fail(err, AKIS_OVERLOADED, "the server is at its limit of %d requests at once",
+                       MOST_ADMITTING);
+    a->engine->admitting += from_client;
     const akis_id *key = a->request->idempotency_key;
     akis_lock *lock = key ? akis_lock_take(a->engine, akis_id_bytes(key)) : NULL;
     int rc = key ? join_first(a, err) : AW_NOT_FOUND;
@@ -361,6 +416,7 @@ int akis_submit(akis_admission *a, int (*admit)(akis_admission *a, aw_error *err
         rc = akis_engine_health(a->engine, err) ?: admit(a, err);
     akis_lock_release(a->engine, a->key_lock);
     akis_lock_release(a->engine, lock);
+    a->engine->admitting -= from_client;
     if (rc == AW_OK)
         *accepted = a->accepted;
     return rc;

@@ -3,6 +3,8 @@
 
 #include "base/aside.h"
 #include "engine/engine.h"
+#include "engine/pace.h"
+#include "engine/room.h"
 
 #include <aw/promise.h>
 
@@ -17,21 +19,22 @@ struct akis_engine {
 
     aw_map runs, audiences, locks, couriers;
     aw_map partners; /* tasks/partners.c */
+    size_t seats[2]; /* Taken at all partners: by callers, and in the background. */
     aw_map stored_revisions;
     aw_semaphore publishing;
     aw_cond published;
     uint64_t publications;
 
     aw_scope *writers_scope, *chores_scope, *readers_scope;
-    size_t writers;            /* All of them. */
-    size_t background_writers; /* Those that began with no caller waiting. */
-    size_t standing_by;        /* Calls that wait for their turn at a partner. */
+    akis_room room;
+    akis_pacer pacer;
+    size_t admitting; /* Clients' requests that are neither accepted nor refused yet. */
 
     /* In each line, nothing waits before this place that is not in memory. */
     akis_place next[AKIS_LINE_COUNT];
-    bool backlog;    /* Accepted work waits on disk for a writer. */
-    bool wants_room; /* The sweep waits for a writer to end. */
-    aw_cond sweep_wanted;
+    bool backlog;      /* Accepted work waits on disk for a writer. */
+    size_t wants_room; /* Sweeps that wait for a writer to end. */
+    aw_cond sweep_wanted[AKIS_LINE_COUNT];
 
     int64_t next_expiry_ms; /* No event that waits expires before this. */
     aw_cond expiry_wanted;
@@ -46,13 +49,6 @@ struct akis_engine {
     size_t scripts_running, scripts_alone; /* The second counts those who wait to, too. */
     aw_cond scripts_changed;
 };
-
-/* How many more writers there may be, in the place of those that only wait for a turn. */
-static inline size_t akis_extra_writers(const akis_engine *engine)
-{
-    enum { MOST = 4000 }; /* Each keeps up to three of the loop's 20,000 stacks. */
-    return engine->standing_by < MOST ? engine->standing_by : MOST;
-}
 
 /* When a call gets no answer (status 0) or a 503, a server that is stopping may be the reason
  * itself, as when a workflow calls its own. */
@@ -92,7 +88,8 @@ akis_lock *akis_lock_key(akis_engine *engine, const akis_workflow *workflow, con
 void akis_lock_release(akis_engine *engine, akis_lock *lock);
 
 /* sweep.c */
-int akis_sweep(void *engine);
+int akis_sweep_queued(void *engine);
+int akis_sweep_due(void *engine);
 int akis_expire_receipts(void *engine);
 
 /* Tells the sweep that an instance waits in the store, with no writer. */

@@ -40,7 +40,9 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->env = *env;
     engine->ids.randomize = env->randomize;
     engine->opened_ms = aw_wall_ms();
-    engine->sweep_wanted.what = "work that is due";
+    engine->room = (akis_room){(size_t)env->limits->runs, .freed.what = "a writer to end"};
+    engine->sweep_wanted[AKIS_QUEUED].what = "a backlog";
+    engine->sweep_wanted[AKIS_DUE].what = "work that is due";
     engine->publishing.permits = 1;
     engine->published.what = "a tick, or a publication";
     engine->suspects_turn.permits = 1;
@@ -51,7 +53,8 @@ int akis_engine_open(const akis_engine_env *env, akis_engine **opened, aw_error 
     engine->letters_are_suspect = env->store->crashed;
     engine->expiry_wanted.what = "an event to expire";
     engine->courier_wanted.what = "letters";
-    if (aw_spawn(engine->chores_scope, "sweep", akis_sweep, engine) != AW_OK ||
+    if (aw_spawn(engine->chores_scope, "sweep", akis_sweep_queued, engine) != AW_OK ||
+        aw_spawn(engine->chores_scope, "timers", akis_sweep_due, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "postmaster", akis_postmaster, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "schedules", akis_run_schedules, engine) != AW_OK ||
         aw_spawn(engine->chores_scope, "events", akis_expire_events, engine) != AW_OK ||
@@ -70,9 +73,8 @@ void akis_engine_stop(akis_engine *engine, int64_t grace_ms)
     aw_scope_cancel(engine->chores_scope);
     aw_scope_close(engine->chores_scope);
 
-    /* The sweep has gone, and each writer that ends still signals its condition. */
     aw_scope *grace = aw_scope_enter_shielded(grace_ms);
-    while (engine->writers && aw_cond_wait(&engine->sweep_wanted, AW_FOREVER) == AW_OK)
+    while (engine->room.writers && aw_cond_wait(&engine->room.freed, AW_FOREVER) == AW_OK)
         continue;
     aw_scope_close(grace);
     engine->halted = true;
@@ -93,6 +95,7 @@ void akis_engine_close(akis_engine *engine)
     aw_map_free(&engine->locks);
     aw_map_free(&engine->couriers);
     aw_map_free(&engine->partners);
+    akis_pacer_free(&engine->pacer);
     akis_calls_free(engine);
     aw_map_free(&engine->stored_revisions);
     free(engine);

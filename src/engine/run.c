@@ -98,7 +98,13 @@ void akis_run_begin(akis_run *run, akis_command *command)
     akis_replace_hop(run, command);
 }
 
+akis_lane *akis_run_lane(akis_run *run)
+{
+    return run->lane = run->lane ?: akis_lane_of(&run->engine->pacer, run->instance->workflow);
+}
+
 void akis_count_script(akis_run *run, int change)
 {
     run->scripts_running += (size_t)change;
+    akis_lane_computes(akis_run_lane(run), change);
 }

@@ -51,6 +51,7 @@ typedef struct akis_run {
     size_t inbox_count, inbox_enders, inbox_bytes; /* Enders are cancels and exits. */
     int64_t last_arrival;
 
+    akis_lane *lane; /* See akis_run_lane. */
     bool writing, in_background;
     enum { AKIS_CLEAR, AKIS_UNCOUNTED, AKIS_COUNTING, AKIS_COUNTED } suspicion; /* suspects.c */
     bool has_turn;
@@ -84,6 +85,9 @@ void akis_run_begin(akis_run *run, akis_command *command);
 /* The same for the work that it has: after a sleep or a fault. */
 void akis_run_resume(akis_run *run);
 
+/* That of its instance, which is loaded. */
+akis_lane *akis_run_lane(akis_run *run);
+
 /* Counts a script that begins (1) or ceases (-1) to compute for the run's writer. */
 void akis_count_script(akis_run *run, int change);
 
@@ -107,12 +111,17 @@ int akis_commit_journal(akis_run *run);
 void akis_seal(akis_run *run);
 void akis_unseal(akis_run *run);
 
-/* writer.c. `start` is false, and does nothing, when there is no room for another writer. It takes
- * over the gate if the work is provisional. */
+/* writer.c. Whether new work may have a writer now. */
+bool akis_writer_may_start(const akis_engine *engine, bool in_background);
+
+/* False, having done nothing, if there is no stack. The writer takes over the gate if the work is
+ * provisional, and otherwise begins by waiting for its turn. */
 bool akis_writer_start(akis_run *run, bool in_background);
 
-/* Starts a task that writes for an instance found waiting in the store. False if it cannot. */
+/* Starts a task that writes for an instance found waiting in the store, past any limit. False if it
+ * cannot. The first counts it as queued work. */
 bool akis_writer_wake(akis_engine *engine, const akis_id *id);
+bool akis_writer_wake_in(akis_engine *engine, akis_section section, const akis_id *id);
 
 /* For commit.c: provisional work has been committed. */
 void akis_accept(akis_run *run);

@@ -1,5 +1,6 @@
-/* Finds in the store the instances that have work or a due timer, and no writer. It reads only when
- * it has been told that there is something to find, so an idle server does nothing. */
+/* Finds in the store the instances that have work or a due timer, and no writer. Each line has a
+ * task of its own, which reads only when it has been told that there is something to find, so an
+ * idle server does nothing. */
 #include "base/log.h"
 #include "engine/run.h"
 
@@ -21,16 +22,7 @@ void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place)
     if (!comes_before(&place, &engine->next[line]))
         return;
     engine->next[line] = place;
-    aw_cond_signal(&engine->sweep_wanted);
-}
-
-/* Timers have writers of their own, so that a backlog of slow calls does not hold them up. */
-static size_t room_in(const akis_engine *engine, akis_line line)
-{
-    size_t limit =
-        (size_t)engine->env.limits->runs * (line == AKIS_DUE ? 2 : 1) + akis_extra_writers(engine);
-    size_t room = limit > engine->background_writers ? limit - engine->background_writers : 0;
-    return room < PAGE ? room : PAGE;
+    aw_cond_signal(&engine->sweep_wanted[line]);
 }
 
 /* Queued work is due whatever the clock says. */
@@ -39,14 +31,24 @@ static bool is_due(akis_line line, const akis_place *place)
     return line == AKIS_QUEUED ? place->time_ms != AW_FOREVER : place->time_ms <= aw_wall_ms();
 }
 
-static int sweep_page(akis_engine *engine, akis_line line, size_t room)
+static int wake_in_turn(akis_engine *engine, akis_section section, const akis_id *id)
+{
+    int rc = AW_OK;
+    engine->wants_room++;
+    while (rc == AW_OK && !akis_has_room_to_load(&engine->room, section))
+        rc = aw_cond_wait(&engine->room.freed, AW_FOREVER);
+    engine->wants_room--;
+    return rc ?: akis_writer_wake_in(engine, section, id) ? AW_OK : AW_FULL;
+}
+
+static int sweep_page(akis_engine *engine, akis_line line)
 {
     akis_store *store = engine->env.store;
     akis_place from = engine->next[line], places[PAGE + 1];
     engine->next[line] = AKIS_NOWHERE;
 
-    /* One more than there is room for, to learn where to go on from. */
-    size_t count = room + 1, taken = 0;
+    /* One more than is taken, to learn where to go on from. */
+    size_t count = PAGE + 1, taken = 0;
     aw_error err;
     int rc = store->waiting(store, line, &from, places, &count, &err);
     if (rc != AW_OK) {
@@ -55,12 +57,13 @@ static int sweep_page(akis_engine *engine, akis_line line, size_t room)
         akis_sweep_note(engine, line, from);
         return rc;
     }
-    while (rc == AW_OK && taken < count && taken < room && is_due(line, &places[taken])) {
-        if (akis_writer_wake(engine, &places[taken].id))
-            taken++;
-        else
-            rc = AW_FULL;
+    engine->backlog |= line == AKIS_QUEUED && count;
+    while (rc == AW_OK && taken < count && taken < PAGE && is_due(line, &places[taken])) {
+        rc = wake_in_turn(engine, (akis_section)line, &places[taken].id);
+        taken += rc == AW_OK;
     }
+    /* New work may pass the few that came during the read, or a steady stream of it would all go
+     * by way of the disk, for ever. */
     if (line == AKIS_QUEUED)
         engine->backlog = false;
     if (taken < count)
@@ -68,33 +71,33 @@ static int sweep_page(akis_engine *engine, akis_line line, size_t room)
     return rc;
 }
 
-static int64_t idle_ms(const akis_engine *engine)
+static int64_t idle_ms(const akis_place *next)
 {
-    int64_t due_ms = engine->next[AKIS_DUE].time_ms;
-    if (due_ms == AW_FOREVER || !room_in(engine, AKIS_DUE))
+    if (next->time_ms == AW_FOREVER)
         return AW_FOREVER;
-    int64_t left_ms = due_ms - aw_wall_ms();
+    int64_t left_ms = next->time_ms - aw_wall_ms();
     return left_ms < CLOCK_CHECK_MS ? left_ms : CLOCK_CHECK_MS;
 }
 
-int akis_sweep(void *arg)
+static int sweep(akis_engine *engine, akis_line line)
 {
-    akis_engine *engine = arg;
     while (!aw_canceled()) {
-        bool swept = false;
-        for (akis_line line = 0; line < AKIS_LINE_COUNT; line++) {
-            size_t room = room_in(engine, line);
-            if (!room || !is_due(line, &engine->next[line]))
-                continue;
-            swept = true;
-            if (sweep_page(engine, line, room) != AW_OK)
-                aw_sleep(RETRY_MS);
-        }
-        engine->wants_room = !room_in(engine, AKIS_QUEUED);
-        if (!swept)
-            aw_cond_wait(&engine->sweep_wanted, idle_ms(engine));
+        if (!is_due(line, &engine->next[line]))
+            aw_cond_wait(&engine->sweep_wanted[line], idle_ms(&engine->next[line]));
+        else if (sweep_page(engine, line) != AW_OK)
+            aw_sleep(RETRY_MS);
     }
     return AW_OK;
+}
+
+int akis_sweep_queued(void *engine)
+{
+    return sweep(engine, AKIS_QUEUED);
+}
+
+int akis_sweep_due(void *engine)
+{
+    return sweep(engine, AKIS_DUE);
 }
 
 int akis_expire_receipts(void *arg)

@@ -4,27 +4,12 @@
 #include "engine/family/letters.h"
 #include "engine/history.h"
 
-enum {
-    /* Callers who wait may have more writers than the backlog does, since a writer of the backlog
-     * may itself be such a caller. */
-    FOREGROUND_FACTOR = 4,
-    RETRY_MS = 500,
-};
-
-static bool has_room(const akis_engine *engine, bool in_background)
-{
-    size_t limit = (size_t)engine->env.limits->runs, extra = akis_extra_writers(engine);
-    if (engine->stopping)
-        return false;
-    return in_background ? !engine->backlog && engine->background_writers < limit + extra
-                         : engine->writers < limit * FOREGROUND_FACTOR + extra;
-}
+enum { RETRY_MS = 500 };
 
 void akis_engine_stand_by(akis_engine *engine, int change)
 {
-    engine->standing_by += (size_t)change;
-    if (change > 0 && engine->wants_room)
-        aw_cond_signal(&engine->sweep_wanted);
+    engine->room.limit += (size_t)change;
+    aw_cond_broadcast(&engine->room.freed);
 }
 
 static void tell_caller(akis_run *run)
@@ -154,14 +139,6 @@ static int write_until_rest(akis_run *run)
     }
 }
 
-static void count_writer(akis_engine *engine, bool in_background, int change)
-{
-    engine->writers += (size_t)change;
-    engine->background_writers += in_background ? (size_t)change : 0;
-    if (change < 0 && (engine->wants_room || engine->stopping))
-        aw_cond_signal(&engine->sweep_wanted);
-}
-
 /* Returns whether the store still holds work that nobody has been told of. */
 static bool write_and_leave(akis_run *run)
 {
@@ -184,27 +161,43 @@ static void retry_later(akis_engine *engine)
     akis_sweep_note(engine, AKIS_DUE, (akis_place){0});
 }
 
-static int write_accepted(void *arg)
+static void depart(akis_run *run, akis_seat *seat, bool unattended)
 {
-    akis_run *run = arg;
     akis_engine *engine = run->engine;
-    bool in_background = run->in_background;
-    count_writer(engine, in_background, 1);
-    run->holders++;
-    run->writing = true;
-    bool unattended = write_and_leave(run);
     akis_run_release(run);
     if (unattended)
         retry_later(engine);
-    count_writer(engine, in_background, -1);
+    akis_leave_seat(seat);
+}
+
+static akis_section section_for(bool in_background)
+{
+    return in_background ? AKIS_FOR_QUEUED : AKIS_FOR_CALLERS;
+}
+
+static int write_accepted(void *arg)
+{
+    akis_run *run = arg;
+    akis_seat seat =
+        akis_take_seat(&run->engine->room, section_for(run->in_background), run->instance);
+    run->holders++;
+    run->writing = true;
+    if (!run->provisional)
+        akis_await_turn(akis_run_lane(run), true, AW_FOREVER);
+    depart(run, &seat, write_and_leave(run));
     return AW_OK;
+}
+
+bool akis_writer_may_start(const akis_engine *engine, bool in_background)
+{
+    return !engine->stopping && !(in_background && engine->backlog) &&
+           akis_has_room(&engine->room, section_for(in_background));
 }
 
 bool akis_writer_start(akis_run *run, bool in_background)
 {
     run->in_background = in_background;
-    return has_room(run->engine, in_background) &&
-           aw_spawn(run->engine->writers_scope, "writer", write_accepted, run) == AW_OK;
+    return aw_spawn(run->engine->writers_scope, "writer", write_accepted, run) == AW_OK;
 }
 
 /* The gate is held, and is given up. Returns as write_and_leave does. */
@@ -235,39 +228,58 @@ static bool write_if_waiting(akis_run *run)
     return write_and_leave(run);
 }
 
+/* The gate is given up meanwhile, so that requests to the instance do not wait too. */
+static int enter_in_turn(akis_run *run, akis_seat *seat, aw_error *err)
+{
+    int rc = akis_run_enter(run, err);
+    akis_seat_loaded(seat, run->instance);
+    if (rc != AW_OK || run->writing)
+        return rc;
+    akis_lane *lane = akis_run_lane(run);
+    akis_run_leave(run);
+    akis_await_turn(lane, true, AW_FOREVER);
+    return akis_run_enter(run, err) ?: run->engine->stopping ? AW_CANCELED : AW_OK;
+}
+
+typedef struct {
+    akis_run *run;
+    akis_section section;
+} finding;
+
 static int write_found(void *arg)
 {
-    akis_run *run = arg;
-    akis_engine *engine = run->engine;
-    count_writer(engine, true, 1);
+    const finding *found = arg; /* Gone once this suspends. */
+    akis_run *run = found->run;
+    akis_seat seat = akis_take_seat_to_load(&run->engine->room, found->section);
     run->holders++;
 
     aw_error err;
-    bool unattended;
-    int rc = akis_run_enter(run, &err);
+    int rc = enter_in_turn(run, &seat, &err);
     if (rc == AW_OK) {
-        unattended = write_if_waiting(run);
-    } else {
-        if (rc == AKIS_DAMAGED)
-            rc = akis_condemn(run, &err);
-        else if (!engine->stopping)
-            akis_log("error", "instance %s: %s", akis_id_text(&run->id).chars, err.message);
-        unattended = rc != AW_OK;
-        akis_run_leave(run);
+        depart(run, &seat, write_if_waiting(run));
+        return AW_OK;
     }
-    akis_run_release(run);
-    if (unattended)
-        retry_later(engine);
-    count_writer(engine, true, -1);
+    if (rc == AKIS_DAMAGED)
+        rc = akis_condemn(run, &err);
+    else if (!run->engine->stopping)
+        akis_log("error", "instance %s: %s", akis_id_text(&run->id).chars, err.message);
+    akis_run_leave(run);
+    depart(run, &seat, rc != AW_OK);
     return AW_OK;
+}
+
+bool akis_writer_wake_in(akis_engine *engine, akis_section section, const akis_id *id)
+{
+    /* A writer that is there tells the sweep of whatever it leaves waiting. */
+    akis_run *run = akis_run_hold(engine, id);
+    bool attended =
+        (run->writing && !run->acceptance) ||
+        aw_spawn(engine->writers_scope, "writer", write_found, &(finding){run, section}) == AW_OK;
+    akis_run_release(run);
+    return attended;
 }
 
 bool akis_writer_wake(akis_engine *engine, const akis_id *id)
 {
-    /* A writer that is there tells the sweep of whatever it leaves waiting. */
-    akis_run *run = akis_run_hold(engine, id);
-    bool attended = (run->writing && !run->acceptance) ||
-                    aw_spawn(engine->writers_scope, "writer", write_found, run) == AW_OK;
-    akis_run_release(run);
-    return attended;
+    return akis_writer_wake_in(engine, AKIS_FOR_QUEUED, id);
 }

@@ -1,0 +1,122 @@
+#include "engine/pace.h"
+
+enum {
+    LONGEST_SLICE_NS = 10 * AKIS_SLICE_NS,
+    /* Scripts that have left the loop. More would end no sooner, and each holds a runtime. */
+    MOST_COMPUTING = 64,
+    SHEDDING_DIVISOR = 10,
+};
+
+typedef struct {
+    aw_link link;
+    akis_lane *lane;
+    aw_cond turn;
+    size_t waiting;
+    bool sheds; /* Somebody has given up, and it has not been empty since. */
+} queue;
+
+struct akis_lane {
+    akis_pacer *pacer;
+    akis_id revision;
+    size_t computing;
+    queue queues[2];
+};
+
+akis_lane *akis_lane_of(akis_pacer *pacer, const akis_workflow *workflow)
+{
+    akis_lane *lane = aw_map_get(&pacer->lanes, akis_id_bytes(&workflow->revision));
+    if (lane)
+        return lane;
+    lane = aw_alloc(sizeof *lane);
+    queue empty = {.lane = lane, .turn.what = "its turn to begin"};
+    *lane = (akis_lane){pacer, workflow->revision, .queues = {empty, empty}};
+    aw_map_put(&pacer->lanes, akis_id_bytes(&lane->revision), lane);
+    return lane;
+}
+
+static queue *next_queue(const akis_pacer *pacer)
+{
+    AW_LIST_EACH(link, &pacer->queues) {
+        queue *q = AW_CONTAINER(link, queue, link);
+        if (q->lane->computing < MOST_COMPUTING)
+            return q;
+    }
+    return NULL;
+}
+
+/* Comes back behind the task that it wakes, and so once that has suspended again. */
+static void let_one_begin(aw_job *job)
+{
+    akis_pacer *pacer = AW_CONTAINER(job, akis_pacer, job);
+    queue *q = next_queue(pacer);
+    if (!q || aw_now_ns() >= pacer->ends_ns)
+        return;
+    aw_list_remove(&pacer->queues, &q->link);
+    aw_list_append(&pacer->queues, &q->link);
+    aw_cond_signal(&q->turn);
+    aw_microtask(job);
+}
+
+static void end_slice(aw_timer *timer);
+
+static void begin_slice(akis_pacer *pacer, int64_t length_ns)
+{
+    pacer->ends_ns = aw_now_ns() + length_ns;
+    aw_timer_start(&pacer->timer, 0, end_slice);
+}
+
+/* Those who wait get as long as all else has taken, or a flood of requests would starve them. */
+static void end_slice(aw_timer *timer)
+{
+    akis_pacer *pacer = AW_CONTAINER(timer, akis_pacer, timer);
+    if (!next_queue(pacer))
+        return;
+    int64_t length_ns = aw_now_ns() - pacer->ends_ns;
+    length_ns = length_ns < LONGEST_SLICE_NS ? length_ns : LONGEST_SLICE_NS;
+    begin_slice(pacer, length_ns > AKIS_SLICE_NS ? length_ns : AKIS_SLICE_NS);
+    pacer->job.run = let_one_begin;
+    aw_microtask(&pacer->job);
+}
+
+/* Whether there is time left in the slice. Begins one if there is none. */
+static bool claim_slice(akis_pacer *pacer)
+{
+    if (aw_timer_due_ns(&pacer->timer) != AW_FOREVER)
+        return aw_now_ns() < pacer->ends_ns;
+    begin_slice(pacer, AKIS_SLICE_NS);
+    return true;
+}
+
+bool akis_await_turn(akis_lane *lane, bool in_background, int64_t patience_ms)
+{
+    akis_pacer *pacer = lane->pacer;
+    if (claim_slice(pacer) && lane->computing < MOST_COMPUTING && !next_queue(pacer))
+        return true;
+
+    queue *q = &lane->queues[in_background];
+    if (q->sheds && patience_ms != AW_FOREVER)
+        patience_ms /= SHEDDING_DIVISOR;
+    if (!q->waiting++)
+        aw_list_append(&pacer->queues, &q->link);
+    bool has_turn = aw_cond_wait(&q->turn, patience_ms) == AW_OK;
+    if (!--q->waiting)
+        aw_list_remove(&pacer->queues, &q->link);
+    q->sheds = q->waiting && (q->sheds || !has_turn);
+    return has_turn;
+}
+
+void akis_lane_computes(akis_lane *lane, int change)
+{
+    if (change < 0 && lane->computing == MOST_COMPUTING)
+        claim_slice(lane->pacer);
+    lane->computing += (size_t)change;
+}
+
+void akis_pacer_free(akis_pacer *pacer)
+{
+    aw_timer_stop(&pacer->timer);
+    size_t cursor = 0;
+    for (akis_lane *lane; (lane = aw_map_next(&pacer->lanes, &cursor));)
+        free(lane);
+    aw_map_free(&pacer->lanes);
+}
