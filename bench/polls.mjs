@@ -1,61 +1,59 @@
-// What held long polls cost: each on its own connection, for its own instance.
+// What held long polls cost, each on its own connection: for an instance each, and all for one.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import http from 'node:http';
-import { json } from 'node:stream/consumers';
+import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { akis } from './engines.mjs';
-import { post, retry } from './support.mjs';
+import { gated } from '../tests/http/definitions.mjs';
+import { compare, inParallel, withServers } from './sizes/support.mjs';
+import { retry } from './support.mjs';
 
-export const defaults = { polls: 10_000 };
+export const defaults = { polls: 15_000 };
 
-const IDLE_SECONDS = 10;
+const IDLE_SECONDS = 2;
 
-async function inParallel(count, each) {
-  let next = 0;
-  await Promise.all(Array.from({ length: 32 }, async () => {
-    while (next < count) await each(next++);
-  }));
+// Node's own client would take several times as long over an answer as the server does.
+function hold(akis, { path, tag }) {
+  const socket = net.connect(new URL(akis.url).port, '127.0.0.1');
+  socket.write(`GET ${path}/functions/state HTTP/1.1\r\nHost: localhost\r\nIf-None-Match: ${tag}\r\nPrefer: wait=600\r\n\r\n`);
+  return { socket, answer: new Promise((resolve, reject) => socket.once('data', resolve).on('error', reject)) };
 }
 
-const read = (file) => fs.readFileSync(`/proc/${file}`, 'utf8');
-const residentMb = (pid) => Number(read(`${pid}/status`).match(/VmRSS:\s+(\d+)/)[1]) * 1024 / 1e6;
-const cpuMs = (pid) => fs.readdirSync(`/proc/${pid}/task`)
-  .reduce((sum, task) => sum + parseInt(read(`${pid}/task/${task}/schedstat`), 10) / 1e6, 0);
+async function measure(akis, polls, instanceCount) {
+  const instances = await inParallel(instanceCount, async (n) => {
+    const instance = await akis.begin('waiting', { n });
+    return Object.assign(instance, { tag: (await instance.poll()).json.eTag });
+  });
 
-const hold = ({ url, tag }) => new Promise((resolve, reject) => {
-  const headers = { 'if-none-match': tag, prefer: 'wait=600' };
-  http.get(`${url}/functions/state`, { agent: false, headers }, (response) => resolve(json(response))).on('error', reject);
-});
-
-export async function run({ polls: count }) {
-  const engine = await akis();
-  try {
-    const instances = [];
-    const base = `${engine.url}/api/v1/bench/workflows/waiting/instances`;
-    await inParallel(count, async (n) => {
-      const url = `${base}/${(await post(`${base}/start?sync=true`, { n })).id}`;
-      instances[n] = { url, tag: (await (await fetch(`${url}/functions/state`)).json()).eTag };
-    });
-
-    const before = residentMb(engine.pid);
-    const held = [];
-    for (const instance of instances) {
-      if (held.push(hold(instance)) % 500 === 0) await sleep(10); // Within the listen backlog.
-    }
-    await retry(() => assert(fs.readdirSync(`/proc/${engine.pid}/fd`).length > count));
-    await sleep(6000); // Until the connections that made the instances have closed.
-    const idleFrom = cpuMs(engine.pid);
-    await sleep(IDLE_SECONDS * 1000);
-    const [idleMs, after] = [cpuMs(engine.pid) - idleFrom, residentMb(engine.pid)];
-
-    await inParallel(count, async (n) => {
-      await (await fetch(`${instances[n].url}/transitions/signal`, { method: 'PATCH' })).text();
-      assert.notEqual((await held[n]).status.code, 'A', 'a poll did not hold');
-    });
-    console.log(`${count} held polls:\n  ${(after - before).toFixed(1)} MB more resident (${after.toFixed(1)} MB in all),` +
-      ` ${idleMs.toFixed(1)} ms of CPU in ${IDLE_SECONDS} idle seconds; each woke on its signal.`);
-  } finally {
-    await engine.stop();
+  const before = akis.megabytes();
+  const held = [];
+  while (held.length < polls) {
+    if (held.push(hold(akis, instances[held.length % instanceCount])) % 500 === 0) await sleep(10); // Within the listen backlog.
   }
+  await retry(() => assert(fs.readdirSync(`/proc/${akis.process.pid}/fd`).length > polls));
+  await sleep(500);
+  const idleFrom = akis.processorMs();
+  await sleep(IDLE_SECONDS * 1000);
+  const [wakingFrom, after, began] = [akis.processorMs(), akis.megabytes(), performance.now()];
+
+  await inParallel(instanceCount, (n) => instances[n].fire('go'));
+  const answers = await Promise.all(held.map(({ answer }) => answer));
+  const [wakingMs, wakingProcessorMs] = [performance.now() - began, akis.processorMs() - wakingFrom];
+  for (const answer of answers) assert.match(answer.toString(), /^HTTP\/1.1 200 .*"state":"done"/s);
+  for (const { socket } of held) socket.resetAndDestroy();
+  const figures = {
+    'Memory for each, kB': (after - before) * 1000 / polls,
+    'Memory in all, MB': after,
+    'Peak memory, MB': akis.megabytes('VmHWM'),
+    'Processor time in an idle second, ms': (wakingFrom - idleFrom) / IDLE_SECONDS,
+    'Until all have woken, ms': wakingMs,
+    "The server's processor time for that, ms": wakingProcessorMs,
+  };
+  await akis.stop();
+  return figures;
 }
+
+export const run = ({ polls }) => withServers(async (serve) => {
+  const sizes = [Math.ceil(polls / 10), polls];
+  await compare('Polls, for an instance each', sizes, async (size) => measure(await serve([gated('waiting', [])]), size, size));
+  await compare('Polls, all for one instance', sizes, async (size) => measure(await serve([gated('waiting', [])]), size, 1));
+});
