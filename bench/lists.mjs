@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { akis } from './engines.mjs';
+import { akis } from './akis.mjs';
 import { start } from './neighbours.mjs';
 import { prepareProbes } from './probes.mjs';
 import { percentile, printTable } from './support.mjs';

@@ -12,6 +12,7 @@ const parts = {
   experiments: await import('./experiments.mjs'),
   isolation: await import('./isolation.mjs'),
   lists: await import('./lists.mjs'),
+  sizes: await import('./sizes.mjs'),
   features: await import('./features.mjs'),
 };
 

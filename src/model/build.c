@@ -69,6 +69,17 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
         akis_note(transitions, AKIS_WARNING, "are never taken, because this is a finish state");
 }
 
+static void index_transitions(aw_map *by_key, const akis_state *states, size_t count)
+{
+    while (count--) {
+        for (size_t i = 0; i < states[count].transitions.count; i++) {
+            akis_transition *transition = &states[count].transitions.items[i];
+            transition->namesake = aw_map_get(by_key, aw_str_of(transition->key));
+            aw_map_put(by_key, aw_str_of(transition->key), transition);
+        }
+    }
+}
+
 static void build_states(akis_builder *b, akis_node list)
 {
     static const akis_state implicit_start = {.key = "$start", .type = AKIS_INITIAL};
@@ -85,6 +96,7 @@ static void build_states(akis_builder *b, akis_node list)
     }
     for (size_t i = 0; i < count; i++)
         build_state(b, nodes[i], &states[i]);
+    index_transitions(&b->workflow->own_transitions, states, count);
 
     b->workflow->declared = states;
     b->workflow->declared_count = count;

@@ -1,6 +1,7 @@
 /* From a component to a workflow. */
 #pragma once
 
+#include "model/commons.h"
 #include "model/component.h"
 #include "model/workflow.h"
 #include "json/settings.h"
@@ -14,6 +15,7 @@ typedef struct akis_sources {
     void *arg;
 
     akis_scripts *scripts;
+    akis_commons *commons;
     const akis_settings *settings; /* To check placeholders against. NULL checks no config. */
 } akis_sources;
 
@@ -23,4 +25,5 @@ akis_workflow *akis_build(const akis_component *component, const akis_sources *s
                           akis_report *report);
 
 /* Builds again, from its bundle alone, a workflow that was built before. */
-int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_workflow **workflow, aw_error *err);
+int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_commons *commons,
+                 akis_workflow **workflow, aw_error *err);

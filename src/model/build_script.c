@@ -7,26 +7,88 @@ bool akis_is_script_path(akis_node node)
     return akis_is_javascript(yyjson_get_str(node.value));
 }
 
-static void release_program(void *program)
+typedef struct {
+    const char *path;
+    akis_id digest;
+} imported_file;
+
+/* A script with the same text is another program if a file that it imports differs. */
+typedef struct {
+    akis_program *program;
+    imported_file *imports;
+    size_t import_count;
+    akis_builder *builder; /* While it is being compiled. */
+} script;
+
+static void release_script(void *arg)
 {
-    ((akis_program *)program)->host->free_program(program);
+    script *s = arg;
+    if (s->program)
+        s->program->host->free_program(s->program);
+    for (size_t i = 0; i < s->import_count; i++)
+        free((char *)s->imports[i].path);
+    free(s->imports);
+    free(s);
+}
+
+static int read_import(void *arg, const char *path, aw_str *text, aw_error *err)
+{
+    script *s = arg;
+    int rc = akis_builder_read(s->builder, path, text, err);
+    if (rc == AW_OK)
+        *AW_PUSH(s->imports, s->import_count) =
+            (imported_file){aw_strdup(path), AKIS_DIGEST(*text)};
+    return rc;
+}
+
+/* Reading them also puts them into the bundle, in the order in which compiling would. */
+static bool has_same_imports(akis_builder *b, const script *s)
+{
+    for (const imported_file *file = s->imports; file < s->imports + s->import_count; file++) {
+        aw_str text;
+        if (akis_builder_read(b, file->path, &text, &(aw_error){0}) != AW_OK)
+            return false;
+        akis_id digest = AKIS_DIGEST(text);
+        if (akis_id_compare(&digest, &file->digest) != 0)
+            return false;
+    }
+    return true;
+}
+
+static int obtain(akis_builder *b, akis_source source, akis_program **program, aw_error *err)
+{
+    akis_id digest = AKIS_DIGEST(source.is_expression ? AW_STR("expression") : AW_STR("script"),
+                                 aw_str_of(source.path), source.text);
+    script *s = akis_commons_find(b, &digest);
+    if (s && has_same_imports(b, s)) {
+        akis_commons_join(b, &digest);
+        *program = s->program;
+        return AW_OK;
+    }
+    source.read = read_import;
+    source.arg = s = aw_alloc(sizeof *s);
+    s->builder = b;
+    int rc = b->sources->scripts->compile(b->sources->scripts, &source, &s->program, err);
+    *program = s->program;
+    if (rc == AW_OK)
+        akis_commons_add(b, &digest, release_script, s);
+    else
+        release_script(s);
+    return rc;
 }
 
 static akis_program *compile(akis_builder *b, akis_node node, akis_source source)
 {
-    source.read = akis_builder_read;
-    source.arg = b;
     if (!source.path)
         source.path = aw_arena_printf(&b->reader.scratch, "%s#%s", b->component->path, node.path);
 
-    akis_program *program = NULL;
+    akis_program *program;
     aw_error err;
-    if (b->sources->scripts->compile(b->sources->scripts, &source, &program, &err) == AW_OK)
-        akis_builder_own(b, release_program, program);
-    else if (memmem(source.text.data, source.text.size, "public class ", strlen("public class ")))
-        akis_fault(node, "C# scripts are not supported");
-    else
-        akis_fault(node, "%s", err.message);
+    if (obtain(b, source, &program, &err) != AW_OK) {
+        bool is_c_sharp =
+            memmem(source.text.data, source.text.size, "public class ", strlen("public class "));
+        akis_fault(node, "%s", is_c_sharp ? "C# scripts are not supported" : err.message);
+    }
     if (program && program->misspelt)
         akis_note(node, AKIS_WARNING, "the export \"%s\" is never called; did you mean \"%.*s\"?",
                   program->misspelt,

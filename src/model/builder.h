@@ -20,7 +20,7 @@ struct akis_builder {
 };
 
 /* bundle.c. These ask the sources, and note what they gave for the bundle. */
-int akis_builder_read(void *builder, const char *path, aw_str *text, aw_error *err);
+int akis_builder_read(akis_builder *b, const char *path, aw_str *text, aw_error *err);
 const akis_component *akis_builder_find(akis_builder *b, akis_component_kind kind,
                                         const akis_reference *reference);
 void akis_builder_seal(akis_builder *b);

@@ -1,7 +1,7 @@
 /* A bundle is a workflow's definition together with every file and component that it used, so that
  * an instance can finish on it whatever becomes of those:
- * {"path": "...", "definition": {...}, "files": {path: text}, *  "components": {reference: {"path":
- * "...", "definition": {...}}}} */
+ * {"path": "...", "definition": {...}, "files": {path: text},
+ *  "components": {reference: {"path": "...", "definition": {...}}}} */
 #include "base/error.h"
 #include "base/text.h"
 #include "model/builder.h"
@@ -16,9 +16,8 @@ static bool first_time(akis_builder *b, const char *kind, const char *name)
     return true;
 }
 
-int akis_builder_read(void *builder, const char *path, aw_str *text, aw_error *err)
+int akis_builder_read(akis_builder *b, const char *path, aw_str *text, aw_error *err)
 {
-    akis_builder *b = builder;
     int rc = b->sources->read(b->sources->arg, path, text, err);
     if (rc == AW_OK && first_time(b, "file", path)) {
         akis_put_name(&b->files, aw_str_of(path));
@@ -66,7 +65,8 @@ void akis_builder_seal(akis_builder *b)
     put_members(&out, "components", &b->components);
     akis_end_object(&out);
     b->workflow->revision = AKIS_DIGEST(aw_buf_str(&out));
-    b->workflow->bundle = akis_doc_take(&out);
+    b->workflow->bundle = akis_doc_of(aw_buf_str(&out)); /* With no room to spare. */
+    aw_buf_free(&out);
 }
 
 typedef struct {
@@ -101,10 +101,11 @@ static const akis_component *find_bundled(void *arg, akis_component_kind kind,
     return found;
 }
 
-int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_workflow **workflow, aw_error *err)
+int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_commons *commons,
+                 akis_workflow **workflow, aw_error *err)
 {
     unpacker u = {.bundle = akis_doc_root(bundle)};
-    akis_sources sources = {read_bundled, find_bundled, &u, scripts, NULL};
+    akis_sources sources = {read_bundled, find_bundled, &u, scripts, commons, NULL};
     const akis_component *component = unpack(&u, u.bundle);
     akis_workflow *built = component ? akis_build(component, &sources, &u.report) : NULL;
 

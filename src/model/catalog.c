@@ -33,6 +33,7 @@ void akis_catalog_free(akis_catalog *catalog)
     }
     for (size_t i = 0; i < catalog->project_count; i++)
         akis_project_free(catalog->projects[i]);
+    akis_commons_free(&catalog->commons);
     aw_map_free(&catalog->domains);
     aw_map_free(&catalog->families);
     aw_map_free(&catalog->revisions);

@@ -48,8 +48,9 @@ void akis_listing_clear(akis_listing *at)
 /* The caller holds `building`. */
 static akis_workflow *build(akis_listing *from, akis_report *report)
 {
-    const akis_catalog *catalog = from->catalog;
-    akis_sources sources = {read_source, find_component, from, catalog->scripts, catalog->settings};
+    akis_catalog *catalog = from->catalog;
+    akis_sources sources = {read_source,      find_component,    from,
+                            catalog->scripts, &catalog->commons, catalog->settings};
     aw_scope *aside = akis_step_aside(AKIS_LARGE_BYTES); /* What it refers to may be any size. */
     akis_workflow *built = akis_build(from->component, &sources, report);
     akis_step_back(aside);
@@ -205,13 +206,15 @@ int akis_catalog_restore(akis_catalog *catalog, const akis_id *revision, akis_do
     aw_semaphore_acquire_shielded(&catalog->building);
     *workflow = akis_catalog_revision(catalog, revision); /* Another may have built it meanwhile. */
     aw_scope *aside = akis_step_aside(*workflow ? 0 : AKIS_LARGE_BYTES); /* It may read a zone. */
-    int rc = *workflow ? AW_OK : akis_rebuild(bundle, catalog->scripts, &built, err);
+    int rc =
+        *workflow ? AW_OK : akis_rebuild(bundle, catalog->scripts, &catalog->commons, &built, err);
     akis_step_back(aside);
+    if (built) {
+        /* It keeps the name that its instances know, even if a bundle is by now written otherwise.
+         */
+        built->revision = *revision;
+        *workflow = keep(catalog, built);
+    }
     aw_semaphore_release(&catalog->building);
-    if (rc != AW_OK || *workflow)
-        return rc;
-    /* It keeps the name that its instances know, even if a bundle is by now written otherwise. */
-    built->revision = *revision;
-    *workflow = keep(catalog, built);
-    return AW_OK;
+    return rc;
 }

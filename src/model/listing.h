@@ -35,6 +35,7 @@ struct akis_catalog {
     akis_scripts *scripts;
     const akis_settings *settings;
     const akis_limits *limits;
+    akis_commons commons;
     aw_map domains, families, revisions;
     const char *first_domain;
     uint64_t additions;

@@ -12,11 +12,13 @@ typedef struct {
     akis_node node;
     const char *elsewhere; /* The file or component, unless the node holds the schema itself. */
     bool warned;           /* A component gets its warnings when it is checked by itself. */
+    bool noted;            /* Set once something has been reported. */
 } mention;
 
 static void note(void *arg, bool is_fault, const char *path, const char *message)
 {
-    const mention *m = arg;
+    mention *m = arg;
+    m->noted |= is_fault || !m->warned;
     akis_severity severity = is_fault ? AKIS_FAULT : AKIS_WARNING;
     akis_node node = m->node;
     if (!m->elsewhere) {
@@ -29,24 +31,42 @@ static void note(void *arg, bool is_fault, const char *path, const char *message
     }
 }
 
-static void release_schema(void *schema)
+static void release_shape(void *arg)
 {
-    akis_schema_free(schema);
+    akis_shape *shape = arg;
+    akis_schema_free((akis_schema *)shape->schema);
+    akis_doc_unref(shape->doc);
+    free(shape);
 }
 
-/* Completes a shape that has its source. */
-static akis_shape *compile(akis_builder *b, akis_shape given, mention m)
+/* Completes a shape that has its source. The caller releases it. */
+static akis_shape *compile(akis_shape given, mention *m)
 {
-    const akis_schema_reader reader = {UNSUPPORTED_KEYWORDS, note, &m,
+    const akis_schema_reader reader = {UNSUPPORTED_KEYWORDS, note, m,
                                        OWN_KEYWORDS " " UNSUPPORTED_KEYWORDS};
-    akis_schema *schema = akis_schema_compile(given.source, &reader);
-    akis_builder_own(b, release_schema, schema);
-    akis_shape *shape = akis_builder_alloc(b, 1, sizeof *shape);
+    akis_shape *shape = aw_alloc(sizeof *shape);
     *shape = given;
-    shape->schema = schema;
-    shape->key = given.key ?: b->component->key;
-    shape->type = given.type ?: "workflow";
+    shape->schema = akis_schema_compile(given.source, &reader);
+    akis_doc_ref(shape->doc);
     return shape;
+}
+
+/* The workflow's own copy, with the defaults that depend on who uses it. */
+static akis_shape *adopt(akis_builder *b, const akis_shape *compiled)
+{
+    akis_shape *shape = akis_builder_alloc(b, 1, sizeof *shape);
+    *shape = *compiled;
+    shape->key = shape->key ?: b->component->key;
+    shape->type = shape->type ?: "workflow";
+    return shape;
+}
+
+static const akis_shape *compile_in_place(akis_builder *b, akis_node node)
+{
+    akis_shape *shape = compile((akis_shape){.source = node.value, .doc = b->component->doc},
+                                &(mention){.node = node});
+    akis_builder_own(b, release_shape, shape);
+    return adopt(b, shape);
 }
 
 /* A document is a schema's component, or else a bare schema. */
@@ -62,13 +82,30 @@ static akis_shape open_document(akis_doc *doc)
                         .doc = doc};
 }
 
-/* A document that several transitions name is compiled once. */
+/* One that has findings is not shared, because every workflow that uses it must be told of them. */
+static const akis_shape *obtain(akis_builder *b, const akis_id *digest, akis_doc *doc, mention m)
+{
+    akis_shape *shape = akis_commons_find(b, digest);
+    if (shape) {
+        akis_commons_join(b, digest);
+        return shape;
+    }
+    shape = compile(open_document(doc), &m);
+    if (m.noted)
+        akis_builder_own(b, release_shape, shape);
+    else
+        akis_commons_add(b, digest, release_shape, shape);
+    return shape;
+}
+
+/* A document that several transitions name is reported on once. */
 static const akis_shape *compile_document(akis_builder *b, akis_doc *doc, mention m)
 {
-    akis_id digest = AKIS_DIGEST(akis_doc_text(doc));
+    akis_id digest =
+        AKIS_DIGEST(m.warned ? AW_STR("component") : AW_STR("file"), akis_doc_text(doc));
     aw_str key =
         aw_str_of(aw_arena_printf(&b->reader.scratch, "shape %s", akis_id_text(&digest).chars));
-    akis_shape *shape = aw_map_get(&b->bundled, key) ?: compile(b, open_document(doc), m);
+    akis_shape *shape = aw_map_get(&b->bundled, key) ?: adopt(b, obtain(b, &digest, doc, m));
     aw_map_put(&b->bundled, key, shape);
     return shape;
 }
@@ -83,10 +120,13 @@ static const akis_shape *build_from_file(akis_builder *b, akis_node node, const 
                         ?: akis_doc_parse(text, MAX_FILE_NESTING, &doc, &err)
                   : aw_fail(&err, AW_NOT_FOUND, "it is outside the project's folder");
     free(path);
-    if (rc == AW_OK)
-        return compile_document(b, akis_builder_keep(b, doc), (mention){node, location, false});
-    akis_fault(node, "cannot read \"%s\": %s", location, err.message);
-    return NULL;
+    if (rc != AW_OK) {
+        akis_fault(node, "cannot read \"%s\": %s", location, err.message);
+        return NULL;
+    }
+    const akis_shape *shape = compile_document(b, doc, (mention){node, .elsewhere = location});
+    akis_doc_unref(doc);
+    return shape;
 }
 
 /* One that has lost its key must not pass for a schema that allows everything. */
@@ -105,10 +145,10 @@ const akis_shape *akis_build_shape(akis_builder *b, akis_node node)
     if (text && akis_ends_with(text, ".json"))
         return build_from_file(b, node, text);
     if (!is_reference(node.value))
-        return compile(b, (akis_shape){.source = node.value, .doc = b->component->doc},
-                       (mention){.node = node});
+        return compile_in_place(b, node);
     const akis_component *found = akis_build_reference(b, node, AKIS_SCHEMAS);
-    return found ? compile_document(b, found->doc, (mention){node, found->key, true}) : NULL;
+    return found ? compile_document(b, found->doc, (mention){node, found->key, .warned = true})
+                 : NULL;
 }
 
 static akis_shapes build_choices(akis_builder *b, akis_node list)
@@ -148,5 +188,5 @@ void akis_check_schema_component(akis_builder *b, akis_node attributes)
     akis_node_word(akis_member(attributes, "type"), SCHEMA_TYPES, 0);
     akis_node schema = akis_required(attributes, "schema");
     if (schema.value)
-        compile(b, (akis_shape){.source = schema.value}, (mention){.node = schema});
+        compile_in_place(b, schema);
 }

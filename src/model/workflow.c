@@ -8,6 +8,7 @@ void akis_workflow_free(akis_workflow *workflow)
         workflow->possessions[i - 1].release(workflow->possessions[i - 1].thing);
     akis_doc_unref(workflow->bundle);
     aw_map_free(&workflow->states);
+    aw_map_free(&workflow->own_transitions);
     aw_arena_free(&workflow->arena);
     free(workflow->possessions);
     free(workflow);
@@ -57,10 +58,8 @@ const akis_transition *akis_named_transition(const akis_workflow *workflow, cons
 const akis_transition *akis_any_transition(const akis_workflow *workflow, const akis_state *from,
                                            const char *key)
 {
-    const akis_transition *found = akis_named_transition(workflow, from ?: workflow->initial, key);
-    for (size_t i = 0; !found && i < workflow->declared_count; i++)
-        found = akis_workflow_transition(workflow, &workflow->declared[i], AKIS_OWN, key);
-    return found;
+    return akis_named_transition(workflow, from ?: workflow->initial, key)
+               ?: aw_map_get(&workflow->own_transitions, aw_str_of(key));
 }
 
 const akis_transition *akis_event_transition(const akis_workflow *workflow, const akis_state *state,
@@ -75,8 +74,15 @@ const akis_transition *akis_event_transition(const akis_workflow *workflow, cons
 const akis_transition *akis_first_event_transition(const akis_workflow *workflow, const char *name)
 {
     const akis_transition *found = NULL;
-    for (size_t i = 0; !found && i < workflow->declared_count; i++)
-        found = akis_event_transition(workflow, &workflow->declared[i], name);
+    const akis_transition *shared = akis_workflow_transition(workflow, NULL, AKIS_SHARED, name);
+    if (shared && shared->trigger == AKIS_EVENT) {
+        for (size_t i = 0; !found && i < workflow->declared_count; i++)
+            found = akis_event_transition(workflow, &workflow->declared[i], name);
+        return found;
+    }
+    const akis_transition *own = aw_map_get(&workflow->own_transitions, aw_str_of(name));
+    for (; !found && own; own = own->namesake)
+        found = akis_event_transition(workflow, own->source, name);
     return found;
 }
 

@@ -65,8 +65,9 @@ typedef struct akis_transition {
     const char *key;
     akis_transition_kind kind;
     akis_trigger trigger;
-    const akis_state *source; /* That declares it, if it is AKIS_OWN. */
-    const akis_state *target; /* NULL for $self. */
+    const akis_state *source;               /* That declares it, if it is AKIS_OWN. */
+    const akis_state *target;               /* NULL for $self. */
+    const struct akis_transition *namesake; /* Of an AKIS_OWN: the next state's with that key. */
     akis_bump bump;
     int64_t priority; /* Among automatic ones, lowest first. */
     akis_program *rule, *mapping, *timer, *event;
@@ -137,6 +138,7 @@ typedef struct akis_workflow {
     const akis_state *declared; /* The same, in the order of the definition. */
     size_t declared_count;
     const akis_state *initial;
+    aw_map own_transitions; /* By key, the first that a state declares. */
     akis_transitions shared;
     const akis_transition *special[AKIS_KIND_COUNT]; /* From AKIS_START on. Only that is certain. */
     akis_program *output, *event;

@@ -5,14 +5,15 @@
 #include "script/javascript.h"
 
 static akis_scripts *javascript;
-static size_t compilations;
+static size_t compilations, failures;
 
 static int count_and_compile(akis_scripts *host, const akis_source *source, akis_program **program,
                              aw_error *err)
 {
     (void)host;
-    compilations++;
-    return javascript->compile(javascript, source, program, err);
+    int rc = javascript->compile(javascript, source, program, err);
+    ++*(rc == AW_OK ? &compilations : &failures);
+    return rc;
 }
 
 static void add(akis_catalog *catalog, const char *flow, const char *key, const char *version,
@@ -30,6 +31,11 @@ static void add(akis_catalog *catalog, const char *flow, const char *key, const 
     akis_doc_unref(doc);
 }
 
+#define WITH_RULE(rule)                                                                            \
+    "{\"startTransition\":{\"target\":\"a\"},\"states\":[{\"key\":\"a\","                          \
+    "\"view\":{\"rule\":\"" rule "\",\"view\":{\"key\":\"v\",\"version\":\"1\"}}}]}"
+
+/* A script that fails is compiled in every build, and one that is kept only once. */
 static void a_workflow_is_built_again_only_when_a_reference_changes_its_meaning(void)
 {
     static const akis_limits limits = {.nesting = 32};
@@ -45,16 +51,18 @@ static void a_workflow_is_built_again_only_when_a_reference_changes_its_meaning(
     javascript = akis_javascript_new(&limits);
     akis_scripts counting = {.compile = count_and_compile};
     akis_catalog *catalog = akis_catalog_new(&counting, NULL, &limits);
-    add(catalog, "sys-flows", "w", "1.0.0",
-        "{\"startTransition\":{\"target\":\"a\"},\"states\":[{\"key\":\"a\","
-        "\"view\":{\"rule\":\"true\",\"view\":{\"key\":\"v\",\"version\":\"1\"}}}]}");
+    add(catalog, "sys-flows", "w", "1.0.0", WITH_RULE("true"));
+    add(catalog, "sys-flows", "bad", "1.0.0", WITH_RULE("("));
 
     for (size_t i = 0; i < AW_COUNT(steps); i++) {
         add(catalog, steps[i].flow, steps[i].key, steps[i].version, "{\"content\":{}}");
         const akis_workflow *workflow;
         int rc = akis_catalog_resolve(catalog, "d", "w", NULL, &workflow, &(aw_error){0});
         assert_int_equal(rc == AW_OK, steps[i].builds > 1);
-        assert_int_equal(compilations, steps[i].builds);
+        assert_int_equal(compilations, rc == AW_OK ? 2 : 1); /* The first build kept nothing. */
+        assert_int_not_equal(akis_catalog_resolve(catalog, "d", "bad", NULL, &workflow, NULL),
+                             AW_OK);
+        assert_int_equal(failures, steps[i].builds);
     }
     akis_catalog_free(catalog);
     javascript->free(javascript);

@@ -5,8 +5,10 @@
 #include "engine/lists/question.h"
 
 /* Has the store index the fields that the newest version's master schema marks, and no others. That
- * goes on in the background. The first does so for every workflow that has had an instance. */
+ * goes on in the background. The first does so for every workflow that has had an instance, and
+ * the second for those of them that a publication may have changed. */
 void akis_engine_index(akis_engine *engine);
+void akis_index_after(akis_engine *engine, const akis_component *published);
 void akis_index_workflow(akis_engine *engine, const char *domain, const char *flow);
 
 /* Who asks for a list. They are given only what they may read. */

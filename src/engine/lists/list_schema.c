@@ -102,14 +102,30 @@ void akis_index_workflow(akis_engine *engine, const char *domain, const char *fl
     aw_arena_free(&found.arena);
 }
 
-void akis_engine_index(akis_engine *engine)
+static bool may_change(const akis_component *published, const akis_address *workflow)
+{
+    return !published || published->kind != AKIS_FLOWS ||
+           (strcmp(published->key, workflow->flow) == 0 &&
+            strcmp(published->domain, workflow->domain) == 0);
+}
+
+void akis_index_after(akis_engine *engine, const akis_component *published)
 {
     aw_arena arena = {0};
     akis_address *workflows;
     size_t count;
     akis_stored_workflows(engine, &arena, &workflows, &count, NULL);
-    for (size_t i = 0; i < count; i++)
-        akis_index_workflow(engine, workflows[i].domain, workflows[i].flow);
+    for (size_t i = 0; i < count; i++) {
+        if (may_change(published, &workflows[i]))
+            akis_index_workflow(engine, workflows[i].domain, workflows[i].flow);
+        if (aw_running_ns() > AKIS_SLICE_NS)
+            aw_yield();
+    }
     free(workflows);
     aw_arena_free(&arena);
+}
+
+void akis_engine_index(akis_engine *engine)
+{
+    akis_index_after(engine, NULL);
 }
