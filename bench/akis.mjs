@@ -18,7 +18,7 @@ export async function akis(settings) {
   const sql = (statement, ...flags) => execFileSync('sqlite3', [...flags, path.join(data, 'akis.db'), statement], { encoding: 'utf8' }).trim();
   async function up() {
     const pid = launch(site, settings);
-    await retry(async () => assert((await fetch(`${local(AKIS_PORT)}/ready`)).ok), { everyMs: 10 });
+    await retry(async () => assert((await fetch(`${local(AKIS_PORT)}/ready`)).ok));
     return pid;
   }
   return {

@@ -59,8 +59,10 @@ const stray = Object.keys(values).find((flag) => flag !== 'needs' && !chosen.som
 if (stray) usage(`none of the named parts takes --${stray}`);
 
 if (values.needs) {
-  console.log(chosen.flatMap(([part, options]) => part.needs?.(options) ?? []).join(' '));
+  console.log([...new Set(chosen.flatMap(([part, options]) => part.needs?.(options) ?? []))].join(' '));
 } else {
+  // An exit, unlike a signal, lets the programs that were started be ended.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
   console.log(`${os.cpus().length} cores of ${os.cpus()[0].model}, Node ${process.version}`);
   for (const [part, options] of chosen) {
     console.log();

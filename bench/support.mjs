@@ -21,12 +21,15 @@ export async function post(url, body) {
   return response.json();
 }
 
-export async function retry(attempt, { everyMs = 100, seconds = 60 } = {}) {
-  for (const end = Date.now() + seconds * 1000; ; await sleep(everyMs)) {
+// Unless a pause is given, it grows with the wait, so that the time of success is known to 1 ms or 2%.
+export async function retry(attempt, { everyMs, seconds = 60 } = {}) {
+  const began = performance.now();
+  const waitedMs = () => performance.now() - began;
+  for (; ; await sleep(everyMs ?? waitedMs() / 50)) {
     try {
       return await attempt();
     } catch (error) {
-      if (Date.now() > end) throw error;
+      if (waitedMs() > seconds * 1000) throw error;
     }
   }
 }
@@ -36,10 +39,14 @@ export function processes() {
   const data = fs.mkdtempSync(here('../build/bench-'));
   assert.notEqual(fs.statfsSync(data).type, TMPFS, 'the checkout is in memory, where a sync costs nothing');
   let [started, log] = [[], ''];
-  const kill = () => started.forEach(({ child, signals }) => child.kill(signals.kill));
-  process.once('exit', kill);
+  const killAll = () => started.forEach(({ child, signals }) => child.kill(signals.kill));
+  function abandon() {
+    killAll();
+    fs.rmSync(data, { recursive: true, force: true, maxRetries: 5 });
+  }
+  process.once('exit', abandon);
   async function end() {
-    kill();
+    killAll();
     await Promise.all(started.map(({ ended }) => ended));
     started = [];
   }
@@ -49,10 +56,10 @@ export function processes() {
     pids: () => started.map(({ child }) => child.pid),
     // The last of what the programs wrote to stderr.
     log: () => log,
-    run(command, args, env, signals = { kill: 'SIGKILL', close: 'SIGTERM' }) {
+    run(command, args, env, { kill = 'SIGKILL', close = 'SIGTERM' } = {}) {
       const child = spawn(command, args, { env: { HOME: data, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
       child.stderr.on('data', (text) => (log = (log + text).slice(-LOG_LENGTH)));
-      started.push({ child, signals, ended: once(child, 'exit') });
+      started.push({ child, signals: { kill, close }, ended: once(child, 'exit') });
       return child.pid;
     },
     // Lets each program stop in good order, the last one first.
@@ -64,7 +71,7 @@ export function processes() {
       started = [];
     },
     async stop() {
-      process.off('exit', kill);
+      process.off('exit', abandon);
       await end();
       fs.rmSync(data, { recursive: true });
     },

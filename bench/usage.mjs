@@ -1,4 +1,5 @@
-// What processes use, with all their descendants.
+// What programs use: CPU time and memory, with that of all their descendants, and disk.
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 
 const TICK_MS = 10;
@@ -28,4 +29,10 @@ export function memory(...pids) {
   const rollups = withDescendants(pids).map((pid) => read(pid, 'smaps_rollup'));
   const total = (name) => sum(rollups.map((text) => Number(text.match(`\n${name}: +(\\d+)`)?.[1] ?? 0))) * 1024 / 1e6;
   return { rss: total('Rss'), pss: total('Pss') };
+}
+
+// The lengths of the files below a folder, but for those whose names match a pattern.
+export function diskBytes(folder, except = []) {
+  const flags = ['--summarize', '--bytes', ...except.map((pattern) => `--exclude=${pattern}`)];
+  return parseInt(execFileSync('du', [...flags, folder], { encoding: 'utf8' }), 10);
 }

@@ -18,11 +18,22 @@ need_recent_node() {
     hash -r
 }
 
-need_restate() {
+# The peers' packages. No install script is run: one of them reports each install to its vendor.
+need_sdks() {
+    local installed=bench/node_modules/installed-lock.json
+    ! cmp -s bench/package-lock.json $installed || return 0
     need_command npm npm
-    [[ -d bench/node_modules ]] || quietly npm ci --prefix bench --ignore-scripts
+    say "installing the peers' packages from npm"
+    quietly npm ci --prefix bench --ignore-scripts --no-audit --no-fund --no-update-notifier
+    cp bench/package-lock.json $installed
 }
 
+need_temporal() {
+    need_conda temporal temporalio-cli=1.7.0
+    quietly node bench/peers/services/temporal-bundle.mjs
+}
+
+need_postgresql() { need_packages postgresql; }
 need_wrk() { need_packages wrk; }
 need_sqlite() { need_packages sqlite3; }
 need_python() { need_conda python python=3.13 aiohttp aiosqlite uvloop; }

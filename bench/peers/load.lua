@@ -1,13 +1,21 @@
--- For wrk with one thread. Its arguments are the path, the body, the kind of answer, the input that
--- the answer repeats, a number, and how many requests to send at most. In the texts, # stands for the
--- request's number: these follow the given one, and all have as many digits as it has.
+-- For wrk with one thread. It sends requests for some seconds, or until it has sent enough, and ends
+-- the run at the last answer: so all the work that an engine was given is counted and checked.
+-- In the path, the body and the input, # stands for the request's number. The numbers follow `base`,
+-- and have as many digits.
 require("answers")
 local ffi = require("ffi")
-ffi.cdef("int getpid(void); int kill(int, int);")
+ffi.cdef([[
+  struct timespec { long seconds, nanoseconds; };
+  int clock_gettime(int, struct timespec *);
+  int getpid(void);
+  int kill(int, int);
+]])
 
-local SIGINT = 2
-local pieces, kind, before, after, base, most = {}
-local issued, answers, answered = -1, 0, {} -- wrk makes one request only to look at it.
+local CLOCK_MONOTONIC, SIGINT = 1, 2
+local kind, base, most, longest_us, before, after, began
+local pieces, answered, time = {}, {}, ffi.new("struct timespec")
+local issued = -1 -- wrk makes one request only to look at it.
+us, unanswered = 0, -1
 
 -- What a workflow adds to its input.
 local added = {
@@ -19,22 +27,34 @@ local added = {
   end,
 }
 
+local function now_us()
+  ffi.C.clock_gettime(CLOCK_MONOTONIC, time)
+  return tonumber(time.seconds) * 1e6 + tonumber(time.nanoseconds) / 1e3
+end
+
 function init(args)
-  kind, base, most = args[3], tonumber(args[5]), tonumber(args[6])
-  before, after = args[4]:match("^(.*)#(.*)}$")
+  local path, body, input = args[1], args[2], args[3]
+  kind, base, most, longest_us = args[4], tonumber(args[5]), tonumber(args[6]), args[7] * 1e6
+  before, after = input:match("^(.*)#(.*)}$")
   wrk.headers["Content-Type"] = "application/json"
-  local gap = ("#"):rep(#args[5])
-  local template = wrk.format("POST", (args[1]:gsub("#", gap)), nil, (args[2]:gsub("#", gap)))
-  for piece in template:gmatch("[^#]+") do
+  local gap = ("#"):rep(#tostring(base))
+  for piece in wrk.format("POST", (path:gsub("#", gap)), nil, (body:gsub("#", gap))):gmatch("[^#]+") do
     pieces[#pieces + 1] = piece
   end
 end
 
+local function is_over()
+  return issued == most or us >= longest_us
+end
+
 function request()
-  if issued == most then
-    return ""
+  if is_over() then
+    return "" -- The connection falls silent.
   end
-  issued = issued + 1
+  issued, unanswered = issued + 1, unanswered + 1
+  if issued == 1 then
+    began = now_us()
+  end
   return table.concat(pieces, tostring(base + issued))
 end
 
@@ -48,9 +68,9 @@ local function is_result(text)
 end
 
 function is_right(status, text)
-  answers = answers + 1
-  if answers == most then
-    ffi.C.kill(ffi.C.getpid(), SIGINT) -- The only way to end a run early, with its figures.
+  us, unanswered = now_us() - began, unanswered - 1
+  if unanswered == 0 and is_over() then
+    ffi.C.kill(ffi.C.getpid(), SIGINT) -- The only way to make wrk stop early, and report.
   end
   if kind == "accepted" then
     return status == 202 and not text:find("PreviouslyAccepted", 1, true)

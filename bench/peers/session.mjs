@@ -1,33 +1,37 @@
-// One engine on a fresh data folder, as the workloads use it. An engine is:
-//   start(site)     launches its programs with `site.run`, and returns once it may be asked;
-//   port, routes    its API, where # stands for an instance's number;
-//   wrap(input)     the body of a start, if that is more than the input;
-//   drained(count)  whether that many workflows have done their steps, found at little cost;
-//   count(state)    how many its store has that are 'completed' or 'waiting';
-//   logs            the names of its write-ahead logs, as patterns.
+// One engine on a fresh data folder, as the workloads use it. An engine has:
+//   title, needs        its name in the tables, and what tools/bench-deps.sh installs for it;
+//   start(site, fresh)  launches its programs with `site.run`;
+//   port, routes        its API, where # stands for an instance's number. The routes that it has
+//                       decide which workloads it takes part in;
+//   drained(steps)      whether the steps that it was given have all run, found at little cost;
+//   count(state)        how many instances its store has that are 'completed' or 'waiting';
+//   logs                the names of its write-ahead logs, as patterns.
+// One whose API is not like the peers' also has its own `bodyOf`, `hold` and `results`: see below.
 import assert from 'node:assert/strict';
-import { processes, retry, wrk } from '../support.mjs';
-import { cpuMs, memory } from '../usage.mjs';
+import { local, processes, retry, wrk } from '../support.mjs';
+import { cpuMs, diskBytes, memory } from '../usage.mjs';
 import { request } from './client.mjs';
+import { afterSteps, input } from './order.mjs';
 
 const NUMBERS_IN_A_PASS = 10_000_000;
 const DRAIN_SECONDS = 180;
 
-export const input = (n) => ({
-  n,
-  customer: 'customer-000123',
-  currency: 'EUR',
-  amount: 1499.5,
-  items: [{ sku: 'A-1001', qty: 2 }, { sku: 'B-2002', qty: 1 }],
-  note: 'please leave the parcel with the neighbour at number twelve',
-});
-export const afterSteps = (n) => ({ ...input(n), a: n + 1, b: (n + 1) * 2, c: (n + 1) * 2 + 3 });
+// For each route that starts a workflow: its kind of answer in load.lua, how many script steps it
+// runs, and the state that it comes to.
+const starts = {
+  run: { answer: 'steps', steps: 3, state: 'completed' },
+  submit: { answer: 'accepted', steps: 3, state: 'completed' },
+  calls: { answer: 'calls', steps: 0, state: 'completed' },
+  park: { answer: 'accepted', steps: 1, state: 'waiting' },
+};
 
 const template = (value) => JSON.stringify(value).replace('"n":"#"', '"n":#');
-const answers = { run: 'steps', calls: 'calls', submit: 'accepted', park: 'accepted' };
 
 class Session {
   site = processes();
+  expected = { steps: 0, completed: 0, waiting: 0 };
+  probes = 0;
+  probesInDoubt = 0; // They failed while the engine started, and may have completed all the same.
   passes = 0;
 
   constructor(engine) {
@@ -36,29 +40,65 @@ class Session {
 
   cpuMs = () => cpuMs(...this.site.pids());
   memory = () => memory(...this.site.pids());
-  bodyOf = (route, n) => this.engine.wrap?.(input(n), route) ?? input(n);
+  diskBytes = () => diskBytes(this.site.data, this.engine.logs);
   ask = (route, n, body) => request(this.engine.port, this.engine.routes[route].replace('#', n), body);
+  bodyOf = (route, n) => this.engine.bodyOf?.(route, input(n)) ?? input(n);
 
-  // Sends requests on the route for that long, or `most` of them. They are numbered from `first`.
+  // Begins to wait for an instance's end. `outcome` makes its data out of the answer.
+  hold = (n) => this.engine.hold?.(n) ?? { answer: this.ask('wait', n), outcome: (data) => data };
+
+  // The data of some of the instances that a load has completed.
+  async results({ first, count }, wanted) {
+    if (!this.engine.routes.result) return this.engine.results?.(wanted) ?? [];
+    return Promise.all(Array.from({ length: wanted }, (_, i) => this.ask('result', first + Math.floor(i * count / wanted))));
+  }
+
+  expect(route, count) {
+    this.expected.steps += starts[route].steps * count;
+    this.expected[starts[route].state] += count;
+  }
+
+  async probe() {
+    const n = ++this.probes;
+    try {
+      return await this.ask('run', n, this.bodyOf('run', n));
+    } catch (error) {
+      if (error.code !== 'ECONNREFUSED') this.probesInDoubt++;
+      throw error;
+    }
+  }
+
+  // Returns the milliseconds from the launch to the first workflow's result.
+  async start() {
+    const began = performance.now();
+    await this.engine.start(this.site, this.probes === 0);
+    const answer = await retry(() => this.probe());
+    const ms = performance.now() - began;
+    assert.deepEqual(answer, afterSteps(this.probes));
+    this.expected.steps = 0; // They are counted in memory.
+    this.expect('run', 1);
+    return ms;
+  }
+
+  // Starts workflows for that long, or `most` of them. They are numbered from `first`.
   async load(route, { connections, seconds, most = NUMBERS_IN_A_PASS - 1 }) {
     const { port, routes } = this.engine;
     const base = ++this.passes * NUMBERS_IN_A_PASS;
-    const args = [routes[route], template(this.bodyOf(route, '#')), answers[route], template(input('#')), base, most];
-    const { right, us, p50, p99 } = await wrk('peers/load.lua', `http://127.0.0.1:${port}`, { connections, seconds }, args);
-    return { first: base + 1, count: right, seconds: us / 1e6, rate: right / (us / 1e6), p50: p50 / 1000, p99: p99 / 1000 };
+    const args = [routes[route], template(this.bodyOf(route, '#')), template(input('#')), starts[route].answer, base, most, seconds];
+    const { right, us, p50, p99 } = await wrk('peers/load.lua', local(port), { connections, seconds: seconds + DRAIN_SECONDS }, args);
+    this.expect(route, right);
+    return { first: base + 1, count: right, rate: right / (us / 1e6), p50: p50 / 1000, p99: p99 / 1000 };
   }
 
-  drain(count) {
-    return retry(async () => assert(await this.engine.drained(count), 'work is left'), { everyMs: 20, seconds: DRAIN_SECONDS });
+  drain() {
+    return retry(async () => assert(await this.engine.drained(this.expected.steps), 'work is left'), { everyMs: 20, seconds: DRAIN_SECONDS });
   }
 
-  // Waits until the store has at least `least` instances in the state, and returns how many it has.
-  stored(state, least) {
+  checkStore(state) {
     return retry(async () => {
-      const count = await this.engine.count(state);
-      assert(count >= least, `${least} should be ${state}, and the store has ${count}`);
-      return count;
-    }, { everyMs: 250, seconds: DRAIN_SECONDS });
+      const [count, least] = [await this.engine.count(state), this.expected[state]];
+      assert(count >= least && count <= least + this.probesInDoubt, `${least} should be ${state}, and the store has ${count}`);
+    }, { everyMs: 250 });
   }
 }
 

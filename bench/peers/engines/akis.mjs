@@ -1,44 +1,49 @@
 // Akis with its default settings. Its workflows are in bench/workflows/.
 import assert from 'node:assert/strict';
 import { AKIS_PORT as port, launch } from '../../akis.mjs';
-import { retry } from '../../support.mjs';
 import { request } from '../client.mjs';
 
 const instances = (flow) => `/api/v1/bench/workflows/${flow}/instances`;
-const list = (flow, filter) => request(port, `${instances(flow)}?pageSize=1&filter=${encodeURIComponent(JSON.stringify(filter))}`);
-const flows = { completed: ['three-steps', 'three-calls'], waiting: ['step-and-wait'] };
-const statuses = { completed: 'C', waiting: 'A' };
+const [steps, calls, waiting] = ['three-steps', 'three-calls', 'step-and-wait'].map(instances);
 const withKey = (input) => ({ key: `order-${input.n}`, attributes: input });
+const is = (status) => ({ status: { eq: status } });
 
-async function countIn(flow, state) {
-  const { items } = await list(flow, { filter: { status: { eq: statuses[state] } }, aggregations: { count: true } });
-  return items[0].count;
-}
+const list = async (flow, filter, size = 1) =>
+  (await request(port, `${flow}?pageSize=${size}&filter=${encodeURIComponent(JSON.stringify(filter))}`)).items;
+const count = async (flow, status) => (await list(flow, { filter: is(status), aggregations: { count: true } }))[0]?.count ?? 0;
 
 export const akis = {
   title: 'Akis',
   ours: true,
+  needs: [],
   port,
   routes: {
-    run: `${instances('three-steps')}/start?sync=true`,
-    submit: `${instances('three-steps')}/start`,
-    calls: `${instances('three-calls')}/start?sync=true`,
-    park: `${instances('step-and-wait')}/start`,
+    run: `${steps}/start?sync=true`,
+    submit: `${steps}/start`,
+    calls: `${calls}/start?sync=true`,
+    park: `${waiting}/start`,
+    signal: `PATCH ${waiting}/order-#/transitions/signal?sync=true`,
   },
-  wrap: (input, route) => (route === 'park' ? withKey(input) : input),
-  async start(site) {
-    launch(site);
-    await retry(() => request(port, '/ready'), { everyMs: 1 });
-  },
-  async drained() {
-    const pages = await Promise.all(Object.values(flows).flat().map((flow) => list(flow, { status: { eq: 'B' } })));
-    return pages.every(({ items }) => items.length === 0);
-  },
-  async count(state) {
-    const counts = await Promise.all(flows[state].map((flow) => countIn(flow, state)));
-    assert(counts.every(Number.isInteger));
-    return counts.reduce((a, b) => a + b);
+  logs: ['*-wal', '*-shm'],
+  start: (site) => launch(site),
+  bodyOf: (route, input) => (route === 'park' ? withKey(input) : input),
+  drained: async () => (await list(steps, is('B'))).length + (await list(waiting, is('B'))).length === 0,
+  count: async (state) => (state === 'waiting' ? count(waiting, 'A') : await count(steps, 'C') + await count(calls, 'C')),
+  results: async (wanted) => (await list(steps, is('C'), wanted)).map(({ attributes }) => attributes),
+
+  // A poller is told the new state, and would read the data if it wanted that.
+  async hold(n) {
+    const read = (name, headers) => request(port, `${waiting}/order-${n}/functions/${name}`, undefined, headers);
+    const { eTag } = await read('state');
+    return {
+      answer: read('state', { 'if-none-match': eTag }),
+      async outcome({ status }) {
+        assert.equal(status.code, 'C');
+        return (await read('data')).data;
+      },
+    };
   },
 };
 
-export const akisKeyed = { ...akis, title: 'Akis, with keys', routes: { run: akis.routes.run }, wrap: withKey };
+// Each instance has a business key, as each of the peers' workflows has.
+export const akisKeyed = { ...akis, title: 'Akis, with keys', variant: true, routes: { run: akis.routes.run }, bodyOf: (_, input) => withKey(input) };
