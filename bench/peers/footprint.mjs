@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { percentile } from '../support.mjs';
+import { diskBytes } from '../usage.mjs';
 import { afterSignal } from './order.mjs';
 import { CONNECTIONS } from './throughput.mjs';
 
@@ -44,11 +45,11 @@ async function wakeSome(session, { first, count }) {
   return { wake: percentile(delays, 0.5), wake99: percentile(delays, 0.99) };
 }
 
-// A clean stop moves what is in the write-ahead logs into the store. The logs are then left out,
-// because they are kept for reuse and their size does not follow the number of instances.
-async function diskWhenStopped(session) {
-  await session.site.close();
-  return session.diskBytes();
+// A clean stop moves what is in the write-ahead logs into the store. Those that are then left only
+// for reuse do not count, because their size does not follow the number of instances.
+async function diskWhenStopped({ site, engine: { spentLogs, keptLogs = [] } }) {
+  await site.close();
+  return { all: diskBytes(site.data, spentLogs), bare: diskBytes(site.data, [...spentLogs, ...keptLogs]) };
 }
 
 async function restarts(session, rounds) {
@@ -59,7 +60,7 @@ async function restarts(session, rounds) {
 
 export async function waiting(session, options) {
   await session.start();
-  const emptyBytes = await diskWhenStopped(session);
+  const empty = await diskWhenStopped(session);
   await session.start();
   const seconds = session.engine.ours ? OUR_PARKING_SECONDS : options['park-seconds'];
   const began = performance.now();
@@ -69,7 +70,9 @@ export async function waiting(session, options) {
   await session.checkStore('waiting');
 
   const figures = { instances: parked.count, parking, ...(await memoryAtRest(session)), ...(await wakeSome(session, parked)) };
-  figures.disk = (await diskWhenStopped(session) - emptyBytes) / parked.count;
+  const full = await diskWhenStopped(session);
+  figures.disk = (full.all - empty.all) / parked.count;
+  figures.bareDisk = (full.bare - empty.bare) / parked.count;
   figures.restart = await restarts(session, options.rounds);
   await session.checkStore('waiting');
   return { all: figures };

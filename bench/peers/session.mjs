@@ -5,11 +5,12 @@
 //                       decide which workloads it takes part in;
 //   drained(steps)      whether the steps that it was given have all run, found at little cost;
 //   count(state)        how many instances its store has that are 'completed' or 'waiting';
-//   logs                the names of its write-ahead logs, as patterns.
+//   spentLogs           patterns for the write-ahead logs that hold nothing after a clean stop;
+//   keptLogs            and for any that it goes on keeping.
 // One whose API is not like the peers' also has its own `bodyOf`, `hold` and `results`: see below.
 import assert from 'node:assert/strict';
 import { local, processes, retry, wrk } from '../support.mjs';
-import { cpuMs, diskBytes, memory } from '../usage.mjs';
+import { cpuMs, memory } from '../usage.mjs';
 import { request } from './client.mjs';
 import { afterSteps, input } from './order.mjs';
 
@@ -40,7 +41,6 @@ class Session {
 
   cpuMs = () => cpuMs(...this.site.pids());
   memory = () => memory(...this.site.pids());
-  diskBytes = () => diskBytes(this.site.data, this.engine.logs);
   ask = (route, n, body) => request(this.engine.port, this.engine.routes[route].replace('#', n), body);
   bodyOf = (route, n) => this.engine.bodyOf?.(route, input(n)) ?? input(n);
 

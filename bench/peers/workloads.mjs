@@ -17,6 +17,7 @@ export const figures = {
   rss: { title: 'RSS, MB' },
   pss: { title: 'PSS, MB' },
   disk: { title: 'disk each, B' },
+  bareDisk: { title: 'without any log' },
   wake: { title: 'wake p50, ms' },
   wake99: { title: 'wake p99, ms' },
   start: { title: 'start to first answer, ms' },
@@ -40,7 +41,7 @@ export const workloads = {
   },
   w3: {
     name: 'W3',
-    title: 'one step, then a wait for a signal; disk is after a clean stop, without write-ahead logs',
+    title: 'one step, then a wait for a signal; disk is after a clean stop, without spent write-ahead logs',
     takes: ({ routes }) => routes.park,
     measure: waiting,
     once: true, // It takes long, and has many samples of its own.

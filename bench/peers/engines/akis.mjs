@@ -24,7 +24,7 @@ export const akis = {
     park: `${waiting}/start`,
     signal: `PATCH ${waiting}/order-#/transitions/signal?sync=true`,
   },
-  logs: ['*-wal', '*-shm'],
+  spentLogs: ['*-wal', '*-shm'],
   start: (site) => launch(site),
   bodyOf: (route, input) => (route === 'park' ? withKey(input) : input),
   drained: async () => (await list(steps, is('B'))).length + (await list(waiting, is('B'))).length === 0,

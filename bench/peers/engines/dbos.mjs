@@ -22,7 +22,7 @@ export const dbos = {
   needs: ['sdks', 'postgresql'],
   port: FRONT_PORT,
   routes: frontRoutes('run', 'submit', 'result', 'calls', 'park', 'signal', 'wait'),
-  logs: ['pg_wal'],
+  spentLogs: ['pg_wal'],
   drained,
 
   async start(site, fresh) {

@@ -20,7 +20,8 @@ export const restate = {
     signal: '/Waiter/#/signal',
     wait: '/restate/workflow/Waiter/#/attach',
   },
-  logs: ['*.log', 'LOG*'],
+  spentLogs: ['*.log', 'LOG*'], // RocksDB's, and its diagnostics.
+  keptLogs: ['log-store'], // Its log of commands, which it may trim later.
   drained,
 
   // One partition, in place of the default 24, nearly doubles its throughput on two cores.

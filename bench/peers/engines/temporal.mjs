@@ -20,7 +20,7 @@ async function listening() {
 const withActivities = (kind) => ({
   needs: ['sdks', 'temporal'],
   port: FRONT_PORT,
-  logs: ['*-wal', '*-shm'],
+  spentLogs: ['*-wal', '*-shm'],
   drained,
   count: (state) => request(FRONT_PORT, `/count/${statuses[state]}`),
   async start(site) {
