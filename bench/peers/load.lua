@@ -1,7 +1,7 @@
 -- For wrk with one thread. It sends requests for some seconds, or until it has sent enough, and ends
 -- the run at the last answer: so all the work that an engine was given is counted and checked.
 -- In the path, the body and the input, # stands for the request's number. The numbers follow `base`,
--- and have as many digits.
+-- and have as many digits. In the path and the body, ~ stands for 32 random hex digits.
 require("answers")
 local ffi = require("ffi")
 ffi.cdef([[
@@ -12,7 +12,8 @@ ffi.cdef([[
 ]])
 
 local CLOCK_MONOTONIC, SIGINT = 1, 2
-local kind, base, most, longest_us, before, after, began
+local RANDOM_GAP = ("~"):rep(32)
+local kind, base, most, longest_us, before, after, began, has_random
 local pieces, answered, time = {}, {}, ffi.new("struct timespec")
 local issued = -1 -- wrk makes one request only to look at it.
 us, unanswered = 0, -1
@@ -32,15 +33,24 @@ local function now_us()
   return tonumber(time.seconds) * 1e6 + tonumber(time.nanoseconds) / 1e3
 end
 
+local function random_digits()
+  local random, top = math.random, 0xffffffff
+  return string.format("%08x%08x%08x%08x", random(0, top), random(0, top), random(0, top), random(0, top))
+end
+
 function init(args)
   local path, body, input = args[1], args[2], args[3]
   kind, base, most, longest_us = args[4], tonumber(args[5]), tonumber(args[6]), args[7] * 1e6
   before, after = input:match("^(.*)#(.*)}$")
   wrk.headers["Content-Type"] = "application/json"
-  local gap = ("#"):rep(#tostring(base))
-  for piece in wrk.format("POST", (path:gsub("#", gap)), nil, (body:gsub("#", gap))):gmatch("[^#]+") do
+  -- Gaps of the final width give the right Content-Length.
+  local gaps = { ["#"] = ("#"):rep(#tostring(base)), ["~"] = RANDOM_GAP }
+  local template = wrk.format("POST", (path:gsub("[#~]", gaps)), nil, (body:gsub("[#~]", gaps)))
+  for piece in template:gmatch("[^#]+") do
     pieces[#pieces + 1] = piece
   end
+  has_random = template:find("~", 1, true)
+  math.randomseed(base)
 end
 
 local function is_over()
@@ -55,7 +65,8 @@ function request()
   if issued == 1 then
     began = now_us()
   end
-  return table.concat(pieces, tostring(base + issued))
+  local text = table.concat(pieces, tostring(base + issued))
+  return has_random and (text:gsub(RANDOM_GAP, random_digits)) or text
 end
 
 local function is_result(text)

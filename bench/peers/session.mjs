@@ -9,13 +9,11 @@
 //   keptLogs            and for any that it goes on keeping.
 // One whose API is not like the peers' also has its own `bodyOf`, `hold` and `results`: see below.
 import assert from 'node:assert/strict';
-import { local, processes, retry, wrk } from '../support.mjs';
+import { local, processes, retry } from '../support.mjs';
 import { cpuMs, memory } from '../usage.mjs';
 import { request } from './client.mjs';
+import { DRAIN_SECONDS, load } from './load.mjs';
 import { afterSteps, input } from './order.mjs';
-
-const NUMBERS_IN_A_PASS = 10_000_000;
-const DRAIN_SECONDS = 180;
 
 // For each route that starts a workflow: its kind of answer in load.lua, how many script steps it
 // runs, and the state that it comes to.
@@ -25,8 +23,6 @@ const starts = {
   calls: { answer: 'calls', steps: 0, state: 'completed' },
   park: { answer: 'accepted', steps: 1, state: 'waiting' },
 };
-
-const template = (value) => JSON.stringify(value).replace('"n":"#"', '"n":#');
 
 class Session {
   site = processes();
@@ -80,14 +76,11 @@ class Session {
     return ms;
   }
 
-  // Starts workflows for that long, or `most` of them. They are numbered from `first`.
-  async load(route, { connections, seconds, most = NUMBERS_IN_A_PASS - 1 }) {
-    const { port, routes } = this.engine;
-    const base = ++this.passes * NUMBERS_IN_A_PASS;
-    const args = [routes[route], template(this.bodyOf(route, '#')), template(input('#')), starts[route].answer, base, most, seconds];
-    const { right, us, p50, p99 } = await wrk('peers/load.lua', local(port), { connections, seconds: seconds + DRAIN_SECONDS }, args);
-    this.expect(route, right);
-    return { first: base + 1, count: right, rate: right / (us / 1e6), p50: p50 / 1000, p99: p99 / 1000 };
+  async load(route, limits) {
+    const requests = { path: this.engine.routes[route], body: this.bodyOf(route, '#'), answer: starts[route].answer, pass: ++this.passes };
+    const result = await load(local(this.engine.port), requests, limits);
+    this.expect(route, result.count);
+    return result;
   }
 
   drain() {

@@ -1,1 +1,0 @@
-export { akis } from './akis.mjs';
