@@ -1,10 +1,10 @@
 // Definitions, reads and access, each at its usual size and at ten or more times that.
 import { loaded, states } from './sizes/definitions.mjs';
-import { children, history } from './sizes/instances.mjs';
+import { children, history, scans } from './sizes/instances.mjs';
 import { reads, tokens } from './sizes/rates.mjs';
 import { withServers } from './sizes/support.mjs';
 
-const cases = { states, loaded, history, children, tokens, reads };
+const cases = { states, loaded, history, children, scans, tokens, reads };
 
 // `shrink` divides the largest sizes.
 export const defaults = { cases: Object.keys(cases), shrink: 1 };

@@ -1,8 +1,10 @@
-// Instances with a long history, and with many children.
+// Instances with a long history, with many children, and among many others.
 import assert from 'node:assert/strict';
 import { auto, count, gated, manual, workflow } from '../../tests/http/definitions.mjs';
 import { fanOut } from '../../tests/http/failing.mjs';
-import { compare, medianMs } from './support.mjs';
+import { list } from '../../tests/http/lists.mjs';
+import { allow } from '../../tests/http/roles.mjs';
+import { compare, inParallel, medianMs } from './support.mjs';
 
 // "count" makes ten transitions and nine versions of the data in one commit.
 const counting = workflow('counting', {
@@ -53,5 +55,28 @@ export const children = (serve, shrink) => compare('Children', [10, 1000 / shrin
     'The instance': await medianMs(() => instance.get(), (json) => assert.equal(json.id, instance.id)),
     'A transition': await medianMs(() => instance.fire('touch'), (json) => assert.equal(json.status.code, 'A')),
     'Peak memory, MB': akis.megabytes('VmHWM'),
+  };
+});
+
+const guarded = (key, grant) => workflow(key, { open: {} }, { queryRoles: [allow('clerk'), allow(grant)] });
+
+export const scans = (serve, shrink) => compare('Instances in a list', [5000 / shrink, 50_000 / shrink], async (size) => {
+  const akis = await serve([guarded('started', '$InstanceStarter'), guarded('owned', '$user.$.context.Instance.Data.owner')]);
+  const start = (flow, n, owner) =>
+    akis.start(flow, { key: `k${(n * 7919) % size}`, attributes: { n, owner, note: 'x'.repeat(200) } }, { headers: { act_sub: owner } });
+  for (const flow of ['started', 'owned']) {
+    for (let n = 0; n < 3; n++) await start(flow, n, 'ann');
+    await inParallel(size - 3, (n) => start(flow, n + 3, `user-${n}`));
+  }
+  const page = (flow, parameters, headers, check) => medianMs(() => list(akis, flow, parameters, { headers }), (json) => check(json.items));
+  const own = (flow) => page(flow, {}, { act_sub: 'ann' }, (items) => assert.deepEqual(items.map(({ attributes }) => attributes.n), [2, 1, 0]));
+  const sorted = (field, direction, check) => page('started', { sort: { field, direction } }, { role: 'clerk' }, check);
+  const bob = { headers: { act_sub: 'bob' } };
+  const { modifiedAt } = (await (await akis.begin('started', { key: 'last' }, bob)).get('', bob)).json.metadata;
+  return {
+    'The three that the caller started, ms': await own('started'),
+    'The three whose data names the caller': await own('owned'),
+    'Sorted by modifiedAt': await sorted('modifiedAt', 'desc', ([first]) => assert.equal(first.metadata.modifiedAt, modifiedAt)),
+    'Sorted by key': await sorted('key', 'asc', ([first, second]) => assert.deepEqual([first.key, second.key], ['k0', 'k1'])),
   };
 });

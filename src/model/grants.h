@@ -20,7 +20,7 @@ typedef enum {
     AKIS_FACT_KEY,
     AKIS_FACT_STATE,
     AKIS_FACT_STAGE,
-    AKIS_FACT_STARTER,
+    AKIS_FACT_STARTER, /* From here on they are the names of people. */
     AKIS_FACT_STARTER_SUBJECT,
     AKIS_FACT_MODIFIER,
     AKIS_FACT_MODIFIER_SUBJECT,

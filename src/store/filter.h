@@ -7,6 +7,8 @@
 typedef enum {
     AKIS_COLUMN_DATA,
     AKIS_COLUMN_DATA_SIZE,
+    AKIS_COLUMN_DATA_TEXT, /* These two are the record's documents, as JSON text. */
+    AKIS_COLUMN_DETAILS,
     AKIS_COLUMN_ID,
     AKIS_COLUMN_KEY,
     AKIS_COLUMN_STAGE,
@@ -44,6 +46,7 @@ typedef enum {
     AKIS_CONTAINS, /* These three take text, which has been folded. */
     AKIS_STARTS_WITH,
     AKIS_ENDS_WITH,
+    AKIS_MENTIONS, /* It is text that has the value somewhere, byte for byte. */
     AKIS_INCLUDES, /* It is an array, and some item holds all of the value, which is JSON text. */
 } akis_test;
 

@@ -27,7 +27,8 @@ typedef struct akis_row {
     akis_hit hit;
     akis_id definition;
     const char *state;
-    const aw_value *values; /* Of the search's fields. */
+    const aw_value *values;      /* Of the search's fields. */
+    const akis_condition *fails; /* The probe that it was read under, unless it passes that. */
 } akis_row;
 
 typedef struct akis_sort {
@@ -46,6 +47,10 @@ typedef struct akis_search {
 
     /* With no limit nothing is kept, and `admit` sees every row once. */
     size_t skip, limit;
+
+    /* Optional. A test that tells `admit` more of each row. `admit` may change it, for rows that
+     * are yet to be read. */
+    const akis_condition *probe;
 
     /* Is shown each row that would be kept, and may clear `*admitted`. It may suspend, and its
      * failure ends the search. */

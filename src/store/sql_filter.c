@@ -37,6 +37,8 @@ void akis_say_field(akis_statement *s, const akis_list_field *field)
 {
     static const char *const columns[] = {
         [AKIS_COLUMN_DATA_SIZE] = "length(" AKIS_SQL_DATA ")",
+        [AKIS_COLUMN_DATA_TEXT] = AKIS_SQL_DATA,
+        [AKIS_COLUMN_DETAILS] = "i.details",
         [AKIS_COLUMN_ID] = "i.id",
         [AKIS_COLUMN_KEY] = "i.key",
         [AKIS_COLUMN_STAGE] = "i.stage",
@@ -83,6 +85,10 @@ static void say_test(akis_statement *s, const akis_condition *filter)
         AKIS_SAY(s, " >= ? AND ", filter->values[0]);
         akis_say_field(s, &filter->field);
         AKIS_SAY(s, " < ?", filter->values[1]);
+    } else if (filter->test == AKIS_MENTIONS) {
+        akis_say(s, "instr(");
+        akis_say_field(s, &filter->field);
+        AKIS_SAY(s, ", ?) > 0", filter->values[0]);
     } else if (filter->test == AKIS_INCLUDES) {
         AKIS_SAY(s, "akis_includes(" AKIS_SQL_DATA ", ?, ?)", path_of(&filter->field),
                  filter->values[0]);

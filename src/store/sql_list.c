@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     aw_rows edge, rows;
     akis_walk covered;
+    const akis_condition *probe;
 } stride;
 
 static int run(race *r, akis_statement *s, aw_rows *rows, aw_error *err)
@@ -67,6 +68,7 @@ static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
         read->covered.high = (akis_spot){spot[1], spot[0].integer + 1};
     else if (spot)
         read->covered.low = (akis_spot){spot[1], spot[0].integer};
+    read->probe = r->search->probe;
     akis_say_rows(&rows, &read->covered, akis_ranking_last(&r->ranking));
     return run(r, &rows, &read->rows, err);
 }
@@ -118,15 +120,16 @@ static int review(race *r, aw_error *err)
     return AW_OK;
 }
 
-static int rank(race *r, const aw_rows *rows, aw_error *err)
+static int rank(race *r, const stride *read, aw_error *err)
 {
     const akis_search *search = r->search;
-    for (size_t i = 0; i < rows->count; i++) {
-        const aw_value *values = aw_row(rows, i);
+    for (size_t i = 0; i < read->rows.count; i++) {
+        const aw_value *values = aw_row(&read->rows, i);
         akis_row row = {{akis_sql_id_of(&values[0]), values[1].integer, values[4].integer},
                         akis_sql_id_of(&values[2]),
                         values[3].bytes.data,
-                        values + 5};
+                        values + 6,
+                        values[5].integer ? NULL : read->probe};
         if (!akis_ranking_has_room_for(&r->ranking, &row))
             break;
         bool admitted = !akis_ranking_has(&r->ranking, &row.hit.id);
@@ -161,7 +164,7 @@ static int step(race *r, runner *who, aw_error *err)
         aw_rows_free(&read.edge);
         return AW_OK;
     }
-    rc = rc ?: rank(r, &read.rows, err);
+    rc = rc ?: rank(r, &read, err);
     if (r->search->oldest_first)
         who->walk.low = read.covered.high;
     else

@@ -161,12 +161,23 @@ static void say_source(akis_statement *s, const akis_walk *walk, const akis_row 
                  aw_int(last->hit.created_ms));
 }
 
+/* Once a page is full, most rows of a scan need be neither sorted nor handed over. */
+static void say_not_behind(akis_statement *s, const akis_sort *sort, aw_value last)
+{
+    if (last.type == AW_VALUE_NULL)
+        return;
+    akis_say(s, " AND (");
+    akis_say_field(s, &sort->field);
+    AKIS_SAY(s, sort->descending ? " >= ?) IS TRUE" : " > ?) IS NOT TRUE", last);
+}
+
 void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *last)
 {
-    enum { FIRST_FIELD = 6 };
+    enum { FIRST_FIELD = 7 };
     const akis_search *search = walk->search;
     say_parts(s, walk);
-    akis_say(s, "SELECT i.id, i.revision, i.definition, i.state, i.created_at");
+    akis_say(s, "SELECT i.id, i.revision, i.definition, i.state, i.created_at, ");
+    akis_say_condition(s, search->probe ?: &(akis_condition){.test = AKIS_ALL});
     for (size_t i = 0; i < search->field_count; i++) {
         akis_say(s, ", ");
         akis_say_field(s, &search->fields[i].field);
@@ -174,6 +185,8 @@ void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *las
     say_source(s, walk, last);
     akis_say(s, " AND ");
     akis_say_condition(s, search->filter);
+    if (last && search->order_count)
+        say_not_behind(s, search->fields, last->values[0]);
 
     akis_say(s, " ORDER BY ");
     for (size_t i = 0; i < search->order_count; i++)

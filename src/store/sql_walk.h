@@ -45,6 +45,7 @@ bool akis_is_about_standing(const akis_condition *filter);
 void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span, bool exactly);
 
 /* Selects, in the search's order, the matches between the walk's spots: id, revision, definition,
- * state, time of creation, and the search's fields. Those behind `last`, if any, may be left out.
+ * state, time of creation, whether it passes the probe, and the search's fields. Those behind
+ * `last`, if any, may be left out.
  */
 void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *last);

@@ -36,6 +36,34 @@ test('rows that the caller may not read are in no page and no group', async (t) 
   assert.equal(sum, 30);
 });
 
+test('grants that look for the caller in an instance find them however the name is spelt, in every revision', async (t) => {
+  const [starter, owner] = ['$InstanceStarter', '$userBehalfOf.$.context.Instance.Data.owner'];
+  const flow = (version, queryRoles) => workflow('w', { open: {} }, { version, queryRoles });
+  const server = await serve(t, [], {
+    files: {
+      '1.json': flow('1.0.0', allow(owner)),
+      '2.json': flow('2.0.0', [{ role: starter, grant: 'deny' }]),
+      '3.json': flow('3.0.0', allow('$user.$.context.Instance.Key')),
+      '4.json': flow('4.0.0', allow(starter)),
+    },
+  });
+  const name = 'idp/a"n\\n';
+  const caller = { headers: { act_sub: name, sub: 'eve' } };
+  const begin = (version, key, data, options = as('none', 'joanna')) =>
+    server.begin('w', `{"key":${JSON.stringify(key)},"attributes":${data}}`, { ...options, query: `&version=${version}` });
+  await begin(1, 'owned', '{"owner":"eve"}');
+  await begin(1, 'escaped', '{"owner":"\\u0065ve"}');
+  await begin(1, 'mentioned', '{"owner":"steve"}');
+  await begin(2, 'denied', '{}', caller);
+  await begin(2, 'open', '{}');
+  await begin(3, name, '{}');
+  await begin(4, 'started', '{}', caller);
+  await Promise.all(Array.from({ length: 60 }, (_, n) => begin(4, `k${n}`, '{"owner":"eve"}')));
+  assert.equal(await keys(server, 'w', {}, caller), `started ${name} open escaped owned`);
+  assert.equal(await keys(server, 'w', { sort: { field: 'key' }, pageSize: 2, page: 2 }, caller), 'open owned');
+  assert.equal(await count(server, 'w', caller), 5);
+});
+
 test('a hidden field cannot be probed, even after a newer version has opened it', async (t) => {
   const staff = (roles) => workflow('staff', { open: {} }, {
     schema: { type: 'object', properties: { name: searchable(), pay: searchable({ 'x-roles': roles }), jobs: searchable({ items: { properties: { rate: { 'x-roles': roles } } } }) } },

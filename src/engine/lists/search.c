@@ -1,92 +1,14 @@
 #include "engine/lists/search.h"
 
+#include "engine/lists/judge.h"
 #include "engine/lists/list_groups.h"
-#include "engine/permit.h"
-#include "model/grant.h"
 
 #include <inttypes.h>
 
-typedef struct {
-    const akis_seeker *seeker;
-    aw_map revisions; /* To a `revision`. */
-    aw_arena arena;
-} seeking;
-
-typedef struct {
-    akis_id id;
-    const akis_workflow *workflow; /* NULL if its rows are left out. */
-} revision;
-
-static int find_revision(seeking *s, const akis_id *id, const akis_workflow **workflow,
-                         aw_error *err)
-{
-    revision *known = aw_map_get(&s->revisions, akis_id_bytes(id));
-    if (!known) {
-        known = aw_arena_alloc(&s->arena, sizeof *known);
-        aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-        int rc = akis_find_revision(s->seeker->engine, id, &known->workflow, err);
-        aw_scope_close(shield);
-        if (rc == AKIS_STORE_FAILED)
-            return rc;
-        /* Without its definition, nobody can tell who may read an instance. */
-        for (const akis_use *use = s->seeker->uses; use && known->workflow; use = use->next) {
-            if (akis_hides(known->workflow, use, s->seeker->asker->origin))
-                known->workflow = NULL;
-        }
-        known->id = *id;
-        aw_map_put(&s->revisions, akis_id_bytes(&known->id), known);
-    }
-    *workflow = known->workflow;
-    return AW_OK;
-}
-
-static bool looks_at_instance(akis_grants grants)
-{
-    for (const akis_grant *grant = grants.items; grants.count--; grant++) {
-        for (size_t i = 0; i < grant->count; i++) {
-            if (grant->terms[i].in == AKIS_IN_FACT || grant->terms[i].in == AKIS_IN_DATA)
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Most rows can be judged without being read. */
-static bool is_decided_by(const akis_workflow *workflow, const akis_state *state, akis_doc *origin)
-{
-    if (!state || state->subflow)
-        return false;
-    akis_grants grants = akis_readers_in(workflow, state);
-    if (!grants.count && workflow->inherits_readers)
-        return false;
-    return !looks_at_instance(grants) || akis_always_admits(grants, origin);
-}
-
-static int judge(seeking *s, const akis_row *row, bool *admitted, aw_error *err)
-{
-    const akis_seeker *seeker = s->seeker;
-    const akis_workflow *workflow = NULL;
-    int rc = find_revision(s, &row->definition, &workflow, err);
-    const akis_state *state = workflow ? akis_workflow_state(workflow, row->state) : NULL;
-    if (!workflow || is_decided_by(workflow, state, seeker->asker->origin)) {
-        *admitted =
-            workflow && seeker->passes(&(akis_instance){.workflow = workflow, .state = state},
-                                       seeker->asker->origin);
-        return rc;
-    }
-    akis_instance *instance = NULL;
-    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-    rc = akis_engine_read_id(seeker->engine, &row->hit.id, AKIS_WITHOUT_DATA, &instance, err);
-    aw_scope_close(shield);
-    *admitted = rc == AW_OK && seeker->passes(instance, seeker->asker->origin);
-    akis_instance_unref(instance);
-    return rc ?: aw_canceled();
-}
-
 static int admit(void *arg, const akis_row *row, bool *admitted, aw_error *err)
 {
-    const akis_seeker *seeker = ((seeking *)arg)->seeker;
-    int rc = seeker->passes ? judge(arg, row, admitted, err) : AW_OK;
+    const akis_seeker *seeker = ((akis_judge *)arg)->seeker;
+    int rc = seeker->passes ? akis_judge_row(arg, row, admitted, err) : AW_OK;
     if (rc == AW_OK && *admitted && seeker->groups)
         rc = akis_groups_add(seeker->groups, row->values, err);
     return rc;
@@ -94,7 +16,7 @@ static int admit(void *arg, const akis_row *row, bool *admitted, aw_error *err)
 
 static bool is_abandoned(void *arg)
 {
-    const akis_seeker *seeker = ((seeking *)arg)->seeker;
+    const akis_seeker *seeker = ((akis_judge *)arg)->seeker;
     return seeker->engine->stopping || (seeker->asker->gone && *seeker->asker->gone);
 }
 
@@ -102,10 +24,10 @@ int akis_seek(const akis_seeker *seeker, akis_search search, aw_arena *arena, ak
               aw_error *err)
 {
     const akis_engine_env *env = &seeker->engine->env;
-    seeking s = {.seeker = seeker};
+    akis_judge judge = {seeker, .search = &search};
     search.admit = admit;
     search.is_abandoned = is_abandoned;
-    search.arg = &s;
+    search.arg = &judge;
 
     aw_scope *limit = aw_scope_enter(env->limits->list_ms);
     int rc = env->store->list(env->store, &search, arena, hits, err);
@@ -114,8 +36,7 @@ int akis_seek(const akis_seeker *seeker, akis_search search, aw_arena *arena, ak
                      "the search passed its limit of %" PRId64 " ms (--list-timeout); narrow it by "
                      "state, status, time of creation or an indexed field",
                      env->limits->list_ms);
-    aw_map_free(&s.revisions);
-    aw_arena_free(&s.arena);
+    akis_judge_free(&judge);
     return rc;
 }
 
