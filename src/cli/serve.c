@@ -96,7 +96,6 @@ static int start_engine(server *s)
         .order = akis_engine_order,
         .look_up = akis_api_look_up,
         .api = s->api,
-        .stand_by = akis_engine_stand_by,
     };
     akis_engine_env env = {
         .store = s->store,

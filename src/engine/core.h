@@ -19,7 +19,7 @@ struct akis_engine {
 
     aw_map runs, audiences, locks, couriers;
     aw_map partners; /* tasks/partners.c */
-    size_t seats[2]; /* Taken at all partners: by callers, and in the background. */
+    size_t berths[2]; /* Taken at all partners: by callers, and in the background. */
     aw_map stored_revisions;
     aw_semaphore publishing;
     aw_cond published;

@@ -140,9 +140,5 @@ int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, in
 int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_doc **result,
                        aw_error *err);
 
-/* Counts a call that begins (1) or ceases (-1) to wait for its turn. Its writer makes room for
- * another meanwhile. */
-void akis_engine_stand_by(akis_engine *engine, int change);
-
 /* AW_OK, or why the engine can accept nothing just now. Never suspends. */
 int akis_engine_health(const akis_engine *engine, aw_error *err);

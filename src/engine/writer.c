@@ -6,12 +6,6 @@
 
 enum { RETRY_MS = 500 };
 
-void akis_engine_stand_by(akis_engine *engine, int change)
-{
-    engine->room.limit += (size_t)change;
-    aw_cond_broadcast(&engine->room.freed);
-}
-
 static void tell_caller(akis_run *run)
 {
     if (!run->acceptance)

@@ -96,18 +96,6 @@ int akis_check_connection(const akis_connections *connections, akis_value *confi
     return check_use(connection, config, err);
 }
 
-/* Only a call that has to wait tells the engine so. */
-static int await_turn(const akis_task_call *call, akis_connection *connection)
-{
-    bool tells = !connection->turns.permits && call->run && call->env->stand_by;
-    if (tells)
-        call->env->stand_by(call->engine, 1);
-    int rc = aw_semaphore_acquire(&connection->turns);
-    if (tells)
-        call->env->stand_by(call->engine, -1);
-    return rc;
-}
-
 static int add_token(akis_ticket *ticket, aw_error *err)
 {
     char *token;
@@ -125,7 +113,7 @@ int akis_ticket_take(const akis_task_call *call, void **ticket)
         name.data ? akis_connection_named(call->env->connections, name) : NULL;
     if (!connection || connection->fault)
         return AW_OK;
-    int rc = await_turn(call, connection);
+    int rc = aw_semaphore_acquire(&connection->turns);
     if (rc != AW_OK)
         return rc;
 

@@ -55,9 +55,6 @@ typedef struct akis_task_env {
     akis_order_fn *order;
     akis_lookup_fn *look_up;
     struct akis_api *api;
-
-    /* Optional. Told when a call begins (1) and ceases (-1) to wait for its turn. */
-    void (*stand_by)(struct akis_engine *engine, int change);
 } akis_task_env;
 
 struct akis_task_call {

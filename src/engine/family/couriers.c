@@ -1,6 +1,7 @@
 /* Carries letters out of the outbox. Each addressee has at most one courier, which is sent right
  * after the commit. The postmaster looks for the rest: what a crash left, and a backlog. */
 #include "engine/family/letters.h"
+#include "engine/tasks/partners.h"
 
 enum { MAX_COURIERS = 512, PAGE = 128, RETRY_MS = 250 };
 
@@ -39,19 +40,30 @@ static int deliver_page(courier *c, aw_error *err)
     return rc;
 }
 
+static int make_round(courier *c)
+{
+    if (akis_is_partner(&c->target)) {
+        int rc = akis_serve_line(c->engine, &c->target, c->after_crash, &c->has_more);
+        c->after_crash &= rc != AW_OK; /* Only the head of the line can have been at work. */
+        return rc;
+    }
+    aw_error err;
+    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+    int rc = c->in_hand ? deliver_in_hand(c, &err) : deliver_page(c, &err);
+    aw_scope_close(shield);
+    return rc;
+}
+
 static int carry(void *arg)
 {
     courier *c = arg;
     akis_engine *engine = c->engine;
     while (c->has_more && !engine->stopping) {
-        aw_error err;
         c->has_more = false;
-        aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-        int rc = c->in_hand ? deliver_in_hand(c, &err) : deliver_page(c, &err);
-        aw_scope_close(shield);
-        c->has_more |= rc != AW_OK;
-        if (rc != AW_OK)
+        if (make_round(c) != AW_OK) {
+            c->has_more = true;
             aw_sleep(RETRY_MS);
+        }
     }
     free(aw_map_remove(&engine->couriers, akis_id_bytes(&c->target)));
     if (engine->couriers.count < MAX_COURIERS / 2)

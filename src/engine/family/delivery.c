@@ -5,6 +5,7 @@
 #include "engine/codec.h"
 #include "engine/family/letters.h"
 #include "engine/fields.h"
+#include "engine/tasks/partners.h"
 
 static int decide_end(akis_admission *a, akis_run *run, aw_error *err)
 {
@@ -58,6 +59,18 @@ static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
         return akis_mend(a, run, err);
     if (akis_is_terminal(instance))
         akis_doc_replace(&a->contents, akis_write_end_notice(instance, instance->revision, origin));
+    return AW_OK;
+}
+
+static int decide_turn(akis_admission *a, akis_run *run, aw_error *err)
+{
+    (void)err;
+    akis_hop *hop = run->instance->hop;
+    if (!akis_is_asleep(run->instance) || hop->wake_ms != AKIS_WHEN_CALLED)
+        return AW_OK;
+    hop->tasks.called_by = akis_get_id(akis_doc_root(a->contents), "partner");
+    a->is_urgent = true;
+    akis_run_resume(run);
     return AW_OK;
 }
 
@@ -147,8 +160,8 @@ static akis_doc *write_refusal(const akis_id *child, bool unborn, int status, co
  * which takes that letter's place. */
 static int hand_over(akis_admission *a, const akis_id *target, akis_doc *letter, aw_error *err)
 {
-    static akis_decide_fn *const deciders[] = {NULL, decide_end, decide_fault, decide_retry,
-                                               decide_notice};
+    static akis_decide_fn *const deciders[] = {NULL,         decide_end,    decide_fault,
+                                               decide_retry, decide_notice, decide_turn};
     akis_value *root = akis_doc_root(letter);
     int kind = akis_word_index(AKIS_ERRANDS, akis_value_str(akis_get(root, "do")));
     if (kind < 0)

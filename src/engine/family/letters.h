@@ -5,9 +5,9 @@
  *   start:  "definition", "kin", "key", "tags"
  *   fault:  "incident"
  *   retry:  "heard" (see akis_branch)
- *   notice: "revision" (of the child), "outcome", "incident", and "data" if that is final and
- * small. A retry mends a suspension, or a fault that the parent knew of. Any other fault is news
- * for it.
+ *   notice: "revision" (of the child), "outcome", "incident"; "data" if final and small
+ *   turn:   "partner", "berths". It waits in the partner's line, and then goes back to its sender
+ * A retry mends a suspension, or a fault that the parent knew of. Any other fault is news for it.
  */
 #pragma once
 
@@ -18,9 +18,10 @@ typedef enum {
     AKIS_DO_END,
     AKIS_DO_FAULT,
     AKIS_DO_RETRY,
-    AKIS_DO_NOTICE
+    AKIS_DO_NOTICE,
+    AKIS_DO_TURN,
 } akis_errand_kind;
-#define AKIS_ERRANDS "start end fault retry notice"
+#define AKIS_ERRANDS "start end fault retry notice turn"
 
 /* Suspended: it faulted because its parent did. Refused: it could not be retried. */
 typedef enum {
@@ -68,6 +69,10 @@ akis_doc *akis_without_credentials(akis_doc *origin);
 void akis_send_letter(akis_engine *engine, const akis_draft_letter *letter, int64_t number);
 void akis_send_courier(akis_engine *engine, const akis_id *target);
 int akis_postmaster(void *engine);
+
+/* lines.c. One round of the courier of a partner. Suspends until that has berths, and is
+ * cancellable meanwhile. Sets `*has_more`, or leaves it alone. */
+int akis_serve_line(akis_engine *engine, const akis_id *partner, bool is_suspect, bool *has_more);
 
 /* delivery.c. Unless it fails, the letter has left the outbox. A suspect is one that a crash
  * left there: it is committed before any script runs for it, so that a crash counts. */

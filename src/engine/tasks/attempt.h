@@ -1,6 +1,7 @@
 /* How far the tasks of a hop have got. */
 #pragma once
 
+#include "base/id.h"
 #include "json/draft.h"
 
 typedef enum { AKIS_NO_EFFECT, AKIS_MAYBE_EFFECT, AKIS_TOOK_EFFECT } akis_effect;
@@ -58,6 +59,7 @@ typedef struct akis_progress {
     akis_response *responses;
     size_t attempt_count, response_count;
     size_t response_bytes;
+    akis_id called_by; /* The partner in whose line its turn has come, until it has its berth. */
 } akis_progress;
 
 /* These two are for an attempt that is not running. */

@@ -77,6 +77,7 @@ akis_attempt akis_decode_attempt(akis_value *object)
 void akis_encode_progress(akis_draft *draft, const akis_progress *progress)
 {
     aw_buf *out = &draft->text;
+    akis_put_set_id(out, "calledBy", &progress->called_by);
     akis_begin_array(out, "attempts");
     for (size_t i = 0; i < progress->attempt_count; i++) {
         akis_begin_object(out, NULL);
@@ -97,6 +98,7 @@ void akis_encode_progress(akis_draft *draft, const akis_progress *progress)
 bool akis_decode_progress(akis_value *hop, akis_progress *progress)
 {
     bool whole = true;
+    progress->called_by = akis_get_id(hop, "calledBy");
     AKIS_JSON_EACH_ITEM(item, akis_get(hop, "attempts")) {
         akis_attempt attempt = akis_decode_attempt(item);
         *AW_PUSH(progress->attempts, progress->attempt_count) = attempt;

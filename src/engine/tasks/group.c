@@ -3,6 +3,7 @@
 #include "engine/tasks/group.h"
 
 #include "engine/tasks/effect.h"
+#include "engine/tasks/partners.h"
 
 typedef struct {
     akis_group group;
@@ -187,9 +188,14 @@ static int run_tasks(crew *c)
 int akis_run_group(akis_run *run, akis_hop *hop)
 {
     size_t count = akis_group_size(akis_hop_tasks(run->instance, hop), hop->group);
-    crew c = {.group = {run, hop, .held_bytes = akis_open_attempts(&hop->tasks, count)}};
+    akis_berth berth = {0};
     hop->wake_ms = 0;
-    int rc = akis_require_settled(&c.group) ?: run_tasks(&c);
+    int rc = akis_take_berth(run, hop, count, &berth);
+    if (rc != AW_OK)
+        return rc;
+    crew c = {.group = {run, hop, .held_bytes = akis_open_attempts(&hop->tasks, count)}};
+    rc = akis_require_settled(&c.group) ?: run_tasks(&c);
+    akis_leave_berth(&berth);
     bool ends =
         rc == AW_OK || rc == AKIS_HOP_FAILED || rc == AKIS_HOP_OVERTAKEN || rc == AKIS_HOP_REROUTED;
     return ends ? akis_end_group(&c.group, rc) : rc;
