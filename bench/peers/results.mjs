@@ -1,10 +1,12 @@
 // The samples of one workload, by engine, case and figure, and how the engines compare.
-import { percentile } from '../support.mjs';
 import { figures } from './workloads.mjs';
 
 const NEAR = 1.5;
 
-export const median = (samples) => percentile(samples, 0.5);
+export function median(samples) {
+  const [sorted, middle] = [samples.toSorted((a, b) => a - b), (samples.length - 1) / 2];
+  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+}
 
 // How many times better the first value is than the second.
 export const advantage = (figure, one, other) => (figures[figure].more ? one / other : other / one);

@@ -87,11 +87,12 @@ class Session {
     return retry(async () => assert(await this.engine.drained(this.expected.steps), 'work is left'), { everyMs: 20, seconds: DRAIN_SECONDS });
   }
 
+  // A peer's count may lag behind its work. That of Akis may not, so `drain` cannot have ended early.
   checkStore(state) {
     return retry(async () => {
       const [count, least] = [await this.engine.count(state), this.expected[state]];
       assert(count >= least && count <= least + this.probesInDoubt, `${least} should be ${state}, and the store has ${count}`);
-    }, { everyMs: 250 });
+    }, { everyMs: 250, seconds: this.engine.ours ? 0 : DRAIN_SECONDS });
   }
 }
 
