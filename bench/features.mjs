@@ -8,8 +8,9 @@ import { fanOut, post } from '../tests/http/failing.mjs';
 import { latch, writeFiles } from '../tests/http/support.mjs';
 import { AKIS_PORT, launch } from './akis.mjs';
 import { request } from './peers/client.mjs';
-import { afterSteps, input, withSession } from './peers/session.mjs';
-import { STUB_URL, startStub } from './peers/stub.mjs';
+import { afterSteps, input } from './peers/order.mjs';
+import { withSession } from './peers/session.mjs';
+import { STUB_PORT, startStub } from './peers/stub.mjs';
 import { local, percentile, printTable, retry } from './support.mjs';
 
 const LEAST_ROUNDS = 3;
@@ -18,6 +19,7 @@ const CONNECTIONS = 64;
 const DEPTHS = [1, 5, 20];
 const ITEMS = [100, 1000, 10_000];
 const TASKS = [10, 100, 1000];
+const STUB_URL = local(STUB_PORT);
 const SLOW_PORT = 8082;
 
 export const defaults = { features: ['families', 'fan-out', 'tasks', 'backlogs'], backlog: 20_000 };
