@@ -14,6 +14,7 @@ const parts = {
   lists: await import('./lists.mjs'),
   sizes: await import('./sizes.mjs'),
   features: await import('./features.mjs'),
+  documents: await import('./documents.mjs'),
 };
 
 function usage(mistake) {

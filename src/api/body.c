@@ -3,6 +3,7 @@
 #include "api/routes.h"
 #include "base/text.h"
 #include "json/labels.h"
+#include "json/span.h"
 
 static bool has_type(const akis_exchange *x, const char *type)
 {
@@ -75,8 +76,9 @@ static int read_line(akis_exchange *x, akis_value *body, const char *name, size_
     return AW_OK;
 }
 
-static int open_envelope(akis_exchange *x, akis_value *body, akis_request *request, aw_error *err)
+static int open_envelope(akis_exchange *x, akis_doc *doc, akis_request *request, aw_error *err)
 {
+    akis_value *body = akis_doc_root(doc);
     akis_value *attributes = akis_get_loosely(body, "attributes"),
                *tags = akis_get_loosely(body, "tags");
     if (attributes && !yyjson_is_obj(attributes))
@@ -85,7 +87,7 @@ static int open_envelope(akis_exchange *x, akis_value *body, akis_request *reque
     if (akis_check_tags(tags, err) != AW_OK)
         return err->status = AKIS_BAD_REQUEST;
 
-    request->payload = akis_doc_of_value(attributes);
+    request->payload = akis_doc_member(doc, "attributes");
     request->tags = akis_doc_of_value(tags);
     return read_line(x, body, "key", AKIS_MAX_KEY_CHARACTERS, &request->key, err)
                ?: read_line(x, body, "stage", AKIS_MAX_STAGE_CHARACTERS, &request->stage, err);
@@ -111,7 +113,7 @@ int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err)
         body = akis_doc_root(doc);
     }
     if (rc == AW_OK && envelope)
-        rc = open_envelope(x, body, request, err);
+        rc = open_envelope(x, doc, request, err);
     else if (rc == AW_OK && yyjson_is_obj(body))
         request->payload = akis_doc_ref(doc);
     akis_doc_unref(doc);

@@ -4,10 +4,10 @@
 #include "json/merge.h"
 #include "json/write.h"
 
+#include <aw/map.h>
+
 static void put_instance(aw_buf *out, const akis_instance *instance)
 {
-    if (!instance)
-        return;
     akis_begin_object(out, NULL);
     akis_put_id(out, "id", &instance->id);
     akis_put_id(out, "rootInstanceId", instance->kin.type ? &instance->kin.root : &instance->id);
@@ -21,7 +21,7 @@ static void put_instance(aw_buf *out, const akis_instance *instance)
         akis_put_string(out, "version", akis_data_version(instance).chars);
         akis_end_object(out);
     }
-    akis_put_doc_aside(out, "data", instance->data);
+    akis_put_doc_or_empty(out, "data", NULL);
     akis_end_object(out);
 }
 
@@ -30,7 +30,7 @@ static void lay_over(akis_doc **body, akis_doc *response)
     if (!response)
         return;
     aw_scope *aside = akis_step_aside(akis_doc_size(*body) + akis_doc_size(response));
-    akis_doc_replace(body, akis_merge(*body, akis_doc_root(response), AKIS_NULL_KEEPS_OLD));
+    akis_doc_replace(body, akis_merge_docs(*body, response, AKIS_NULL_KEEPS_OLD));
     akis_step_back(aside);
 }
 
@@ -41,32 +41,40 @@ static const akis_progress *progress_of(const akis_scene *scene)
 }
 
 /* The payload, with each response so far laid over it. */
-static void put_body(aw_buf *out, const akis_scene *scene)
+static akis_doc *body_of(const akis_scene *scene)
 {
     const akis_progress *progress = progress_of(scene);
     akis_doc *body = akis_doc_ref(scene->body ?: scene->hop ? scene->hop->command.payload : NULL);
     for (size_t i = 0; i < progress->response_count; i++)
         lay_over(&body, progress->responses[i].doc);
     lay_over(&body, scene->response);
-    akis_put_doc_aside(out, NULL, body);
-    akis_doc_unref(body);
+    return body ?: akis_doc_of(AW_STR("{}"));
 }
 
-/* The responses, or the outputs. A slot that is written twice shows the later one, as a name given
- * twice does. */
+/* The responses, or the outputs. A slot that is written twice shows the later one. */
 static void put_slots(aw_buf *out, const akis_scene *scene, bool outputs)
 {
     const akis_progress *progress = progress_of(scene);
-    akis_begin_object(out, NULL);
+    const char *own = !outputs && scene->response ? scene->entry->slot : NULL;
+    aw_map latest = {0};
     for (size_t i = 0; i < progress->response_count; i++) {
         const akis_response *response = &progress->responses[i];
         akis_doc *doc = outputs ? response->output : response->doc;
         if (response->slot && doc)
-            akis_put_doc_aside(out, response->slot, doc);
+            aw_map_put(&latest, aw_str_of(response->slot), doc);
     }
-    if (!outputs && scene->response && scene->entry->slot)
-        akis_put_doc_aside(out, scene->entry->slot, scene->response);
+    if (own)
+        aw_map_put(&latest, aw_str_of(own), scene->response);
+
+    akis_begin_object(out, NULL);
+    for (size_t i = 0; i <= progress->response_count; i++) {
+        const char *slot = i < progress->response_count ? progress->responses[i].slot : own;
+        akis_doc *doc = slot ? aw_map_remove(&latest, aw_str_of(slot)) : NULL;
+        if (doc)
+            akis_put_doc_aside(out, slot, doc);
+    }
     akis_end_object(out);
+    aw_map_free(&latest);
 }
 
 static void put_from_origin(aw_buf *out, const char *name, const akis_scene *scene,
@@ -105,7 +113,7 @@ static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member 
     if (member == AKIS_CONTEXT_TRANSITION) {
         akis_put_string(out, "key", command->transition->key);
     } else if (member == AKIS_CONTEXT_CURRENT_TRANSITION) {
-        akis_put_doc_aside(out, "data", command->payload);
+        akis_put_doc_or_empty(out, "data", NULL);
         put_from_origin(out, "header", scene, "headers");
     } else if (member == AKIS_CONTEXT_INCIDENT) {
         put_incident(out, scene);
@@ -151,19 +159,12 @@ static void put_raw_body(aw_buf *out, aw_str text)
     akis_step_back(aside);
 }
 
-void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw_buf *out)
+static void put_member(aw_buf *out, const akis_scene *scene, akis_context_member member)
 {
-    const akis_settings *settings = scene->engine->env.settings;
     switch (member) {
     case AKIS_CONTEXT_INSTANCE:
-        put_instance(out, scene->instance);
-        break;
-    case AKIS_CONTEXT_BODY:
-        put_body(out, scene);
-        break;
-    case AKIS_CONTEXT_RESPONSE:
-        if (scene->response)
-            akis_put_doc_aside(out, NULL, scene->response);
+        if (scene->instance)
+            put_instance(out, scene->instance);
         break;
     case AKIS_CONTEXT_TASK_RESPONSE:
     case AKIS_CONTEXT_OUTPUT_RESPONSE:
@@ -174,10 +175,6 @@ void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw
         break;
     case AKIS_CONTEXT_RAW_BODY:
         put_raw_body(out, scene->raw_body);
-        break;
-    case AKIS_CONTEXT_EVENT:
-        if (scene->event)
-            akis_put_doc_aside(out, NULL, scene->event);
         break;
     case AKIS_CONTEXT_HEADERS:
         put_from_origin(out, NULL, scene, "headers");
@@ -191,12 +188,6 @@ void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw
     case AKIS_CONTEXT_CALLER:
         put_from_origin(out, NULL, scene, "caller");
         break;
-    case AKIS_CONTEXT_CONFIG:
-        akis_put_doc(out, NULL, settings->config);
-        break;
-    case AKIS_CONTEXT_SECRETS:
-        akis_put_doc(out, NULL, settings->secrets);
-        break;
     case AKIS_CONTEXT_IDEMPOTENCY_KEY:
         if (scene->entry) {
             akis_id key = akis_scene_idempotency_key(scene);
@@ -206,4 +197,36 @@ void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw
     default:
         put_facts(out, scene, member);
     }
+}
+
+/* The large part of a member, which is written with an empty `data`. */
+static akis_doc *data_of(const akis_scene *scene, akis_context_member member)
+{
+    if (member == AKIS_CONTEXT_INSTANCE)
+        return scene->instance->data;
+    return member == AKIS_CONTEXT_CURRENT_TRANSITION ? scene->hop->command.payload : NULL;
+}
+
+akis_sight akis_scene_show(const akis_scene *scene, akis_context_member member)
+{
+    const akis_settings *settings = scene->engine->env.settings;
+    switch (member) {
+    case AKIS_CONTEXT_BODY:
+        return (akis_sight){.doc = body_of(scene)};
+    case AKIS_CONTEXT_RESPONSE:
+        return (akis_sight){.doc = akis_doc_ref(scene->response)};
+    case AKIS_CONTEXT_EVENT:
+        return (akis_sight){.doc = akis_doc_ref(scene->event)};
+    case AKIS_CONTEXT_CONFIG:
+        return (akis_sight){.doc = akis_doc_ref(settings->config)};
+    case AKIS_CONTEXT_SECRETS:
+        return (akis_sight){.doc = akis_doc_ref(settings->secrets)};
+    default:
+        break;
+    }
+    aw_buf json = {0};
+    put_member(&json, scene, member);
+    if (!json.size)
+        return (akis_sight){0};
+    return (akis_sight){akis_doc_take(&json), akis_doc_ref(data_of(scene, member))};
 }

@@ -8,8 +8,8 @@ int akis_merge_data(const akis_engine *engine, const akis_instance *instance, ak
     size_t limit = (size_t)engine->env.limits->data_bytes;
     akis_doc *base = akis_doc_ref(instance->data);
     aw_scope *aside = akis_step_aside(akis_doc_size(base) + akis_doc_size(delta));
-    akis_doc *doc = akis_merge(base, akis_doc_root(delta), AKIS_NULL_IS_STORED);
-    if (aw_str_equal(akis_doc_text(doc), akis_doc_text(base)))
+    akis_doc *doc = akis_merge_docs(base, delta, AKIS_NULL_IS_STORED);
+    if (doc != base && aw_str_equal(akis_doc_text(doc), akis_doc_text(base)))
         akis_doc_replace(&doc, akis_doc_ref(base));
     bool changed = doc != base;
     akis_doc_unref(base);

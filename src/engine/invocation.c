@@ -41,13 +41,10 @@ void akis_shown_clear(akis_shown *shown)
 static bool is_shared(const akis_scene *scene, akis_context_member member)
 {
     bool has_responses = member == AKIS_CONTEXT_BODY || member == AKIS_CONTEXT_TASK_RESPONSE;
-    return scene->shown &&
-           (has_responses ? !scene->response
-                          : member == AKIS_CONTEXT_INSTANCE || member == AKIS_CONTEXT_COMPENSATED ||
-                                member == AKIS_CONTEXT_CURRENT_TRANSITION);
+    return scene->shown && (has_responses ? !scene->response : member == AKIS_CONTEXT_COMPENSATED);
 }
 
-static akis_doc *show(void *arg, akis_context_member member)
+static akis_sight show(void *arg, akis_context_member member)
 {
     const akis_scene *scene = ((invocation *)arg)->scene;
     akis_shown *shown = is_shared(scene, member) ? scene->shown : NULL;
@@ -57,14 +54,12 @@ static akis_doc *show(void *arg, akis_context_member member)
         shown->changes = changes;
     }
     if (shown && shown->members[member])
-        return akis_doc_ref(shown->members[member]);
+        return (akis_sight){.doc = akis_doc_ref(shown->members[member])};
 
-    aw_buf json = {0};
-    akis_scene_describe(scene, member, &json);
-    akis_doc *doc = json.size ? akis_doc_take(&json) : NULL;
+    akis_sight sight = akis_scene_show(scene, member);
     if (shown && shown->changes == changes)
-        akis_doc_replace(&shown->members[member], akis_doc_ref(doc));
-    return doc;
+        akis_doc_replace(&shown->members[member], akis_doc_ref(sight.doc));
+    return sight;
 }
 
 void akis_scene_note(const akis_scene *scene)
@@ -106,7 +101,7 @@ static void count_script(const invocation *call, int change)
     const akis_scene *scene = call->scene;
     scene->engine->scripts_running += (size_t)change;
     if (scene->run)
-        scene->run->scripts_running += (size_t)change;
+        akis_count_script(scene->run, change);
 }
 
 /* The scripts of an instance that may be crashing the server run while no others do. Whatever the
@@ -239,15 +234,29 @@ static int fetch(void *arg, const aw_fetch_request *request, aw_response **respo
     return rc;
 }
 
-int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler handler,
-                    akis_doc **result, aw_error *err)
+static akis_doc *argument_of(const akis_scene *scene)
+{
+    if (!scene->argument)
+        return NULL;
+    /* yyjson lays a value's descendants out right behind it. */
+    akis_value *last = unsafe_yyjson_get_next(scene->argument) - 1;
+    size_t values = (size_t)(last - scene->argument);
+    aw_scope *aside = akis_step_aside(values * sizeof *last + yyjson_get_len(last));
+    akis_doc *doc = akis_doc_of_value(scene->argument);
+    akis_step_back(aside);
+    return doc;
+}
+
+int akis_scene_invoke(const akis_scene *scene, akis_program *program, akis_handler handler,
+                      akis_doc **result, aw_error *err)
 {
     invocation self = {scene, handler, .committing.permits = 1};
+    akis_doc *argument = argument_of(scene);
     akis_call call = {
         .program = program,
         .handler = handler,
         .task = scene->task,
-        .argument = scene->argument,
+        .argument = akis_doc_text(argument),
         .thrown = scene->thrown,
         .raw_body = scene->raw_body,
         .show = show,
@@ -270,12 +279,21 @@ int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler
     akis_dealings_end(scene, &self.dealings, rc == AW_OK);
     if (self.committed)
         scene->attempt->has_fetched = true;
-    if (rc == AW_OK) {
-        akis_doc_await_root(made); /* Every caller looks into it. */
-        *result = akis_doc_ref(made);
-    }
-    akis_doc_unref(made);
+    if (rc == AW_OK)
+        *result = made;
+    else
+        akis_doc_unref(made);
+    akis_doc_unref(argument);
     aw_map_free(&self.tallies);
     aw_arena_free(&self.arena);
+    return rc;
+}
+
+int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler handler,
+                    akis_doc **result, aw_error *err)
+{
+    int rc = akis_scene_invoke(scene, program, handler, result, err);
+    if (rc == AW_OK)
+        akis_doc_await_root(*result);
     return rc;
 }

@@ -5,6 +5,7 @@
 #include "base/time.h"
 #include "engine/permit.h"
 #include "engine/tasks/batch.h"
+#include "json/span.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -34,28 +35,48 @@ akis_id akis_scene_idempotency_key(const akis_scene *scene)
     return key;
 }
 
+/* Returning the data itself would otherwise lose it without a word. */
+static int check_response(aw_str returned, aw_error *err)
+{
+    if (!returned.data || akis_span_is_null(returned))
+        return AW_OK;
+    if (!akis_span_is_object(returned))
+        return aw_fail(err, AKIS_SCRIPT_FAILED,
+                       "the handler must return { data: ... } or nothing, not %s",
+                       akis_span_kind(returned));
+    for (aw_str rest = akis_span_enter(returned), name; akis_span_next_name(&rest, &name);) {
+        name = akis_span_unquoted(name);
+        if (akis_word_index("data key tags headers statusCode", name) < 0)
+            return aw_fail(err, AKIS_SCRIPT_FAILED,
+                           "the handler must return { data, statusCode, headers } or nothing; "
+                           "\"%.*s\" has no place there",
+                           name.size < 40 ? (int)name.size : 40, name.data);
+        akis_span_take(&rest);
+    }
+    return AW_OK;
+}
+
+int akis_scene_respond_in_text(const akis_scene *scene, akis_program *program, akis_handler handler,
+                               akis_doc **result, aw_error *err)
+{
+    akis_doc *returned = NULL;
+    int rc = akis_scene_invoke(scene, program, handler, &returned, err);
+    aw_scope *aside = akis_step_aside(akis_doc_size(returned));
+    rc = rc ?: check_response(akis_doc_text(returned), err);
+    akis_step_back(aside);
+    if (rc == AW_OK)
+        *result = returned;
+    else
+        akis_doc_unref(returned);
+    return rc;
+}
+
 int akis_scene_respond(const akis_scene *scene, akis_program *program, akis_handler handler,
                        akis_doc **result, aw_error *err)
 {
-    akis_doc *returned = NULL;
-    int rc = akis_scene_call(scene, program, handler, &returned, err);
-
-    /* Returning the data itself would otherwise lose it without a word. */
-    akis_value *value = akis_doc_root(returned);
-    if (value && !yyjson_is_obj(value) && !yyjson_is_null(value))
-        rc = aw_fail(err, AKIS_SCRIPT_FAILED,
-                     "the handler must return { data: ... } or nothing, not %s",
-                     akis_value_kind(value));
-    AKIS_JSON_EACH_MEMBER(name, member, value) {
-        if (akis_word_index("data key tags headers statusCode", akis_value_str(name)) < 0)
-            rc = aw_fail(err, AKIS_SCRIPT_FAILED,
-                         "the handler must return { data, statusCode, headers } or nothing; "
-                         "\"%.40s\" has no place there",
-                         yyjson_get_str(name));
-    }
+    int rc = akis_scene_respond_in_text(scene, program, handler, result, err);
     if (rc == AW_OK)
-        *result = akis_doc_ref(returned);
-    akis_doc_unref(returned);
+        akis_doc_await_root(*result);
     return rc;
 }
 

@@ -54,9 +54,11 @@ static inline const akis_workflow *akis_scene_owner(const akis_scene *scene)
 }
 
 /* context.c. See akis_call. */
-void akis_scene_describe(const akis_scene *scene, akis_context_member member, aw_buf *out);
+akis_sight akis_scene_show(const akis_scene *scene, akis_context_member member);
 
-/* invocation.c. Suspends; see akis_scripts.call. */
+/* invocation.c. Suspends; see akis_scripts.call. The second also parses the result. */
+int akis_scene_invoke(const akis_scene *scene, akis_program *program, akis_handler handler,
+                      akis_doc **result, aw_error *err);
 int akis_scene_call(const akis_scene *scene, akis_program *program, akis_handler handler,
                     akis_doc **result, aw_error *err);
 
@@ -72,6 +74,10 @@ int akis_scene_commit(const akis_scene *scene);
 /* scene.c. As akis_scene_call, for a handler that must return nothing, or `{ data, ... }`. */
 int akis_scene_respond(const akis_scene *scene, akis_program *program, akis_handler handler,
                        akis_doc **result, aw_error *err);
+
+/* The same, but the result is not parsed. */
+int akis_scene_respond_in_text(const akis_scene *scene, akis_program *program, akis_handler handler,
+                               akis_doc **result, aw_error *err);
 
 /* A rule. No rule is true. */
 int akis_scene_test(const akis_scene *scene, akis_program *rule, bool *truth, aw_error *err);

@@ -24,37 +24,84 @@ static yyjson_doc *read_text(aw_str text, yyjson_read_err *fault)
     return parsed;
 }
 
-/* Writes `value` with no name twice in an object. False if it is nested too deep. */
-static bool put_checked(aw_buf *out, akis_value *value, int64_t levels_left)
+static bool has_name_twice(akis_value *object)
 {
-    if (!yyjson_is_ctn(value)) {
-        akis_put_value(out, NULL, value);
-        return true;
+    enum { FEW = 12 };
+    if (yyjson_obj_size(object) > FEW) {
+        akis_members members = akis_members_of(object, SIZE_MAX);
+        size_t distinct = members.index.count;
+        akis_members_free(&members);
+        if (distinct)
+            return distinct < yyjson_obj_size(object);
     }
-    if (levels_left == 0)
-        return false;
+    AKIS_JSON_EACH_MEMBER(name, value, object) {
+        aw_str text = akis_value_str(name);
+        for (akis_value *earlier = object + 1; earlier < name;
+             earlier = unsafe_yyjson_get_next(earlier + 1)) {
+            if (unsafe_yyjson_equals_strn(earlier, text.data, text.size))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* False if `value` is nested too deep. Sets `*twice` if an object in it has a name twice. */
+static bool inspect(akis_value *value, int64_t levels_left, bool *twice)
+{
+    if (!yyjson_is_ctn(value))
+        return true;
+    *twice = *twice || (yyjson_is_obj(value) && has_name_twice(value));
+    bool fits = levels_left > 0;
+    AKIS_JSON_EACH_ITEM(item, value) {
+        fits = fits && inspect(item, levels_left - 1, twice);
+    }
+    AKIS_JSON_EACH_MEMBER(name, member, value) {
+        fits = fits && inspect(member, levels_left - 1, twice);
+    }
+    return fits;
+}
+
+/* Writes only the last of the members that have one name. */
+static void put_distinct(aw_buf *out, akis_value *value)
+{
     if (yyjson_is_arr(value)) {
         akis_begin_array(out, NULL);
         AKIS_JSON_EACH_ITEM(item, value) {
-            if (!put_checked(out, item, levels_left - 1))
-                return false;
+            put_distinct(out, item);
         }
         akis_end_array(out);
-        return true;
-    }
-
-    bool fits = true;
-    akis_members members = akis_members_of(value, yyjson_obj_size(value));
-    akis_begin_object(out, NULL);
-    AKIS_JSON_EACH_MEMBER(name, member, value) {
-        if (fits && akis_members_get(&members, name) == member) {
-            akis_put_name(out, akis_value_str(name));
-            fits = put_checked(out, member, levels_left - 1);
+    } else if (yyjson_is_obj(value)) {
+        akis_members members = akis_members_of(value, yyjson_obj_size(value));
+        akis_begin_object(out, NULL);
+        AKIS_JSON_EACH_MEMBER(name, member, value) {
+            if (akis_members_get(&members, name) == member) {
+                akis_put_name(out, akis_value_str(name));
+                put_distinct(out, member);
+            }
         }
+        akis_end_object(out);
+        akis_members_free(&members);
+    } else {
+        akis_put_value(out, NULL, value);
     }
-    akis_end_object(out);
-    akis_members_free(&members);
-    return fits;
+}
+
+/* Takes `parsed`, which is that of `text`. The document keeps it if it can. */
+static akis_doc *make_compact(aw_str text, yyjson_doc *parsed, bool has_twins)
+{
+    akis_value *root = yyjson_doc_get_root(parsed);
+    aw_buf compact = {0};
+    aw_buf_reserve(&compact, text.size + 8);
+    if (has_twins)
+        put_distinct(&compact, root);
+    else
+        akis_put_value(&compact, NULL, root);
+    akis_doc *doc = akis_doc_take(&compact);
+    if (has_twins)
+        yyjson_doc_free(parsed);
+    else
+        doc->parsed = parsed;
+    return doc;
 }
 
 int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *err)
@@ -71,20 +118,19 @@ int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *e
                        fault.msg);
     }
 
-    aw_buf compact = {0};
-    if (put_checked(&compact, yyjson_doc_get_root(parsed), max_nesting))
-        *doc = akis_doc_take(&compact);
-    else
-        rc = aw_fail(err, AW_TOO_LARGE, "nested deeper than the limit of %" PRId64 " levels",
-                     max_nesting);
-    aw_buf_free(&compact);
+    bool has_twins = false;
+    if (inspect(yyjson_doc_get_root(parsed), max_nesting, &has_twins)) {
+        *doc = make_compact(text, parsed, has_twins);
+        return AW_OK;
+    }
     yyjson_doc_free(parsed);
-    return rc;
+    return aw_fail(err, AW_TOO_LARGE, "nested deeper than the limit of %" PRId64 " levels",
+                   max_nesting);
 }
 
 akis_doc *akis_doc_take(aw_buf *json)
 {
-    akis_doc *doc = aw_alloc(sizeof *doc);
+    akis_doc *doc = aw_realloc(NULL, sizeof *doc);
     *doc = (akis_doc){.references = 1, .text = *json};
     *json = (aw_buf){0};
     return doc;
@@ -155,12 +201,6 @@ akis_value *akis_doc_await_root(akis_doc *doc)
     akis_value *root = akis_doc_root(doc);
     akis_step_back(aside);
     return root;
-}
-
-const char *akis_doc_locate(const akis_doc *doc, akis_value *name)
-{
-    /* yyjson unescapes each string where it stands, in its own copy of the text. */
-    return doc->text.data + (yyjson_get_str(name) - doc->parsed->str_pool) - 1;
 }
 
 int64_t akis_get_int(akis_value *object, const char *name)

@@ -34,9 +34,6 @@ akis_value *akis_doc_root(akis_doc *doc);
 /* The root of a document that may be large, and is then parsed off the loop. May suspend. */
 akis_value *akis_doc_await_root(akis_doc *doc);
 
-/* Where in the document's text a member's name begins, at its quote. */
-const char *akis_doc_locate(const akis_doc *doc, akis_value *name);
-
 /* All of these accept NULL and any type, and then give NULL, absent or zero. */
 #define akis_get(object, name) yyjson_obj_get(object, name)
 #define akis_get_string(object, name) yyjson_get_str(akis_get(object, name))

@@ -4,6 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "json/block.h"
+
+#include <stdalign.h>
 
 /* So that the few members after a large one do not make the buffer double. */
 enum { ROOM_FOR_THE_REST = 256 };
@@ -20,68 +23,106 @@ static void add_escape(aw_buf *out, unsigned char c)
         aw_buf_add(out, AW_STR("\xef\xbf\xbd"));
 }
 
-static void add_quoted(aw_buf *out, aw_str text)
+/* How many bytes at the front of `text` need no escape, and unless `is_utf8` are ASCII. */
+static inline size_t count_plain(aw_str text, bool is_utf8)
 {
-    const unsigned char *bytes = (const unsigned char *)text.data;
-    size_t copied = 0;
-    aw_buf_add_char(out, '"');
-    for (size_t at = 0; at < text.size;) {
-        unsigned char c = bytes[at];
-        size_t size = 1;
-        if (c < 0x80 ? c >= ' ' && c != '"' && c != '\\'
-                     : akis_utf8_sequence((aw_str){text.data + at, text.size - at}, &size)) {
+    size_t at = 0;
+    for (; text.size - at >= AKIS_BLOCK_BYTES; at += AKIS_BLOCK_BYTES) {
+        akis_block block = akis_block_at(text.data + at, text.data + text.size);
+        akis_block low = is_utf8 ? (block < ' ') & (block >= 0) : block < ' ';
+        unsigned stops = akis_block_bits(low | (block == '"') | (block == '\\'));
+        if (stops)
+            return at + (size_t)__builtin_ctz(stops);
+    }
+    for (; at < text.size; at++) {
+        unsigned char c = (unsigned char)text.data[at];
+        if (c < ' ' || c == '"' || c == '\\' || (c >= 0x80 && !is_utf8))
+            break;
+    }
+    return at;
+}
+
+bool akis_needs_escapes(aw_str text)
+{
+    return count_plain(text, true) < text.size;
+}
+
+/* How many bytes at the front of `text` can be written as they are. */
+static size_t count_verbatim(aw_str text, bool is_utf8)
+{
+    size_t at = 0;
+    for (size_t before = SIZE_MAX, size; at != before && at < text.size;) {
+        before = at += count_plain((aw_str){text.data + at, text.size - at}, is_utf8);
+        while (at < text.size && (signed char)text.data[at] < 0 &&
+               akis_utf8_sequence((aw_str){text.data + at, text.size - at}, &size))
             at += size;
-            continue;
-        }
-        aw_buf_add(out, (aw_str){text.data + copied, at - copied});
+    }
+    return at;
+}
+
+/* Writes the comma and the name, and gives the place for a value of `size` bytes. */
+static inline char *make_room(aw_buf *out, aw_str name, size_t size)
+{
+    size_t most = sizeof ",\"\":" + name.size + size;
+    if (out->capacity - out->size <= most)
+        aw_buf_reserve(out, most);
+    char *at = out->data + out->size;
+    if (out->size && at[-1] != '[' && at[-1] != '{' && at[-1] != ':')
+        *at++ = ',';
+    if (name.data) {
+        *at++ = '"';
+        at = mempcpy(at, name.data, name.size);
+        *at++ = '"';
+        *at++ = ':';
+    }
+    aw_buf_truncate(out, (size_t)(at - out->data) + size);
+    return at;
+}
+
+static void put_verbatim(aw_buf *out, aw_str name, aw_str text)
+{
+    char *at = make_room(out, name, text.size + 2);
+    at[0] = at[text.size + 1] = '"';
+    memcpy(at + 1, text.data, text.size);
+}
+
+static void put_quoted(aw_buf *out, aw_str name, aw_str text, bool is_utf8)
+{
+    size_t at = count_verbatim(text, is_utf8);
+    put_verbatim(out, name, (aw_str){text.data, at});
+    if (at == text.size)
+        return;
+    out->size--; /* The closing quote. */
+    while (at < text.size) {
+        unsigned char c = (unsigned char)text.data[at++];
         add_escape(out, c);
         /* One mark stands for a broken sequence, such as half a surrogate pair. */
-        for (at++; c >= 0x80 && at < text.size && (bytes[at] & 0xc0) == 0x80;)
+        while (c >= 0x80 && at < text.size && (text.data[at] & 0xc0) == 0x80)
             at++;
-        copied = at;
+        aw_str run = {text.data + at, text.size - at};
+        run.size = count_verbatim(run, is_utf8);
+        aw_buf_add(out, run);
+        at += run.size;
     }
-    aw_buf_add(out, (aw_str){text.data + copied, text.size - copied});
     aw_buf_add_char(out, '"');
 }
 
-static void lead_in(aw_buf *out, const char *name)
+void akis_put_named_json(aw_buf *out, aw_str name, aw_str json)
 {
-    int last = out->size ? (unsigned char)out->data[out->size - 1] : '[';
-    if (last != '[' && last != '{' && last != ':')
-        aw_buf_add_char(out, ',');
-    if (name) {
-        aw_buf_add_char(out, '"');
-        aw_buf_add(out, aw_str_of(name));
-        aw_buf_add(out, AW_STR("\":"));
-    }
+    if (json.data)
+        memcpy(make_room(out, name, json.size), json.data, json.size);
 }
 
-void akis_put_json(aw_buf *out, const char *name, aw_str json)
+void akis_put_named_str(aw_buf *out, aw_str name, aw_str text)
 {
-    if (!json.data)
-        return;
-    lead_in(out, name);
-    aw_buf_add(out, json);
+    if (text.data)
+        put_quoted(out, name, text, false);
 }
 
-void akis_begin_object(aw_buf *out, const char *name)
+void akis_put_named_int(aw_buf *out, aw_str name, int64_t integer)
 {
-    akis_put_json(out, name, AW_STR("{"));
-}
-
-void akis_end_object(aw_buf *out)
-{
-    aw_buf_add_char(out, '}');
-}
-
-void akis_begin_array(aw_buf *out, const char *name)
-{
-    akis_put_json(out, name, AW_STR("["));
-}
-
-void akis_end_array(aw_buf *out)
-{
-    aw_buf_add_char(out, ']');
+    make_room(out, name, 0);
+    aw_buf_add_int(out, integer);
 }
 
 void akis_put_name(aw_buf *out, aw_str name)
@@ -90,40 +131,32 @@ void akis_put_name(aw_buf *out, aw_str name)
     aw_buf_add_char(out, ':');
 }
 
-void akis_put_str(aw_buf *out, const char *name, aw_str text)
-{
-    if (!text.data)
-        return;
-    lead_in(out, name);
-    add_quoted(out, text);
-}
-
-void akis_put_string(aw_buf *out, const char *name, const char *text)
-{
-    akis_put_str(out, name, aw_str_of(text));
-}
-
-void akis_put_int(aw_buf *out, const char *name, int64_t integer)
-{
-    lead_in(out, name);
-    aw_buf_add_int(out, integer);
-}
-
-void akis_put_bool(aw_buf *out, const char *name, bool truth)
-{
-    akis_put_json(out, name, truth ? AW_STR("true") : AW_STR("false"));
-}
-
 void akis_put_id(aw_buf *out, const char *name, const akis_id *id)
 {
     if (id)
-        akis_put_string(out, name, akis_id_text(id).chars);
+        put_verbatim(out, aw_str_of(name),
+                     (aw_str){akis_id_text(id).chars, sizeof(akis_id_chars) - 1});
 }
 
 void akis_put_time(aw_buf *out, const char *name, int64_t instant_ms)
 {
     if (instant_ms)
         akis_put_string(out, name, akis_time_text(instant_ms).chars);
+}
+
+akis_number_chars akis_number_text(double number)
+{
+    akis_number_chars text = {0};
+    yyjson_val value = {0};
+    yyjson_set_real(&value, number);
+    alignas(max_align_t) char memory[256];
+    yyjson_alc pool;
+    yyjson_alc_pool_init(&pool, memory, sizeof memory);
+    size_t size = 0;
+    const char *written = yyjson_val_write_opts(&value, 0, &pool, &size, NULL);
+    if (written && size < sizeof text.chars)
+        memcpy(text.chars, written, size);
+    return text;
 }
 
 void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc)
@@ -156,13 +189,18 @@ typedef struct {
     aw_buf scratch;
 } filter;
 
-static aw_str filtered(filter *through, akis_value *string)
+static void put_string_value(aw_buf *out, aw_str name, akis_value *string, filter *through)
 {
-    if (!through->change)
-        return akis_value_str(string);
-    aw_buf_truncate(&through->scratch, 0);
-    through->change(&through->scratch, akis_value_str(string), through->arg);
-    return aw_buf_str(&through->scratch);
+    aw_str text = akis_value_str(string);
+    if (through->change) {
+        aw_buf_truncate(&through->scratch, 0);
+        through->change(&through->scratch, text, through->arg);
+        put_quoted(out, name, aw_buf_str(&through->scratch), false);
+    } else if (yyjson_get_subtype(string) == YYJSON_SUBTYPE_NOESC) {
+        put_verbatim(out, name, text);
+    } else {
+        put_quoted(out, name, text, true);
+    }
 }
 
 static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *through)
@@ -178,7 +216,7 @@ static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *t
         akis_put_json(out, name, akis_value_text(value));
         break;
     case YYJSON_TYPE_STR:
-        akis_put_str(out, name, filtered(through, value));
+        put_string_value(out, aw_str_of(name), value, through);
         break;
     case YYJSON_TYPE_ARR:
         akis_begin_array(out, name);
@@ -190,7 +228,8 @@ static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *t
     case YYJSON_TYPE_OBJ:
         akis_begin_object(out, name);
         AKIS_JSON_EACH_MEMBER(member_name, member, value) {
-            akis_put_name(out, filtered(through, member_name));
+            put_string_value(out, (aw_str){0}, member_name, through);
+            aw_buf_add_char(out, ':');
             put_tree(out, NULL, member, through);
         }
         akis_end_object(out);

@@ -101,7 +101,7 @@ static int run(js_host *host, const akis_call *request, akis_doc **result, aw_er
 
     bool reusable;
     rc = akis_js_call(runtime, request, result, &reusable, err);
-    bool slow = runtime->computed_ns >= AKIS_SLICE_NS;
+    bool slow = runtime->computed_ns >= AKIS_SLICE_NS, left = runtime->was_slow;
     aw_scope *aside = runtime->aside;
     if (!reusable)
         akis_js_runtime_free(runtime);
@@ -109,7 +109,8 @@ static int run(js_host *host, const akis_call *request, akis_doc **result, aw_er
     aw_return_to_loop();
     if (reusable)
         put_idle(host, runtime);
-    program->was_slow = slow;
+    program->was_slow = slow && (left || program->seemed_slow);
+    program->seemed_slow = slow;
     return rc;
 }
 

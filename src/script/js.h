@@ -29,8 +29,10 @@ typedef struct js_runtime {
     JSRuntime *quickjs;
     JSContext *context;
     JSValue exact_number, link; /* From prelude.js. */
-    JSClassID context_class, raw_json_class, dom_exception_class;
-    JSAtom to_json, to_string_tag, handlers[AKIS_HANDLER_COUNT], members[AKIS_CONTEXT_MEMBER_COUNT];
+    JSValue read_item;          /* The trap of lazy arrays. */
+    JSClassID lazy_class, raw_json_class, dom_exception_class;
+    JSAtom to_json, to_string_tag, get, data;
+    JSAtom handlers[AKIS_HANDLER_COUNT], members[AKIS_CONTEXT_MEMBER_COUNT];
 
     JSValue *loaded; /* By the program's number: a function that gives fresh exports. */
     size_t loaded_count;
@@ -41,6 +43,7 @@ typedef struct js_runtime {
     const akis_call *call;
     int64_t began_ns, computed_ns;
     int64_t turn_began_ns, thread_time_ns;
+    bool is_timed; /* Whether `thread_time_ns` has been read in this turn. */
     bool away, was_slow, out_of_memory;
     aw_error stop;   /* Why it was interrupted, if it was. */
     aw_scope *aside; /* While it is stopped, and away to let go of its memory. */
@@ -48,15 +51,15 @@ typedef struct js_runtime {
     js_fetches fetches;
     js_promises promises;
     JSValue call_state; /* For our own JavaScript. */
-    akis_doc *members_shown[AKIS_CONTEXT_MEMBER_COUNT];
-    akis_value **deferred; /* Parts of those and of the task, converted when first read. */
-    size_t deferred_count;
+    akis_doc **shown;   /* Lazy values point into these. */
+    size_t shown_count;
 } js_runtime;
 
 typedef struct js_program {
     akis_program program;
     size_t number;
     bool was_slow;      /* On its last call. */
+    bool seemed_slow;   /* Likewise, but the loop's thread may just have lost its core. */
     js_module *modules; /* The script itself is the first. */
     size_t module_count;
 } js_program;
@@ -107,6 +110,9 @@ void akis_js_resume(js_runtime *runtime);
 /* Before a native works through `bytes`: leaves the loop if they are many. Throws if stopped. */
 bool akis_js_before_work(js_runtime *runtime, size_t bytes);
 
+/* The same, before a search of that much JSON. */
+bool akis_js_before_scan(js_runtime *runtime, size_t bytes);
+
 /* Calls `on_slow`, unless this call has done so. On the loop. */
 int akis_js_tell_slow(js_runtime *runtime);
 
@@ -146,15 +152,15 @@ bool akis_js_is_error(JSContext *context, JSValueConst value);
 /* JS_Eval, but an exception is pending afterwards only if it failed. */
 JSValue akis_js_eval(JSContext *context, aw_str text, const char *path, int flags);
 
-/* js_context.c */
-void akis_js_context_define(js_runtime *runtime);
-JSValue akis_js_context_new(js_runtime *runtime);
-
 /* js_methods.c. Gives a member of `context` its methods, if it has any. False if that threw. */
 bool akis_js_add_methods(js_runtime *runtime, akis_context_member member, JSValueConst object);
 
-/* js_from_json.c and js_to_json.c. Both throw on failure. `value` must outlast the call. Nothing is
- * written for undefined. */
-JSValue akis_js_from_json(js_runtime *runtime, akis_value *value);
-JSValue akis_js_from_text(js_runtime *runtime, aw_buf *json); /* Ours, which it may take. */
+/* js_from_json.c. All throw on failure. The first converts the value that `text` begins with, and
+ * the second puts the contents of one into a plain object or array. What they make may be lazy, so
+ * `text` must outlast the call. The third converts all at once. No text stands for null. */
+JSValue akis_js_from_json(js_runtime *runtime, aw_str text);
+bool akis_js_fill(js_runtime *runtime, JSValueConst plain, aw_str text);
+JSValue akis_js_from_text(js_runtime *runtime, aw_str json);
+
+/* js_to_json.c. Throws on failure. Nothing is written for undefined. */
 bool akis_js_to_json(js_runtime *runtime, JSValueConst value, aw_buf *out);

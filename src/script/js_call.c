@@ -1,5 +1,6 @@
 /* One call of a handler, within its limits. */
 #include "base/error.h"
+#include "script/js_lazy.h"
 #include "script/js_natives.h"
 
 #include <stdio.h>
@@ -30,8 +31,10 @@ static bool add_raw_bytes(js_runtime *runtime, JSValueConst object)
     JSValue bytes = akis_js_before_work(runtime, body.size)
                         ? akis_js_new_bytes(runtime, body.data ? body : AW_STR(""))
                         : JS_EXCEPTION;
-    return !JS_IsException(bytes) && JS_DefinePropertyValueStr(runtime->context, object, "rawBytes",
-                                                               bytes, JS_PROP_C_W_E) >= 0;
+    JSAtom name = JS_IsException(bytes) ? JS_ATOM_NULL : JS_NewAtom(runtime->context, "rawBytes");
+    bool ok = akis_js_lazy_give(runtime, object, name, bytes);
+    JS_FreeAtom(runtime->context, name);
+    return ok;
 }
 
 /* False if an exception is pending. */
@@ -40,8 +43,8 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
     JSContext *context = runtime->context;
     const akis_call *call = runtime->call;
     JSValue exports = JS_UNDEFINED, result = JS_EXCEPTION;
-    JSValue args[] = {akis_js_from_json(runtime, akis_doc_root(call->task)),
-                      akis_js_context_new(runtime), akis_js_from_json(runtime, call->argument)};
+    JSValue args[] = {akis_js_from_json(runtime, akis_doc_text(call->task)),
+                      akis_js_lazy_context(runtime), akis_js_from_json(runtime, call->argument)};
     if (JS_IsException(args[0]) || JS_IsException(args[1]) || JS_IsException(args[2]))
         goto out;
     if (call->handler == AKIS_VERIFY && !add_raw_bytes(runtime, args[1]))
@@ -50,8 +53,9 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
     if (JS_IsException(exports))
         goto out;
     int skipped = call->task ? 0 : 1;
-    result = akis_js_settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
-                                               (call->argument ? 3 : 2) - skipped, args + skipped));
+    result =
+        akis_js_settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
+                                          (call->argument.data ? 3 : 2) - skipped, args + skipped));
 
 out:;
     bool ok =
@@ -98,11 +102,7 @@ static void end(js_runtime *runtime)
     akis_js_timers_clear(runtime);
     akis_js_promises_clear(runtime);
     JS_FreeValue(runtime->context, runtime->call_state);
-    for (size_t i = 0; i < AKIS_CONTEXT_MEMBER_COUNT; i++)
-        akis_doc_replace(&runtime->members_shown[i], NULL);
-    free(runtime->deferred);
-    runtime->deferred = NULL;
-    runtime->deferred_count = 0;
+    akis_js_context_clear(runtime);
     if (runtime->bytes > runtime->heavy_bytes) {
         akis_js_leave_loop(runtime);
         JS_RunGC(runtime->quickjs); /* Or a later call would, on the loop. */

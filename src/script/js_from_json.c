@@ -1,193 +1,225 @@
 /* JSON to JavaScript, without losing a digit. */
+#include "script/js_lazy.h"
 #include "script/js_natives.h"
+#include "json/span.h"
+#include "json/write.h"
+
+#include <float.h>
+#include <math.h>
 
 /* Any decimal of this many digits survives the way through a double. */
 enum { SAFE_DIGITS = 15 };
 
-/* A member that holds more values than this is converted only if the script reads it. */
-enum { EAGER_VALUES = 64 };
+/* Larger ones are lazy. A lazy array is slower to walk, and so has more to make up for. */
+enum { EAGER_OBJECT_BYTES = 96, EAGER_ARRAY_BYTES = 16 * 1024 };
 
-/* Adds the digits of a number that matter: "0.0120e3" and "12" both give "12". */
-static void add_significant(aw_buf *out, const char *number)
+/* The digits of a number that matter, with any point among them: of "0.0120e3", the "12". */
+static aw_str significant(aw_str number)
 {
-    for (; *number && aw_lower(*number) != 'e'; number++) {
-        if (*number > '0' || (*number == '0' && out->size))
-            aw_buf_add_char(out, *number);
-    }
-    while (out->size && out->data[out->size - 1] == '0')
-        aw_buf_truncate(out, out->size - 1);
+    const char *first = number.data, *end = first, *limit = first + number.size;
+    while (end < limit && aw_lower(*end) != 'e')
+        end++;
+    while (first < end && *first <= '0')
+        first++;
+    while (first < end && end[-1] <= '0')
+        end--;
+    return (aw_str){first, (size_t)(end - first)};
 }
 
 /* `nearest` is the double nearest to `number`, so if the digits agree the magnitude does too. */
-static bool prints_the_same(JSContext *context, const char *number, JSValueConst nearest)
+static bool prints_the_same(aw_str number, double nearest)
 {
-    aw_buf before = {0}, after = {0};
-    const char *printed = JS_ToCString(context, nearest);
-    add_significant(&before, number);
-    add_significant(&after, printed ?: "");
-    bool same = aw_str_equal(aw_buf_str(&before), aw_buf_str(&after));
-    JS_FreeCString(context, printed);
-    aw_buf_free(&before);
-    aw_buf_free(&after);
-    return same;
+    akis_number_chars printed = akis_number_text(nearest);
+    aw_str a = significant(number), b = significant(aw_str_of(printed.chars));
+    size_t i = 0, j = 0;
+    for (; i < a.size && j < b.size; i++, j++) {
+        i += a.data[i] == '.';
+        j += b.data[j] == '.';
+        if (a.data[i] != b.data[j])
+            return false;
+    }
+    return i == a.size && j == b.size;
 }
 
-static JSValue from_number(js_runtime *runtime, aw_str number)
+static JSValue new_exact_number(js_runtime *runtime, aw_str number)
 {
-    JSContext *context = runtime->context;
-    int64_t whole;
-    if (number.size <= SAFE_DIGITS && aw_str_to_int(number, &whole))
-        return JS_NewInt64(context, whole);
-    JSValue nearest = JS_NewNumber(context, strtod(number.data, NULL));
-    if ((number.size <= SAFE_DIGITS && !strpbrk(number.data, "eE")) ||
-        prints_the_same(context, number.data, nearest))
-        return nearest;
-
-    JSValue digits = JS_NewStringLen(context, number.data, number.size);
+    JSValue digits = JS_NewStringLen(runtime->context, number.data, number.size);
     if (JS_IsException(digits))
         return digits;
-    JSValue exact = JS_CallConstructor(context, runtime->exact_number, 1, &digits);
-    JS_FreeValue(context, digits);
+    JSValue exact = JS_CallConstructor(runtime->context, runtime->exact_number, 1, &digits);
+    JS_FreeValue(runtime->context, digits);
     return exact;
+}
+
+/* A comma, a bracket or a NUL follows the number. */
+static JSValue from_number(js_runtime *runtime, aw_str number)
+{
+    yyjson_val read;
+    if (!yyjson_read_number(number.data, &read, 0, NULL, NULL))
+        return new_exact_number(runtime, number);
+    double nearest = yyjson_get_num(&read);
+    bool is_safe = number.size <= SAFE_DIGITS && (yyjson_is_int(&read) || fabs(nearest) >= DBL_MIN);
+    if (!is_safe && !prints_the_same(number, nearest))
+        return new_exact_number(runtime, number);
+    return JS_NewNumber(runtime->context, *number.data == '-' ? -fabs(nearest) : nearest);
+}
+
+static JSValue from_string(js_runtime *runtime, aw_str string)
+{
+    aw_str text = akis_span_unquoted(string);
+    if (!akis_js_before_work(runtime, text.size))
+        return JS_EXCEPTION;
+    if (!memchr(text.data, '\\', text.size))
+        return JS_NewStringLen(runtime->context, text.data, text.size);
+    akis_doc *doc = akis_doc_of(string);
+    text = akis_value_str(akis_doc_root(doc));
+    JSValue value = JS_NewStringLen(runtime->context, text.data, text.size);
+    akis_doc_unref(doc);
+    return value;
+}
+
+/* JS_NewAtomLen would take the bytes of "é" for a name "Ã©" that it knows already. */
+static JSAtom from_name(js_runtime *runtime, aw_str name)
+{
+    aw_str text = akis_span_unquoted(name);
+    size_t plain = 0;
+    while (plain < text.size && (signed char)text.data[plain] > 0 && text.data[plain] != '\\')
+        plain++;
+    if (plain == text.size)
+        return JS_NewAtomLen(runtime->context, text.data, text.size);
+    JSValue string = from_string(runtime, name);
+    JSAtom atom = JS_IsException(string) ? JS_ATOM_NULL : JS_ValueToAtom(runtime->context, string);
+    JS_FreeValue(runtime->context, string);
+    return atom;
 }
 
 /* How a document is converted. */
 typedef struct {
     js_runtime *runtime;
-    bool outlasts_call; /* So that large members can wait until they are read. */
+    bool may_be_lazy;
 } reader;
 
-static JSValue from_value(const reader *r, akis_value *value);
+static JSValue take_value(reader r, aw_str *rest);
 
 /* Defines and does not assign, so that a member called "__proto__" is one like any other. */
-static bool define(const reader *r, JSValueConst parent, JSAtom name, akis_value *value)
+static bool take_member(reader r, JSValueConst object, aw_str name, aw_str *rest)
 {
-    js_runtime *runtime = r->runtime;
-    JSValue child = name == JS_ATOM_NULL ? JS_EXCEPTION : from_value(r, value);
-    bool ok = !JS_IsException(child) &&
-              JS_DefinePropertyValue(runtime->context, parent, name, child, JS_PROP_C_W_E) >= 0;
-    JS_FreeAtom(runtime->context, name);
+    JSContext *context = r.runtime->context;
+    JSAtom atom = from_name(r.runtime, name);
+    JSValue value = atom == JS_ATOM_NULL ? JS_EXCEPTION : take_value(r, rest);
+    bool ok = !JS_IsException(value) &&
+              JS_DefinePropertyValue(context, object, atom, value, JS_PROP_C_W_E) >= 0;
+    JS_FreeAtom(context, atom);
     return ok;
 }
 
-/* Getter and setter in one. `state` is an index into `deferred`, or null and then the value. */
-static JSValue access_deferred(JSContext *context, JSValueConst self, int count, JSValueConst *args,
-                               int magic, JSValueConst *state)
+static bool take_item(reader r, JSValueConst array, uint32_t index, aw_str *rest)
 {
-    (void)self, (void)magic;
-    js_runtime *runtime = JS_GetContextOpaque(context);
-    if (count > 0 || !JS_IsNull(state[0])) {
-        JSValue value =
-            count > 0 ? JS_DupValue(context, args[0])
-                      : akis_js_from_json(runtime, runtime->deferred[JS_VALUE_GET_INT(state[0])]);
-        if (JS_IsException(value))
-            return value;
-        JS_FreeValue(context, state[1]);
-        state[0] = JS_NULL;
-        state[1] = value;
-    }
-    return JS_DupValue(context, state[1]);
+    JSValue value = take_value(r, rest);
+    return !JS_IsException(value) &&
+           JS_SetPropertyUint32(r.runtime->context, array, index, value) >= 0;
 }
 
-static bool define_member(const reader *r, JSValueConst parent, aw_str text, akis_value *value)
+/* Takes a container from the front of `*rest`, and puts what it holds into `plain`. */
+static bool take_contents(reader r, JSValueConst plain, aw_str *rest)
 {
-    js_runtime *runtime = r->runtime;
-    JSContext *context = runtime->context;
-    JSAtom name = JS_NewAtomLen(context, text.data, text.size);
-    /* yyjson lays a value's descendants out right behind it. */
-    if (name == JS_ATOM_NULL || !r->outlasts_call ||
-        unsafe_yyjson_get_next(value) - value <= EAGER_VALUES)
-        return define(r, parent, name, value);
-
-    JSValue state[] = {JS_NewInt32(context, (int32_t)runtime->deferred_count), JS_UNDEFINED};
-    *AW_PUSH(runtime->deferred, runtime->deferred_count) = value;
-    JSValue access = JS_NewCFunctionData(context, access_deferred, 0, 0, AW_COUNT(state), state);
-    bool ok = !JS_IsException(access) &&
-              JS_DefinePropertyGetSet(context, parent, name, JS_DupValue(context, access), access,
-                                      JS_PROP_CONFIGURABLE | JS_PROP_ENUMERABLE) >= 0;
-    JS_FreeAtom(context, name);
+    bool ok = true, is_object = akis_span_is_object(*rest);
+    *rest = akis_span_enter(*rest);
+    for (aw_str name; is_object && ok && akis_span_next_name(rest, &name);)
+        ok = take_member(r, plain, name, rest);
+    for (uint32_t index = 0; !is_object && ok && akis_span_has_next(rest); index++)
+        ok = take_item(r, plain, index, rest);
+    *rest = akis_span_enter(*rest);
     return ok;
 }
 
-static JSValue from_container(const reader *r, akis_value *value)
+static JSValue take_container(reader r, aw_str *rest)
 {
-    JSContext *context = r->runtime->context;
-    JSValue made = yyjson_is_arr(value) ? JS_NewArray(context) : JS_NewObject(context);
-    bool ok = !JS_IsException(made);
-    uint32_t index = 0;
-    AKIS_JSON_EACH_ITEM(item, value) {
-        ok = ok && define(r, made, JS_NewAtomUInt32(context, index++), item);
-    }
-    AKIS_JSON_EACH_MEMBER(name, member, value) {
-        ok = ok && define_member(r, made, akis_value_str(name), member);
-    }
-    if (ok)
-        return made;
-    JS_FreeValue(context, made);
+    JSContext *context = r.runtime->context;
+    JSValue plain = akis_span_is_object(*rest) ? JS_NewObject(context) : JS_NewArray(context);
+    if (JS_IsException(plain) || take_contents(r, plain, rest))
+        return plain;
+    JS_FreeValue(context, plain);
     return JS_EXCEPTION;
 }
 
-static JSValue from_value(const reader *r, akis_value *value)
+static size_t most_eager_bytes(aw_str container)
 {
-    js_runtime *runtime = r->runtime;
-    switch (yyjson_get_type(value)) {
-    case YYJSON_TYPE_BOOL:
-        return JS_NewBool(runtime->context, yyjson_is_true(value));
-    case YYJSON_TYPE_RAW:
-        return from_number(runtime, akis_value_text(value));
-    case YYJSON_TYPE_STR:
-        return JS_NewStringLen(runtime->context, yyjson_get_str(value), yyjson_get_len(value));
-    case YYJSON_TYPE_ARR:
-    case YYJSON_TYPE_OBJ:
-        return from_container(r, value);
+    return akis_span_is_object(container) ? EAGER_OBJECT_BYTES : EAGER_ARRAY_BYTES;
+}
+
+static JSValue new_lazy(js_runtime *runtime, aw_str text)
+{
+    return (akis_span_is_object(text) ? akis_js_lazy_object : akis_js_lazy_array)(runtime, text);
+}
+
+static bool is_container(aw_str text)
+{
+    return *text.data == '{' || *text.data == '[';
+}
+
+/* `*rest` is not empty. */
+static JSValue take_value(reader r, aw_str *rest)
+{
+    if (is_container(*rest) && !r.may_be_lazy)
+        return take_container(r, rest);
+    aw_str span = akis_span_take(rest);
+    switch (*span.data) {
+    case '{':
+    case '[':
+        if (span.size > most_eager_bytes(span))
+            return new_lazy(r.runtime, span);
+        return take_container((reader){r.runtime, span.size > EAGER_OBJECT_BYTES}, &span);
+    case '"':
+        return from_string(r.runtime, span);
+    case 't':
+    case 'f':
+        return JS_NewBool(r.runtime->context, *span.data == 't');
+    case 'n':
+        return JS_NULL;
     default:
-        return JS_NULL;
+        return from_number(r.runtime, span);
     }
 }
 
-JSValue akis_js_from_json(js_runtime *runtime, akis_value *value)
+/* The end of a large container is not looked for, or a path would cost its depth times the size. */
+JSValue akis_js_from_json(js_runtime *runtime, aw_str text)
 {
-    return from_value(&(reader){runtime, .outlasts_call = true}, value);
+    if (!text.size)
+        return JS_NULL;
+    if (is_container(text) && text.size > most_eager_bytes(text) &&
+        !akis_span_within((aw_str){text.data, most_eager_bytes(text)}, INT64_MAX).data)
+        return new_lazy(runtime, text);
+    return take_value((reader){runtime, .may_be_lazy = true}, &text);
 }
 
-JSValue akis_js_from_text(js_runtime *runtime, aw_buf *json)
+bool akis_js_fill(js_runtime *runtime, JSValueConst plain, aw_str text)
 {
-    if (!json->size)
+    return akis_js_before_scan(runtime, text.size) &&
+           take_contents((reader){runtime, .may_be_lazy = true}, plain, &text);
+}
+
+JSValue akis_js_from_text(js_runtime *runtime, aw_str json)
+{
+    if (!json.size)
         return JS_NULL;
-    if (!akis_js_before_work(runtime, json->size))
+    if (!akis_js_before_work(runtime, json.size))
         return JS_EXCEPTION;
-    akis_doc *doc = akis_doc_take(json);
-    JSValue value = from_value(&(reader){.runtime = runtime}, akis_doc_root(doc));
-    akis_doc_unref(doc);
-    return value;
+    return take_value((reader){.runtime = runtime}, &json);
 }
 
-static bool is_within(akis_value *value, int64_t levels)
-{
-    bool fits = !yyjson_is_ctn(value) || levels > 0;
-    AKIS_JSON_EACH_ITEM(item, value) {
-        fits = fits && is_within(item, levels - 1);
-    }
-    AKIS_JSON_EACH_MEMBER(name, member, value) {
-        fits = fits && is_within(member, levels - 1);
-    }
-    return fits;
-}
-
-/* (bytes): undefined unless they are JSON within the limits of a response. The parsed document is
- * outside the heap, so it is converted whole and let go. */
+/* (bytes): undefined unless they are JSON within the limits of a response. The document is outside
+ * the heap, so it is converted whole and let go. */
 JSValue akis_js_parse_json(js_runtime *runtime, JSValueConst *args)
 {
     aw_str text;
     if (!akis_js_bytes_of(runtime, args[0], &text) || !akis_js_before_work(runtime, text.size))
         return JS_EXCEPTION;
-    if (text.size > (size_t)runtime->limits->response_bytes)
+    akis_doc *doc;
+    if (text.size > (size_t)runtime->limits->response_bytes ||
+        akis_doc_parse(text, runtime->limits->nesting, &doc, NULL) != AW_OK)
         return JS_UNDEFINED;
-    yyjson_doc *doc = yyjson_read(text.data, text.size, YYJSON_READ_NUMBER_AS_RAW);
-    akis_value *root = yyjson_doc_get_root(doc);
-    JSValue value = root && is_within(root, runtime->limits->nesting)
-                        ? from_value(&(reader){.runtime = runtime}, root)
-                        : JS_UNDEFINED;
-    yyjson_doc_free(doc);
+    JSValue value = akis_js_from_text(runtime, akis_doc_text(doc));
+    akis_doc_unref(doc);
     return value;
 }

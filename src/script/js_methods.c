@@ -35,7 +35,7 @@ static JSValue ask(js_runtime *runtime, akis_context_method method, aw_str argum
     if (rc != AW_OK)
         result = JS_ThrowTypeError(runtime->context, "%s", err.message);
     else
-        result = akis_js_from_text(runtime, &json);
+        result = akis_js_from_text(runtime, aw_buf_str(&json));
     aw_buf_free(&json);
     return result;
 }

@@ -15,6 +15,9 @@ enum { TURN_NS = 20 * NS_PER_MS, LONG_NS = 100 * NS_PER_MS };
 /* So many comparisons of characters take about as long as a native's work on one byte. */
 enum { COMPARES_A_BYTE = 8 };
 
+/* And so does a search through so many bytes of JSON. */
+enum { SCANNED_A_BYTE = 16 };
+
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
 {
     return aw_fail(&runtime->stop, AKIS_SCRIPT_FAILED,
@@ -33,7 +36,7 @@ static int64_t thread_time_ns(void)
 static void begin_turn(js_runtime *runtime)
 {
     runtime->turn_began_ns = aw_now_ns();
-    runtime->away = !aw_on_loop();
+    runtime->is_timed = runtime->away = !aw_on_loop();
     if (runtime->away)
         runtime->thread_time_ns = thread_time_ns();
 }
@@ -136,18 +139,39 @@ bool akis_js_before_work(js_runtime *runtime, size_t bytes)
     return runtime->stop.status == AW_OK;
 }
 
+bool akis_js_before_scan(js_runtime *runtime, size_t bytes)
+{
+    if (bytes >= AKIS_LARGE_BYTES)
+        akis_js_interrupt(runtime->context, runtime);
+    return akis_js_before_work(runtime, bytes / SCANNED_A_BYTE);
+}
+
 void akis_js_resume(js_runtime *runtime)
 {
     begin_turn(runtime);
     akis_js_leave_if_heavy(runtime);
 }
 
+/* The wall's clock is cheap to read, but also runs while another process has the loop's core. So it
+ * measures the first half of a slice, and the thread's own clock the second. */
+static bool is_turn_over(js_runtime *runtime)
+{
+    int64_t passed_ns = aw_now_ns() - runtime->turn_began_ns;
+    if (runtime->away)
+        return passed_ns >= TURN_NS;
+    if (passed_ns >= AKIS_SLICE_NS / 2 && !runtime->is_timed) {
+        runtime->is_timed = true;
+        runtime->thread_time_ns = thread_time_ns();
+    }
+    return passed_ns >= AKIS_SLICE_NS &&
+           thread_time_ns() - runtime->thread_time_ns >= AKIS_SLICE_NS / 2;
+}
+
 int akis_js_interrupt(JSContext *context, void *arg)
 {
     (void)context;
     js_runtime *runtime = arg;
-    if (runtime->call && runtime->stop.status == AW_OK &&
-        aw_now_ns() - runtime->turn_began_ns >= (runtime->away ? TURN_NS : AKIS_SLICE_NS))
+    if (runtime->call && runtime->stop.status == AW_OK && is_turn_over(runtime))
         queue_for_thread(runtime);
     return runtime->stop.status;
 }

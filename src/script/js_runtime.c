@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "script/js.h"
+#include "script/js_lazy.h"
 
 #include <malloc.h>
 
@@ -92,7 +92,12 @@ js_runtime *akis_js_runtime_new(const akis_limits *limits, js_threads *threads)
         aw_str name = akis_word_at(AKIS_HANDLERS, i);
         runtime->handlers[i] = JS_NewAtomLen(runtime->context, name.data, name.size);
     }
-    akis_js_context_define(runtime);
+    runtime->get = JS_NewAtom(runtime->context, "get");
+    runtime->data = JS_NewAtom(runtime->context, "data");
+#define X(member, name) runtime->members[member] = JS_NewAtom(runtime->context, name);
+    AKIS_CONTEXT_MEMBERS(X)
+#undef X
+    akis_js_lazy_define(runtime);
     run_prelude(runtime);
     JS_SetInterruptHandler(runtime->quickjs, akis_js_interrupt, runtime);
     akis_js_promises_watch(runtime);
@@ -104,11 +109,11 @@ void akis_js_runtime_free(js_runtime *runtime)
     if (!runtime)
         return;
     JSContext *context = runtime->context;
-    JS_FreeValues(context, runtime->exact_number, runtime->link);
+    JS_FreeValues(context, runtime->exact_number, runtime->link, runtime->read_item);
     for (size_t i = 0; i < runtime->loaded_count; i++)
         JS_FreeValue(context, runtime->loaded[i]);
     free(runtime->loaded);
-    JS_FreeAtoms(context, runtime->to_json, runtime->to_string_tag);
+    JS_FreeAtoms(context, runtime->to_json, runtime->to_string_tag, runtime->get, runtime->data);
     for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++)
         JS_FreeAtom(context, runtime->handlers[i]);
     for (size_t i = 0; i < AKIS_CONTEXT_MEMBER_COUNT; i++)

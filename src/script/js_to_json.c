@@ -1,5 +1,6 @@
 /* JavaScript to JSON, without losing a digit and without a silent `null` or `{}`. */
-#include "script/js.h"
+#include "script/js_lazy.h"
+#include "json/span.h"
 #include "json/write.h"
 
 #include <inttypes.h>
@@ -20,6 +21,15 @@ static bool refuse(writer *w, const char *what)
 {
     JS_ThrowTypeError(w->context, "%s%s%s is %s, which JSON cannot hold", w->member ? "\"" : "",
                       w->member ?: "the result", w->member ? "\"" : "", what);
+    return false;
+}
+
+static bool refuse_depth(writer *w)
+{
+    JS_ThrowRangeError(w->context,
+                       "the result contains itself, or is nested deeper than the limit of "
+                       "%" PRId64 " levels",
+                       w->runtime->limits->nesting);
     return false;
 }
 
@@ -111,8 +121,33 @@ static bool put_raw(writer *w, JSValueConst object)
     return ok;
 }
 
+/* As Array.isArray, which sees through proxies. */
+static bool is_array(JSContext *context, JSValueConst object)
+{
+    JSValue inner = JS_DupValue(context, object);
+    while (JS_IsProxy(inner)) {
+        JSValue target = JS_GetProxyTarget(context, inner);
+        JS_FreeValue(context, inner);
+        inner = target;
+    }
+    bool found = JS_IsArray(inner);
+    JS_FreeValue(context, inner);
+    return found;
+}
+
 static bool put_object(writer *w, JSValueConst object)
 {
+    /* One level more than the limit, for the object that a handler wraps its data in. */
+    int64_t levels_left = w->runtime->limits->nesting + 1 - w->depth;
+    aw_str source = akis_js_lazy_source(w->runtime, object);
+    if (source.data) {
+        if (!akis_js_before_scan(w->runtime, source.size))
+            return false;
+        source = akis_span_within(source, levels_left);
+        akis_put_json(w->out, NULL, source);
+        return source.data || refuse_depth(w);
+    }
+
     if (JS_GetClassID(object) == w->runtime->raw_json_class)
         return put_raw(w, object);
     if (akis_js_is_error(w->context, object))
@@ -122,23 +157,31 @@ static bool put_object(writer *w, JSValueConst object)
     if (JS_IsMap(object) || JS_IsSet(object))
         return refuse(w, "a Map or a Set");
 
-    /* One level more than the limit, for the object that a handler wraps its data in. */
-    if (w->depth > w->runtime->limits->nesting) {
-        JS_ThrowRangeError(w->context,
-                           "the result contains itself, or is nested deeper than the limit of "
-                           "%" PRId64 " levels",
-                           w->runtime->limits->nesting);
-        return false;
-    }
+    if (levels_left <= 0)
+        return refuse_depth(w);
     w->depth++;
-    bool ok = JS_IsArray(object) ? put_array(w, object) : put_members(w, object);
+    bool ok = is_array(w->context, object) ? put_array(w, object) : put_members(w, object);
     w->depth--;
     return ok;
 }
 
+/* yyjson is much the quicker, and spells a fraction of everyday size as JavaScript does. */
+static bool put_double(writer *w, JSValueConst value)
+{
+    double number = JS_VALUE_GET_FLOAT64(value);
+    if (!isfinite(number))
+        return refuse(w, isnan(number) ? "NaN" : "Infinity");
+    if (fabs(number) < 0x1p53 && number == (double)(int64_t)number)
+        akis_put_int(w->out, NULL, (int64_t)number);
+    else if (fabs(number) < 0x1p53 && fabs(number) >= 1e-5)
+        akis_put_json(w->out, NULL, aw_str_of(akis_number_text(number).chars));
+    else
+        return put_text(w, value, false);
+    return true;
+}
+
 static bool put_plain(writer *w, JSValueConst value)
 {
-    double number;
     if (JS_VALUE_GET_TAG(value) == JS_TAG_INT) {
         akis_put_int(w->out, NULL, JS_VALUE_GET_INT(value));
         return true;
@@ -147,8 +190,8 @@ static bool put_plain(writer *w, JSValueConst value)
         return true;
     if (JS_IsObject(value))
         return put_object(w, value);
-    if (JS_IsNumber(value) && JS_ToFloat64(w->context, &number, value) == 0 && !isfinite(number))
-        return refuse(w, isnan(number) ? "NaN" : "Infinity");
+    if (JS_IsNumber(value))
+        return put_double(w, value);
     return put_text(w, value, JS_IsString(value));
 }
 
@@ -172,7 +215,7 @@ static JSValue ask_to_json(writer *w, JSValue value)
 /* Takes the value. */
 static bool put(writer *w, JSValue value)
 {
-    if (JS_IsObject(value))
+    if (JS_IsObject(value) && !akis_js_lazy_source(w->runtime, value).data)
         value = ask_to_json(w, value);
     bool ok = !JS_IsException(value) && put_plain(w, value);
     JS_FreeValue(w->context, value);

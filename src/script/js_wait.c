@@ -17,6 +17,8 @@ bool akis_js_call_back(js_runtime *runtime, JSValueConst function, size_t count,
 
 static bool run_microtasks(js_runtime *runtime)
 {
+    if (!JS_IsJobPending(runtime->quickjs))
+        return runtime->stop.status == AW_OK;
     int ran = 1;
     while (ran > 0 && !akis_js_interrupt(runtime->context, runtime))
         ran = JS_ExecutePendingJob(runtime->quickjs, &(JSContext *){NULL});

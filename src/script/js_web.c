@@ -1,5 +1,6 @@
 /* Our own JavaScript, prelude.js and the files in web/, and the way from it to the natives. */
 #include "base/log.h"
+#include "script/js_lazy.h"
 #include "script/js_natives.h"
 
 #include <pthread.h>
@@ -84,7 +85,8 @@ JSValue akis_js_call_state(js_runtime *runtime, JSValueConst *args)
 JSValue akis_js_class_of(js_runtime *runtime, JSValueConst *args)
 {
     if (JS_IsProxy(args[0]))
-        return JS_NewString(runtime->context, "Proxy");
+        return JS_NewString(runtime->context,
+                            akis_js_is_lazy_array(runtime, args[0]) ? "Array" : "Proxy");
     JSAtom name = JS_GetClassName(runtime->quickjs, JS_GetClassID(args[0]));
     JSValue text = JS_AtomToString(runtime->context, name);
     JS_FreeAtom(runtime->context, name);

@@ -49,20 +49,26 @@ typedef struct akis_error_name {
     char chars[96];
 } akis_error_name;
 
+/* A member of `context`. It holds a reference to each document. */
+typedef struct akis_sight {
+    akis_doc *doc;  /* NULL for null. */
+    akis_doc *data; /* Optional: takes the place of the member "data", and so needs no copying. */
+} akis_sight;
+
 typedef struct akis_call {
     akis_program *program;
     akis_handler handler;
     akis_doc *task;          /* The first argument of an input handler. */
-    akis_value *argument;    /* Optional: passed after `context`. */
+    aw_str argument;         /* Optional JSON: passed after `context`. */
     aw_str raw_body;         /* `verify` gets it as `context.rawBytes`. */
     akis_error_name *thrown; /* Optional: set if the script throws something with a name. */
 
     /* All that follow are called on the loop, and may suspend. A result other than AW_OK from
      * `on_slow` or `on_wake` ends the call with that status. */
 
-    /* Gives a reference to a member of `context`, or NULL for null. Asked only for those that are
-     * used. */
-    akis_doc *(*show)(void *arg, akis_context_member member);
+    /* Gives a member of `context`. Asked only for those that are used. For `instance`, it takes
+     * next to no time and never suspends. */
+    akis_sight (*show)(void *arg, akis_context_member member);
     akis_method_fn *method; /* Of `related` and `mutations`. */
 
     /* The script is about to leave the loop, or to wait for the first time. */

@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include "json/merge.h"
+#include "json/span.h"
 #include "json/write.h"
 
 static akis_doc *parse(const char *text)
@@ -84,6 +85,60 @@ static void merging_agrees_with_merge_patch(void)
     }
 }
 
+/* With strings that look like structure, and escapes at every place in a block. */
+static void put_tricky(aw_buf *out, uint64_t *seed, int levels)
+{
+    static const char bytes[] = "\\\\\"[]{},: a\n";
+    char text[40];
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = bytes[next_random(seed, sizeof bytes - 1)];
+    uint32_t kind = next_random(seed, levels ? 6 : 2);
+    if (kind == 0) {
+        akis_put_int(out, NULL, next_random(seed, 1000));
+    } else if (kind == 1) {
+        akis_put_str(out, NULL, (aw_str){text, next_random(seed, sizeof text)});
+    } else {
+        (kind % 2 ? akis_begin_object : akis_begin_array)(out, NULL);
+        for (uint32_t left = next_random(seed, 5); left > 0; left--) {
+            if (kind % 2)
+                akis_put_name(out, (aw_str){text, left * 7});
+            put_tricky(out, seed, levels - 1);
+        }
+        (kind % 2 ? akis_end_object : akis_end_array)(out);
+    }
+}
+
+static void a_span_ends_where_the_parser_says(void)
+{
+    uint64_t seed = 7;
+    for (int round = 0; round < 3000; round++) {
+        aw_buf out = {0};
+        akis_begin_array(&out, NULL);
+        put_tricky(&out, &seed, 4);
+        size_t size = out.size - 1;
+        put_tricky(&out, &seed, 2);
+        akis_end_array(&out);
+        aw_str rest = akis_span_enter(aw_buf_str(&out));
+        assert_int_equal(akis_span_count_items(aw_buf_str(&out)), 2);
+
+        for (int64_t levels = 0; levels <= 4; levels++) {
+            akis_doc *doc = NULL;
+            bool fits = akis_doc_parse((aw_str){rest.data, size}, levels, &doc, NULL) == AW_OK;
+            assert_int_equal(akis_span_within(rest, levels).size, fits ? size : 0);
+            akis_doc_unref(doc);
+        }
+
+        /* The sanitizer watches the end of text that is cut short. */
+        akis_doc *cut = akis_doc_of((aw_str){rest.data, next_random(&seed, (uint32_t)size)});
+        akis_doc *whole = akis_doc_of((aw_str){rest.data, size});
+        akis_doc_unref(akis_merge_docs(cut, whole, AKIS_NULL_IS_STORED));
+        akis_doc_unref(akis_merge_docs(whole, cut, AKIS_NULL_IS_STORED));
+        akis_doc_unref(cut);
+        akis_doc_unref(whole);
+        aw_buf_free(&out);
+    }
+}
+
 static void any_bytes_are_written_as_valid_json(void)
 {
     static const char bytes[] =
@@ -110,4 +165,4 @@ static void any_bytes_are_written_as_valid_json(void)
 }
 
 RUN_TESTS(TEST(merging_follows_the_table), TEST(merging_agrees_with_merge_patch),
-          TEST(any_bytes_are_written_as_valid_json))
+          TEST(a_span_ends_where_the_parser_says), TEST(any_bytes_are_written_as_valid_json))

@@ -1,6 +1,7 @@
 /* What comes of a task's response: whether it has failed, and what its handlers make of it. */
 #include "engine/tasks/effect.h"
 #include "engine/tasks/tries.h"
+#include "json/span.h"
 #include "json/write.h"
 
 #include <aw/http.h>
@@ -42,17 +43,9 @@ static void blame_response(const akis_scene *scene, akis_attempt *result)
 }
 
 /* Only an object can be merged into an instance. Items and functions may give any value. */
-static bool can_be_output(const akis_scene *scene, akis_value *data)
+static bool can_be_output(const akis_scene *scene, const akis_doc *data)
 {
-    return yyjson_is_obj(data) || (data && (scene->item || !scene->run));
-}
-
-static akis_doc *copy_part(const akis_doc *whole, akis_value *part)
-{
-    aw_scope *aside = akis_step_aside(akis_doc_size(whole));
-    akis_doc *copy = akis_doc_of_value(part);
-    akis_step_back(aside);
-    return copy;
+    return akis_span_is_object(akis_doc_text(data)) || (data && (scene->item || !scene->run));
 }
 
 static int run_handler(const akis_scene *scene, akis_handler handler, akis_doc **output,
@@ -61,15 +54,18 @@ static int run_handler(const akis_scene *scene, akis_handler handler, akis_doc *
     if (!akis_exports(scene->entry->mapping, handler))
         return AW_OK;
     akis_doc *result = NULL;
-    int rc = akis_scene_respond(scene, scene->entry->mapping, handler, &result, err);
-    akis_value *data = akis_get_loosely(akis_doc_root(result), "data");
-    if (scene->returned && handler == AKIS_OUTPUT_HANDLER)
+    int rc = akis_scene_respond_in_text(scene, scene->entry->mapping, handler, &result, err);
+    akis_doc *data = akis_doc_member(result, "data");
+    if (scene->returned && handler == AKIS_OUTPUT_HANDLER) {
+        akis_doc_await_root(result);
         akis_doc_replace(scene->returned, akis_doc_ref(result));
+    }
     if (can_be_output(scene, data))
-        *output = copy_part(result, data);
+        *output = akis_doc_ref(data);
     else if (data)
         rc = aw_fail(err, AKIS_SCRIPT_FAILED, "the handler's data must be an object, not %s",
-                     akis_value_kind(data));
+                     akis_span_kind(akis_doc_text(data)));
+    akis_doc_unref(data);
     akis_doc_unref(result);
     return rc;
 }
@@ -166,8 +162,9 @@ static int conclude_success(akis_scene *scene, akis_attempt *result)
     if (akis_entry_calls(scene->entry) &&
         akis_exports(scene->entry->mapping, output_handler(scene)))
         return handle(scene, output_handler(scene), result);
-    akis_value *data = akis_get_loosely(akis_doc_await_root(scene->response), "data");
-    result->output = can_be_output(scene, data) ? copy_part(scene->response, data) : NULL;
+    akis_doc *data = akis_doc_member(scene->response, "data");
+    result->output = can_be_output(scene, data) ? akis_doc_ref(data) : NULL;
+    akis_doc_unref(data);
     return AW_OK;
 }
 

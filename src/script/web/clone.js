@@ -41,7 +41,7 @@ function copyObject(value) {
 // The copy, without the values that it contains. `kind` is the engine's class, which cannot be faked.
 function shellOf(value, kind, clone) {
   switch (kind) {
-    case 'Object': case 'Context': return copyObject(value);
+    case 'Object': return copyObject(value);
     case 'Array': return new Array(value.length);
     case 'Map': return new Map();
     case 'Set': return new Set();
