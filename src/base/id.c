@@ -20,7 +20,11 @@ akis_id akis_id_next(akis_id_source *source, int64_t now_ms)
 
     akis_id id;
     memcpy(id.bytes, &head, sizeof head);
-    source->randomize(id.bytes + sizeof head, sizeof id.bytes - sizeof head);
+    if (!source->random_left) {
+        source->randomize(source->random, sizeof source->random);
+        source->random_left = AW_COUNT(source->random);
+    }
+    memcpy(id.bytes + sizeof head, &source->random[--source->random_left], sizeof *source->random);
     mark_version(&id, 7);
     return id;
 }

@@ -15,6 +15,8 @@ typedef struct akis_id_chars {
 typedef struct akis_id_source {
     void (*randomize)(void *bytes, size_t size);
     uint64_t last_tick;
+    uint64_t random[32]; /* Drawn together, since each draw is a system call. */
+    size_t random_left;
 } akis_id_source;
 
 akis_id akis_id_next(akis_id_source *source, int64_t now_ms);

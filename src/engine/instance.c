@@ -1,8 +1,5 @@
 #include "engine/instance.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 akis_instance *akis_instance_new(const akis_id *id, const akis_workflow *workflow)
 {
     akis_instance *instance = aw_alloc(sizeof *instance);
@@ -123,8 +120,12 @@ int64_t akis_instance_due_ms(const akis_instance *instance)
 akis_version_chars akis_data_version(const akis_instance *instance)
 {
     akis_version_chars text;
-    const int64_t *v = instance->version;
-    snprintf(text.chars, sizeof text.chars, "%" PRId64 ".%" PRId64 ".%" PRId64, v[0], v[1], v[2]);
+    char *at = text.chars;
+    for (size_t i = 0; i < AW_COUNT(instance->version); i++) {
+        at += aw_print_int(at, instance->version[i]);
+        *at++ = '.';
+    }
+    at[-1] = '\0';
     return text;
 }
 

@@ -68,6 +68,10 @@ bool aw_str_next(aw_str *rest, char separator, aw_str *part);
 /* Reads decimal digits, and nothing else. A value past INT64_MAX saturates. */
 bool aw_str_to_int(aw_str str, int64_t *value);
 
+/* Writes it in decimal, with no NUL, and gives the length. Several times faster than snprintf. */
+enum { AW_INT_CHARS = 20 };
+size_t aw_print_int(char out[AW_INT_CHARS], int64_t value);
+
 /* A heap copy that ends in a NUL. */
 char *aw_str_dup(aw_str str);
 

@@ -71,9 +71,9 @@ void aw_buf_reserve(aw_buf *buf, size_t extra)
     buf->data[buf->size] = '\0';
 }
 
-void aw_buf_add_int(aw_buf *buf, int64_t value)
+size_t aw_print_int(char out[AW_INT_CHARS], int64_t value)
 {
-    char digits[20];
+    char digits[AW_INT_CHARS];
     size_t at = sizeof digits;
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
     do {
@@ -82,7 +82,15 @@ void aw_buf_add_int(aw_buf *buf, int64_t value)
     } while (rest);
     if (value < 0)
         digits[--at] = '-';
-    aw_buf_add(buf, (aw_str){digits + at, sizeof digits - at});
+    for (size_t i = at; i < sizeof digits; i++)
+        out[i - at] = digits[i];
+    return sizeof digits - at;
+}
+
+void aw_buf_add_int(aw_buf *buf, int64_t value)
+{
+    aw_buf_reserve(buf, AW_INT_CHARS);
+    aw_buf_truncate(buf, buf->size + aw_print_int(buf->data + buf->size, value));
 }
 
 void aw_buf_vprintf(aw_buf *buf, const char *format, va_list args)
