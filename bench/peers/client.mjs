@@ -6,7 +6,8 @@ const TIMEOUT_MS = 120_000;
 const agent = new http.Agent({ keepAlive: true, maxFreeSockets: 1024 });
 
 // `route` is a path, which a method may precede. Without one it is a POST if there is a body.
-export async function request(port, route, body, headers) {
+// `onSocket` is given the connection just before the request is written to it.
+export async function request(port, route, body, { headers, onSocket } = {}) {
   const [path, method = body ? 'POST' : 'GET'] = route.split(' ').reverse();
   headers = { accept: 'application/json', ...(body && { 'content-type': 'application/json' }), ...headers };
   const [status, text] = await new Promise((resolve, reject) => {
@@ -16,6 +17,7 @@ export async function request(port, route, body, headers) {
       response.on('end', () => resolve([response.statusCode, text])).on('error', reject);
     });
     sent.on('timeout', () => sent.destroy(new Error(`${route}: no answer`))).on('error', reject);
+    if (onSocket) sent.on('socket', onSocket);
     sent.end(body && JSON.stringify(body));
   });
   assert(status < 300, `${route}: ${status} ${text}`);

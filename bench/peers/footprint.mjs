@@ -26,16 +26,18 @@ export async function idle(session) {
   return { all: { start, ...(await memoryAtRest(session)) } };
 }
 
-// The milliseconds from sending a signal to the answer of a poller that was waiting already.
+// The milliseconds from sending a signal to the answer of a poller that was waiting already. Both
+// times are taken at the sockets, because Node's own work would be a large part of a fast wake-up.
 async function wakeUp(session, n) {
-  const { answer, outcome } = await session.hold(n);
-  const woken = answer.then(() => performance.now());
-  assert.equal(await Promise.race([woken, sleep(HOLD_MS)]), undefined, 'a poller did not wait');
-  const [signal, sent] = [{ approved: n }, performance.now()];
-  const [at] = await Promise.all([woken, session.ask('signal', n, signal)]);
+  let sent, woken;
+  const { answer, outcome } = await session.hold(n, (socket) => socket.prependOnceListener('data', () => (woken = performance.now())));
+  await Promise.race([answer, sleep(HOLD_MS)]);
+  assert.equal(woken, undefined, 'a poller did not wait');
+  const signal = { approved: n };
+  await session.ask('signal', n, signal, { onSocket: () => (sent = performance.now()) });
   assert.deepEqual(await outcome(await answer), afterSignal(n, signal));
   session.expected.waiting--;
-  return at - sent;
+  return woken - sent;
 }
 
 async function wakeSome(session, { first, count }) {

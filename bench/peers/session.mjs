@@ -37,11 +37,11 @@ class Session {
 
   cpuMs = () => cpuMs(...this.site.pids());
   memory = () => memory(...this.site.pids());
-  ask = (route, n, body) => request(this.engine.port, this.engine.routes[route].replace('#', n), body);
+  ask = (route, n, body, options) => request(this.engine.port, this.engine.routes[route].replace('#', n), body, options);
   bodyOf = (route, n) => this.engine.bodyOf?.(route, input(n)) ?? input(n);
 
   // Begins to wait for an instance's end. `outcome` makes its data out of the answer.
-  hold = (n) => this.engine.hold?.(n) ?? { answer: this.ask('wait', n), outcome: (data) => data };
+  hold = (n, onSocket) => this.engine.hold?.(n, onSocket) ?? { answer: this.ask('wait', n, undefined, { onSocket }), outcome: (data) => data };
 
   // The data of some of the instances that a load has completed.
   async results({ first, count }, wanted) {

@@ -32,11 +32,11 @@ export const akis = {
   results: async (wanted) => (await list(steps, is('C'), wanted)).map(({ attributes }) => attributes),
 
   // A poller is told the new state, and would read the data if it wanted that.
-  async hold(n) {
-    const read = (name, headers) => request(port, `${waiting}/order-${n}/functions/${name}`, undefined, headers);
+  async hold(n, onSocket) {
+    const read = (name, options) => request(port, `${waiting}/order-${n}/functions/${name}`, undefined, options);
     const { eTag } = await read('state');
     return {
-      answer: read('state', { 'if-none-match': eTag }),
+      answer: read('state', { headers: { 'if-none-match': eTag }, onSocket }),
       async outcome({ status }) {
         assert.equal(status.code, 'C');
         return (await read('data')).data;
