@@ -65,6 +65,7 @@ akis_id_chars akis_id_text(const akis_id *id)
     static const char hex[] = "0123456789abcdef";
     akis_id_chars text;
     char *at = text.chars;
+#pragma GCC unroll 16
     for (size_t i = 0; i < sizeof id->bytes; i++) {
         if (dash_before(i))
             *at++ = '-';

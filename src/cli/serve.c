@@ -6,6 +6,7 @@
 #include "base/log_writer.h"
 #include "cli/connections.h"
 #include "cli/diagnosis.h"
+#include "cli/memory.h"
 #include "cli/settings.h"
 #include "engine/tasks/calls.h"
 #include "script/javascript.h"
@@ -163,16 +164,17 @@ static void serve_until_signal(server *s)
 
     /* Only now, so that faults in the definitions come before the banner, and all of them. */
     akis_log_writer_start();
-    aw_scope *diagnosis = aw_scope_new();
-    aw_spawn(diagnosis, "diagnosis", akis_diagnose, NULL);
+    aw_scope *chores = aw_scope_new();
+    aw_spawn(chores, "diagnosis", akis_diagnose, NULL);
+    aw_spawn(chores, "returning memory", akis_return_memory, NULL);
 
     aw_scope_close(signals);
     akis_log("info", "stopping");
     aw_timer_start(&s->patience, GRACE_MS + LAST_GRACE_MS, exit_regardless);
     akis_api_stop(s->api);
     akis_engine_stop(s->engine, GRACE_MS);
-    aw_scope_cancel(diagnosis);
-    aw_scope_close(diagnosis);
+    aw_scope_cancel(chores);
+    aw_scope_close(chores);
 }
 
 static int run(void *arg)
