@@ -4,6 +4,7 @@
 #include "engine/family/letters.h"
 #include "engine/history.h"
 #include "engine/scene.h"
+#include "engine/tasks/filing.h"
 
 #include <inttypes.h>
 
@@ -149,6 +150,8 @@ static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chose
 {
     if (hop->reroute)
         return AKIS_HOP_REROUTED;
+    if (hop->tasks.lacks_filed)
+        return akis_recall_responses(run, hop);
     if (hop->step == AKIS_STEP_RECORD)
         return akis_step_record(run, hop);
     if (hop->step == AKIS_STEP_PREPARE)

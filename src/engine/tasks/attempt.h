@@ -59,6 +59,8 @@ typedef struct akis_progress {
     akis_response *responses;
     size_t attempt_count, response_count;
     size_t response_bytes;
+    size_t filed, filed_bytes; /* The first responses are in the journal; see filing.h. */
+    bool lacks_filed;          /* They are empty, until they have been read from there. */
     akis_id called_by; /* The partner in whose line its turn has come, until it has its berth. */
 } akis_progress;
 
@@ -112,5 +114,6 @@ void akis_progress_free(akis_progress *progress);
 /* attempt_codec.c. As members of an object. None suspends. */
 void akis_encode_attempt(akis_draft *draft, const akis_attempt *attempt);
 akis_attempt akis_decode_attempt(akis_value *object);
+void akis_encode_responses(akis_draft *draft, const akis_progress *progress); /* Unless filed. */
 void akis_encode_progress(akis_draft *draft, const akis_progress *progress);
 bool akis_decode_progress(akis_value *hop, akis_progress *progress); /* False if it is nonsense. */

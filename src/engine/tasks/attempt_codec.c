@@ -2,6 +2,8 @@
 #include "engine/fields.h"
 #include "engine/tasks/attempt.h"
 
+enum { MAX_PLAUSIBLE_RESPONSES = 1 << 24 };
+
 static void put_tries(aw_buf *out, const akis_tries *tries)
 {
     akis_put_count(out, "round", tries->round);
@@ -74,6 +76,19 @@ akis_attempt akis_decode_attempt(akis_value *object)
     };
 }
 
+void akis_encode_responses(akis_draft *draft, const akis_progress *progress)
+{
+    aw_buf *out = &draft->text;
+    akis_begin_array(out, "responses");
+    for (size_t i = progress->filed; i < progress->response_count; i++) {
+        akis_begin_object(out, NULL);
+        akis_put_string(out, "slot", progress->responses[i].slot);
+        akis_draft_put(draft, "response", progress->responses[i].doc);
+        akis_end_object(out);
+    }
+    akis_end_array(out);
+}
+
 void akis_encode_progress(akis_draft *draft, const akis_progress *progress)
 {
     aw_buf *out = &draft->text;
@@ -85,19 +100,17 @@ void akis_encode_progress(akis_draft *draft, const akis_progress *progress)
         akis_end_object(out);
     }
     akis_end_array(out);
-    akis_begin_array(out, "responses");
-    for (size_t i = 0; i < progress->response_count; i++) {
-        akis_begin_object(out, NULL);
-        akis_put_string(out, "slot", progress->responses[i].slot);
-        akis_draft_put(draft, "response", progress->responses[i].doc);
-        akis_end_object(out);
-    }
-    akis_end_array(out);
+    akis_put_count(out, "filed", (int64_t)progress->filed);
+    akis_encode_responses(draft, progress);
 }
 
 bool akis_decode_progress(akis_value *hop, akis_progress *progress)
 {
-    bool whole = true;
+    size_t filed = (size_t)akis_get_int(hop, "filed");
+    bool whole = filed <= MAX_PLAUSIBLE_RESPONSES;
+    for (; whole && progress->filed < filed; progress->filed++)
+        akis_add_response(progress, NULL, NULL, NULL);
+    progress->lacks_filed = progress->filed > 0;
     progress->called_by = akis_get_id(hop, "calledBy");
     AKIS_JSON_EACH_ITEM(item, akis_get(hop, "attempts")) {
         akis_attempt attempt = akis_decode_attempt(item);

@@ -53,8 +53,14 @@ akis_value *akis_item_name(const akis_item *item);
 void akis_journal_list(const akis_batch *batch);
 void akis_journal_item(const akis_item *item);
 
+/* Closes the object in `draft`, and moves it to the end of `journal`. */
+void akis_end_journal_entry(aw_buf *journal, akis_draft *draft);
+
 /* Every entry, as an array; NULL if the scene has no journal. Release it after a failure too. */
 int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err);
+
+/* The same for those that have been committed, followed by `rest`. */
+int akis_read_stored_journal(akis_run *run, aw_str rest, akis_doc **journal, aw_error *err);
 
 /* For an instance that has faulted, and has no task running. Leaves only what a retry needs: a
  * request may hold the caller's headers, and secrets. */

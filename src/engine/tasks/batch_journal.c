@@ -1,5 +1,6 @@
 /* A journal is JSON objects with commas between them. Each names its batch and the try of the
- * fan-out that wrote it, and holds the list, the latest state of one item, or its settlement. */
+ * fan-out that wrote it, and holds the list, the latest state of one item, or its settlement.
+ * Those of filing.c lie among them. */
 #include "engine/fields.h"
 #include "engine/tasks/batch.h"
 #include "engine/tasks/batch_doubt.h"
@@ -22,10 +23,10 @@ static aw_buf *journal_of(const akis_batch *batch)
     return scene->run ? &scene->run->pending.journal : scene->journal;
 }
 
-static void end_entry(const akis_batch *batch, akis_draft *draft)
+void akis_end_journal_entry(aw_buf *journal, akis_draft *draft)
 {
     akis_end_object(&draft->text);
-    aw_buf entry = akis_draft_finish(draft), *journal = journal_of(batch);
+    aw_buf entry = akis_draft_finish(draft);
     if (journal->size) {
         akis_put_json(journal, NULL, aw_buf_str(&entry));
         aw_buf_free(&entry);
@@ -42,7 +43,7 @@ void akis_journal_item(const akis_item *item)
     akis_draft draft = begin_entry(item->batch);
     akis_put_id(&draft.text, "item", &item->id);
     akis_encode_attempt(&draft, &item->attempt);
-    end_entry(item->batch, &draft);
+    akis_end_journal_entry(journal_of(item->batch), &draft);
 }
 
 void akis_journal_list(const akis_batch *batch)
@@ -52,7 +53,7 @@ void akis_journal_list(const akis_batch *batch)
     akis_draft draft = begin_entry(batch);
     akis_draft_put(&draft, "items", batch->list);
     akis_put_flag(&draft.text, "stands", batch->scene->entry->is_tracked);
-    end_entry(batch, &draft);
+    akis_end_journal_entry(journal_of(batch), &draft);
 }
 
 void akis_journal_settlement(const akis_scene *scene, int64_t index, akis_doc *settlement)
@@ -62,7 +63,7 @@ void akis_journal_settlement(const akis_scene *scene, int64_t index, akis_doc *s
     akis_put_int(&draft.text, "index", index);
     akis_draft_put(&draft, "settlement", settlement);
     akis_put_flag(&draft.text, "stands", true);
-    end_entry(&batch, &draft);
+    akis_end_journal_entry(journal_of(&batch), &draft);
 }
 
 /* One array of the entries in `rows`, and then those in `rest`. */
@@ -83,7 +84,7 @@ static akis_doc *join_entries(const akis_messages *rows, aw_str rest)
     return akis_doc_take(&out);
 }
 
-static int read_stored(akis_run *run, aw_str rest, akis_doc **journal, aw_error *err)
+int akis_read_stored_journal(akis_run *run, aw_str rest, akis_doc **journal, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
     aw_arena arena = {0};
@@ -93,7 +94,7 @@ static int read_stored(akis_run *run, aw_str rest, akis_doc **journal, aw_error 
         *journal = join_entries(&rows, rest);
     aw_arena_free(&arena);
     if (rc == AW_OK && !akis_doc_await_root(*journal))
-        return aw_fail(err, AKIS_SCRIPT_FAILED, "the stored journal of the fan-out cannot be read");
+        return aw_fail(err, AKIS_SCRIPT_FAILED, "the stored journal of the tasks cannot be read");
     return rc;
 }
 
@@ -101,7 +102,7 @@ int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err
 {
     if (scene->run)
         return akis_commit_journal(scene->run)
-                   ?: read_stored(scene->run, (aw_str){0}, journal, err);
+                   ?: akis_read_stored_journal(scene->run, (aw_str){0}, journal, err);
     if (scene->journal)
         *journal = join_entries(&(akis_messages){0}, aw_buf_str(scene->journal));
     return AW_OK;
@@ -130,7 +131,7 @@ void akis_shelve_journal(akis_run *run)
     akis_pending *pending = &run->pending;
     akis_doc *journal = NULL;
     if (run->instance->has_journal && !pending->clears_journal &&
-        read_stored(run, aw_buf_str(&pending->journal), &journal, NULL) == AW_OK) {
+        akis_read_stored_journal(run, aw_buf_str(&pending->journal), &journal, NULL) == AW_OK) {
         aw_buf kept = without_requests(journal);
         aw_buf_free(&pending->journal);
         pending->journal = kept;

@@ -3,6 +3,7 @@
 #include "engine/tasks/group.h"
 
 #include "engine/tasks/effect.h"
+#include "engine/tasks/filing.h"
 #include "engine/tasks/partners.h"
 
 typedef struct {
@@ -193,6 +194,7 @@ int akis_run_group(akis_run *run, akis_hop *hop)
     int rc = akis_take_berth(run, hop, count, &berth);
     if (rc != AW_OK)
         return rc;
+    akis_file_responses(run, hop, count);
     crew c = {.group = {run, hop, .held_bytes = akis_open_attempts(&hop->tasks, count)}};
     rc = akis_require_settled(&c.group) ?: run_tasks(&c);
     akis_leave_berth(&berth);
