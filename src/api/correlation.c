@@ -86,11 +86,7 @@ static int send_tree(akis_exchange *x, const akis_instance *instance, aw_error *
     int rc = put_inside(&out, x, instance, 0, err);
     akis_end_object(&out);
     akis_end_object(&out);
-    if (rc == AW_OK)
-        akis_send_json(x, 200, &out);
-    else
-        aw_buf_free(&out);
-    return rc;
+    return akis_send_unless_failed(x, &out, rc);
 }
 
 int akis_route_correlation(akis_exchange *x, aw_error *err)

@@ -1,7 +1,7 @@
 /* An instance, its data and its incidents. */
 #include "api/routes.h"
 #include "api/shapes.h"
-#include "engine/history.h"
+#include "engine/versions.h"
 #include "json/write.h"
 
 enum { PAGE_SIZE = 20, MAX_PAGE_SIZE = 100 };
@@ -20,6 +20,15 @@ int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route
     int rc = akis_engine_read(x->api->engine, &x->address, extent, &instance, err)
                  ?: akis_require_reader(x, instance, err) ?: route(x, instance, err);
     akis_instance_unref(instance);
+    return rc;
+}
+
+int akis_send_unless_failed(akis_exchange *x, aw_buf *out, int rc)
+{
+    if (rc == AW_OK)
+        akis_send_json(x, 200, out);
+    else
+        aw_buf_free(out);
     return rc;
 }
 
@@ -71,7 +80,7 @@ static int put_contents(aw_buf *out, akis_exchange *x, const akis_instance *inst
 {
     akis_doc *data = NULL, *extensions = NULL;
     int64_t writes;
-    int rc = akis_history_data(x->api->engine, instance, c->version, &data, &writes, err)
+    int rc = akis_data_at(x->api->engine, instance, c->version, &data, &writes, err)
                  ?: akis_run_extensions(x, c->extended ?: instance, c->scope, &extensions, err);
     if (rc == AW_OK) {
         akis_doc *visible = akis_visible_data(instance, data, akis_origin_of(x));

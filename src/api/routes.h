@@ -46,6 +46,9 @@ int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route
 /* AKIS_FORBIDDEN unless the caller may read the instance. */
 int akis_require_reader(akis_exchange *x, const akis_instance *instance, aw_error *err);
 
+/* Answers 200 with `out` if `rc` is AW_OK, and otherwise frees it. Returns `rc`. */
+int akis_send_unless_failed(akis_exchange *x, aw_buf *out, int rc);
+
 /* Writes an instance as an item of a list. May suspend. */
 int akis_put_list_item(aw_buf *out, akis_exchange *x, const akis_instance *instance, aw_error *err);
 
@@ -53,6 +56,9 @@ int akis_put_list_item(aw_buf *out, akis_exchange *x, const akis_instance *insta
  * before the caller is known: it fails if a script refuses, and sets `verified` if one admits. */
 akis_route akis_route_event, akis_verify_sender;
 akis_route akis_route_call, akis_verify_caller;
+
+/* data_history.c */
+akis_route akis_route_versions, akis_route_version;
 
 /* event_list.c */
 akis_route akis_route_event_list;

@@ -122,12 +122,17 @@ void akis_put_seconds(aw_buf *out, const char *name, int64_t duration_ms)
     aw_buf_printf(out, ".%03d", (int)(duration_ms % 1000));
 }
 
-void akis_put_record_id(aw_buf *out, const char *name, const akis_id *instance, const char *kind,
-                        int64_t number)
+akis_id akis_record_id(const akis_id *instance, const char *kind, int64_t number)
 {
     char place[64];
     snprintf(place, sizeof place, "%s %" PRId64, kind, number);
-    akis_id id = AKIS_DIGEST(akis_id_bytes(instance), aw_str_of(place));
+    return AKIS_DIGEST(akis_id_bytes(instance), aw_str_of(place));
+}
+
+void akis_put_record_id(aw_buf *out, const char *name, const akis_id *instance, const char *kind,
+                        int64_t number)
+{
+    akis_id id = akis_record_id(instance, kind, number);
     akis_put_id(out, name, &id);
 }
 

@@ -36,6 +36,7 @@ void akis_put_incident_links(aw_buf *out, const char *path, const akis_instance 
 void akis_put_seconds(aw_buf *out, const char *name, int64_t duration_ms);
 
 /* An id that is made from a record's place in its instance, and so need not be stored. */
+akis_id akis_record_id(const akis_id *instance, const char *kind, int64_t number);
 void akis_put_record_id(aw_buf *out, const char *name, const akis_id *instance, const char *kind,
                         int64_t number);
 

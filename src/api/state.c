@@ -159,7 +159,7 @@ static void put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent
 static int put_correlations(const showing *s, aw_error *err)
 {
     int rc = AW_OK;
-    aw_buf all = {0};
+    aw_buf all = {0}, one = {0};
     akis_begin_array(&all, NULL);
     akis_begin_array(s->out, "activeCorrelations");
     for (const akis_instance *member = s->polled; rc == AW_OK && member; member = member->child) {
@@ -167,9 +167,11 @@ static int put_correlations(const showing *s, aw_error *err)
         rc = akis_engine_children(s->x->api->engine, member, &children, err);
         aw_scope *aside = akis_step_aside(children.count * BYTES_PER_CHILD);
         for (size_t i = 0; i < children.count; i++) {
-            put_child(&all, s->x, member, children.items[i]);
+            aw_buf_truncate(&one, 0);
+            put_child(&one, s->x, member, children.items[i]);
+            akis_put_json(&all, NULL, aw_buf_str(&one));
             if (!akis_link_outcome(member, children.items[i]))
-                put_child(s->out, s->x, member, children.items[i]);
+                akis_put_json(s->out, NULL, aw_buf_str(&one));
         }
         akis_instances_free(&children);
         akis_step_back(aside);
@@ -178,6 +180,7 @@ static int put_correlations(const showing *s, aw_error *err)
     akis_end_array(&all);
     akis_put_json(s->out, "correlations", aw_buf_str(&all));
     aw_buf_free(&all);
+    aw_buf_free(&one);
     return rc;
 }
 

@@ -47,6 +47,19 @@ static bool is_opening(const akis_instance *instance, const akis_doc *delta)
            aw_str_equal(akis_doc_text(delta), akis_doc_text(instance->data));
 }
 
+/* The larger the data, the rarer it is recorded whole: for each write, that is a few bytes. */
+static void put_whole_if_due(aw_buf *out, const akis_instance *instance)
+{
+    enum { LEAST_GAP = 128, BYTES_PER_WRITE = 16 };
+    size_t gap = (size_t)(instance->writes & -instance->writes),
+           size = akis_doc_size(instance->data);
+    if (gap < LEAST_GAP || size > gap * BYTES_PER_WRITE || size >= AKIS_LARGE_BYTES)
+        return;
+    akis_doc *shown = redacted(instance->data);
+    akis_put_doc(out, EVENT_WHOLE, shown);
+    akis_doc_unref(shown);
+}
+
 static void put_delta(aw_buf *out, const akis_run *run, akis_doc *delta, bool written)
 {
     akis_instance *instance = run->instance;
@@ -63,8 +76,10 @@ static void put_delta(aw_buf *out, const akis_run *run, akis_doc *delta, bool wr
     akis_step_back(aside);
     if (opens)
         instance->opening = (akis_opening){akis_doc_ref(instance->data), akis_doc_size(delta) - 1};
-    if (written)
+    if (written) {
         akis_put_string(out, EVENT_VERSION, akis_data_version(instance).chars);
+        put_whole_if_due(out, instance);
+    }
 }
 
 static void put_origin(aw_buf *out, const akis_hop *hop)

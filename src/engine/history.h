@@ -44,19 +44,12 @@ typedef struct akis_past_task {
     const char *settled_as, *settled_by, *item; /* If it is an operator's word, and not a try. */
 } akis_past_task;
 
-typedef struct akis_past_write {
-    const char *version;
-    akis_value *delta;
-    int64_t at_ms;
-} akis_past_write;
-
 /* Ready when zeroed. All lists are oldest first. */
 typedef struct akis_history {
     akis_past_hop *hops;
     akis_past_task *tasks;
-    akis_past_write *writes;
     akis_doc **pages;
-    size_t hop_count, task_count, write_count, page_count;
+    size_t hop_count, task_count, page_count;
     size_t bytes; /* As it is stored. */
     int64_t created_ms;
     akis_value *opening;
@@ -68,9 +61,8 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
                       aw_error *err);
 void akis_history_free(akis_history *history);
 
-/* The data after that many writes, in time that grows with the history's size. Any thread. */
-akis_doc *akis_history_replay(const akis_history *history, size_t writes);
-
-/* The data as it was at the last write that `version` (such as "1.2" or "1.2.0") admits. */
-int akis_history_data(akis_engine *engine, const akis_instance *instance, const char *version,
-                      akis_doc **data, int64_t *writes, aw_error *err);
+/* For those who read it. The first gives the opening if the instance's data holds it, and else
+ * NULL; it may suspend. */
+akis_doc *akis_held_opening(const akis_instance *instance);
+size_t akis_page_bytes(const akis_messages *page);
+int akis_history_is_damaged(aw_error *err);

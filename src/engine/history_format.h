@@ -23,6 +23,7 @@
 #define EVENT_HEADERS "h"
 #define EVENT_DELTA "d"   /* `true` stands for the opening. */
 #define EVENT_VERSION "v" /* If the delta has made one. */
+#define EVENT_WHOLE "all" /* Now and then: that version of the data, for a replay to begin at. */
 #define EVENT_BY "by"
 #define EVENT_FOR "for"
 #define EVENT_STAGE "stage"

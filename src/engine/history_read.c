@@ -3,8 +3,6 @@
 #include "engine/core.h"
 #include "engine/history.h"
 #include "engine/history_format.h"
-#include "model/version.h"
-#include "json/replay.h"
 
 /* A hop's events come soon after its beginning, so the search is short. */
 static akis_past_hop *find_hop(const akis_history *history, int64_t number)
@@ -75,18 +73,24 @@ static void read_event(akis_history *history, akis_value *event)
     } else if (akis_get(event, EVENT_OPENING)) {
         history->opening = akis_get(event, EVENT_OPENING);
     }
-
-    akis_past_write write = {akis_get_string(event, EVENT_VERSION), akis_get(event, EVENT_DELTA),
-                             at_ms + akis_get_int(event, EVENT_DURATION)};
-    if (write.version && write.delta)
-        *AW_PUSH(history->writes, history->write_count) = write;
 }
 
-static int read_page(akis_history *history, const akis_messages *page, int64_t last, aw_error *err)
+size_t akis_page_bytes(const akis_messages *page)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < page->count; i++)
         bytes += page->items[i].text.size;
+    return bytes;
+}
+
+int akis_history_is_damaged(aw_error *err)
+{
+    return aw_fail(err, AKIS_DAMAGED, "the stored history of the instance cannot be read");
+}
+
+static int read_page(akis_history *history, const akis_messages *page, int64_t last, aw_error *err)
+{
+    size_t bytes = akis_page_bytes(page);
     history->bytes += bytes;
 
     int rc = AW_OK;
@@ -95,7 +99,7 @@ static int read_page(akis_history *history, const akis_messages *page, int64_t l
         akis_doc *doc = akis_doc_of(page->items[i].text);
         *AW_PUSH(history->pages, history->page_count) = doc;
         if (!akis_doc_root(doc))
-            rc = aw_fail(err, AKIS_DAMAGED, "the stored history of the instance cannot be read");
+            rc = akis_history_is_damaged(err);
         AKIS_JSON_EACH_ITEM(event, akis_doc_root(doc)) {
             read_event(history, event);
         }
@@ -104,21 +108,27 @@ static int read_page(akis_history *history, const akis_messages *page, int64_t l
     return rc;
 }
 
-/* Puts the opening in the place of what stands for it. */
-static void restore_opening(akis_history *history, akis_opening held)
+akis_doc *akis_held_opening(const akis_instance *instance)
 {
-    if (held.data) {
-        aw_scope *aside = akis_step_aside(held.bytes);
-        aw_buf text = {0};
-        akis_put_opening(&text, NULL, held);
-        akis_doc *doc = akis_doc_take(&text);
-        *AW_PUSH(history->pages, history->page_count) = doc;
-        history->opening = akis_doc_root(doc);
-        history->bytes += held.bytes;
-        akis_step_back(aside);
+    if (!instance->opening.data)
+        return NULL;
+    aw_scope *aside = akis_step_aside(instance->opening.bytes);
+    aw_buf text = {0};
+    akis_put_opening(&text, NULL, instance->opening);
+    akis_doc *doc = akis_doc_take(&text);
+    akis_doc_root(doc);
+    akis_step_back(aside);
+    return doc;
+}
+
+/* Puts the opening in the place of what stands for it. Takes over `held`. */
+static void restore_opening(akis_history *history, akis_doc *held)
+{
+    if (held) {
+        *AW_PUSH(history->pages, history->page_count) = held;
+        history->opening = akis_doc_root(held);
+        history->bytes += akis_doc_size(held);
     }
-    if (history->write_count && yyjson_is_true(history->writes->delta))
-        history->writes->delta = history->opening;
     for (size_t i = 0; i < history->hop_count; i++) {
         if (yyjson_is_true(history->hops[i].body))
             history->hops[i].body = history->opening;
@@ -139,7 +149,7 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
         rc = rc ?: read_page(history, &page, instance->revision, err);
         aw_arena_free(&arena);
     }
-    restore_opening(history, instance->opening);
+    restore_opening(history, akis_held_opening(instance));
     return rc;
 }
 
@@ -150,44 +160,6 @@ void akis_history_free(akis_history *history)
         akis_doc_unref(history->pages[i]);
     free(history->hops);
     free(history->tasks);
-    free(history->writes);
     free(history->pages);
     akis_step_back(aside);
-}
-
-akis_doc *akis_history_replay(const akis_history *history, size_t writes)
-{
-    akis_value **deltas = aw_alloc(writes * sizeof(akis_value *));
-    for (size_t i = 0; i < writes; i++)
-        deltas[i] = history->writes[i].delta;
-    akis_doc *data = akis_replay(deltas, writes);
-    free(deltas);
-    return data;
-}
-
-int akis_history_data(akis_engine *engine, const akis_instance *instance, const char *version,
-                      akis_doc **data, int64_t *writes, aw_error *err)
-{
-    if (akis_version_matches(akis_data_version(instance).chars, version)) {
-        *data = akis_doc_ref(instance->data);
-        *writes = instance->writes;
-        return AW_OK;
-    }
-    akis_history history = {0};
-    int rc = akis_history_read(engine, instance, &history, err);
-    size_t count = history.write_count;
-    while (count && !akis_version_matches(history.writes[count - 1].version, version))
-        count--;
-    if (rc == AW_OK && !count)
-        rc = aw_fail(err, AKIS_UNKNOWN_INSTANCE, "the instance's data has no version \"%s\"",
-                     version);
-
-    if (rc == AW_OK) {
-        aw_scope *aside = akis_step_aside(history.bytes);
-        *data = akis_history_replay(&history, count);
-        *writes = (int64_t)count;
-        akis_step_back(aside);
-    }
-    akis_history_free(&history);
-    return rc;
 }

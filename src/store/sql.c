@@ -140,6 +140,16 @@ static int history(akis_store *store, const akis_id *id, int64_t after, aw_arena
         AW_PARAMS(akis_sql_id(id), aw_int(after)), arena, page, err);
 }
 
+static int history_before(akis_store *store, const akis_id *id, int64_t before, aw_arena *arena,
+                          akis_messages *page, aw_error *err)
+{
+    return query_messages(
+        store,
+        "SELECT revision, events FROM history WHERE instance = $1 AND revision < $2"
+        " ORDER BY revision DESC LIMIT 64",
+        AW_PARAMS(akis_sql_id(id), aw_int(before)), arena, page, err);
+}
+
 static int journal(akis_store *store, const akis_id *id, aw_arena *arena, akis_messages *entries,
                    aw_error *err)
 {
@@ -235,6 +245,7 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
         .definition = definition,
         .inbox = inbox,
         .history = history,
+        .history_before = history_before,
         .components = components,
         .incidents = incidents,
         .workflows = workflows,

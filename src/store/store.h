@@ -152,6 +152,10 @@ struct akis_store {
                    akis_messages *page, aw_error *err);
     int (*components)(akis_store *store, aw_arena *arena, akis_messages *published, aw_error *err);
 
+    /* A page of the history that is older than that revision, newest first. */
+    int (*history_before)(akis_store *store, const akis_id *id, int64_t before, aw_arena *arena,
+                          akis_messages *page, aw_error *err);
+
     int (*journal)(akis_store *store, const akis_id *id, aw_arena *arena, akis_messages *entries,
                    aw_error *err);
     int (*letters)(akis_store *store, const akis_id *target, int64_t limit, aw_arena *arena,

@@ -29,6 +29,28 @@ test('the data history gives each version as it was, newest first', async (t) =>
   assertProblem(await instance.get('/data/history?includeData=no'), 400, 'Request:Invalid', /includeData/);
 });
 
+test('every version in a long history is as it was, and holds no secret', async (t) => {
+  const step = (i) => set(`{ n: data.n + 1, part: (data.n % 7 ? { ['k' + data.n % 5]: ${i} } : null), word: 'a ' + context.secrets.KEY }`);
+  const akis = await serve(t, workflow('w', { open: { transitions: [manual('step', '$self', { onExecutionTasks: [1, 2, 3].map(step) })] } }),
+    { args: ['--secrets', tempFolder(t, { KEY: 'hush-hush' })] });
+  const expected = [{ note: 'an opening that is long enough', n: 0 }];
+  const instance = await akis.begin('w', expected[0]);
+  for (let commit = 0; commit < 90; commit++) await instance.fire('step');
+  const page = async (number) => (await instance.get(`/data/history?pageSize=100&page=${number}`)).json.items;
+  const items = (await Promise.all([1, 2, 3].map(page))).flat().reverse();
+  const { word } = items[1].data;
+  assert.doesNotMatch(word, /hush/);
+  for (let n = 0; n < 270; n++) {
+    expected.push({ ...expected[n], n: n + 1, part: n % 7 ? { ...expected[n].part, [`k${n % 5}`]: (n % 3) + 1 } : null, word });
+  }
+  assert.deepEqual(items.map(({ versionNo, data }) => [versionNo, JSON.stringify(data)]), expected.map((data, i) => [i + 1, JSON.stringify(data)]));
+  for (const item of [0, 1, 126, 127, 128, 255, 256].map((i) => items[i])) {
+    assert.deepEqual((await instance.get(`/data/history/${item.id}`)).json, item);
+    const last = items.findLast(({ version }) => version === item.version);
+    assert.deepEqual((await instance.get(`/functions/data?version=${item.version}`)).json.data, last.data);
+  }
+});
+
 test('a page of versions that would be huge is refused', async (t) => {
   const akis = await serve(t, straight('w', Array.from({ length: 70 }, (_, i) => ({ task: { type: 7 }, ...set(`{ i: ${i} }`) }))));
   const instance = await akis.begin('w', { large: 'x'.repeat(1 << 20) });
