@@ -32,12 +32,13 @@ export async function tokens(serve, shrink) {
     return found;
   }
 
+  await measure('act_sub', ['user-0']); // To warm up.
   const rates = { 'No token': await measure('act_sub', ['user-0']) };
   for (const algorithm of ['RS256', 'ES256']) {
     const key = makeKey(algorithm, 'one');
     const settings = { files: { 'key.pem': key.pem }, args: (folder) => ['--jwt-key', `${folder}/key.pem`, ...parties] };
     const claims = (i) => ({ sub: `user-${i}`, roles: ['clerk', 'reader'], profile: 'x'.repeat(300) });
-    // The most are more than the server remembers, so nearly every one is checked.
+    // With the most, about every other request has a token that is new to the server.
     const all = Array.from({ length: 50_000 }, (_, i) => `Bearer ${key.sign(claims(i))}`);
     for (const many of [1, 5000, all.length]) {
       rates[`${algorithm}, ${figure(many)} in turn`] = await measure('authorization', all.slice(0, many), settings);

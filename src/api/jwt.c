@@ -1,27 +1,20 @@
 #include "api/jwt.h"
 
+#include "api/jwt_memory.h"
 #include "api/keyring.h"
 #include "base/error.h"
 #include "base/time.h"
 #include "json/doc.h"
 
-#include <aw/crypto.h>
 #include <aw/http.h>
 #include <aw/loop.h>
 
-enum { LEEWAY_MS = 30000, MAX_TOKEN_BYTES = 32 * 1024, MAX_NESTING = 32, CACHE_SLOTS = 16384 };
-
-/* A token that has passed. Its digest picks the slot, and a newcomer simply takes that over. */
-typedef struct {
-    unsigned char digest[AW_SHA256_BYTES];
-    int64_t edition; /* Of the keys. */
-    akis_identity identity;
-} verdict;
+enum { LEEWAY_MS = 30000, MAX_TOKEN_BYTES = 32 * 1024, MAX_NESTING = 32 };
 
 struct akis_jwt {
     akis_jwt_options options;
     akis_keyring *keys;
-    verdict cache[CACHE_SLOTS];
+    akis_jwt_memory passed;
 };
 
 #define refuse(err, ...) aw_fail(err, AKIS_UNAUTHENTICATED, __VA_ARGS__)
@@ -38,19 +31,12 @@ int akis_jwt_open(const akis_jwt_options *options, akis_jwt **jwt, aw_error *err
     return AW_OK;
 }
 
-static void free_identity(akis_identity *identity)
-{
-    for (size_t i = 0; i < AKIS_TRAIT_COUNT; i++)
-        free(identity->traits[i]);
-}
-
 void akis_jwt_close(akis_jwt *jwt)
 {
     if (!jwt)
         return;
     akis_keyring_close(jwt->keys);
-    for (size_t i = 0; i < CACHE_SLOTS; i++)
-        free_identity(&jwt->cache[i].identity);
+    akis_jwt_memory_free(&jwt->passed);
     free(jwt);
 }
 
@@ -229,20 +215,18 @@ int akis_jwt_verify(akis_jwt *jwt, aw_str token, const akis_identity **identity,
 {
     if (token.size > MAX_TOKEN_BYTES)
         return refuse(err, "the token is longer than %d bytes", MAX_TOKEN_BYTES);
-    verdict fresh = {0};
-    aw_sha256(token, fresh.digest);
-    verdict *slot = &jwt->cache[(fresh.digest[0] << 8 | fresh.digest[1]) % CACHE_SLOTS];
-    bool known = memcmp(slot->digest, fresh.digest, sizeof fresh.digest) == 0 &&
-                 slot->edition == akis_keyring_edition(jwt->keys) &&
-                 aw_wall_ms() < slot->identity.expires_ms;
-    if (!known) {
-        int rc = examine(jwt, token, &fresh.identity, err);
-        free_identity(rc == AW_OK ? &slot->identity : &fresh.identity);
-        if (rc != AW_OK)
-            return rc;
-        fresh.edition = akis_keyring_edition(jwt->keys);
-        *slot = fresh;
-    }
-    *identity = &slot->identity;
-    return AW_OK;
+    akis_token_digest digest;
+    aw_sha256(token, digest.bytes);
+    *identity = akis_jwt_recall(&jwt->passed, &digest, akis_keyring_edition(jwt->keys));
+    if (*identity)
+        return AW_OK;
+
+    akis_identity fresh = {0};
+    int rc = examine(jwt, token, &fresh, err);
+    if (rc == AW_OK)
+        *identity =
+            akis_jwt_remember(&jwt->passed, &digest, akis_keyring_edition(jwt->keys), &fresh);
+    for (size_t i = 0; i < AKIS_TRAIT_COUNT; i++)
+        free(fresh.traits[i]);
+    return rc;
 }

@@ -5,6 +5,7 @@
 
 #include "base/aside.h"
 #include "base/error.h"
+#include "base/id.h"
 #include "base/log.h"
 
 #include <aw/fetch.h>
@@ -21,6 +22,7 @@ enum {
 struct akis_keyring {
     akis_keys keys;
     int64_t edition;
+    akis_id source; /* A digest of what they were fetched as. */
 
     const char *url; /* NULL for a file, which needs nothing below. */
     int64_t refresh_ms, next_demand_ns;
@@ -48,7 +50,7 @@ int akis_keyring_read(const char *path, akis_keyring **ring, aw_error *err)
 }
 
 /* A redirect is not followed, because it could lead from https to http. */
-static int fetch_keys(const akis_keyring *ring, akis_keys *keys, aw_error *err)
+static int fetch_keys(const akis_keyring *ring, akis_keys *keys, akis_id *source, aw_error *err)
 {
     aw_fetch_request request = {.url = ring->url,
                                 .timeout_ms = FETCH_MS,
@@ -61,6 +63,7 @@ static int fetch_keys(const akis_keyring *ring, akis_keys *keys, aw_error *err)
     aw_scope *aside = akis_step_aside(response->body.size);
     rc = response->status == 200 ? akis_keys_parse(response->body, keys, err)
                                  : aw_fail(err, AW_REFUSED, "it answered %d", response->status);
+    *source = AKIS_DIGEST(response->body);
     akis_step_back(aside);
     aw_response_free(response);
     return rc;
@@ -69,14 +72,16 @@ static int fetch_keys(const akis_keyring *ring, akis_keys *keys, aw_error *err)
 static bool refresh(akis_keyring *ring)
 {
     akis_keys keys;
+    akis_id source;
     aw_error err;
     ring->fetching = true;
-    int rc = fetch_keys(ring, &keys, &err);
+    int rc = fetch_keys(ring, &keys, &source, &err);
     ring->fetching = false;
     if (rc == AW_OK) {
         akis_keys_free(&ring->keys);
         ring->keys = keys;
-        ring->edition++;
+        ring->edition += akis_id_compare(&source, &ring->source) != 0;
+        ring->source = source;
     } else if (rc != AW_CANCELED) {
         akis_log("warning", "cannot get the keys of --jwt-jwks, so %s: %s",
                  ring->keys.count ? "the last ones stay in use" : "no token can be checked",
@@ -131,7 +136,7 @@ int64_t akis_keyring_edition(const akis_keyring *ring)
     return ring->edition;
 }
 
-/* Joins the fetch that is under way, or causes one if it may. Whether the keys were renewed. */
+/* Joins the fetch that is under way, or causes one if it may. Whether the keys have changed. */
 static bool await_new_keys(akis_keyring *ring)
 {
     if (!ring->url || ring->waiters == MAX_WAITERS)

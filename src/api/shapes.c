@@ -8,8 +8,11 @@
 
 akis_tag akis_tag_of(aw_str content, int64_t salt)
 {
-    akis_tag tag;
-    snprintf(tag.chars, sizeof tag.chars, "\"%016" PRIx64 "\"", aw_hash(content, (uint64_t)salt));
+    enum { DIGITS = 16 };
+    akis_tag tag = {{[0] = '"', [DIGITS + 1] = '"'}};
+    uint64_t hash = aw_hash(content, (uint64_t)salt);
+    for (size_t i = DIGITS; i > 0; i--, hash >>= 4)
+        tag.chars[i] = "0123456789abcdef"[hash & 0xf];
     return tag;
 }
 

@@ -89,6 +89,14 @@ test('a token that has passed still expires, and a held poll ends with it', asyn
   await until(async () => (await instance.poll(headers)).status === 401);
 });
 
+test('more tokens than are remembered each name their own caller, and lend nothing to a forgery', async (t) => {
+  const akis = await withKeys(t, ec.pem, [], straight('w', [set('{ id: context.caller.id }')]));
+  const tokens = Array.from({ length: 800 }, (_, n) => ec.sign({ sub: `user-${n}`, position: 'p'.repeat(23_000) }));
+  for (const token of tokens) assert.equal((await akis.send('/api/v1/config', { headers: bearer(token) })).status, 200);
+  for (const n of [0, 799, 0, 400]) assert.equal((await start(akis, tokens[n])).json.attributes.id, `user-${n}`);
+  assert.equal(await statusOf(akis, tokens[0].replace(/[^.]+$/, tokens[799].split('.')[2])), 401);
+});
+
 test('the claims take the place of the identity headers, and the token is kept nowhere', async (t) => {
   const held = latch();
   const service = await mock(t, () => held);
