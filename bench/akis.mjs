@@ -8,17 +8,18 @@ export const AKIS_PORT = 4201;
 const program = process.env.AKIS ?? here('../build/akis');
 
 // Returns the server's process id, without waiting for it to be ready.
-export const launch = ({ data, run }, { definitions = here('workflows'), flags = [], env } = {}) =>
-  run(program, ['serve', definitions, '--data', data, ...flags], env);
+export const launch = ({ data, run }, { definitions = here('workflows'), port = AKIS_PORT, flags = [], env } = {}) =>
+  run(program, ['serve', definitions, '--data', data, '--listen', `127.0.0.1:${port}`, ...flags], env);
 
 // A server on a fresh data folder. `settings` are those of `launch`.
 export async function akis(settings) {
   const site = processes();
+  const url = local(settings?.port ?? AKIS_PORT);
   const { data, end, log, stop } = site;
   const sql = (statement, ...flags) => execFileSync('sqlite3', [...flags, path.join(data, 'akis.db'), statement], { encoding: 'utf8' }).trim();
   async function up() {
     const pid = launch(site, settings);
-    await retry(async () => assert((await fetch(`${local(AKIS_PORT)}/ready`)).ok));
+    await retry(async () => assert((await fetch(`${url}/ready`)).ok));
     return pid;
   }
   return {
@@ -26,7 +27,7 @@ export async function akis(settings) {
     data,
     log,
     stop,
-    url: local(AKIS_PORT),
+    url,
     path: '/api/v1/bench/workflows/three-steps/instances/start?sync=true',
     read: (statement) => sql(statement, '-readonly'),
     // Lets `change` write to the store while the server is down.

@@ -15,6 +15,7 @@ const parts = {
   sizes: await import('./sizes.mjs'),
   features: await import('./features.mjs'),
   documents: await import('./documents.mjs'),
+  store: await import('./store.mjs'),
 };
 
 function usage(mistake) {

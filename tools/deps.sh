@@ -81,7 +81,8 @@ static_library() {
     local name=$1
     shift
     printf '%s\n' "$@" | xargs -P "$(nproc)" -n 1 \
-        cc -std=gnu11 -O2 -fPIC -funsigned-char -w -DNDEBUG -D_GNU_SOURCE -c
+        cc -std=gnu11 -O2 -fPIC -fno-semantic-interposition -funsigned-char -w \
+        -DNDEBUG -D_GNU_SOURCE -c
     ar rcs "lib$name.a" ./*.o
     mv "lib$name.a" "$DEPS/lib/"
 }

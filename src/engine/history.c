@@ -32,9 +32,21 @@ static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop
     return out;
 }
 
+/* Without escapes each string stands in the text as it is, so one search spares most a parse. */
+static bool may_hold_secret(aw_str json)
+{
+    if (!json.size || !akis_has_secrets())
+        return false;
+    aw_buf safe = {0};
+    akis_redact(&safe, json);
+    bool may = !aw_str_equal(aw_buf_str(&safe), json) || memchr(json.data, '\\', json.size);
+    aw_buf_free(&safe);
+    return may;
+}
+
 static akis_doc *redacted(akis_doc *delta)
 {
-    if (!delta || !akis_has_secrets())
+    if (!may_hold_secret(akis_doc_text(delta)))
         return akis_doc_ref(delta);
     aw_buf text = {0};
     akis_put_redacted(&text, NULL, akis_doc_root(delta));
