@@ -29,11 +29,11 @@ int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
 static aw_str form_text(const akis_exchange *x)
 {
     aw_str text;
-    if (!has_type(x, "x-www-form-urlencoded") ||
-        akis_text_of_bytes(x->request->body, &text, NULL) != AW_OK)
+    if (akis_text_of_bytes(x->request->body, &text, NULL) != AW_OK)
         return (aw_str){0};
     text = aw_str_trim(text);
-    bool is_form = text.size && !strchr("{[\"", *text.data) && memchr(text.data, '=', text.size);
+    bool is_form = text.size && !strchr("{[\"", *text.data) &&
+                   has_type(x, "x-www-form-urlencoded") && memchr(text.data, '=', text.size);
     return is_form ? text : (aw_str){0};
 }
 

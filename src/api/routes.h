@@ -34,7 +34,7 @@ int akis_read_idempotency(akis_exchange *x, akis_request *request, aw_error *err
 /* `*sync` stays as it is if the parameter is absent. */
 int akis_read_sync(const akis_exchange *x, bool *sync, aw_error *err);
 
-/* Answers with what a script returned: { data, statusCode, headers }. */
+/* output.c. Answers with what a script returned: { data, statusCode, headers }. */
 int akis_send_output(akis_exchange *x, akis_doc *result, aw_error *err);
 
 /* reads.c. Reads the instance that the exchange names, with its family, and gives it to `route` if

@@ -6,7 +6,6 @@
 #include "api/waiter.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "json/headers.h"
 #include "json/write.h"
 
 enum { SYNC_WAIT_MS = 60000, ACKNOWLEDGE_WAIT_MS = 1000, MAX_IDEMPOTENCY_KEY_BYTES = 255 };
@@ -48,41 +47,6 @@ static void send_instance(const akis_waiter *waiter, const akis_instance *instan
     }
     akis_end_object(&out);
     akis_send_json(x, 200, &out);
-}
-
-static int check_output(akis_value *output, int64_t *status, aw_error *err)
-{
-    akis_value *code = akis_get_loosely(output, "statusCode");
-    if (code && (!akis_value_to_int(code, status) || *status < 200 || *status > 599))
-        return aw_fail(err, AKIS_SCRIPT_FAILED, "statusCode must be a number from 200 to 599");
-    return akis_check_headers(akis_get_loosely(output, "headers"), err);
-}
-
-int akis_send_output(akis_exchange *x, akis_doc *result, aw_error *err)
-{
-    akis_value *output = akis_doc_root(result);
-    int64_t status = 200;
-    int rc = check_output(output, &status, err);
-    if (rc != AW_OK)
-        return rc;
-    AKIS_JSON_EACH_MEMBER(name, value, akis_get_loosely(output, "headers")) {
-        static const char withheld[] = "date host server proxy-authenticate proxy-authorization";
-        aw_str text = akis_value_text(value);
-        if (text.data && akis_word_index(withheld, akis_value_str(name)) < 0)
-            akis_set_header(x, yyjson_get_str(name), text.data);
-    }
-
-    akis_value *data = akis_get_loosely(output, "data");
-    const char *type = aw_headers_get((aw_headers){x->headers, x->header_count}, "content-type");
-    aw_buf body = {0};
-    aw_scope *aside = akis_step_aside(akis_doc_size(result));
-    if (yyjson_is_str(data) && type)
-        aw_buf_add(&body, akis_value_str(data));
-    else
-        akis_put_value(&body, NULL, data);
-    akis_step_back(aside);
-    akis_send_json(x, (int)status, &body);
-    return AW_OK;
 }
 
 /* The work is done whatever the `output` script makes of it, so its failure is not the caller's. */

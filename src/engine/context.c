@@ -9,8 +9,10 @@
 static void put_instance(aw_buf *out, const akis_instance *instance)
 {
     akis_begin_object(out, NULL);
-    akis_put_id(out, "id", &instance->id);
-    akis_put_id(out, "rootInstanceId", instance->kin.type ? &instance->kin.root : &instance->id);
+    akis_id_chars id = akis_id_text(&instance->id);
+    akis_put_string(out, "id", id.chars);
+    akis_put_string(out, "rootInstanceId",
+                    (instance->kin.type ? akis_id_text(&instance->kin.root) : id).chars);
     akis_put_string(out, "key", instance->key);
     akis_put_string(out, "currentState", instance->state->key);
     akis_put_str(out, "status", (aw_str){&(char){(char)instance->status}, 1});

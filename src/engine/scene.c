@@ -141,7 +141,8 @@ int akis_engine_output(akis_engine *engine, const akis_instance *instance, akis_
                        aw_error *err)
 {
     akis_scene scene = {engine, instance, .body = instance->data};
-    return akis_scene_respond(&scene, instance->workflow->output, AKIS_OUTPUT_HANDLER, result, err);
+    return akis_scene_respond_in_text(&scene, instance->workflow->output, AKIS_OUTPUT_HANDLER,
+                                      result, err);
 }
 
 int akis_scene_withhold(const akis_scene *scene, const char *what, aw_error *err)

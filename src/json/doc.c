@@ -45,19 +45,32 @@ static bool has_name_twice(akis_value *object)
     return false;
 }
 
-/* False if `value` is nested too deep. Sets `*twice` if an object in it has a name twice. */
-static bool inspect(akis_value *value, int64_t levels_left, bool *twice)
+typedef struct {
+    size_t size; /* As Akis writes it, but for escapes. */
+    bool has_escapes, has_twins;
+} findings;
+
+/* False if `value` is nested too deep. */
+static bool inspect(akis_value *value, int64_t levels_left, findings *found)
 {
-    if (!yyjson_is_ctn(value))
+    size_t count = unsafe_yyjson_get_len(value);
+    if (yyjson_is_str(value)) {
+        found->size += count + strlen("\"\"");
+        found->has_escapes |= yyjson_get_subtype(value) != YYJSON_SUBTYPE_NOESC;
         return true;
-    *twice = *twice || (yyjson_is_obj(value) && has_name_twice(value));
+    }
+    if (!yyjson_is_ctn(value)) {
+        found->size += yyjson_is_null(value) ? strlen("null") : akis_value_text(value).size;
+        return true;
+    }
+    if (yyjson_is_obj(value)) {
+        found->has_twins = found->has_twins || has_name_twice(value);
+        count *= 2; /* yyjson lays out names as it does values. */
+    }
+    found->size += count ? count + 1 : 2; /* Brackets, commas and colons. */
     bool fits = levels_left > 0;
-    AKIS_JSON_EACH_ITEM(item, value) {
-        fits = fits && inspect(item, levels_left - 1, twice);
-    }
-    AKIS_JSON_EACH_MEMBER(name, member, value) {
-        fits = fits && inspect(member, levels_left - 1, twice);
-    }
+    for (akis_value *part = value + 1; fits && count--; part = unsafe_yyjson_get_next(part))
+        fits = inspect(part, levels_left - 1, found);
     return fits;
 }
 
@@ -87,17 +100,19 @@ static void put_distinct(aw_buf *out, akis_value *value)
 }
 
 /* Takes `parsed`, which is that of `text`. The document keeps it if it can. */
-static akis_doc *make_compact(aw_str text, yyjson_doc *parsed, bool has_twins)
+static akis_doc *make_compact(aw_str text, yyjson_doc *parsed, const findings *found)
 {
     akis_value *root = yyjson_doc_get_root(parsed);
     aw_buf compact = {0};
-    aw_buf_reserve(&compact, text.size + 8);
-    if (has_twins)
+    aw_buf_reserve(&compact, (found->has_escapes ? text.size : found->size) + 8);
+    if (found->has_twins)
         put_distinct(&compact, root);
+    else if (found->size == text.size && !found->has_escapes)
+        aw_buf_add(&compact, text);
     else
         akis_put_value(&compact, NULL, root);
     akis_doc *doc = akis_doc_take(&compact);
-    if (has_twins)
+    if (found->has_twins)
         yyjson_doc_free(parsed);
     else
         doc->parsed = parsed;
@@ -118,9 +133,9 @@ int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *e
                        fault.msg);
     }
 
-    bool has_twins = false;
-    if (inspect(yyjson_doc_get_root(parsed), max_nesting, &has_twins)) {
-        *doc = make_compact(text, parsed, has_twins);
+    findings found = {0};
+    if (inspect(yyjson_doc_get_root(parsed), max_nesting, &found)) {
+        *doc = make_compact(text, parsed, &found);
         return AW_OK;
     }
     yyjson_doc_free(parsed);

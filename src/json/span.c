@@ -5,7 +5,7 @@
 
 /* These take the first byte of a value, and give the one after its last, or NULL. */
 
-static const char *skip_string(const char *at, const char *end)
+static inline const char *skip_string(const char *at, const char *end)
 {
     for (at++; at < end;) {
         akis_block block = akis_block_at(at, end);

@@ -28,8 +28,8 @@ typedef struct js_runtime {
     aw_link idle_link;
     JSRuntime *quickjs;
     JSContext *context;
-    JSValue exact_number, link; /* From prelude.js. */
-    JSValue read_item;          /* The trap of lazy arrays. */
+    JSValue exact_number, link, shapes; /* From prelude.js. */
+    JSValue read_item;                  /* The trap of lazy arrays. */
     JSClassID lazy_class, raw_json_class, dom_exception_class;
     JSAtom to_json, to_string_tag, get, data;
     JSAtom handlers[AKIS_HANDLER_COUNT], members[AKIS_CONTEXT_MEMBER_COUNT];
@@ -50,9 +50,8 @@ typedef struct js_runtime {
     js_timers timers;
     js_fetches fetches;
     js_promises promises;
-    JSValue call_state; /* For our own JavaScript. */
-    akis_doc **shown;   /* Lazy values point into these. */
-    size_t shown_count;
+    JSValue call_state;                           /* For our own JavaScript. */
+    akis_sight sights[AKIS_CONTEXT_MEMBER_COUNT]; /* Lazy values point into these. */
 } js_runtime;
 
 typedef struct js_program {
@@ -62,6 +61,7 @@ typedef struct js_program {
     bool seemed_slow;   /* Likewise, but the loop's thread may just have lost its core. */
     js_module *modules; /* The script itself is the first. */
     size_t module_count;
+    int places[AKIS_HANDLER_COUNT]; /* Among the exports, if it can be asked for alone. Else -1. */
 } js_program;
 
 static inline const js_program *akis_js_program(const js_runtime *runtime)

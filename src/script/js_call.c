@@ -37,25 +37,37 @@ static bool add_raw_bytes(js_runtime *runtime, JSValueConst object)
     return ok;
 }
 
+/* Runs the modules afresh, and then the handler. */
+static JSValue run_handler(js_runtime *runtime, JSValueConst loaded, int count, JSValueConst *args)
+{
+    JSContext *context = runtime->context;
+    akis_handler handler = runtime->call->handler;
+    int place = akis_js_program(runtime)->places[handler];
+    JSValueConst wanted[] = {JS_UNDEFINED, JS_UNDEFINED, JS_NewInt32(context, place)};
+    JSValue made = JS_Call(context, loaded, JS_UNDEFINED, AW_COUNT(wanted), wanted);
+    if (JS_IsException(made))
+        return made;
+    JSValue returned = place >= 0
+                           ? JS_Call(context, made, JS_UNDEFINED, count, args)
+                           : JS_Invoke(context, made, runtime->handlers[handler], count, args);
+    JS_FreeValue(context, made);
+    return returned;
+}
+
 /* False if an exception is pending. */
 static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
 {
     JSContext *context = runtime->context;
     const akis_call *call = runtime->call;
-    JSValue exports = JS_UNDEFINED, result = JS_EXCEPTION;
+    JSValue result = JS_EXCEPTION;
     JSValue args[] = {akis_js_from_json(runtime, akis_doc_text(call->task)),
                       akis_js_lazy_context(runtime), akis_js_from_json(runtime, call->argument)};
     if (JS_IsException(args[0]) || JS_IsException(args[1]) || JS_IsException(args[2]))
         goto out;
     if (call->handler == AKIS_VERIFY && !add_raw_bytes(runtime, args[1]))
         goto out;
-    exports = JS_Call(context, loaded, JS_UNDEFINED, 0, NULL);
-    if (JS_IsException(exports))
-        goto out;
-    int skipped = call->task ? 0 : 1;
-    result =
-        akis_js_settle(runtime, JS_Invoke(context, exports, runtime->handlers[call->handler],
-                                          (call->argument.data ? 3 : 2) - skipped, args + skipped));
+    int skipped = call->task ? 0 : 1, count = (call->argument.data ? 3 : 2) - skipped;
+    result = akis_js_settle(runtime, run_handler(runtime, loaded, count, args + skipped));
 
 out:;
     bool ok =
@@ -64,7 +76,7 @@ out:;
         aw_str_equal(aw_buf_str(out), akis_doc_text(call->task)))
         ok = check_nothing_returned(runtime, result);
     ok = ok && akis_js_check_fetches(runtime);
-    JS_FreeValues(context, args[0], args[1], args[2], exports, result);
+    JS_FreeValues(context, args[0], args[1], args[2], result);
     return ok;
 }
 

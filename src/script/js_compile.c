@@ -153,13 +153,17 @@ static int check_bindings(const js_program *program, const js_module *module, aw
 static void list_handlers(js_program *program)
 {
     bool *exports = program->program.exports;
+    const js_module *script = &program->modules[0];
+    bool stands_alone = !script->import_count && !script->has_this;
     for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++) {
         char *name = aw_str_dup(akis_word_at(AKIS_HANDLERS, i));
-        exports[i] = find_export(program, 0, name) != NULL;
+        const js_export *export = find_export(program, 0, name);
+        exports[i] = export != NULL;
+        program->places[i] = export && stands_alone ? (int)(export - script->exports) : -1;
         free(name);
     }
-    for (size_t i = 0; i < program->modules[0].export_count; i++) {
-        const char *name = program->modules[0].exports[i].name;
+    for (size_t i = 0; i < script->export_count; i++) {
+        const char *name = script->exports[i].name;
         int meant =
             akis_word_index(AKIS_HANDLERS, akis_nearest_word(AKIS_HANDLERS, aw_str_of(name)));
         if (meant >= 0 && !exports[meant])

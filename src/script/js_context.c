@@ -13,19 +13,12 @@ static akis_sight show(js_runtime *runtime, akis_context_member member)
     return sight;
 }
 
-/* Takes the reference. */
-static aw_str keep_for_the_call(js_runtime *runtime, akis_doc *doc)
-{
-    if (doc)
-        *AW_PUSH(runtime->shown, runtime->shown_count) = doc;
-    return akis_doc_text(doc);
-}
-
 JSValue akis_js_context_member(js_runtime *runtime, akis_context_member member)
 {
-    akis_sight sight = show(runtime, member);
-    aw_str text = keep_for_the_call(runtime, sight.doc);
-    aw_str data = keep_for_the_call(runtime, sight.data);
+    akis_sight *sight = &runtime->sights[member];
+    if (!sight->doc)
+        *sight = show(runtime, member);
+    aw_str text = akis_doc_text(sight->doc), data = akis_doc_text(sight->data);
     JSValue value =
         data.data ? akis_js_lazy_object(runtime, text) : akis_js_from_json(runtime, text);
     if (JS_IsException(value))
@@ -40,8 +33,12 @@ JSValue akis_js_context_member(js_runtime *runtime, akis_context_member member)
 
 void akis_js_context_clear(js_runtime *runtime)
 {
-    while (runtime->shown_count)
-        akis_doc_unref(runtime->shown[--runtime->shown_count]);
-    free(runtime->shown);
-    runtime->shown = NULL;
+    for (akis_sight *sight = runtime->sights; sight < runtime->sights + AKIS_CONTEXT_MEMBER_COUNT;
+         sight++) {
+        if (sight->doc) {
+            akis_doc_unref(sight->doc);
+            akis_doc_unref(sight->data);
+            *sight = (akis_sight){0};
+        }
+    }
 }

@@ -6,6 +6,7 @@
  * handler is of that class: to be asked for any trap but `get` is its sign to open. */
 #include "script/js_lazy.h"
 
+#include "script/js_natives.h"
 #include "json/span.h"
 #include "json/write.h"
 
@@ -308,12 +309,12 @@ bool akis_js_lazy_give(js_runtime *runtime, JSValueConst object, JSAtom name, JS
 
 /* NULL unless `value` is lazy. A script may have made a lazy object the handler of its own proxy.
  */
-static const lazy *behind(js_runtime *runtime, JSValueConst value)
+static lazy *behind(js_runtime *runtime, JSValueConst value)
 {
     if (!JS_IsProxy(value))
         return JS_GetOpaque(value, runtime->lazy_class);
     JSValue handler = JS_GetProxyHandler(runtime->context, value);
-    const lazy *self = JS_GetOpaque(handler, runtime->lazy_class);
+    lazy *self = JS_GetOpaque(handler, runtime->lazy_class);
     JS_FreeValue(runtime->context,
                  JS_IsException(handler) ? JS_GetException(runtime->context) : handler);
     return self && self->kind == ARRAY ? self : NULL;
@@ -346,4 +347,25 @@ aw_str akis_js_lazy_source(js_runtime *runtime, JSValueConst value)
 bool akis_js_is_lazy_array(js_runtime *runtime, JSValueConst value)
 {
     return JS_IsProxy(value) && behind(runtime, value);
+}
+
+static JSValue call_on_target(JSContext *context, JSValueConst array, int count, JSValueConst *args,
+                              int magic, JSValueConst *method)
+{
+    (void)magic;
+    js_runtime *runtime = JS_GetContextOpaque(context);
+    lazy *self = JS_IsProxy(array) ? behind(runtime, array) : NULL;
+    if (self && !open_up(runtime, self))
+        return JS_EXCEPTION;
+    JSValue result = JS_Call(context, *method, self ? self->plain : array, count, args);
+    if (!self || !JS_IsStrictEqual(context, result, self->plain))
+        return result;
+    JS_FreeValue(context, result);
+    return JS_DupValue(context, array);
+}
+
+/* (a method of arrays that calls nothing back, its name): the same, but it goes round the proxy. */
+JSValue akis_js_bypass_proxy(js_runtime *runtime, JSValueConst *args)
+{
+    return akis_js_wrap(runtime, args, call_on_target);
 }

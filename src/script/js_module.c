@@ -212,13 +212,14 @@ static void rewrite_export(rewriter *r)
     replace(r, first, replacement);
 }
 
-/* Exports are getters, because they are handed out before the module has run. */
+/* Exports are getters, because they are handed out before the module has run. Making them costs
+ * more than most handlers do, so it is left out when one export is asked for. */
 static void assemble(rewriter *r)
 {
     aw_buf *code = &r->module->code;
-    aw_buf_printf(code, "(function($akis_link,$akis_imported){'use strict';%s",
+    aw_buf_printf(code, "(function($akis_link,$akis_imported,$akis_wanted){'use strict';%s",
                   aw_buf_str(&r->imported).data);
-    aw_buf_printf(code, "const $akis_exports={__proto__:null");
+    aw_buf_printf(code, "const $akis_exports=$akis_wanted>=0?null:{__proto__:null");
     for (size_t i = 0; i < r->module->export_count; i++) {
         js_export *export = &r->module->exports[i];
         aw_buf name = {0};
@@ -229,7 +230,10 @@ static void assemble(rewriter *r)
     }
     aw_buf_printf(code, "};$akis_link?.($akis_exports,[%s]);", aw_buf_str(&r->binders).data);
     aw_buf_add(code, aw_buf_str(&r->body));
-    aw_buf_printf(code, "\n;return $akis_exports})");
+    aw_buf_printf(code, "\n;switch($akis_wanted){");
+    for (size_t i = 0; i < r->module->export_count; i++)
+        aw_buf_printf(code, "case %zu:return %s;", i, r->module->exports[i].expression);
+    aw_buf_printf(code, "}return $akis_exports})");
 }
 
 void akis_js_module_rewrite(js_module *module, const char *path, aw_str source)
@@ -242,6 +246,7 @@ void akis_js_module_rewrite(js_module *module, const char *path, aw_str source)
     rewriter r = {.module = module, .at = tokens, .copied = source.data};
     while (r.at->kind != JS_TOKEN_END) {
         bool keyword = r.at->depth == 0 && (r.at == tokens || !akis_js_token_is(r.at - 1, "."));
+        module->has_this |= akis_js_token_is(r.at, "this");
         if (keyword && akis_js_token_among(r.at, "let var"))
             each_declared(&r, note_variable);
         if (keyword && akis_js_token_is(r.at, "export"))

@@ -28,8 +28,10 @@ typedef struct js_module {
 
     /* A function `(link, imported)` that runs the module and returns its exports. First it passes
      * `link` the exports, and a function for each imported name. `link` fills the array `imported`
-     * and calls those, which copy the values. Lines keep their numbers. */
+     * and calls those, which copy the values. Lines keep their numbers. A module without imports
+     * may be given the index of an export as a third argument, and then returns that alone. */
     aw_buf code;
+    bool has_this; /* A handler may use it for the exports. */
 
     js_import *imports;
     js_binding *bindings;

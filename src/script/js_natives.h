@@ -18,6 +18,8 @@
     X(overridable, "overridable", 2)                                                               \
     /* js_pace.c */                                                                                \
     X(pace_search, "paceSearch", 2)                                                                \
+    /* js_lazy.c */                                                                                \
+    X(bypass_proxy, "bypassProxy", 2)                                                              \
     /* js_bytes.c */                                                                               \
     X(encode_utf8, "encodeUtf8", 1)                                                                \
     X(decode_utf8, "decodeUtf8", 2)                                                                \
@@ -44,6 +46,10 @@
 #define X(name, js_name, count) JSValue akis_js_##name(js_runtime *runtime, JSValueConst *args);
 JS_NATIVES(X)
 #undef X
+
+/* js_web.c. For a native that takes (a built-in, its name): a function to stand in its place.
+ * `wrapper` gets the built-in as its state. */
+JSValue akis_js_wrap(js_runtime *runtime, JSValueConst *args, JSCFunctionData *wrapper);
 
 /* js_bytes.c. The first two throw and give false, or absent, on failure. `*bytes` is borrowed from
  * the Uint8Array until JavaScript next runs. The text is released with JS_FreeCString. */

@@ -193,11 +193,5 @@ static JSValue search(JSContext *context, JSValueConst self, int count, JSValueC
 /* (a method of strings, its name): the same, but it leaves the loop for a long search. */
 JSValue akis_js_pace_search(js_runtime *runtime, JSValueConst *args)
 {
-    JSContext *context = runtime->context;
-    int64_t length = 0;
-    JS_GetLength(context, args[0], &length);
-    const char *name = JS_ToCString(context, args[1]);
-    JSValue paced = JS_NewCFunctionData2(context, search, name, (int)length, 0, 1, args);
-    JS_FreeCString(context, name);
-    return paced;
+    return akis_js_wrap(runtime, args, search);
 }

@@ -68,6 +68,7 @@ static void run_prelude(js_runtime *runtime)
     JSValue made = akis_js_run_prelude(runtime);
     runtime->exact_number = JS_GetPropertyStr(context, made, "ExactNumber");
     runtime->link = JS_GetPropertyStr(context, made, "link");
+    runtime->shapes = JS_GetPropertyStr(context, made, "shapes");
     runtime->raw_json_class = class_of(context, made, "rawJson");
     runtime->dom_exception_class = class_of(context, made, "domException");
     JSValue tag = JS_GetPropertyStr(context, made, "toStringTag");
@@ -109,7 +110,8 @@ void akis_js_runtime_free(js_runtime *runtime)
     if (!runtime)
         return;
     JSContext *context = runtime->context;
-    JS_FreeValues(context, runtime->exact_number, runtime->link, runtime->read_item);
+    JS_FreeValues(context, runtime->exact_number, runtime->link, runtime->shapes,
+                  runtime->read_item);
     for (size_t i = 0; i < runtime->loaded_count; i++)
         JS_FreeValue(context, runtime->loaded[i]);
     free(runtime->loaded);

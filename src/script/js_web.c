@@ -81,6 +81,17 @@ JSValue akis_js_call_state(js_runtime *runtime, JSValueConst *args)
     return JS_DupValue(runtime->context, runtime->call_state);
 }
 
+JSValue akis_js_wrap(js_runtime *runtime, JSValueConst *args, JSCFunctionData *wrapper)
+{
+    JSContext *context = runtime->context;
+    int64_t length = 0;
+    JS_GetLength(context, args[0], &length);
+    const char *name = JS_ToCString(context, args[1]);
+    JSValue wrapped = JS_NewCFunctionData2(context, wrapper, name, (int)length, 0, 1, args);
+    JS_FreeCString(context, name);
+    return wrapped;
+}
+
 /* (object) */
 JSValue akis_js_class_of(js_runtime *runtime, JSValueConst *args)
 {

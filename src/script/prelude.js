@@ -131,6 +131,11 @@ for (const name of ['includes', 'indexOf', 'lastIndexOf', 'replace', 'replaceAll
   String.prototype[name] = native.paceSearch(String.prototype[name], name);
 }
 
+// A long array of the data is a proxy, through which these would be up to fifty times as slow.
+for (const name of ['concat', 'includes', 'indexOf', 'join', 'lastIndexOf', 'reverse', 'shift', 'slice', 'splice', 'unshift']) {
+  Array.prototype[name] = native.bypassProxy(Array.prototype[name], name);
+}
+
 // These would hold state, or run code, beyond the call that set them.
 delete globalThis.FinalizationRegistry;
 delete globalThis.WeakRef;
@@ -157,7 +162,12 @@ freeze(globalThis, ExactNumber,
   [].values().map(String), Iterator.from({ next() {} }), Iterator.concat?.(), Iterator.zip?.([]),
   function* () {}, async function () {}, async function* () {});
 
+// QuickJS forgets a layout of members with the last object that has it. These keep the layouts that
+// every call passes through on its way to a function and a result.
+const budding = (members) => Object.create(Function.prototype, members);
+const shapes = [{}, { data: 0 }, budding(), budding({ length: { value: 0, configurable: true } }), () => {}, function () {}];
+
 return {
-  ExactNumber, link, rawJson: JSON.rawJSON('0'), domException: new DOMException(),
+  ExactNumber, link, shapes, rawJson: JSON.rawJSON('0'), domException: new DOMException(),
   toStringTag: Symbol.toStringTag,
 };

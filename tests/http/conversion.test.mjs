@@ -48,7 +48,7 @@ function exercise(root, guide, random) {
     (o) => Reflect.defineProperty(Object.preventExtensions(o), 'late', { value: 1 }),
     (o) => void Object.setPrototypeOf(o, { toJSON: () => 'revived' }),
     (o) => [o.at(-1), o.findIndex((item) => item === null), [0].concat(o).length, [...o].length],
-    (o) => [o.push(1), o.shift(), o.reverse().length, o.splice(1, 1)],
+    (o) => [o.push(1), o.shift(), o.reverse() === o, o.indexOf(null), o.splice(1, 1)],
     (o) => [o.map((item) => typeof item).sort(), (o.length = 3)],
   ];
   const seen = [];
