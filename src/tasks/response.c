@@ -62,7 +62,10 @@ static void put_headers(akis_reply *reply, aw_headers headers)
         aw_str name = aw_str_of(headers.items[i].name);
         aw_buf *value = aw_map_get(&first, name) ?: &values[i];
         aw_map_put(&first, name, value);
-        aw_buf_printf(value, "%s%s", value->data ? ", " : "", headers.items[i].value);
+        if (value->data)
+            aw_buf_add(value, AW_STR(", "));
+        aw_buf_reserve(value, 1); /* Even an empty header is there. */
+        aw_buf_add(value, aw_str_of(headers.items[i].value));
     }
     akis_begin_object(out, "headers");
     for (size_t i = 0; i < headers.count; i++) {
@@ -82,7 +85,10 @@ static void put_content(akis_reply *reply, aw_str body, akis_doc *data)
 {
     aw_buf *out = &reply->out, scratch = {0};
     aw_str safe = made_safe(reply, body, &scratch);
-    if (data && reply->secrecy)
+    /* Without escapes each string stands in the body as it is, and has been searched with it. */
+    bool may_hold_secret =
+        reply->secrecy && data && (!aw_str_equal(safe, body) || memchr(body.data, '\\', body.size));
+    if (may_hold_secret)
         akis_put_changed(out, "data", akis_doc_root(data), hide, reply);
     else if (data)
         akis_put_doc(out, "data", data);

@@ -89,6 +89,9 @@ static inline bool akis_never_left(akis_value *response)
 
 /* progress.c */
 
+/* Of a standard response, which may be NULL. Does not parse it. May suspend. */
+bool akis_is_success(akis_doc *response);
+
 size_t akis_attempt_size(const akis_attempt *attempt);
 
 /* Takes over `code`. If it has failed already, only the message is added, after `link`. */

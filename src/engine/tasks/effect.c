@@ -177,7 +177,7 @@ void akis_keep_result(const akis_entry *entry, akis_attempt *attempt)
         return;
     if (entry->type == &akis_fan_out_task) /* The batch has kept its rows. */
         akis_keep(attempt, NULL, attempt->output);
-    else if (akis_get_bool(akis_doc_await_root(attempt->response), "isSuccess"))
+    else if (akis_is_success(attempt->response))
         akis_keep(attempt, attempt->response, attempt->output);
     else if (effect == AKIS_MAYBE_EFFECT)
         akis_keep(attempt, attempt->response, NULL);

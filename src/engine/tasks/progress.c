@@ -1,5 +1,22 @@
 #include "engine/tasks/attempt.h"
 
+#include "base/aside.h"
+#include "json/span.h"
+
+static bool says_success(const akis_doc *response)
+{
+    aw_str flag = akis_span_seek(akis_doc_text(response), AW_STR("isSuccess"));
+    return flag.size && *flag.data == 't';
+}
+
+bool akis_is_success(akis_doc *response)
+{
+    aw_scope *aside = akis_step_aside(akis_doc_size(response));
+    bool succeeded = says_success(response);
+    akis_step_back(aside);
+    return succeeded;
+}
+
 size_t akis_attempt_size(const akis_attempt *attempt)
 {
     return akis_doc_size(attempt->request) + akis_doc_size(attempt->response) +
@@ -29,14 +46,9 @@ void akis_attempt_free(akis_attempt *attempt)
     free(attempt->failure_type);
 }
 
-static bool has_succeeded(const akis_attempt *attempt)
-{
-    return akis_get_bool(akis_doc_root(attempt->response), "isSuccess");
-}
-
 void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms)
 {
-    bool keeps = akis_needs_response(attempt) && has_succeeded(attempt);
+    bool keeps = akis_needs_response(attempt) && says_success(attempt->response);
     akis_attempt next = {
         .response = keeps ? akis_doc_ref(attempt->response) : NULL,
         .kept_response = akis_doc_ref(attempt->kept_response),
@@ -53,7 +65,7 @@ void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms)
 
 void akis_attempt_renew(akis_attempt *attempt, bool by_hand)
 {
-    bool unhandled = !attempt->ended_ms && (attempt->tries.once || has_succeeded(attempt));
+    bool unhandled = !attempt->ended_ms && (attempt->tries.once || says_success(attempt->response));
     akis_doc *response = unhandled ? akis_doc_ref(attempt->response) : NULL;
     akis_attempt_postpone(attempt, 0);
     if (response)

@@ -105,8 +105,11 @@ static int dispatch(const sending *s, akis_doc **response)
 
 /* A failure that the server's stop may have caused is left for the next start. If the call goes at
  * most once, that takes one that never left, or one to ourselves, which a repeat joins. */
-static bool is_put_off(const akis_scene *scene, akis_value *answer)
+static bool is_put_off(const akis_scene *scene, akis_doc *response)
 {
+    if (!scene->engine->stopping)
+        return false;
+    akis_value *answer = akis_doc_await_root(response);
     int64_t status = akis_get_int(answer, "statusCode");
     if (akis_get_bool(answer, "isSuccess") || !akis_may_be_our_fault(scene->engine, status))
         return false;
@@ -134,7 +137,7 @@ static int send_and_conclude(void *arg)
     akis_doc *response = NULL;
     int rc = commit_intent(s->scene, s->request) ?: dispatch(s, &response);
     give_up_turn(s);
-    if (rc == AW_OK && !is_put_off(s->scene, akis_doc_await_root(response)))
+    if (rc == AW_OK && !is_put_off(s->scene, response))
         return akis_conclude(s->scene, akis_weigh(s->scene, response), s->result);
     akis_doc_unref(response);
     return rc ?: AW_CANCELED;
