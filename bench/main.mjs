@@ -13,6 +13,7 @@ const parts = {
   isolation: await import('./isolation.mjs'),
   lists: await import('./lists.mjs'),
   sizes: await import('./sizes.mjs'),
+  pressure: await import('./pressure.mjs'),
   features: await import('./features.mjs'),
   documents: await import('./documents.mjs'),
   store: await import('./store.mjs'),

@@ -152,6 +152,7 @@ int akis_api_listen(const akis_api_options *options, akis_api **opened, aw_error
         .arg = api,
         .max_header_bytes = (size_t)options->limits->header_bytes,
         .max_body_bytes = (size_t)options->limits->body_bytes,
+        .max_held_bytes = (size_t)options->limits->bodies_bytes,
         .max_connections = (size_t)options->limits->connections,
         .header_timeout_ms = options->limits->header_ms,
     };

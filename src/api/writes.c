@@ -166,8 +166,11 @@ static int submit(akis_exchange *x, akis_request *request, write_kind kind, aw_e
     akis_accepted accepted;
     akis_waiter *waiter = akis_waiter_new(x, kind.answer, true);
     request->watch = &waiter->watch;
-    int rc = read_request(x, kind.waits, request, err)
+    akis_burden burden = {0};
+    int rc = akis_engine_await_parsing(x->api->engine, x->request->body.size, &burden, err)
+                 ?: read_request(x, kind.waits, request, err)
                  ?: kind.submit(x->api->engine, request, &accepted, err);
+    akis_put_down(&burden);
     akis_doc_unref(request->payload);
     akis_doc_unref(request->tags);
     if (rc != AW_OK)

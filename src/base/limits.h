@@ -4,7 +4,7 @@
 
 /* Every limit that an operator can set. The defaults are with the flags, in cli/options.c. */
 typedef struct akis_limits {
-    int64_t body_bytes, data_bytes, response_bytes, header_bytes;
+    int64_t body_bytes, bodies_bytes, data_bytes, response_bytes, header_bytes;
     int64_t nesting;
     int64_t chain, depth;
     int64_t header_ms, list_ms;

@@ -36,6 +36,8 @@ static const struct flag {
     {"jwt-subject-claim", TEXT, AT(jwt.subject_claim), "NAME", "sub", "on whose behalf", 0},
     {"jwt-roles-claim", TEXT, AT(jwt.roles_claim), "NAME", "roles", "with which roles", 0},
     {"max-body", SIZE, AT(limits.body_bytes), "SIZE", "10MiB", "a request's body", 1 << 28},
+    {"max-bodies", SIZE, AT(limits.bodies_bytes), "SIZE", "128MiB",
+     "the bodies of all requests under way", INT64_C(1) << 40},
     {"max-data", SIZE, AT(limits.data_bytes), "SIZE", "10MiB", "an instance's data", 1 << 28},
     {"max-response", SIZE, AT(limits.response_bytes), "SIZE", "10MiB", "a task's response",
      1 << 26},

@@ -58,6 +58,21 @@ int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_er
 int akis_refuse_key(const akis_admission *a, const akis_workflow *workflow, int status,
                     aw_error *err);
 
+/* pressure.c. Unless the first refuses the request, the second must follow. */
+int akis_count_in(const akis_admission *a, aw_error *err);
+void akis_count_out(const akis_admission *a);
+
+bool akis_caller_waits(const akis_admission *a);
+
+/* Suspends until the provisional work has its turn, or has missed it, which may be a refusal. */
+int akis_await_admission(akis_admission *a, akis_run *run, aw_error *err);
+
+/* Whether its writer begins ahead of the acceptance, which then shares the work's first commit. */
+bool akis_begins_at_once(const akis_admission *a);
+
+/* For work that has been committed: starts its writer, or leaves it to the sweep. */
+void akis_find_writer(const akis_admission *a, akis_run *run);
+
 /* requests.c */
 int akis_admit_start(akis_admission *a, aw_error *err);
 

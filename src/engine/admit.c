@@ -5,32 +5,8 @@
 
 #define RECEIPT_LIFE_MS (INT64_C(24) * 3600 * 1000)
 
-enum {
-    MOST_ADMITTING = 4096, /* Each holds a stack, and writers must still find theirs. */
-
-    /* How long a client's request waits for its turn, before it gets 503 or goes to disk. */
-    SYNC_PATIENCE_MS = 2000,
-    ASYNC_PATIENCE_MS = 100,
-
-    WARY_MS = 60000, /* After a crash. */
-};
-
 /* What a receipt has in place of an outcome, if a subflow took the request. */
 #define FORWARDED "{\"forwarded\":true}"
-
-static bool caller_waits(const akis_admission *a)
-{
-    const akis_request *request = a->request;
-    bool asked = a->execution == AKIS_AS_ASKED ? !request->prefers_not_to_wait
-                                               : a->execution == AKIS_SYNCHRONOUS;
-    return request->watch && (asked || request->insists_on_waiting);
-}
-
-/* Unlike letters, ticks and the calls of tasks, which are work that was accepted before. */
-static bool is_from_client(const akis_request *request)
-{
-    return request->watch && !request->insists_on_waiting;
-}
 
 /* The outcome of a forwarded request is the family's. A task's receipt lasts for ever, which is too
  * long to keep a copy of the data. For both, a repeat follows the instance. */
@@ -77,38 +53,15 @@ int akis_refuse_key(const akis_admission *a, const akis_workflow *workflow, int 
 /* One who was forwarded watches the family from its top, once the request is in. */
 static void watch_next_rest(akis_admission *a, const akis_run *run)
 {
-    a->accepted.watched = caller_waits(a) && !a->accepted.forwarded;
+    a->accepted.watched = akis_caller_waits(a) && !a->accepted.forwarded;
     if (a->accepted.watched)
         akis_watch_start(a->engine, &run->id, run->instance->revision + 1, a->request->watch);
 }
 
 static void follow_if_waiting(akis_admission *a)
 {
-    a->accepted.watched = caller_waits(a) &&
+    a->accepted.watched = akis_caller_waits(a) &&
                           akis_follow(a->engine, &a->accepted.id, a->request->watch, NULL) == AW_OK;
-}
-
-/* Work that crashes the server before its first commit leaves nothing to be counted as poison. So
- * for a while after a crash, when its sender may be trying again, a request is stored first. */
-static bool is_wary(const akis_engine *engine)
-{
-    return engine->env.store->crashed && aw_wall_ms() - engine->opened_ms < WARY_MS;
-}
-
-static bool finds_room_in_background(const akis_admission *a)
-{
-    return a->is_urgent ? !a->engine->stopping : akis_writer_may_start(a->engine, true);
-}
-
-/* Whether its writer begins at once, so that the acceptance shares the work's first commit. */
-static bool begins_at_once(const akis_admission *a)
-{
-    const akis_engine *engine = a->engine;
-    if (caller_waits(a))
-        return akis_writer_may_start(engine, false);
-    bool may = a->letter ? !a->is_suspect
-                         : is_from_client(a->request) && !a->missed_turn && !is_wary(engine);
-    return may && finds_room_in_background(a);
 }
 
 /* The writer takes over the gate, unless there is no stack for it, which gives AW_FULL. */
@@ -137,12 +90,6 @@ static int commit_provisional(akis_run *run, aw_error *err)
     return rc;
 }
 
-static void find_writer(const akis_admission *a, akis_run *run)
-{
-    if (!finds_room_in_background(a) || !akis_writer_start(run, true))
-        akis_sweep_note(a->engine, AKIS_QUEUED, (akis_place){run->instance->modified_ms, run->id});
-}
-
 /* Commits the provisional work, and gives up the gate. */
 static int accept(akis_admission *a, akis_run *run, aw_error *err)
 {
@@ -155,8 +102,8 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
         akis_commit_event(run, *a->event, AKIS_EVENT_APPLIED, NULL);
     watch_next_rest(a, run);
 
-    bool waits = caller_waits(a);
-    int rc = begins_at_once(a) ? accept_by_writer(run, !waits, err) : AW_FULL;
+    bool waits = akis_caller_waits(a);
+    int rc = akis_begins_at_once(a) ? accept_by_writer(run, !waits, err) : AW_FULL;
     if (rc != AW_FULL)
         return rc;
     if (waits) {
@@ -165,7 +112,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
                 ?: aw_fail(err, AKIS_OVERLOADED, "the server is at its limit of running workflows");
         akis_run_forget(run);
     } else if ((rc = commit_provisional(run, err)) == AW_OK) {
-        find_writer(a, run);
+        akis_find_writer(a, run);
     }
     akis_run_leave(run);
     return rc;
@@ -179,17 +126,6 @@ static void fill_command(const akis_request *request, akis_command *command)
     command->origin = akis_doc_ref(request->origin);
 }
 
-static int await_turn(akis_admission *a, akis_run *run, aw_error *err)
-{
-    bool waits = caller_waits(a);
-    a->missed_turn =
-        is_from_client(a->request) &&
-        !akis_await_turn(akis_run_lane(run), !waits, waits ? SYNC_PATIENCE_MS : ASYNC_PATIENCE_MS);
-    return waits && a->missed_turn
-               ? aw_fail(err, AKIS_OVERLOADED, "the server has more work than it can begin in time")
-               : AW_OK;
-}
-
 /* Makes the command the run's provisional work. */
 static int begin(akis_admission *a, akis_run *run, aw_error *err)
 {
@@ -197,7 +133,7 @@ static int begin(akis_admission *a, akis_run *run, aw_error *err)
         akis_command_is(&a->command, AKIS_START) || akis_may_reject(a->command.transition);
     akis_run_begin(run, &a->command);
     run->failures = a->request->failures;
-    int rc = await_turn(a, run, err);
+    int rc = akis_await_admission(a, run, err);
     if (rc == AW_OK && may_refuse && !a->is_suspect)
         rc = akis_take_first_step(run, err);
     run->failures = NULL;
@@ -260,7 +196,7 @@ static int post(akis_admission *a, akis_run *run, aw_error *err)
     if (rc == AW_OK)
         watch_next_rest(a, run);
     if (asleep)
-        find_writer(a, run);
+        akis_find_writer(a, run);
     return rc;
 }
 
@@ -388,7 +324,7 @@ static int join_first(akis_admission *a, aw_error *err)
     if (akis_id_compare(&receipt.request, request->fingerprint) != 0)
         rc = aw_fail(err, AKIS_KEY_REUSED,
                      "this Idempotency-Key was used with another body or version");
-    else if (!caller_waits(a) || !akis_thaw(receipt.outcome, &arena, &record))
+    else if (!akis_caller_waits(a) || !akis_thaw(receipt.outcome, &arena, &record))
         follow_if_waiting(a);
     else if ((rc = akis_revive(a->engine, &record, &outcome, err)
                        ?: akis_load_guardians(a->engine, outcome, err)) == AW_OK)
@@ -404,19 +340,17 @@ out:
 int akis_submit(akis_admission *a, int (*admit)(akis_admission *a, aw_error *err),
                 akis_accepted *accepted, aw_error *err)
 {
-    bool from_client = is_from_client(a->request);
-    if (from_client && a->engine->admitting >= MOST_ADMITTING)
-        return aw_fail(err, AKIS_OVERLOADED, "the server is at its limit of %d requests at once",
-                       MOST_ADMITTING);
-    a->engine->admitting += from_client;
+    int rc = akis_count_in(a, err);
+    if (rc != AW_OK)
+        return rc;
     const akis_id *key = a->request->idempotency_key;
     akis_lock *lock = key ? akis_lock_take(a->engine, akis_id_bytes(key)) : NULL;
-    int rc = key ? join_first(a, err) : AW_NOT_FOUND;
+    rc = key ? join_first(a, err) : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = akis_engine_health(a->engine, err) ?: admit(a, err);
     akis_lock_release(a->engine, a->key_lock);
     akis_lock_release(a->engine, lock);
-    a->engine->admitting -= from_client;
+    akis_count_out(a);
     if (rc == AW_OK)
         *accepted = a->accepted;
     return rc;

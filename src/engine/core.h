@@ -18,7 +18,7 @@ struct akis_engine {
     bool halted;   /* Nothing more is waited for. */
 
     aw_map runs, audiences, locks, couriers;
-    aw_map partners; /* tasks/partners.c */
+    aw_map partners;  /* tasks/partners.c */
     size_t berths[2]; /* Taken at all partners: by callers, and in the background. */
     aw_map stored_revisions;
     aw_semaphore publishing;
@@ -28,7 +28,7 @@ struct akis_engine {
     aw_scope *writers_scope, *chores_scope, *readers_scope;
     akis_room room;
     akis_pacer pacer;
-    size_t admitting; /* Clients' requests that are neither accepted nor refused yet. */
+    size_t admitting; /* Requests that are neither accepted nor refused yet. */
 
     /* In each line, nothing waits before this place that is not in memory. */
     akis_place next[AKIS_LINE_COUNT];

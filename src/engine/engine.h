@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "engine/instance.h"
+#include "engine/pace.h"
 #include "model/catalog.h"
 
 typedef struct akis_engine akis_engine;
@@ -96,6 +97,11 @@ typedef struct akis_accepted {
     bool forwarded;      /* To a subflow. */
     int64_t hop;         /* For a retry: the number of the one that goes on. */
 } akis_accepted;
+
+/* For a request whose body is yet to be parsed. A large one waits for its turn, so that one which
+ * is refused has cost little. Put the burden down once the request has been submitted. */
+int akis_engine_await_parsing(akis_engine *engine, size_t bytes, akis_burden *burden,
+                              aw_error *err);
 
 /* Each returns once the request is durably accepted. A failure has changed nothing. */
 typedef int akis_submit_fn(akis_engine *engine, const akis_request *request,

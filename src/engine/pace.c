@@ -1,9 +1,16 @@
 #include "engine/pace.h"
 
+#include "base/aside.h"
+#include "script/script.h"
+
 enum {
     LONGEST_SLICE_NS = 10 * AKIS_SLICE_NS,
     /* Scripts that have left the loop. More would end no sooner, and each holds a runtime. */
     MOST_COMPUTING = 64,
+    /* More would only make commits longer, for all who wait behind them. */
+    MOST_BORNE_BYTES = 8 << 20,
+    LONGEST_BURDEN_MS = 1000,
+    MOST_WAITING = 4096, /* In one queue, so that a flood leaves stacks for other workflows. */
     SHEDDING_DIVISOR = 10,
 };
 
@@ -18,27 +25,32 @@ typedef struct {
 struct akis_lane {
     akis_pacer *pacer;
     akis_id revision;
-    size_t computing;
+    size_t computing, borne_bytes;
     queue queues[2];
 };
 
-akis_lane *akis_lane_of(akis_pacer *pacer, const akis_workflow *workflow)
+akis_lane *akis_lane_of(akis_pacer *pacer, const akis_id *revision)
 {
-    akis_lane *lane = aw_map_get(&pacer->lanes, akis_id_bytes(&workflow->revision));
+    akis_lane *lane = aw_map_get(&pacer->lanes, akis_id_bytes(revision));
     if (lane)
         return lane;
     lane = aw_alloc(sizeof *lane);
     queue empty = {.lane = lane, .turn.what = "its turn to begin"};
-    *lane = (akis_lane){pacer, workflow->revision, .queues = {empty, empty}};
+    *lane = (akis_lane){pacer, *revision, .queues = {empty, empty}};
     aw_map_put(&pacer->lanes, akis_id_bytes(&lane->revision), lane);
     return lane;
+}
+
+static bool is_crowded(const akis_lane *lane)
+{
+    return lane->computing >= MOST_COMPUTING || lane->borne_bytes >= MOST_BORNE_BYTES;
 }
 
 static queue *next_queue(const akis_pacer *pacer)
 {
     AW_LIST_EACH(link, &pacer->queues) {
         queue *q = AW_CONTAINER(link, queue, link);
-        if (q->lane->computing < MOST_COMPUTING)
+        if (!is_crowded(q->lane))
             return q;
     }
     return NULL;
@@ -90,11 +102,15 @@ static bool claim_slice(akis_pacer *pacer)
 bool akis_await_turn(akis_lane *lane, bool in_background, int64_t patience_ms)
 {
     akis_pacer *pacer = lane->pacer;
-    if (claim_slice(pacer) && lane->computing < MOST_COMPUTING && !next_queue(pacer))
+    if (claim_slice(pacer) && !is_crowded(lane) && !next_queue(pacer))
         return true;
 
     queue *q = &lane->queues[in_background];
-    if (q->sheds && patience_ms != AW_FOREVER)
+    if (patience_ms != AW_FOREVER && q->waiting >= MOST_WAITING) {
+        q->sheds = true;
+        return false;
+    }
+    if (patience_ms != AW_FOREVER && q->sheds)
         patience_ms /= SHEDDING_DIVISOR;
     if (!q->waiting++)
         aw_list_append(&pacer->queues, &q->link);
@@ -105,11 +121,42 @@ bool akis_await_turn(akis_lane *lane, bool in_background, int64_t patience_ms)
     return has_turn;
 }
 
+/* Before its load changes: those who wait are looked at again when the slice ends. */
+static void reconsider(akis_lane *lane)
+{
+    if (is_crowded(lane))
+        claim_slice(lane->pacer);
+}
+
 void akis_lane_computes(akis_lane *lane, int change)
 {
-    if (change < 0 && lane->computing == MOST_COMPUTING)
-        claim_slice(lane->pacer);
+    reconsider(lane);
     lane->computing += (size_t)change;
+}
+
+void akis_put_down(akis_burden *burden)
+{
+    if (!burden->bytes)
+        return;
+    reconsider(burden->lane);
+    burden->lane->borne_bytes -= burden->bytes;
+    burden->bytes = 0;
+    aw_timer_stop(&burden->timer);
+}
+
+static void expire(aw_timer *timer)
+{
+    akis_put_down(AW_CONTAINER(timer, akis_burden, timer));
+}
+
+void akis_take_up(akis_burden *burden, akis_lane *lane, size_t bytes)
+{
+    akis_put_down(burden);
+    if (bytes < AKIS_LARGE_BYTES)
+        return;
+    *burden = (akis_burden){lane, .bytes = bytes};
+    lane->borne_bytes += bytes;
+    aw_timer_start(&burden->timer, LONGEST_BURDEN_MS, expire);
 }
 
 void akis_pacer_free(akis_pacer *pacer)

@@ -6,8 +6,9 @@
  * none. */
 #pragma once
 
-#include "model/workflow.h"
+#include "base/id.h"
 
+#include <aw/map.h>
 #include <aw/task.h>
 
 /* One workflow's share. It lasts as long as the pacer. */
@@ -22,11 +23,23 @@ typedef struct akis_pacer {
     aw_job job;
 } akis_pacer;
 
-akis_lane *akis_lane_of(akis_pacer *pacer, const akis_workflow *workflow);
+akis_lane *akis_lane_of(akis_pacer *pacer, const akis_id *revision);
+
+/* Work on large documents, from when it begins until it has been written. Ready when zeroed. */
+typedef struct akis_burden {
+    akis_lane *lane;
+    size_t bytes;
+    aw_timer timer;
+} akis_burden;
 
 /* Suspends until it is the caller's turn. False if it is cancelled first, or has waited for
- * `patience_ms` (or AW_FOREVER); under lasting overload, for a tenth of that. */
+ * `patience_ms` (or AW_FOREVER); under lasting overload, for a tenth of that, or not at all. */
 bool akis_await_turn(akis_lane *lane, bool in_background, int64_t patience_ms);
+
+/* A lane that bears too much gets no turn. Taking up a burden puts down the one that was there, and
+ * after a second it goes by itself: its work must be waiting for something else. */
+void akis_take_up(akis_burden *burden, akis_lane *lane, size_t bytes);
+void akis_put_down(akis_burden *burden);
 
 /* Counts a script that begins (1) or ceases (-1) to compute. With many, the lane gets no turn. */
 void akis_lane_computes(akis_lane *lane, int change);

@@ -23,11 +23,16 @@ bool akis_has_room_to_load(const akis_room *room, akis_section section)
 }
 
 /* A payload ends up in the data, so the larger of the two stands for both. */
-size_t akis_weight_of(const akis_instance *instance)
+size_t akis_size_of(const akis_instance *instance)
 {
     size_t data = instance ? akis_doc_size(instance->data) : 0;
     size_t payload = instance && instance->hop ? akis_doc_size(instance->hop->command.payload) : 0;
-    return 1 + (data > payload ? data : payload) / AKIS_LARGE_BYTES;
+    return data > payload ? data : payload;
+}
+
+size_t akis_weight_of(const akis_instance *instance)
+{
+    return 1 + akis_size_of(instance) / AKIS_LARGE_BYTES;
 }
 
 static akis_seat take(akis_room *room, akis_section section, size_t weight)

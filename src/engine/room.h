@@ -34,7 +34,8 @@ typedef struct akis_seat {
     size_t weight;
 } akis_seat;
 
-/* `instance` may be NULL. */
+/* Of its documents, in bytes; and of its seat. `instance` may be NULL. */
+size_t akis_size_of(const akis_instance *instance);
 size_t akis_weight_of(const akis_instance *instance);
 
 bool akis_has_room(const akis_room *room, akis_section section);

@@ -36,6 +36,7 @@ void akis_pending_free(akis_engine *engine, akis_pending *pending)
 
 void akis_run_forget(akis_run *run)
 {
+    akis_put_down(&run->burden);
     akis_inbox_clear(run);
     akis_instance_unref(run->instance);
     akis_pending_free(run->engine, &run->pending);
@@ -98,13 +99,22 @@ void akis_run_begin(akis_run *run, akis_command *command)
     akis_replace_hop(run, command);
 }
 
-akis_lane *akis_run_lane(akis_run *run)
+static akis_lane *lane_of(akis_run *run)
 {
-    return run->lane = run->lane ?: akis_lane_of(&run->engine->pacer, run->instance->workflow);
+    return run->lane =
+               run->lane ?: akis_lane_of(&run->engine->pacer, &run->instance->workflow->revision);
+}
+
+bool akis_run_await_turn(akis_run *run, bool in_background, int64_t patience_ms)
+{
+    bool has_turn = akis_await_turn(lane_of(run), in_background, patience_ms);
+    if (has_turn)
+        akis_take_up(&run->burden, run->lane, akis_size_of(run->instance));
+    return has_turn;
 }
 
 void akis_count_script(akis_run *run, int change)
 {
     run->scripts_running += (size_t)change;
-    akis_lane_computes(akis_run_lane(run), change);
+    akis_lane_computes(lane_of(run), change);
 }

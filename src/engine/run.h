@@ -51,7 +51,8 @@ typedef struct akis_run {
     size_t inbox_count, inbox_enders, inbox_bytes; /* Enders are cancels and exits. */
     int64_t last_arrival;
 
-    akis_lane *lane; /* See akis_run_lane. */
+    akis_lane *lane;    /* NULL until it is first needed. */
+    akis_burden burden; /* From its turn until its next commit. */
     bool writing, in_background;
     enum { AKIS_CLEAR, AKIS_UNCOUNTED, AKIS_COUNTING, AKIS_COUNTED } suspicion; /* suspects.c */
     bool has_turn;
@@ -85,8 +86,8 @@ void akis_run_begin(akis_run *run, akis_command *command);
 /* The same for the work that it has: after a sleep or a fault. */
 void akis_run_resume(akis_run *run);
 
-/* That of its instance, which is loaded. */
-akis_lane *akis_run_lane(akis_run *run);
+/* As akis_await_turn, for work on its instance. That is loaded, but may be forgotten meanwhile. */
+bool akis_run_await_turn(akis_run *run, bool in_background, int64_t patience_ms);
 
 /* Counts a script that begins (1) or ceases (-1) to compute for the run's writer. */
 void akis_count_script(akis_run *run, int change);
@@ -111,11 +112,8 @@ int akis_commit_journal(akis_run *run);
 void akis_seal(akis_run *run);
 void akis_unseal(akis_run *run);
 
-/* writer.c. Whether new work may have a writer now. */
-bool akis_writer_may_start(const akis_engine *engine, bool in_background);
-
-/* False, having done nothing, if there is no stack. The writer takes over the gate if the work is
- * provisional, and otherwise begins by waiting for its turn. */
+/* writer.c. False, having done nothing, if there is no stack. The writer takes over the gate if the
+ * work is provisional, and otherwise begins by waiting for its turn. */
 bool akis_writer_start(akis_run *run, bool in_background);
 
 /* Starts a task that writes for an instance found waiting in the store, past any limit. False if it
@@ -123,7 +121,7 @@ bool akis_writer_start(akis_run *run, bool in_background);
 bool akis_writer_wake(akis_engine *engine, const akis_id *id);
 bool akis_writer_wake_in(akis_engine *engine, akis_section section, const akis_id *id);
 
-/* For commit.c: provisional work has been committed. */
+/* For commit.c: work has been committed, and goes on. */
 void akis_accept(akis_run *run);
 
 /* suspects.c. All but `resume` do nothing for a run that is clear. */

@@ -20,6 +20,7 @@ static void tell_caller(akis_run *run)
 
 void akis_accept(akis_run *run)
 {
+    akis_put_down(&run->burden);
     if (!run->provisional)
         return;
     run->provisional = false;
@@ -164,28 +165,17 @@ static void depart(akis_run *run, akis_seat *seat, bool unattended)
     akis_leave_seat(seat);
 }
 
-static akis_section section_for(bool in_background)
-{
-    return in_background ? AKIS_FOR_QUEUED : AKIS_FOR_CALLERS;
-}
-
 static int write_accepted(void *arg)
 {
     akis_run *run = arg;
-    akis_seat seat =
-        akis_take_seat(&run->engine->room, section_for(run->in_background), run->instance);
+    akis_section section = run->in_background ? AKIS_FOR_QUEUED : AKIS_FOR_CALLERS;
+    akis_seat seat = akis_take_seat(&run->engine->room, section, run->instance);
     run->holders++;
     run->writing = true;
     if (!run->provisional)
-        akis_await_turn(akis_run_lane(run), true, AW_FOREVER);
+        akis_run_await_turn(run, true, AW_FOREVER);
     depart(run, &seat, write_and_leave(run));
     return AW_OK;
-}
-
-bool akis_writer_may_start(const akis_engine *engine, bool in_background)
-{
-    return !engine->stopping && !(in_background && engine->backlog) &&
-           akis_has_room(&engine->room, section_for(in_background));
 }
 
 bool akis_writer_start(akis_run *run, bool in_background)
@@ -229,9 +219,8 @@ static int enter_in_turn(akis_run *run, akis_seat *seat, aw_error *err)
     akis_seat_loaded(seat, run->instance);
     if (rc != AW_OK || run->writing)
         return rc;
-    akis_lane *lane = akis_run_lane(run);
     akis_run_leave(run);
-    akis_await_turn(lane, true, AW_FOREVER);
+    akis_run_await_turn(run, true, AW_FOREVER);
     return akis_run_enter(run, err) ?: run->engine->stopping ? AW_CANCELED : AW_OK;
 }
 

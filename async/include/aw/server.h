@@ -26,8 +26,13 @@ typedef struct aw_server_options {
     void (*refuse)(aw_request *request, int status, const char *cause, void *arg);
     void *arg;
 
-    size_t max_header_bytes;   /* 32 KiB, in at most 100 headers; then 431. */
-    size_t max_body_bytes;     /* 10 MiB; then 413. */
+    size_t max_header_bytes; /* 32 KiB, in at most 100 headers; then 431. */
+    size_t max_body_bytes;   /* 10 MiB; then 413. */
+
+    /* For the bodies of all unanswered requests together: 128 MiB, and no less than the last. Past
+     * it, a body of 64 KiB or more gets 503. */
+    size_t max_held_bytes;
+
     size_t max_connections;    /* 100,000; then 503. */
     int64_t header_timeout_ms; /* 10 s to send the headers; then 408. */
     int64_t idle_timeout_ms;   /* 75 s between requests, or stalled in sending or reading. */

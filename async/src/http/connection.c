@@ -298,7 +298,7 @@ void aw__connection_accept(aw_server *server)
     conn->server = server;
     aw_list_append(&server->connections, &conn->link);
     server->connection_count++;
-    aw__parser_init(&conn->parser, &server->options);
+    aw__parser_init(&conn->parser, &server->options, &server->held_bytes);
     uv_tcp_init(server->listener.loop, &conn->socket);
     uv_tcp_nodelay(&conn->socket, 1);
     if (uv_accept((uv_stream_t *)&server->listener, stream_of(conn)) != 0 ||

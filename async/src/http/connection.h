@@ -15,6 +15,7 @@ struct aw_server {
     aw_list connections;
     size_t connection_count;
     size_t unanswered;
+    size_t held_bytes; /* In the bodies of requests. */
     aw_scope *tasks;
     bool stopped, listener_closed;
     bool overdue; /* Closing, and past the grace period. */

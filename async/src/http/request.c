@@ -1,7 +1,7 @@
 #include "request.h"
 #include "message.h"
 
-enum { MAX_HEADERS = 100 };
+enum { MAX_HEADERS = 100, LARGE_BODY_BYTES = 64 * 1024 };
 
 static int on_begin(llhttp_t *llhttp)
 {
@@ -56,11 +56,19 @@ static void index_headers(aw_incoming *incoming)
     incoming->request.headers = (aw_headers){headers, count};
 }
 
-static int refuse_body(aw_parser *parser)
+/* Only what has come is counted, so a client cannot keep others out by a declaration. */
+static int check_body(aw_parser *parser, size_t more_bytes)
 {
-    aw_error_set(parser->refusal, 413, "the request's body exceeds the limit of %zu bytes",
-                 parser->limits->max_body_bytes);
-    return HPE_USER;
+    const aw_server_options *limits = parser->limits;
+    size_t size = parser->incoming->body.size + more_bytes;
+    if (size > limits->max_body_bytes)
+        aw_error_set(parser->refusal, 413, "the request's body exceeds the limit of %zu bytes",
+                     limits->max_body_bytes);
+    else if (size >= LARGE_BODY_BYTES && *parser->held_bytes + more_bytes > limits->max_held_bytes)
+        aw_error_set(parser->refusal, 503,
+                     "the server is at its limit of %zu bytes in the bodies of requests",
+                     limits->max_held_bytes);
+    return parser->refusal->status ? HPE_USER : 0;
 }
 
 /* llhttp undoes "chunked" alone, and would pass the rest off as the body. */
@@ -89,15 +97,17 @@ static int on_head_end(llhttp_t *llhttp)
         aw_error_set(parser->refusal, 501, "the only transfer coding supported is \"chunked\"");
         return HPE_USER;
     }
-    return llhttp->content_length > parser->limits->max_body_bytes ? refuse_body(parser) : 0;
+    return check_body(parser, llhttp->content_length);
 }
 
 static int on_body(llhttp_t *llhttp, const char *at, size_t size)
 {
     aw_parser *parser = llhttp->data;
     aw_buf *body = &parser->incoming->body;
-    if (body->size + size > parser->limits->max_body_bytes)
-        return refuse_body(parser);
+    if (check_body(parser, size))
+        return HPE_USER;
+    parser->incoming->held_bytes = parser->held_bytes;
+    *parser->held_bytes += size;
     /* llhttp has already taken these bytes off what is still to come. */
     size_t declared = llhttp->flags & F_CHUNKED ? 0 : body->size + size + llhttp->content_length;
     aw__add_to_body(body, (aw_str){at, size}, declared);
@@ -111,7 +121,7 @@ static int on_end(llhttp_t *llhttp)
     return HPE_PAUSED;
 }
 
-void aw__parser_init(aw_parser *parser, const aw_server_options *limits)
+void aw__parser_init(aw_parser *parser, const aw_server_options *limits, size_t *held_bytes)
 {
     static const llhttp_settings_t settings = {
         .on_message_begin = on_begin,
@@ -130,6 +140,7 @@ void aw__parser_init(aw_parser *parser, const aw_server_options *limits)
     llhttp_init(&parser->llhttp, HTTP_REQUEST, &settings);
     parser->llhttp.data = parser;
     parser->limits = limits;
+    parser->held_bytes = held_bytes;
 }
 
 aw_parsed aw__parser_feed(aw_parser *parser, aw_str *bytes, aw_error *refusal)
@@ -168,6 +179,8 @@ void aw__incoming_free(aw_incoming *incoming)
 {
     if (!incoming)
         return;
+    if (incoming->held_bytes)
+        *incoming->held_bytes -= incoming->body.size;
     aw_buf_free(&incoming->head);
     aw_buf_free(&incoming->body);
     if (incoming->headers != incoming->few_headers)

@@ -11,6 +11,7 @@ typedef struct aw_incoming {
     aw_request request;
     aw_buf head; /* The target, then each name and value, with a NUL after each. */
     aw_buf body;
+    size_t *held_bytes; /* The count that the body is part of, once it has begun. */
     aw_header *headers; /* `few_headers`, if they fit. */
     aw_header few_headers[AW_FEW_HEADERS];
     size_t header_count;
@@ -32,13 +33,16 @@ typedef struct aw_incoming {
 typedef struct aw_parser {
     llhttp_t llhttp;
     const aw_server_options *limits;
+    size_t *held_bytes;
     aw_incoming *incoming; /* NULL until a request begins. The caller takes it from here. */
     aw_error *refusal;
 } aw_parser;
 
 typedef enum { AW_PARSED_PART, AW_PARSED_REQUEST, AW_PARSED_BADLY } aw_parsed;
 
-void aw__parser_init(aw_parser *parser, const aw_server_options *limits);
+/* `*held_bytes` counts the bodies of the requests that have not been freed, and must outlive them.
+ */
+void aw__parser_init(aw_parser *parser, const aw_server_options *limits, size_t *held_bytes);
 
 /* Consumes `*bytes` up to the end of one request. After AW_PARSED_BADLY, `refusal` holds an HTTP
  * status and its cause. */

@@ -48,6 +48,9 @@ static aw_server_options with_defaults(aw_server_options options)
 {
     options.max_header_bytes = options.max_header_bytes ?: (size_t)32 << 10;
     options.max_body_bytes = options.max_body_bytes ?: (size_t)10 << 20;
+    options.max_held_bytes = options.max_held_bytes ?: (size_t)128 << 20;
+    if (options.max_held_bytes < options.max_body_bytes)
+        options.max_held_bytes = options.max_body_bytes;
     options.max_connections = options.max_connections ?: 100000;
     options.header_timeout_ms = options.header_timeout_ms ?: 10000;
     options.idle_timeout_ms = options.idle_timeout_ms ?: 75000;

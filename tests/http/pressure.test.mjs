@@ -1,0 +1,91 @@
+// More work than the server can do at once, and what an asynchronous request costs.
+import { execFileSync } from 'node:child_process';
+import { test } from 'node:test';
+import { call, code, count, gated, output, straight } from './definitions.mjs';
+import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
+
+const later = { sync: false };
+const times = (length, make) => Promise.all(Array.from({ length }, (_, n) => make(n)));
+const sized = (kiB) => ({ text: 'x'.repeat(kiB * 1024) });
+const spin = { mapping: output('for (;;);') };
+
+test('asynchronous work shares the commit of its acceptance, except soon after a crash', async (t) => {
+  const akis = await serve(t, gated('w', []));
+  async function commitsOfOne() {
+    const instance = await akis.begin('w', {}, later);
+    await instance.reaches('wait/A');
+    assert.equal((await instance.fire('go', {}, later)).status, 202);
+    await instance.reaches('done/C');
+    return Number(execFileSync('sqlite3', [`${akis.data}/akis.db`, 'SELECT max(revision) FROM instances']));
+  }
+  assert.equal(await commitsOfOne(), 2);
+  await akis.crash();
+  assert.equal(await commitsOfOne(), 4);
+});
+
+test('a 202 waits for no script that computes or sleeps, and what it accepts survives a crash', async (t) => {
+  const unless = (body) => ({ mapping: code(`export async function outputHandler({ config }) { if (!config.quick) ${body} }`) });
+  const akis = await serve(t, [straight('computes', [count('n'), unless('for (;;);')]),
+    straight('sleeps', [count('n'), unless('await new Promise((resolve) => setTimeout(resolve, 50_000));')])],
+  { args: ['--script-compute', '50s'] });
+  const instances = [await akis.begin('computes', {}, later), await akis.begin('sleeps', {}, later)];
+  for (const instance of instances) assert.equal(await instance.where(), 'work/B');
+  akis.args = ['--set', 'quick=1'];
+  await akis.crash();
+  for (const instance of instances) {
+    await instance.reaches('done/C');
+    assert.deepEqual(await instance.data(), { n: 1 });
+  }
+});
+
+test('a workflow that computes all it can refuses callers, queues the rest, and holds up no other', async (t) => {
+  const akis = await serve(t, [straight('heavy', [spin]), gated('light', [])], { args: ['--script-compute', '50s'] });
+  await times(64, () => akis.begin('heavy', {}, { headers: { prefer: 'wait=0' } }));
+  const [refused, queued, other] = await Promise.all([
+    akis.start('heavy', { key: 'refused' }), akis.start('heavy', {}, later), akis.start('light')]);
+  assertProblem(refused, 503, 'Server:Unavailable', /more work than it can begin in time/);
+  assert.equal(refused.headers['retry-after'], '1');
+  assert.equal((await akis.instance('heavy', 'refused').get()).status, 404);
+  assert.deepEqual([queued.status, await queued.instance.where(), placeOf(other)], [202, '$start/B', 'wait/A']);
+  await akis.kill();
+});
+
+test('work that has to wait for its turn is all done', async (t) => {
+  const slow = { mapping: output('for (const end = Date.now() + 4; Date.now() < end;);') };
+  const akis = await serve(t, [straight('slow', [slow, count('n')]), straight('large', [count('n')])]);
+  const [slowOnes, largeOnes] = await Promise.all([
+    times(100, () => akis.begin('slow', {}, later)), times(3, () => akis.begin('large', sized(4096), later))]);
+  for (const instance of [...slowOnes, ...largeOnes]) await instance.reaches('done/C');
+});
+
+test('a run counts once more for each 64 KiB of its data, also when it comes from the backlog', async (t) => {
+  let [running, most] = [0, 0];
+  const service = await mock(t, async () => {
+    most = Math.max(most, ++running);
+    await sleep(50);
+    running--;
+  });
+  const akis = await serve(t, straight('w', [call('c', service.url)]), { args: ['--max-runs', '8'] });
+  const instances = [];
+  for (let n = 0; n < 5; n++) instances.push(await akis.begin('w', sized(512), later));
+  for (const instance of instances) await instance.reaches('done/C');
+  assert.equal(most, 1);
+});
+
+test('large bodies are refused while others fill --max-bodies, and small ones are not', async (t) => {
+  const release = latch();
+  const service = await mock(t, () => release);
+  const akis = await serve(t, [straight('slow', [call('c', service.url)]), gated('w', [])],
+    { args: ['--max-body', '200KiB', '--max-bodies', '200KiB'] });
+  const held = akis.start('slow', sized(199));
+  await until(() => service.calls.length);
+  for (const headers of [{}, { 'transfer-encoding': 'chunked' }]) {
+    const refused = await akis.start('w', sized(100), { headers });
+    assertProblem(refused, 503, 'Server:Unavailable', /limit of 204800 bytes in the bodies/);
+    assert.equal(refused.headers['retry-after'], '1');
+  }
+  assert.equal((await akis.start('w', sized(10))).status, 200);
+  release.open();
+  await held;
+  assert.equal((await akis.start('w', sized(199))).status, 200);
+});
