@@ -62,8 +62,15 @@ void akis_send_tagged(akis_exchange *x, aw_buf *body, const akis_tag *tag, const
 static const char *make_path(akis_exchange *x, const char *domain, const char *flow,
                              const akis_id *id)
 {
-    return aw_arena_printf(&x->arena, "/api/v1/%s/workflows/%s/instances/%s", domain, flow,
-                           akis_id_text(id).chars);
+    akis_id_chars text = akis_id_text(id);
+    const char *parts[] = {"/api/v1/", domain, "/workflows/", flow, "/instances/", text.chars};
+    size_t size = 1;
+    for (size_t i = 0; i < AW_COUNT(parts); i++)
+        size += strlen(parts[i]);
+    char *path = aw_arena_alloc(&x->arena, size), *end = path;
+    for (size_t i = 0; i < AW_COUNT(parts); i++)
+        end = stpcpy(end, parts[i]);
+    return path;
 }
 
 const char *akis_instance_path(akis_exchange *x, const akis_id *id)
@@ -82,11 +89,17 @@ void akis_put_link(aw_buf *out, const char *name, const char *path, const char *
 {
     if (name)
         akis_begin_object(out, name);
-    char *href = aw_format("%s%s", path, tail);
-    akis_put_string(out, "href", href);
-    free(href);
+    akis_put_string(out, "href", path);
+    akis_extend_link(out, tail);
     if (name)
         akis_end_object(out);
+}
+
+void akis_extend_link(aw_buf *out, const char *more)
+{
+    aw_buf_truncate(out, out->size - 1); /* The closing quote. */
+    aw_buf_add(out, aw_str_of(more));
+    aw_buf_add_char(out, '"');
 }
 
 void akis_put_status(aw_buf *out, const char *name, akis_status status)

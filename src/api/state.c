@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { WINDOW_MS = 25000, BYTES_PER_CHILD = 500 };
+enum { WINDOW_MS = 25000, USUAL_BYTES = 2000, BYTES_PER_CHILD = 500 };
 
 /* What is shown, and to whom. */
 typedef struct {
@@ -20,19 +20,20 @@ typedef struct {
 } showing;
 
 /* Begins a link to one of the instance's functions, for the flags that say what it has to offer. */
-static void begin_function(const showing *s, const char *name, const char *function,
+static void begin_function(const showing *s, const char *name, const char *tail,
                            const char *transition)
 {
-    char tail[256];
-    snprintf(tail, sizeof tail, "/functions/%s%s%s", function, transition ? "?transitionKey=" : "",
-             transition ?: "");
     akis_begin_object(s->out, name);
     akis_put_link(s->out, NULL, s->path, tail);
+    if (transition) {
+        akis_extend_link(s->out, "?transitionKey=");
+        akis_extend_link(s->out, transition);
+    }
 }
 
 static void put_view(const showing *s, akis_views views, bool loads_data, const char *transition)
 {
-    begin_function(s, "view", "view", transition);
+    begin_function(s, "view", "/functions/view", transition);
     akis_put_bool(s->out, "hasView", views.count > 0);
     akis_put_bool(s->out, "loadData", views.count ? views.items[0].loads_data : loads_data);
     akis_end_object(s->out);
@@ -79,18 +80,17 @@ static void put_transition(const showing *s, const akis_instance *instance,
                            const akis_transition *transition, int64_t due_ms)
 {
     aw_buf *out = s->out;
-    char tail[256];
-    snprintf(tail, sizeof tail, "/transitions/%s", transition->key);
     akis_begin_object(out, NULL);
     akis_put_string(out, "name", transition->key);
     akis_put_str(out, "kind",
                  due_ms ? AW_STR("scheduled") : akis_word_at(AKIS_KINDS, transition->kind));
-    akis_put_link(out, NULL, s->path, tail);
+    akis_put_link(out, NULL, s->path, "/transitions/");
+    akis_extend_link(out, transition->key);
     akis_put_time(out, "executeAtUtc", due_ms);
     akis_put_value(out, "labels", transition->labels);
     put_target(out, instance, transition);
     put_view(s, due_ms ? (akis_views){0} : transition->views, !due_ms, transition->key);
-    begin_function(s, "schema", "schema", transition->key);
+    begin_function(s, "schema", "/functions/schema", transition->key);
     akis_put_bool(out, "hasSchema", !due_ms && transition->schemas.count);
     akis_end_object(out);
     akis_end_object(out);
@@ -224,7 +224,7 @@ static int put_state(aw_buf *out, akis_exchange *x, const akis_instance *instanc
     put_data_link(&s, views);
     akis_put_link(out, "master", s.path, "/functions/master");
     put_view(&s, views, false, NULL);
-    begin_function(&s, "functions", "catalog", NULL);
+    begin_function(&s, "functions", "/functions/catalog", NULL);
     akis_put_bool(out, "hasFunctions", instance->workflow->functions.count > 0);
     akis_end_object(out);
     put_transitions(&s);
@@ -264,6 +264,7 @@ static bool answer_with(akis_waiter *waiter, const akis_instance *instance, bool
         return false;
 
     aw_buf out = {0};
+    aw_buf_reserve(&out, USUAL_BYTES);
     if ((rc ?: put_state(&out, x, instance, &err)) != AW_OK) {
         aw_buf_free(&out);
         akis_send_problem(x, &err, NULL);
