@@ -35,7 +35,7 @@ async function measure(akis, polls, instanceCount) {
   await sleep(IDLE_SECONDS * 1000);
   const [wakingFrom, after, began] = [akis.processorMs(), akis.megabytes(), performance.now()];
 
-  await inParallel(instanceCount, (n) => instances[n].fire('go'));
+  const fired = await inParallel(instanceCount, async (n) => (await instances[n].fire('go')).ms);
   const answers = await Promise.all(held.map(({ answer }) => answer));
   const [wakingMs, wakingProcessorMs] = [performance.now() - began, akis.processorMs() - wakingFrom];
   for (const answer of answers) assert.match(answer.toString(), /^HTTP\/1.1 200 .*"state":"done"/s);
@@ -45,6 +45,7 @@ async function measure(akis, polls, instanceCount) {
     'Memory in all, MB': after,
     'Peak memory, MB': akis.megabytes('VmHWM'),
     'Processor time in an idle second, ms': (wakingFrom - idleFrom) / IDLE_SECONDS,
+    'The slowest transition, ms': Math.max(...fired),
     'Until all have woken, ms': wakingMs,
     "The server's processor time for that, ms": wakingProcessorMs,
   };

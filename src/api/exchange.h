@@ -12,6 +12,11 @@ struct akis_api {
     aw_cond serving;
     aw_scope *scope;
     aw_list waiters;
+    struct {
+        size_t stirred; /* In this turn of the loop. */
+        aw_list postponed;
+        aw_timer next_turn;
+    } polls;
     bool stopping, closing;
 };
 

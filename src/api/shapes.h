@@ -27,8 +27,8 @@ const char *akis_instance_path(akis_exchange *x, const akis_id *id);
 const char *akis_path_of(akis_exchange *x, const akis_instance *instance);
 
 /* `"name": {"href": path + tail}`, or only the member "href" if `name` is NULL. The second adds to
- * that member, if it was written last. Keys and percent-encoded text are fit to be `tail` or `more`,
- * which must need no escapes in JSON. */
+ * that member, if it was written last. Keys and percent-encoded text are fit to be `tail` or
+ * `more`, which must need no escapes in JSON. */
 void akis_put_link(aw_buf *out, const char *name, const char *path, const char *tail);
 void akis_extend_link(aw_buf *out, const char *more);
 

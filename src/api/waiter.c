@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { MAX_WAIT_SECONDS = 3600 };
+enum { MAX_WAIT_SECONDS = 3600, POLLS_IN_A_TURN = 128 };
 
 int64_t akis_preferred_wait_ms(const akis_exchange *x, int64_t otherwise_ms)
 {
@@ -22,6 +22,10 @@ void akis_waiter_free(akis_waiter *waiter)
     akis_watch_stop(waiter->api->engine, &waiter->watch);
     aw_timer_stop(&waiter->timer);
     aw_list_remove(&waiter->api->waiters, &waiter->link);
+    if (!waiter->api->waiters.first) { /* The API may be about to close. */
+        aw_timer_stop(&waiter->api->polls.next_turn);
+        waiter->api->polls.stirred = 0;
+    }
     akis_instance_unref(waiter->unseen);
     free(waiter);
 }
@@ -60,15 +64,43 @@ static int look(void *arg)
     return AW_OK;
 }
 
+static void begin_looking(akis_waiter *waiter)
+{
+    if (aw_spawn(waiter->api->scope, "waiter", look, waiter) != AW_OK) {
+        akis_send_overloaded(waiter->x);
+        akis_waiter_free(waiter);
+    }
+}
+
+static void begin_turn(aw_timer *timer);
+
+/* One commit can wake thousands of polls, and others must not wait for all their answers. */
+static bool take_turn(akis_api *api)
+{
+    if (api->polls.stirred == POLLS_IN_A_TURN)
+        return false;
+    if (api->polls.stirred++ == 0)
+        aw_timer_start(&api->polls.next_turn, 0, begin_turn);
+    return true;
+}
+
+static void begin_turn(aw_timer *timer)
+{
+    akis_api *api = AW_CONTAINER(timer, akis_api, polls.next_turn);
+    api->polls.stirred = 0;
+    while (api->polls.postponed.first && take_turn(api))
+        begin_looking(AW_CONTAINER(aw_list_shift(&api->polls.postponed), akis_waiter, postponed));
+}
+
 static void stir(akis_waiter *waiter)
 {
     if (waiter->looking)
         return;
     waiter->looking = true;
-    if (aw_spawn(waiter->api->scope, "waiter", look, waiter) != AW_OK) {
-        akis_send_overloaded(waiter->x);
-        akis_waiter_free(waiter);
-    }
+    if (waiter->watch.rest_only || take_turn(waiter->api))
+        begin_looking(waiter);
+    else
+        aw_list_append(&waiter->api->polls.postponed, &waiter->postponed);
 }
 
 static void end_window(aw_timer *timer)

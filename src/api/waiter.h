@@ -21,7 +21,7 @@ struct akis_waiter {
     akis_api *api;
     akis_answer_fn *answer;
     akis_instance *unseen;
-    aw_link link;
+    aw_link link, postponed;
     aw_timer timer;
     bool looking, timed, over, hung_up;
 };

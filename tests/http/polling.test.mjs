@@ -78,6 +78,25 @@ test('clients that hang up leave nothing behind', async (t) => {
   await until(() => descriptors() < before + 20);
 });
 
+test('more polls than are answered in one turn all hear of a commit, and of the stop', async (t) => {
+  const akis = await serve(t, looping);
+  const instance = await akis.begin('w');
+  async function holdMany() {
+    const headers = { 'If-None-Match': (await instance.poll()).headers.etag, prefer: 'wait=600' };
+    const held = Array.from({ length: 300 }, () => instance.poll(headers));
+    await until(() => readdirSync(`/proc/${akis.process.pid}/fd`).length > held.length);
+    assert(await isPending(Promise.race(held)));
+    return { answers: Promise.all(held) };
+  }
+  const woken = await holdMany();
+  await instance.fire('again');
+  const { etag } = (await instance.poll()).headers;
+  assert.deepEqual(new Set((await woken.answers).map(({ status, headers }) => `${status} ${headers.etag}`)), new Set([`200 ${etag}`]));
+  const left = await holdMany();
+  await akis.stop();
+  assert.deepEqual(new Set((await left.answers).map(({ status }) => status)), new Set([304]));
+});
+
 test('stopping answers the held polls', async (t) => {
   const akis = await serve(t, looping);
   const instance = await akis.begin('w');
