@@ -20,6 +20,7 @@ struct akis_engine {
     aw_map runs, audiences, locks, couriers;
     aw_map partners;  /* tasks/partners.c */
     size_t berths[2]; /* Taken at all partners: by callers, and in the background. */
+    size_t lines;     /* Couriers of partners' lines, which may stay for long. */
     aw_map stored_revisions;
     aw_semaphore publishing;
     aw_cond published;

@@ -268,3 +268,10 @@ test('more letters than there are couriers all arrive', async (t) => {
     for (const child of await parent.children()) await child.reaches('wait/C');
   }
 });
+
+test("a parent is shown all of its child's last data, whether that is small or large", async (t) => {
+  const akis = await serve(t, [level('root', 'leaf'), straight('leaf', [count('n')])]);
+  for (const text of ['', 'x'.repeat(1000), 'x'.repeat(100_000)]) {
+    assert.deepEqual((await akis.start('root', { text })).json.attributes, { text, n: 1 });
+  }
+});

@@ -14,6 +14,12 @@ typedef struct {
     int64_t number;
 } courier;
 
+/* Those of lines are left out, or slow partners could keep all other letters waiting. */
+static size_t count_couriers(const akis_engine *engine)
+{
+    return engine->couriers.count - engine->lines;
+}
+
 static int deliver_in_hand(courier *c, aw_error *err)
 {
     int rc = akis_deliver(c->engine, &c->target, c->number, c->in_hand, c->after_crash, err);
@@ -58,6 +64,7 @@ static int carry(void *arg)
 {
     courier *c = arg;
     akis_engine *engine = c->engine;
+    engine->lines += akis_is_partner(&c->target);
     while (c->has_more && !engine->stopping) {
         c->has_more = false;
         if (make_round(c) != AW_OK) {
@@ -65,8 +72,9 @@ static int carry(void *arg)
             aw_sleep(RETRY_MS);
         }
     }
+    engine->lines -= akis_is_partner(&c->target);
     free(aw_map_remove(&engine->couriers, akis_id_bytes(&c->target)));
-    if (engine->couriers.count < MAX_COURIERS / 2)
+    if (count_couriers(engine) < MAX_COURIERS / 2)
         aw_cond_signal(&engine->courier_wanted);
     return AW_OK;
 }
@@ -80,7 +88,7 @@ static void send_with(akis_engine *engine, const akis_id *target, akis_doc *lett
     }
     if (engine->stopping)
         return;
-    if (engine->couriers.count < MAX_COURIERS) {
+    if (akis_is_partner(target) || count_couriers(engine) < MAX_COURIERS) {
         c = aw_alloc(sizeof *c);
         *c = (courier){engine, *target, true, engine->letters_are_suspect, akis_doc_ref(letter),
                        number};
@@ -111,7 +119,7 @@ static int send_to_all(akis_engine *engine)
     akis_id after = {0}, targets[PAGE];
     for (size_t count = PAGE;; after = targets[PAGE - 1]) {
         int rc = AW_OK;
-        while (rc == AW_OK && engine->couriers.count > MAX_COURIERS - PAGE)
+        while (rc == AW_OK && count_couriers(engine) > MAX_COURIERS - PAGE)
             rc = aw_cond_wait(&engine->courier_wanted, AW_FOREVER);
         rc = rc ?: store->addressees(store, &after, targets, &count, NULL);
         if (rc != AW_OK)

@@ -5,7 +5,7 @@
 #include "json/merge.h"
 #include "json/write.h"
 
-/* A hop's requests and responses are part of one record, which the store must be able to hold. */
+/* A hop's requests and responses are all in memory, and may have to go in one commit. */
 enum { MAX_HELD_BYTES = 256 << 20 };
 
 /* Counts `bytes` in place of what the attempt held before. */

@@ -154,11 +154,12 @@ static int join_line(akis_run *run, akis_hop *hop, const akis_id *partner)
     return AKIS_HOP_SLEEPS;
 }
 
-static void moor(akis_berth *berth)
+/* Whoever comes or goes wakes the next, so no news is lost with one who gives up. */
+static void count_berths(const akis_berth *berth, int change)
 {
     akis_partner *partner = berth->partner;
-    partner->berths[berth->in_background] += berth->weight;
-    partner->engine->berths[berth->in_background] += berth->weight;
+    partner->berths[berth->in_background] += (size_t)change * berth->weight;
+    partner->engine->berths[berth->in_background] += (size_t)change * berth->weight;
     if (free_berths(partner, berth->in_background))
         aw_cond_signal(&partner->freed[berth->in_background]);
 }
@@ -173,22 +174,19 @@ int akis_take_berth(akis_run *run, akis_hop *hop, size_t count, akis_berth *bert
     akis_berth wanted = {hold_partner(run->engine, &id), run->in_background,
                          akis_weight_of(run->instance)};
     int rc = is_under_way(&hop->tasks) ? AW_OK : wait_briefly(run, wanted.partner, is_called);
+    count_berths(&wanted, rc == AW_OK);
     if (rc != AW_OK) {
         release_partner(wanted.partner);
         return rc == AW_FULL ? join_line(run, hop, &id) : rc;
     }
     *berth = wanted;
-    moor(berth);
     return AW_OK;
 }
 
 void akis_leave_berth(akis_berth *berth)
 {
-    akis_partner *partner = berth->partner;
-    if (!partner)
+    if (!berth->partner)
         return;
-    partner->berths[berth->in_background] -= berth->weight;
-    partner->engine->berths[berth->in_background] -= berth->weight;
-    aw_cond_signal(&partner->freed[berth->in_background]);
-    release_partner(partner);
+    count_berths(berth, -1);
+    release_partner(berth->partner);
 }

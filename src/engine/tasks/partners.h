@@ -1,7 +1,7 @@
 /* Keeps a slow partner from taking every writer. A group of tasks that calls out holds a *berth* at
  * its partner. Where there is none, its hop sleeps, and a letter in the outbox keeps its place in
- * line. The line is addressed like an instance, so its courier comes by itself, after a crash too.
- */
+ * line. The line is addressed like an instance, so its courier comes by itself, even after a
+ * crash. */
 #pragma once
 
 #include "base/time.h"
