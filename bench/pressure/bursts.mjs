@@ -17,11 +17,10 @@ async function fill({ url }, count, due) {
 async function finishAll(server, flow, count, fromMs) {
   let ms;
   const p99 = await bystanders(async () => {
-    await drain(flow);
+    await drain(flow, count);
     ms = Date.now() - fromMs;
   });
   const memory = peakMemory(server);
-  assert.equal(await completed(flow), count);
   return [String(count), `${(ms / 1000).toFixed(2)} s`, (1000 * count / ms).toFixed(0), `${memory.toFixed(0)} MB`, `${p99.toFixed(1)} ms`];
 }
 

@@ -66,8 +66,7 @@ async function measure(server, crowd, work, sync, seconds) {
   const others = await bystanders(async () => {
     [offered, observed] = await Promise.all([offer((n) => call(n, sync), 2 * capacity, seconds), observe(server, seconds)]);
   });
-  await drain('computing');
-  assert.equal(await completed('computing') - before, offered.waits.length, 'calls that were taken');
+  await drain('computing', before + offered.waits.length);
 
   const percent = (share) => `${(100 * share).toFixed(0)}%`;
   return [`${work.title}, ${sync ? 'sync' : 'async'}`, capacity.toFixed(0), percent(observed.rate / capacity),

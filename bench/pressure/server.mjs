@@ -35,11 +35,12 @@ const list = async (flow, filter) =>
 export const completed = async (flow) =>
   (await list(flow, { filter: { status: { eq: 'C' } }, aggregations: { count: true } }))[0].count;
 
-export async function drain(flow) {
-  const first = async (status) => (await list(flow, { status: { eq: status } }))[0];
-  await retry(async () => assert(!(await first('A')) && !(await first('B')), 'work is left'), { everyMs: 20, seconds: DRAIN_SECONDS });
-  const faulted = await first('F');
-  if (faulted) assert.fail((await request(AKIS_PORT, `${instances(flow)}/${faulted.id}/incidents/active`)).message);
+// Waits until exactly `count` have completed. Counting is costly, so it first looks for any that has not.
+export async function drain(flow, count) {
+  await retry(async () => {
+    for (const status of ['A', 'B']) assert.equal((await list(flow, { status: { eq: status } })).length, 0, 'work is left');
+    assert.equal(await completed(flow), count, 'completed instances');
+  }, { everyMs: 20, seconds: DRAIN_SECONDS });
 }
 
 export async function withServer(flags, work) {
