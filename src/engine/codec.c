@@ -131,7 +131,7 @@ static void put_details(aw_buf *out, const akis_instance *instance)
     akis_begin_object(out, NULL);
     akis_put_count(out, "hops", instance->hops);
     akis_put_count(out, "writes", instance->writes);
-    akis_put_count(out, "opening", (int64_t)instance->opening.bytes);
+    akis_put_count(out, "first", (int64_t)instance->first.bytes);
     akis_begin_array(out, "version");
     for (size_t i = 0; i < AW_COUNT(instance->version); i++)
         akis_put_int(out, NULL, instance->version[i]);
@@ -158,7 +158,7 @@ static bool get_details(akis_value *details, akis_instance *instance)
 {
     instance->hops = akis_get_int(details, "hops");
     instance->writes = akis_get_int(details, "writes");
-    instance->opening.bytes = (size_t)akis_get_int(details, "opening");
+    instance->first.bytes = (size_t)akis_get_int(details, "first");
     for (size_t i = 0; i < AW_COUNT(instance->version); i++)
         akis_value_to_int(yyjson_arr_get(akis_get(details, "version"), i), &instance->version[i]);
     instance->stage = akis_get_copy(details, "stage");
@@ -257,14 +257,14 @@ akis_instance *akis_decode(const akis_record *record, const akis_workflow *workf
         instance->damage = "state";
     if (!get_details(akis_doc_root(details), instance))
         instance->damage = "details";
-    if (work && !akis_decode_work(akis_doc_root(work), instance))
-        instance->damage = "pending work";
     if (instance->data && !is_whole_object(akis_doc_text(instance->data))) {
         instance->damage = "data";
         akis_doc_replace(&instance->data, NULL);
     }
-    if (instance->opening.bytes && instance->opening.bytes < akis_doc_size(instance->data))
-        instance->opening.data = akis_doc_ref(instance->data);
+    if (instance->first.bytes && instance->first.bytes < akis_doc_size(instance->data))
+        instance->first.data = akis_doc_ref(instance->data);
+    if (work && !akis_decode_work(akis_doc_root(work), instance))
+        instance->damage = "pending work";
     akis_doc_unref(details);
     akis_doc_unref(work);
     return instance;

@@ -73,13 +73,19 @@ bool akis_decode_message(aw_str text, const akis_instance *instance, akis_comman
     return whole;
 }
 
-static void put_hop(akis_draft *draft, const char *name, const akis_hop *hop)
+static void put_hop(akis_draft *draft, const char *name, const akis_hop *hop,
+                    akis_first_delta first)
 {
     aw_buf *out = &draft->text;
     if (!hop)
         return;
     akis_begin_object(out, name);
-    put_command(draft, &hop->command);
+    akis_command command = hop->command;
+    if (akis_is_first_delta(command.payload, first)) {
+        akis_put_bool(out, "isFirst", true);
+        command.payload = NULL;
+    }
+    put_command(draft, &command);
     akis_put_string(out, "from", hop->from->key);
     akis_put_int(out, "number", hop->number);
     akis_put_count(out, "depth", hop->depth);
@@ -107,6 +113,8 @@ static bool get_hop(akis_value *object, const akis_instance *instance, akis_hop 
     hop->from = akis_workflow_state(instance->workflow, akis_get_string(object, "from"));
     if (step < 0 || !hop->from || !get_command(object, instance->workflow, &hop->command))
         return false;
+    if (akis_get_bool(object, "isFirst"))
+        akis_doc_replace(&hop->command.payload, akis_first_delta_doc(instance->first));
     hop->step = (akis_step)step;
     hop->number = akis_get_int(object, "number");
     hop->depth = akis_get_int(object, "depth");
@@ -128,8 +136,8 @@ void akis_encode_work(akis_draft *draft, const akis_instance *instance)
 {
     aw_buf *out = &draft->text;
     akis_begin_object(out, NULL);
-    put_hop(draft, "hop", instance->hop);
-    put_hop(draft, "side", instance->side);
+    put_hop(draft, "hop", instance->hop, instance->first);
+    put_hop(draft, "side", instance->side, instance->first);
     if (instance->debts.current) {
         akis_begin_object(out, "debt");
         akis_encode_debt(draft, instance->debts.current);

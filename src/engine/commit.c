@@ -116,7 +116,7 @@ static void commit_all(akis_run *run)
     aw_arena arena = {0};
     aw_buf outcome = {0};
     akis_change change = describe(instance, &pending, &arena);
-    akis_opening outgrown = akis_review_opening(instance);
+    akis_first_delta outgrown = akis_review_first_delta(&instance->first, instance->data);
     akis_encoded encoded = akis_encode(instance);
     change.history = akis_finish_events(&pending.history, outgrown);
     change.record = encoded.record;

@@ -12,7 +12,7 @@
     "accept-language"
 
 /* A shorter one costs no more to store again than to refer to. */
-enum { SHORTEST_OPENING_BYTES = 32 };
+enum { SHORTEST_FIRST_BYTES = 32 };
 
 static aw_buf *open_events(aw_buf *events)
 {
@@ -53,9 +53,9 @@ static akis_doc *redacted(akis_doc *delta)
     return akis_doc_take(&text);
 }
 
-static bool is_opening(const akis_instance *instance, const akis_doc *delta)
+static bool opens_data(const akis_instance *instance, const akis_doc *delta)
 {
-    return instance->writes == 1 && akis_doc_size(delta) >= SHORTEST_OPENING_BYTES &&
+    return instance->writes == 1 && akis_doc_size(delta) >= SHORTEST_FIRST_BYTES &&
            aw_str_equal(akis_doc_text(delta), akis_doc_text(instance->data));
 }
 
@@ -77,7 +77,7 @@ static void put_delta(aw_buf *out, const akis_run *run, akis_doc *delta, bool wr
     akis_instance *instance = run->instance;
     aw_scope *aside = akis_step_aside(run->sealed ? akis_doc_size(delta) : 0);
     akis_doc *shown = redacted(delta);
-    bool opens = written && is_opening(instance, shown);
+    bool opens = written && opens_data(instance, shown);
     if (opens)
         akis_put_bool(out, EVENT_DELTA, true);
     else
@@ -87,7 +87,8 @@ static void put_delta(aw_buf *out, const akis_run *run, akis_doc *delta, bool wr
     akis_doc_unref(shown);
     akis_step_back(aside);
     if (opens)
-        instance->opening = (akis_opening){akis_doc_ref(instance->data), akis_doc_size(delta) - 1};
+        instance->first =
+            (akis_first_delta){akis_doc_ref(instance->data), akis_doc_size(delta) - 1};
     if (written) {
         akis_put_string(out, EVENT_VERSION, akis_data_version(instance).chars);
         put_whole_if_due(out, instance);
@@ -199,34 +200,14 @@ void akis_record_overtaken(akis_run *run, const akis_hop *hop, const char *by)
     akis_end_object(out);
 }
 
-akis_opening akis_review_opening(akis_instance *instance)
-{
-    akis_opening *opening = &instance->opening, outgrown = *opening;
-    aw_str data = akis_doc_text(instance->data);
-    if (!opening->data || opening->data == instance->data)
-        return (akis_opening){0};
-    if (data.size > opening->bytes &&
-        memcmp(data.data, akis_doc_text(opening->data).data, opening->bytes) == 0) {
-        opening->data = akis_doc_ref(instance->data);
-        outgrown.bytes = 0;
-    } else {
-        *opening = (akis_opening){0};
-    }
-    return outgrown;
-}
-
-void akis_put_opening(aw_buf *out, const char *name, akis_opening opening)
-{
-    akis_put_json(out, name, (aw_str){akis_doc_text(opening.data).data, opening.bytes});
-    aw_buf_add_char(out, '}');
-}
-
-aw_str akis_finish_events(aw_buf *events, akis_opening outgrown)
+aw_str akis_finish_events(aw_buf *events, akis_first_delta outgrown)
 {
     aw_scope *aside = akis_step_aside(outgrown.bytes);
     if (outgrown.bytes) {
         akis_begin_object(open_events(events), NULL);
-        akis_put_opening(events, EVENT_OPENING, outgrown);
+        akis_doc *doc = akis_first_delta_doc(outgrown);
+        akis_put_doc(events, EVENT_FIRST, doc);
+        akis_doc_unref(doc);
         akis_end_object(events);
     }
     if (events->size)

@@ -20,14 +20,8 @@ void akis_record_settlement(akis_run *run, const akis_hop *hop, const akis_entry
 /* One that is the engine's own, and is shown to nobody. The run is sealed. */
 void akis_record_own(akis_run *run, aw_str event);
 
-/* Before a commit. If the data has stopped holding the opening, that is the result, and the
- * instance has none any more. Never suspends. */
-akis_opening akis_review_opening(akis_instance *instance);
-
 /* The text of a commit's events, absent if there are none. Takes over `outgrown`. May suspend. */
-aw_str akis_finish_events(aw_buf *events, akis_opening outgrown);
-
-void akis_put_opening(aw_buf *out, const char *name, akis_opening opening);
+aw_str akis_finish_events(aw_buf *events, akis_first_delta outgrown);
 
 /* What is not known, or has not happened, is NULL or zero. */
 typedef struct akis_past_hop {
@@ -52,7 +46,7 @@ typedef struct akis_history {
     size_t hop_count, task_count, page_count;
     size_t bytes; /* As it is stored. */
     int64_t created_ms;
-    akis_value *opening;
+    akis_value *first;
 } akis_history;
 
 /* Up to the commit that `instance` shows. If that was read without its data, the first delta may be
@@ -61,8 +55,7 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
                       aw_error *err);
 void akis_history_free(akis_history *history);
 
-/* For those who read it. The first gives the opening if the instance's data holds it, and else
- * NULL; it may suspend. */
-akis_doc *akis_held_opening(const akis_instance *instance);
+/* For those who read it. The first delta is NULL unless the data holds it, and may suspend. */
+akis_doc *akis_held_first_delta(const akis_instance *instance);
 size_t akis_page_bytes(const akis_messages *page);
 int akis_history_is_damaged(aw_error *err);

@@ -10,8 +10,8 @@
 #define EVENT_END "E"
 #define EVENT_OVERTAKEN "O"
 
-/* Or it has only this: the opening, once the data has stopped holding it. */
-#define EVENT_OPENING "opening"
+/* Or it has only this: the first delta, once the data has stopped holding it. */
+#define EVENT_FIRST "first"
 
 #define EVENT_AT "t"       /* Milliseconds since the instance was created. */
 #define EVENT_DURATION "m" /* Milliseconds. */
@@ -21,7 +21,7 @@
 #define EVENT_ORDER "o"
 #define EVENT_STATE "s" /* That the hop leaves, or has reached. */
 #define EVENT_HEADERS "h"
-#define EVENT_DELTA "d"   /* `true` stands for the opening. */
+#define EVENT_DELTA "d"   /* `true` stands for the first delta. */
 #define EVENT_VERSION "v" /* If the delta has made one. */
 #define EVENT_WHOLE "all" /* Now and then: that version of the data, for a replay to begin at. */
 #define EVENT_BY "by"

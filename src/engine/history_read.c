@@ -70,8 +70,8 @@ static void read_event(akis_history *history, akis_value *event)
         hop->stage = akis_get_string(event, EVENT_STAGE);
     } else if ((hop = find_hop(history, akis_get_int(event, EVENT_OVERTAKEN)))) {
         hop->overtaken_by = akis_get_string(event, EVENT_BY);
-    } else if (akis_get(event, EVENT_OPENING)) {
-        history->opening = akis_get(event, EVENT_OPENING);
+    } else if (akis_get(event, EVENT_FIRST)) {
+        history->first = akis_get(event, EVENT_FIRST);
     }
 }
 
@@ -108,30 +108,28 @@ static int read_page(akis_history *history, const akis_messages *page, int64_t l
     return rc;
 }
 
-akis_doc *akis_held_opening(const akis_instance *instance)
+akis_doc *akis_held_first_delta(const akis_instance *instance)
 {
-    if (!instance->opening.data)
+    if (!instance->first.data)
         return NULL;
-    aw_scope *aside = akis_step_aside(instance->opening.bytes);
-    aw_buf text = {0};
-    akis_put_opening(&text, NULL, instance->opening);
-    akis_doc *doc = akis_doc_take(&text);
+    aw_scope *aside = akis_step_aside(instance->first.bytes);
+    akis_doc *doc = akis_first_delta_doc(instance->first);
     akis_doc_root(doc);
     akis_step_back(aside);
     return doc;
 }
 
-/* Puts the opening in the place of what stands for it. Takes over `held`. */
-static void restore_opening(akis_history *history, akis_doc *held)
+/* Puts the first delta in the place of what stands for it. Takes over `held`. */
+static void restore_first_delta(akis_history *history, akis_doc *held)
 {
     if (held) {
         *AW_PUSH(history->pages, history->page_count) = held;
-        history->opening = akis_doc_root(held);
+        history->first = akis_doc_root(held);
         history->bytes += akis_doc_size(held);
     }
     for (size_t i = 0; i < history->hop_count; i++) {
         if (yyjson_is_true(history->hops[i].body))
-            history->hops[i].body = history->opening;
+            history->hops[i].body = history->first;
     }
 }
 
@@ -149,7 +147,7 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
         rc = rc ?: read_page(history, &page, instance->revision, err);
         aw_arena_free(&arena);
     }
-    restore_opening(history, akis_held_opening(instance));
+    restore_first_delta(history, akis_held_first_delta(instance));
     return rc;
 }
 

@@ -25,7 +25,7 @@ void akis_instance_unref(akis_instance *instance)
     akis_debt_free(instance->debts.current);
     akis_doc_unref(instance->tags);
     akis_doc_unref(instance->data);
-    akis_doc_unref(instance->opening.data);
+    akis_doc_unref(instance->first.data);
     akis_actor_set(&instance->creator, NULL);
     akis_actor_set(&instance->modifier, NULL);
     akis_actor_set(&instance->previous, NULL);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/debts.h"
+#include "engine/first_delta.h"
 #include "store/store.h"
 
 typedef enum {
@@ -93,13 +94,6 @@ typedef struct akis_branch {
     int64_t depth; /* Of the hop that started it. */
 } akis_branch;
 
-/* The first delta, usually the start's payload. Members are added at the end of the data, so that
- * tends to begin with it; for as long as it does, the history needs no copy. */
-typedef struct akis_opening {
-    akis_doc *data; /* A version that begins with it. NULL if the data was not read. */
-    size_t bytes;   /* All but its closing brace. Zero if there is none. */
-} akis_opening;
-
 typedef struct akis_instance {
     size_t references;
     akis_id id;
@@ -115,7 +109,7 @@ typedef struct akis_instance {
 
     akis_doc *data; /* NULL until something is written. */
     int64_t version[3], writes;
-    akis_opening opening;
+    akis_first_delta first;
 
     /* The timers are those of this visit of the state, earliest first. */
     akis_timer *timers;

@@ -11,7 +11,7 @@ typedef struct {
     const akis_version_wish *wish;
     akis_versions *found;
     int64_t number; /* Of the next write that will be met. */
-    akis_value *opening;
+    akis_value *first;
     bool done;
 } retracing;
 
@@ -33,9 +33,9 @@ static bool retrace_event(retracing *r, akis_value *event)
         .is_whole = whole || r->number == 1,
     };
     if (!write.version || !write.delta) {
-        akis_value *opening = akis_get(event, EVENT_OPENING);
-        r->opening = opening ?: r->opening;
-        return opening && r->wish->with_data;
+        akis_value *first = akis_get(event, EVENT_FIRST);
+        r->first = first ?: r->first;
+        return first && r->wish->with_data;
     }
     r->number--;
     if (!found->count && !r->wish->begins_at(r->wish->arg, &write))
@@ -77,14 +77,14 @@ static int retrace_page(retracing *r, const akis_messages *page, aw_error *err)
     return rc;
 }
 
-static void restore_opening(retracing *r)
+static void restore_first_delta(retracing *r)
 {
     akis_versions *found = r->found;
     akis_past_write *oldest = found->count ? &found->writes[found->write_count - 1] : NULL;
     if (!oldest || !r->wish->with_data || !yyjson_is_true(oldest->delta))
         return;
-    akis_doc *held = akis_held_opening(r->instance);
-    oldest->delta = held ? akis_doc_root(held) : r->opening;
+    akis_doc *held = akis_held_first_delta(r->instance);
+    oldest->delta = held ? akis_doc_root(held) : r->first;
     keep(found, held);
     akis_doc_unref(held);
 }
@@ -103,7 +103,7 @@ int akis_versions_read(akis_engine *engine, const akis_instance *instance,
         before = page.count ? page.items[page.count - 1].number : 0;
         aw_arena_free(&arena);
     }
-    restore_opening(&r);
+    restore_first_delta(&r);
     return rc;
 }
 

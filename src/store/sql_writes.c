@@ -34,42 +34,44 @@ static void add_document(aw_batch *batch, aw_value id, const akis_record *record
 
 static void add_record(aw_batch *batch, const akis_change *change)
 {
-    static const char insert[] =
-        "INSERT INTO instances (id, revision, key, state, effective_state, status,"
-        " effective_status, modified_at, queued_at, due_at, details, work, data, branch, stage,"
-        " effective_type, effective_subtype, completed_at, domain, flow, definition, created_at,"
-        " type, parent, borrows_key, keeps_key) VALUES ($1, $2, $3, $4, $4, $5, $5, $6, $7, $8, $9,"
-        " $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)"
-        " ON CONFLICT DO NOTHING";
+#define HOLDER                                                                                     \
+    "SELECT id FROM instances WHERE domain = $17 AND flow = $18 AND key = $3"                      \
+    " AND " AKIS_SQL_HOLDS_KEY
+#define INSERT(id)                                                                                 \
+    "INSERT INTO instances (id, revision, key, state, effective_state, status, effective_status,"  \
+    " modified_at, queued_at, due_at, details, work, data, branch, stage, effective_type,"         \
+    " effective_subtype, completed_at, domain, flow, definition, created_at, type, parent,"        \
+    " borrows_key, keeps_key) VALUES (" id ", $2, $3, $4, $4, $5, $5, $6, $7, $8, $9, $10, $11,"   \
+    " $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24) ON CONFLICT DO NOTHING"
 #define UPDATE(more_columns)                                                                       \
     "UPDATE instances SET revision = $2, state = $4, effective_state = $4, status = $5,"           \
     " effective_status = $5, modified_at = $6, queued_at = $7, due_at = $8, details = $9,"         \
     " work = $10, data = coalesce($11, data), branch = $12, stage = $13, effective_type = $14,"    \
     " effective_subtype = $15, completed_at = $16" more_columns                                    \
     " WHERE id = $1 AND revision = $2 - 1"
-    static const char update[] = UPDATE("");
+    /* One that has already completed would pass the unique index, so it collides with the holder.
+     */
+    static const char *const inserts[] = {INSERT("$1"), INSERT("coalesce((" HOLDER "), $1)")};
     /* The unique index would fail the whole batch, so the guard looks first. */
-    static const char claim[] =
-        UPDATE(", key = $3") " AND NOT EXISTS (SELECT 1 FROM instances WHERE domain = $17"
-                             " AND flow = $18 AND key = $3 AND " AKIS_SQL_HOLDS_KEY ")";
+    static const char *const updates[] = {UPDATE(""),
+                                          UPDATE(", key = $3") " AND NOT EXISTS (" HOLDER ")"};
+#undef HOLDER
+#undef INSERT
 #undef UPDATE
 
     const akis_record *r = &change->record;
     const akis_facets *f = &change->facets;
-    aw_batch_add(batch,
-                 r->revision == 1     ? insert
-                 : change->claims_key ? claim
-                                      : update,
-                 AW_PARAMS(akis_sql_id(&r->id), aw_int(r->revision), akis_sql_string(r->key),
-                           akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
-                           aw_int(r->modified_ms), akis_sql_time(r->queued_ms),
-                           akis_sql_time(r->due_ms), aw_text(r->details), aw_text(r->work),
-                           data_in_row(r), akis_sql_id(&f->branch), akis_sql_string(f->stage),
-                           aw_int(f->state_type), aw_int(f->state_subtype),
-                           akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
-                           akis_sql_string(r->flow), akis_sql_id(&r->definition),
-                           aw_int(r->created_ms), aw_text((aw_str){&f->type, 1}),
-                           akis_sql_id(&f->parent), aw_int(f->borrows_key), aw_int(f->keeps_key)));
+    aw_batch_add(
+        batch, r->revision == 1 ? inserts[r->key && !f->borrows_key] : updates[change->claims_key],
+        AW_PARAMS(akis_sql_id(&r->id), aw_int(r->revision), akis_sql_string(r->key),
+                  akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
+                  aw_int(r->modified_ms), akis_sql_time(r->queued_ms), akis_sql_time(r->due_ms),
+                  aw_text(r->details), aw_text(r->work), data_in_row(r), akis_sql_id(&f->branch),
+                  akis_sql_string(f->stage), aw_int(f->state_type), aw_int(f->state_subtype),
+                  akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
+                  akis_sql_string(r->flow), akis_sql_id(&r->definition), aw_int(r->created_ms),
+                  aw_text((aw_str){&f->type, 1}), akis_sql_id(&f->parent), aw_int(f->borrows_key),
+                  aw_int(f->keeps_key)));
 }
 
 /* Each takes over the effective state of its subflow as the transaction finds it, so the order in

@@ -1,12 +1,13 @@
 // What is stored once, or apart, must read as if it were not.
 import fs from 'node:fs';
 import { test } from 'node:test';
+import { call, set, straight } from './definitions.mjs';
 import { sql } from './lists.mjs';
 import { idle } from './offers.mjs';
-import { assert, serve, tempFolder } from './support.mjs';
+import { assert, latch, mock, serve, tempFolder, until } from './support.mjs';
 
 const opening = { amount: 1, customer: { name: 'Ada Lovelace', town: 'Marylebone' }, last: 1 };
-const copiesOf = (akis, text) => sql(akis, 'SELECT data FROM instances; SELECT events FROM history').split(text).length - 1;
+const copiesOf = (akis, text) => sql(akis, 'SELECT data, work FROM instances; SELECT events FROM history').split(text).length - 1;
 
 async function assertPast(instance, deltas) {
   assert.deepEqual((await instance.history()).map(({ body }) => body), deltas);
@@ -59,4 +60,18 @@ test('a member added to a large document does not write it again', async (t) => 
   const before = logged();
   await instance.fire('write', { added: true });
   assert.ok(before < 1_500_000 && logged() - before < 100_000, `${before}, then ${logged()}`);
+});
+
+test('a start\'s payload is stored once while its call is under way, and is there after a crash', async (t) => {
+  const answer = latch();
+  const service = await mock(t, () => answer);
+  const akis = await serve(t, straight('w', [call('slow', service.url), set('{ town: context.body.customer.town }')]));
+  const { json } = await akis.start('w', opening, { sync: false });
+  await until(() => service.calls.length);
+  assert.equal(copiesOf(akis, 'Marylebone'), 1);
+  await akis.crash();
+  answer.open();
+  const instance = akis.instance('w', json.id);
+  await instance.reaches('done/C');
+  assert.equal((await instance.data()).town, 'Marylebone');
 });

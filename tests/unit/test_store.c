@@ -115,9 +115,10 @@ static void a_stale_writer_or_a_taken_key_loses_alone(void)
         {1, 1, "k"},       {1, 2},      {1, 2},
         {2, 1, "k"},       {3, 1},      {3, 2, "k"},
         {1, 3, NULL, 'F'}, {4, 1, "k"}, {1, 4, NULL, 'C'},
-        {3, 2, "k"},
+        {5, 1, "k", 'C'},  {3, 2, "k"}, {6, 1, "k", 'C'},
     };
-    const bool loses[] = {false, false, true, true, false, true, false, true, false, false};
+    const bool loses[] = {false, false, true,  true,  false, true,
+                          false, true,  false, false, false, true};
     open_store();
     write_at_once(cases, AW_COUNT(cases));
     for (size_t i = 0; i < AW_COUNT(cases); i++)
