@@ -7,17 +7,17 @@
 
 static inline const char *skip_string(const char *at, const char *end)
 {
-    for (at++; at < end;) {
-        akis_block block = akis_block_at(at, end);
-        unsigned stops = akis_block_bits((block == '"') | (block == '\\'));
-        if (!stops) {
-            at += AKIS_BLOCK_BYTES;
-            continue;
+    for (at++; at < end; at += *at == '\\' ? 2 : 1) {
+        for (; end - at > AKIS_BLOCK_BYTES; at += AKIS_BLOCK_BYTES) {
+            akis_block block = akis_block_at(at, end);
+            unsigned stops = akis_block_bits((block == '"') | (block == '\\'));
+            if (stops) {
+                at += __builtin_ctz(stops);
+                break;
+            }
         }
-        at += __builtin_ctz(stops);
         if (*at == '"')
             return at + 1;
-        at += 2;
     }
     return NULL;
 }

@@ -7,30 +7,25 @@
 #include "json/block.h"
 
 #include <stdalign.h>
+#include <stdio.h>
 
 /* So that the few members after a large one do not make the buffer double. */
 enum { ROOM_FOR_THE_REST = 256 };
 
-static void add_escape(aw_buf *out, unsigned char c)
+/* The bytes that need an escape, and unless `is_utf8` those that are not ASCII. */
+static inline unsigned special_bits(akis_block block, bool is_utf8)
 {
-    static const char plain[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
-    const char *found = c ? strchr(plain, c) : NULL;
-    if (found)
-        aw_buf_add(out, (aw_str){(char[]){'\\', letters[found - plain]}, 2});
-    else if (c < ' ')
-        aw_buf_printf(out, "\\u%04x", c);
-    else
-        aw_buf_add(out, AW_STR("\xef\xbf\xbd"));
+    akis_block low = is_utf8 ? (block < ' ') & (block >= 0) : block < ' ';
+    return akis_block_bits(low | (block == '"') | (block == '\\'));
 }
 
-/* How many bytes at the front of `text` need no escape, and unless `is_utf8` are ASCII. */
+/* How many bytes at the front of `text` are none of those. */
 static inline size_t count_plain(aw_str text, bool is_utf8)
 {
     size_t at = 0;
     for (; text.size - at >= AKIS_BLOCK_BYTES; at += AKIS_BLOCK_BYTES) {
-        akis_block block = akis_block_at(text.data + at, text.data + text.size);
-        akis_block low = is_utf8 ? (block < ' ') & (block >= 0) : block < ' ';
-        unsigned stops = akis_block_bits(low | (block == '"') | (block == '\\'));
+        unsigned stops =
+            special_bits(akis_block_at(text.data + at, text.data + text.size), is_utf8);
         if (stops)
             return at + (size_t)__builtin_ctz(stops);
     }
@@ -47,17 +42,57 @@ bool akis_needs_escapes(aw_str text)
     return count_plain(text, true) < text.size;
 }
 
-/* How many bytes at the front of `text` can be written as they are. */
-static size_t count_verbatim(aw_str text, bool is_utf8)
+/* These two write what `*from` begins with and move past it. They give the new end of `to`. */
+
+static char *write_escape(char *to, const char **from)
 {
-    size_t at = 0;
-    for (size_t before = SIZE_MAX, size; at != before && at < text.size;) {
-        before = at += count_plain((aw_str){text.data + at, text.size - at}, is_utf8);
-        while (at < text.size && (signed char)text.data[at] < 0 &&
-               akis_utf8_sequence((aw_str){text.data + at, text.size - at}, &size))
-            at += size;
+    static const char letters[] = {
+        ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    unsigned char c = (unsigned char)*(*from)++;
+    if (!letters[c])
+        return to + snprintf(to, sizeof "\\u0000", "\\u%04x", c);
+    *to++ = '\\';
+    *to++ = letters[c];
+    return to;
+}
+
+static char *write_unicode(char *to, const char **from, const char *end)
+{
+    const char *at = *from;
+    for (size_t size; at < end && (signed char)*at < 0 &&
+                      akis_utf8_sequence((aw_str){at, (size_t)(end - at)}, &size);) {
+        while (size--)
+            *to++ = *at++;
     }
-    return at;
+    if (at == *from) {
+        /* One mark stands for a broken sequence, such as half a surrogate pair. */
+        to = mempcpy(to, "\xef\xbf\xbd", 3);
+        for (at++; at < end && (*at & 0xc0) == 0x80;)
+            at++;
+    }
+    *from = at;
+    return to;
+}
+
+/* Copies a block at a time, and then writes over all from its first special byte on. */
+static void add_escaped(aw_buf *out, const char *at, const char *end, bool is_utf8)
+{
+    while (at < end) {
+        size_t left = (size_t)(end - at), most = left + 2 * (size_t)AKIS_BLOCK_BYTES;
+        if (out->capacity - out->size <= most)
+            aw_buf_reserve(out, most);
+        akis_block block = akis_block_at(at, end);
+        char *to = memcpy(out->data + out->size, &block, sizeof block);
+        unsigned stops = special_bits(block, is_utf8);
+        size_t plain = stops                 ? (size_t)__builtin_ctz(stops)
+                       : left < sizeof block ? left
+                                             : sizeof block;
+        at += plain;
+        to += plain;
+        if (stops)
+            to = (signed char)*at < 0 ? write_unicode(to, &at, end) : write_escape(to, &at);
+        out->size = (size_t)(to - out->data);
+    }
 }
 
 /* Writes the comma and the name, and gives the place for a value of `size` bytes. */
@@ -88,22 +123,12 @@ static void put_verbatim(aw_buf *out, aw_str name, aw_str text)
 
 static void put_quoted(aw_buf *out, aw_str name, aw_str text, bool is_utf8)
 {
-    size_t at = count_verbatim(text, is_utf8);
+    size_t at = count_plain(text, is_utf8);
     put_verbatim(out, name, (aw_str){text.data, at});
     if (at == text.size)
         return;
     out->size--; /* The closing quote. */
-    while (at < text.size) {
-        unsigned char c = (unsigned char)text.data[at++];
-        add_escape(out, c);
-        /* One mark stands for a broken sequence, such as half a surrogate pair. */
-        while (c >= 0x80 && at < text.size && (text.data[at] & 0xc0) == 0x80)
-            at++;
-        aw_str run = {text.data + at, text.size - at};
-        run.size = count_verbatim(run, is_utf8);
-        aw_buf_add(out, run);
-        at += run.size;
-    }
+    add_escaped(out, text.data + at, text.data + text.size, is_utf8);
     aw_buf_add_char(out, '"');
 }
 

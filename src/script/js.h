@@ -78,6 +78,8 @@ static inline const char *akis_js_path(const js_runtime *runtime)
 typedef struct js_checker {
     JSContext *context;
     unsigned uses;
+    aw_map passed; /* The digests of imported files, which many scripts may share. */
+    aw_arena arena;
 } js_checker;
 
 int akis_js_compile(js_checker *checker, const akis_source *source, js_program *program,

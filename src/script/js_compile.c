@@ -1,5 +1,6 @@
 /* Checks a script and all that it imports, without running any of it. */
 #include "base/error.h"
+#include "base/id.h"
 #include "base/text.h"
 #include "script/js.h"
 
@@ -30,6 +31,8 @@ void akis_js_checker_free(js_checker *checker)
     JSRuntime *runtime = JS_GetRuntime(checker->context);
     JS_FreeContext(checker->context);
     JS_FreeRuntime(runtime);
+    aw_map_free(&checker->passed);
+    aw_arena_free(&checker->arena);
     *checker = (js_checker){0};
 }
 
@@ -54,6 +57,27 @@ static int check_syntax(js_checker *checker, const char *path, aw_str text, int 
     return AW_OK;
 }
 
+static int check_and_rewrite(js_checker *checker, js_program *program, const char *path,
+                             aw_str text, aw_error *err)
+{
+    int rc = check_syntax(checker, path, text, JS_EVAL_TYPE_MODULE, err);
+    if (rc != AW_OK)
+        return rc;
+    js_module *module = AW_PUSH(program->modules, program->module_count);
+    akis_js_module_rewrite(module, path, text);
+    rc = check_syntax(checker, path, aw_buf_str(&module->code), JS_EVAL_TYPE_GLOBAL, err);
+    if (rc != AW_OK)
+        aw_error_wrap(err, "top-level await, import.meta and import attributes are not supported");
+    return rc;
+}
+
+static void note_passed(js_checker *checker, const akis_id *digest)
+{
+    akis_id *kept = aw_arena_alloc(&checker->arena, sizeof *kept);
+    *kept = *digest;
+    aw_map_put(&checker->passed, akis_id_bytes(kept), kept);
+}
+
 static int add_module(js_checker *checker, js_program *program, const char *path, aw_str bytes,
                       aw_error *err)
 {
@@ -65,14 +89,14 @@ static int add_module(js_checker *checker, js_program *program, const char *path
     }
     char *copy = aw_str_dup(text);
     text.data = copy;
-    rc = check_syntax(checker, path, text, JS_EVAL_TYPE_MODULE, err);
-    if (rc == AW_OK) {
-        js_module *module = AW_PUSH(program->modules, program->module_count);
-        akis_js_module_rewrite(module, path, text);
-        rc = check_syntax(checker, path, aw_buf_str(&module->code), JS_EVAL_TYPE_GLOBAL, err);
-        if (rc != AW_OK)
-            aw_error_wrap(err,
-                          "top-level await, import.meta and import attributes are not supported");
+    bool is_imported = program->module_count > 0;
+    akis_id digest = is_imported ? AKIS_DIGEST(text) : (akis_id){0};
+    if (is_imported && aw_map_get(&checker->passed, akis_id_bytes(&digest))) {
+        akis_js_module_rewrite(AW_PUSH(program->modules, program->module_count), path, text);
+    } else {
+        rc = check_and_rewrite(checker, program, path, text, err);
+        if (rc == AW_OK && is_imported)
+            note_passed(checker, &digest);
     }
     free(copy);
     return rc;

@@ -16,7 +16,7 @@ enum { TURN_NS = 20 * NS_PER_MS, LONG_NS = 100 * NS_PER_MS };
 enum { COMPARES_A_BYTE = 8 };
 
 /* And so does a search through so many bytes of JSON. */
-enum { SCANNED_A_BYTE = 16 };
+enum { SCANNED_A_BYTE = 8 };
 
 int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const char *unit)
 {

@@ -145,9 +145,9 @@ static void any_bytes_are_written_as_valid_json(void)
         "\0\n\"\\a:[{\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\xf4\xf5";
     uint64_t seed = 5;
     for (int round = 0; round < 20000; round++) {
-        char text[6];
-        for (size_t i = 0; i < sizeof text; i++)
-            text[i] = bytes[next_random(&seed, sizeof bytes - 1)];
+        char text[40];
+        for (size_t i = 0, at = next_random(&seed, sizeof text); i < sizeof text; i++)
+            text[i] = i - at < 6 ? bytes[next_random(&seed, sizeof bytes - 1)] : 'x';
         aw_str given = {text, next_random(&seed, sizeof text + 1)};
         aw_buf out = {0};
         akis_put_str(&out, NULL, given);

@@ -184,10 +184,9 @@ static int conclude_batch(akis_scene *scene, bool joined, akis_attempt *result)
 
 static int conclude_call(akis_scene *scene, akis_attempt *result)
 {
-    akis_value *response = akis_doc_await_root(scene->response);
-    bool succeeded = akis_get_bool(response, "isSuccess");
+    bool succeeded = akis_is_success(scene->response);
     if (scene->entry->type == &akis_fan_out_task &&
-        (scene->argument = akis_get_loosely(response, "data")))
+        (scene->argument = akis_get_loosely(akis_doc_await_root(scene->response), "data")))
         return conclude_batch(scene, succeeded, result);
     return succeeded ? conclude_success(scene, result) : conclude_failure(scene, result);
 }
