@@ -77,6 +77,11 @@ bool akis_family_moves_on(const akis_pending *pending)
     return pending->letter_count == 1 && pending->letters[0].passes_turn;
 }
 
+bool akis_leaves_ancestors(const akis_instance *instance, const akis_pending *pending)
+{
+    return akis_family_moves_on(pending) && (instance->revision == 1 || akis_is_terminal(instance));
+}
+
 /* Of a later commit, a task may be waiting for the instance's own rest. */
 bool akis_hands_down(const akis_run *run, const akis_pending *pending)
 {

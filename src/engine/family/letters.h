@@ -58,6 +58,10 @@ akis_draft_letter *akis_post_letter(akis_run *run, const akis_id *target, akis_d
 bool akis_family_moves_on(const akis_pending *pending);
 bool akis_hands_down(const akis_run *run, const akis_pending *pending);
 
+/* Whether the commit can leave the effective state of the ancestors to the one that follows it.
+ * They stay busy meanwhile, as they were. */
+bool akis_leaves_ancestors(const akis_instance *instance, const akis_pending *pending);
+
 /* Posts one that says no more than that. May suspend if there is a payload, before it posts. */
 void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
                       akis_doc *payload);
