@@ -9,6 +9,7 @@ typedef enum {
     AKIS_COLUMN_DATA_SIZE,
     AKIS_COLUMN_DATA_TEXT, /* These two are the record's documents, as JSON text. */
     AKIS_COLUMN_DETAILS,
+    AKIS_COLUMN_DEFINITION,
     AKIS_COLUMN_ID,
     AKIS_COLUMN_KEY,
     AKIS_COLUMN_STAGE,

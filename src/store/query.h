@@ -48,9 +48,9 @@ typedef struct akis_search {
     /* With no limit nothing is kept, and `admit` sees every row once. */
     size_t skip, limit;
 
-    /* Optional. A test that tells `admit` more of each row. `admit` may change it, for rows that
-     * are yet to be read. */
-    const akis_condition *probe;
+    /* Both are optional, and `admit` may change them for the rows that are yet to be read. It is
+     * told which rows fail the first, and spared those that fail the second. */
+    const akis_condition *probe, *sieve;
 
     /* Is shown each row that would be kept, and may clear `*admitted`. It may suspend, and its
      * failure ends the search. */

@@ -39,6 +39,7 @@ void akis_say_field(akis_statement *s, const akis_list_field *field)
         [AKIS_COLUMN_DATA_SIZE] = "length(" AKIS_SQL_DATA ")",
         [AKIS_COLUMN_DATA_TEXT] = AKIS_SQL_DATA,
         [AKIS_COLUMN_DETAILS] = "i.details",
+        [AKIS_COLUMN_DEFINITION] = "i.definition",
         [AKIS_COLUMN_ID] = "i.id",
         [AKIS_COLUMN_KEY] = "i.key",
         [AKIS_COLUMN_STAGE] = "i.stage",

@@ -185,6 +185,10 @@ void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *las
     say_source(s, walk, last);
     akis_say(s, " AND ");
     akis_say_condition(s, search->filter);
+    if (search->sieve) {
+        akis_say(s, " AND ");
+        akis_say_condition(s, search->sieve);
+    }
     if (last && search->order_count)
         say_not_behind(s, search->fields, last->values[0]);
 

@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { test } from 'node:test';
 import { auto, finish, manual, workflow } from './definitions.mjs';
-import { fill, items, keys, list, multiply, searchable } from './lists.mjs';
+import { fill, items, keys, list, multiply, searchable, sql } from './lists.mjs';
 import { assert, assertProblem, serve, until, writeFiles } from './support.mjs';
 
 const allow = (...roles) => roles.map((role) => ({ role, grant: 'allow' }));
@@ -62,6 +62,26 @@ test('grants that look for the caller in an instance find them however the name 
   assert.equal(await keys(server, 'w', {}, caller), `started ${name} open escaped owned`);
   assert.equal(await keys(server, 'w', { sort: { field: 'key' }, pageSize: 2, page: 2 }, caller), 'open owned');
   assert.equal(await count(server, 'w', caller), 5);
+});
+
+test('a caller finds the few that they may read behind thousands that they may not', async (t) => {
+  const flow = (version, closed) => workflow('w', { open: { transitions: [manual('close', 'closed')] }, closed: { queryRoles: closed } },
+    { version, queryRoles: allow('$InstanceStarter', '$user.$.context.Instance.Data.helper') });
+  const server = await serve(t, [], { files: { '1.json': flow('1.0.0', allow('clerk')), '2.json': flow('2.0.0', allow('auditor')) } });
+  const [ann, bob] = [as('clerk', 'ann'), as('customer', 'bob')];
+  const begin = (version, key, caller, attributes) => server.begin('w', { key, attributes }, { ...caller, query: `&version=${version}` });
+  await begin(2, 'own', ann, {});
+  await begin(2, 'helped', bob, { helper: 'ann' });
+  await (await begin(1, 'filed', bob, {})).fire('close', {}, bob);
+  await begin(2, 'model', bob, {});
+  await server.stop();
+  sql(server, "UPDATE instances SET created_at = created_at - 60000 WHERE key <> 'model'");
+  await multiply(server, "key = 'model'", 3000, "'{}'");
+  await server.stop();
+  sql(server, "UPDATE instances SET state = 'closed' WHERE key LIKE 'k%' AND substr(key, 2) % 2");
+  await server.up();
+  assert.equal(await keys(server, 'w', {}, ann), 'filed helped own');
+  assert.deepEqual([await count(server, 'w', ann), await count(server, 'w', bob)], [3, 1502]);
 });
 
 test('a hidden field cannot be probed, even after a newer version has opened it', async (t) => {

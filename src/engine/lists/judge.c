@@ -1,10 +1,13 @@
 /* Most grants are decided by an instance's revision and state. Most others look for the caller's
  * name in it, and so say the same of all instances whose stored text lacks that name: of those the
- * caller is a *stranger*. The store tells which they are, by a probe. */
+ * caller is a *stranger*. The store tells which they are, by a probe. Once many rows of one
+ * kind have been refused, the store is asked to keep the rest to itself. */
 #include "engine/lists/judge.h"
 
 #include "engine/permit.h"
 #include "model/grant.h"
+
+enum { REFUSALS_TO_SIEVE = 256, MAX_SIEVED = 16 };
 
 typedef struct {
     akis_id id;
@@ -19,6 +22,7 @@ typedef struct {
     } of;
     akis_reach reach;
     bool admits_strangers;
+    size_t refusals;
 } ruling;
 
 static int find_revision(akis_judge *j, const akis_id *id, const akis_workflow **workflow,
@@ -70,7 +74,7 @@ static akis_reach reach_in(const akis_workflow *workflow, const akis_state *stat
     return reach && akis_always_admits(grants, origin) ? AKIS_LOOKS_NOWHERE : reach;
 }
 
-static const ruling *find_ruling(akis_judge *j, const akis_workflow *workflow, const char *state)
+static ruling *find_ruling(akis_judge *j, const akis_workflow *workflow, const char *state)
 {
     ruling made = {.of = {workflow, akis_workflow_state(workflow, state)}};
     ruling *known = aw_map_get(&j->rulings, (aw_str){(const char *)&made.of, sizeof made.of});
@@ -115,15 +119,36 @@ static void look_in(akis_judge *j, akis_condition *probe, akis_column column)
     }
 }
 
+/* Adds the tests for the caller's names. */
+static void look_for_caller(akis_judge *j, akis_condition *whole, akis_reach reach)
+{
+    if (reach >= AKIS_LOOKS_AT_PEOPLE)
+        look_in(j, whole, AKIS_COLUMN_DETAILS);
+    if (reach >= AKIS_LOOKS_AT_DATA)
+        look_in(j, whole, AKIS_COLUMN_DATA_TEXT);
+}
+
+static void add_to_sieve(akis_judge *j, const ruling *r)
+{
+    j->search->sieve = j->sieve = j->sieve ?: akis_condition_add(NULL, AKIS_NONE, &j->arena);
+    j->sieved++;
+    akis_condition *refused = akis_condition_add(j->sieve, AKIS_ALL, &j->arena);
+    const akis_id *definition = &r->of.workflow->revision;
+    akis_condition_add_test(refused, AKIS_AMONG,
+                            (akis_list_field){.column = AKIS_COLUMN_DEFINITION},
+                            AW_PARAMS(aw_blob(definition, sizeof *definition)), &j->arena);
+    akis_condition_add_test(refused, AKIS_AMONG, (akis_list_field){.column = AKIS_COLUMN_STATE},
+                            AW_PARAMS(aw_text(aw_str_of(r->of.state->key))), &j->arena);
+    look_for_caller(j, akis_condition_add(refused, AKIS_NONE, &j->arena), r->reach);
+}
+
 /* Once the search has looked into the data it goes on doing so, for the other rows too. */
 static void widen_probe(akis_judge *j, akis_reach reach)
 {
     if (reach == AKIS_LOOKS_FURTHER || j->probes[reach] || j->probes[AKIS_LOOKS_AT_DATA])
         return;
     akis_condition *probe = akis_condition_add(NULL, AKIS_ANY, &j->arena);
-    look_in(j, probe, AKIS_COLUMN_DETAILS);
-    if (reach == AKIS_LOOKS_AT_DATA)
-        look_in(j, probe, AKIS_COLUMN_DATA_TEXT);
+    look_for_caller(j, probe, reach);
     j->search->probe = j->probes[reach] = probe;
 }
 
@@ -151,9 +176,11 @@ int akis_judge_row(akis_judge *judge, const akis_row *row, bool *admitted, aw_er
 {
     const akis_workflow *workflow = NULL;
     int rc = find_revision(judge, &row->definition, &workflow, err);
-    const ruling *r = workflow ? find_ruling(judge, workflow, row->state) : NULL;
+    ruling *r = workflow ? find_ruling(judge, workflow, row->state) : NULL;
     if (!r || is_settled_by(judge, r, row)) {
         *admitted = r && r->admits_strangers;
+        if (r && !*admitted && ++r->refusals == REFUSALS_TO_SIEVE && judge->sieved < MAX_SIEVED)
+            add_to_sieve(judge, r);
         return rc;
     }
     widen_probe(judge, r->reach);

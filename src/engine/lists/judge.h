@@ -14,10 +14,12 @@ typedef enum {
 /* Zeroed but for the first two members. */
 typedef struct akis_judge {
     const akis_seeker *seeker;
-    akis_search *search; /* Whose probe it sets. */
+    akis_search *search; /* Whose probe and sieve it sets. */
 
     aw_map revisions, rulings;
     const akis_condition *probes[AKIS_LOOKS_FURTHER];
+    akis_condition *sieve;
+    size_t sieved; /* How many rulings that stands for. */
     aw_arena arena;
 } akis_judge;
 
