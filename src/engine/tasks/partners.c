@@ -78,14 +78,18 @@ static aw_str origin_of(const char *url)
     return (aw_str){url, (size_t)(host - url) + strcspn(host, "/?#")};
 }
 
-/* As the definition says, since no script has run yet. A task that does not say is a partner by
- * itself. So is a cache, whose hits must not wait for its source. */
+/* As the definition says, since no script has run yet. It may be empty. */
+static aw_str name_in(akis_value *config)
+{
+    aw_str connection = akis_value_str(akis_get(config, "connection"));
+    return connection.size ? connection : origin_of(akis_get_string(config, "url") ?: "");
+}
+
+/* A task that names none is a partner by itself. So is a cache, whose hits must not wait for its
+ * source. */
 static void add_partner(aw_buf *names, const akis_workflow *workflow, const akis_entry *entry)
 {
-    akis_value *config = entry->type->reserve ? akis_doc_root(entry->config) : NULL;
-    aw_str name = akis_value_str(akis_get(config, "connection"));
-    if (!name.size)
-        name = origin_of(akis_get_string(config, "url") ?: "");
+    aw_str name = entry->type->reserve ? name_in(akis_doc_root(entry->config)) : (aw_str){0};
     if (name.size) {
         aw_buf_add(names, name);
         aw_buf_add_char(names, ' ');
