@@ -107,6 +107,7 @@ async function medianMs(milliseconds, request) {
 async function measure(url, columns, body, milliseconds) {
   const instances = (key) => `${url}/api/v1/test/workflows/${key}/instances`;
   const start = (key, ...wanted) => timed('POST', `${instances(key)}/start?sync=true`, body, ...wanted);
+  await medianMs(milliseconds, () => start('plain')); // To warm up.
   const times = {};
   for (const [name, [{ key }, data]] of Object.entries(columns).slice(0, -1)) {
     const wanted = Buffer.from(JSON.stringify(data));

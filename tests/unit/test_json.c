@@ -147,7 +147,7 @@ static void any_bytes_are_written_as_valid_json(void)
     for (int round = 0; round < 20000; round++) {
         char text[40];
         for (size_t i = 0, at = next_random(&seed, sizeof text); i < sizeof text; i++)
-            text[i] = i - at < 6 ? bytes[next_random(&seed, sizeof bytes - 1)] : 'x';
+            text[i] = (char)(i - at < 6 ? bytes[next_random(&seed, sizeof bytes - 1)] : 'x');
         aw_str given = {text, next_random(&seed, sizeof text + 1)};
         aw_buf out = {0};
         akis_put_str(&out, NULL, given);
