@@ -9,8 +9,8 @@ import { bystanders, completed, drain, instances, peakMemory, start, withServer 
 const FILL_SECONDS = 50;
 const SLOWEST_STARTS_A_MS = 12;
 
-async function fill({ url }, count, due) {
-  const starts = { path: `${instances('timed')}/start`, body: { ...input('#'), due }, answer: 'accepted', pass: 1 };
+async function fill({ url }, flow, count, more) {
+  const starts = { path: `${instances(flow)}/start`, body: { ...input('#'), ...more }, answer: 'accepted', pass: 1 };
   assert.equal((await load(url, starts, { connections: 64, seconds: FILL_SECONDS, most: count })).count, count);
 }
 
@@ -33,7 +33,7 @@ async function atTwoSizes(title, most, measure) {
 export const timers = ({ due: most }) => atTwoSizes('Timers due at once', most, (count) => withServer([], async (server) => {
   const due = Date.now() + 500 + Math.ceil(count / SLOWEST_STARTS_A_MS);
   await start('steps', { n: 0 });
-  await fill(server, count, due);
+  await fill(server, 'timed', count, { due });
   assert(Date.now() < due, 'the timers fell due before all were set');
   await sleep(due - Date.now());
   peakMemory(server);
@@ -44,13 +44,13 @@ export const restart = ({ due: most }) => atTwoSizes('Queued at a crash', most, 
   const flags = ['--max-runs', '1', '--set', 'hold=1'];
   return withServer(flags, async (server) => {
     await start('holding', {}, false);
-    await fill(server, count, 0);
-    assert.equal(await completed('timed'), 0);
+    await fill(server, 'queued', count);
+    assert.equal(await completed('queued'), 0);
     let killedMs;
     await server.alter(() => {
       flags.length = 0;
       killedMs = Date.now();
     });
-    return finishAll(server, 'timed', count, killedMs);
+    return finishAll(server, 'queued', count, killedMs);
   });
 });

@@ -13,6 +13,7 @@ const DRAIN_SECONDS = 60;
 const steps = [set('{ a: data.n + 1 }'), set('{ b: data.a * 2 }'), set('{ c: data.b + 3 }')];
 const workflows = [
   straight('steps', steps),
+  straight('queued', steps),
   workflow('timed', {
     waiting: { transitions: [after('fire', 'done', handler('return new Date(context.instance.data.due)'))] },
     done: { ...finish, onEntries: steps },
