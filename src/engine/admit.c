@@ -37,7 +37,7 @@ int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_er
 {
     akis_store *store = a->engine->env.store;
     const char *key = a->request->key;
-    a->key_lock = akis_lock_key(a->engine, workflow, key);
+    a->key_lock = a->key_lock ?: akis_lock_key(a->engine, workflow, key);
     return store->find(store, workflow->domain, workflow->key, key, !workflow->keeps_keys,
                        &a->key_holder, err);
 }

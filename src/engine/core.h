@@ -29,7 +29,8 @@ struct akis_engine {
     aw_scope *writers_scope, *chores_scope, *readers_scope;
     akis_room room;
     akis_pacer pacer;
-    size_t admitting; /* Requests that are neither accepted nor refused yet. */
+    size_t admitting;   /* Requests that are neither accepted nor refused yet. */
+    size_t wary_starts; /* That are yet to look for their key's holder first; see requests.c. */
 
     /* In each line, nothing waits before this place that is not in memory. */
     akis_place next[AKIS_LINE_COUNT];

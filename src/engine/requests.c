@@ -4,6 +4,9 @@
 #include "engine/family/letters.h"
 #include "engine/validate.h"
 
+/* After a start has met the holder of its key, so many look before they begin. */
+enum { WARY_STARTS = 64 };
+
 static int check_payload(const akis_admission *a, const akis_instance *instance,
                          const akis_transition *transition, aw_error *err)
 {
@@ -70,6 +73,46 @@ static int join_holder(akis_admission *a, aw_error *err)
     return rc ?: akis_join(a, err);
 }
 
+/* The first commit fails if the key has a holder, and nothing leaves the process before that. So
+ * while keys are seldom taken, a caller's start is spared the read. */
+static bool may_presume_free(const akis_admission *a, const akis_workflow *workflow)
+{
+    const akis_request *request = a->request;
+    return !a->engine->wary_starts && !workflow->keeps_keys && request->watch && !request->event &&
+           akis_doc_size(request->payload) < AKIS_LARGE_BYTES;
+}
+
+/* AKIS_STALE if the key was not free. */
+static int create_presuming(akis_admission *a, const akis_workflow *workflow, aw_error *err)
+{
+    a->key_lock = akis_lock_key(a->engine, workflow, a->request->key);
+    int rc = create(a, workflow, &(akis_kin){0}, err);
+    if (rc != AW_OK) {
+        akis_watch_stop(a->engine, a->request->watch);
+        a->accepted = (akis_accepted){0};
+    }
+    return rc;
+}
+
+/* A start that joins is not judged by its payload, so a refusal stands only if the key is free. */
+static int start_with_key(akis_admission *a, const akis_workflow *workflow, aw_error *err)
+{
+    akis_engine *engine = a->engine;
+    int tried = may_presume_free(a, workflow) ? create_presuming(a, workflow, err) : AKIS_STALE;
+    if (tried == AW_OK)
+        return AW_OK;
+    aw_error cause;
+    int rc = akis_find_key_holder(a, workflow, &cause);
+    if (rc == AW_OK) {
+        engine->wary_starts = WARY_STARTS;
+        return join_holder(a, err);
+    }
+    if (rc != AW_NOT_FOUND)
+        return aw_fail(err, rc, "%s", cause.message);
+    engine->wary_starts -= engine->wary_starts > 0;
+    return tried == AKIS_STALE ? create(a, workflow, &(akis_kin){0}, err) : tried;
+}
+
 int akis_admit_start(akis_admission *a, aw_error *err)
 {
     const akis_request *request = a->request;
@@ -86,9 +129,10 @@ int akis_admit_start(akis_admission *a, aw_error *err)
     if (!is_verified(request))
         rc = akis_permit(&(akis_instance){.workflow = workflow, .state = workflow->initial}, start,
                          request->origin, AKIS_UNDECIDED, err);
-    if (rc == AW_OK)
-        rc = request->key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
-    return rc == AW_NOT_FOUND ? create(a, workflow, &(akis_kin){0}, err) : rc ?: join_holder(a, err);
+    if (rc != AW_OK)
+        return rc;
+    return request->key ? start_with_key(a, workflow, err)
+                        : create(a, workflow, &(akis_kin){0}, err);
 }
 
 int akis_engine_start(akis_engine *engine, const akis_request *request, akis_accepted *accepted,

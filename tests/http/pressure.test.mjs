@@ -1,12 +1,13 @@
-// More work than the server can do at once, and what an asynchronous request costs.
+// More work than the server can do at once, and the short cuts that admission takes.
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
-import { call, code, count, gated, output, straight } from './definitions.mjs';
+import { auto, call, code, count, finish, gated, output, straight, workflow } from './definitions.mjs';
 import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
 const later = { sync: false };
 const times = (length, make) => Promise.all(Array.from({ length }, (_, n) => make(n)));
 const sized = (kiB) => ({ text: 'x'.repeat(kiB * 1024) });
+const sql = (akis, query) => Number(execFileSync('sqlite3', [`${akis.data}/akis.db`, query]));
 const spin = { mapping: output('for (;;);') };
 
 test('asynchronous work shares the commit of its acceptance, except soon after a crash', async (t) => {
@@ -16,7 +17,7 @@ test('asynchronous work shares the commit of its acceptance, except soon after a
     await instance.reaches('wait/A');
     assert.equal((await instance.fire('go', {}, later)).status, 202);
     await instance.reaches('done/C');
-    return Number(execFileSync('sqlite3', [`${akis.data}/akis.db`, 'SELECT max(revision) FROM instances']));
+    return sql(akis, 'SELECT max(revision) FROM instances');
   }
   assert.equal(await commitsOfOne(), 2);
   await akis.crash();
@@ -88,4 +89,26 @@ test('large bodies are refused while others fill --max-bodies, and small ones ar
   release.open();
   await held;
   assert.equal((await akis.start('w', sized(199))).status, 200);
+});
+
+test('a start that joins the holder of its key has no effect, whatever its own work would have done', async (t) => {
+  const service = await mock(t);
+  const store = { task: { type: 'store', config: { command: 'set', key: 'k', value: 1 } } };
+  const routes = ['finishes', 'calls', 'stores'].map((to) => auto(to, to, `data.to === '${to}'`));
+  const akis = await serve(t, [workflow('w', {
+    choice: { transitions: [...routes, auto('stays', 'idle')] },
+    idle: {},
+    finishes: finish,
+    calls: { onEntries: [call('c', service.url)] },
+    stores: { onEntries: [store] },
+  }, { start: { schema: { properties: { to: { type: 'string' } } } } })]);
+  const holder = await akis.begin('w', { key: 'taken', attributes: { first: true } });
+
+  for (const [to, sync] of [['finishes', true], ['finishes', false], ['calls', true], ['stores', false], [7, true]]) {
+    await akis.stop(); // A server that has met a holder lately looks for one first.
+    await akis.up();
+    const { status, headers, json } = await akis.start('w', { key: 'taken', attributes: { to } }, { sync });
+    assert.deepEqual([status, headers['x-workflow'], json.attributes], [sync ? 200 : 202, `test,w,,${holder.id}`, sync ? { first: true } : undefined]);
+  }
+  assert.deepEqual([service.calls.length, sql(akis, 'SELECT count(*) FROM instances'), sql(akis, 'SELECT count(*) FROM kept')], [0, 1, 0]);
 });
