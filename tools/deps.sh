@@ -105,11 +105,15 @@ fetch_quickjs-ng() {
     cp quickjs.h "$DEPS/include/"
     # A script can be stopped only when QuickJS polls. Its 10,000 steps between polls can be seconds,
     # if each is a call like JSON.parse; and some of its loops over an array's length never poll.
+    # Nor does printing or reading a BigInt, and one step on a huge one is worth many.
     local poll='if (js_poll_interrupts(ctx))'
     sed -i -e 's/^#define JS_INTERRUPT_COUNTER_INIT .*/#define JS_INTERRUPT_COUNTER_INIT 100/' \
         -e "/^static int JS_TryGetPropertyInt64(.*)$/{n;a $poll return *pval = JS_EXCEPTION, -1;" -e '}' \
         -e "/^JSValue JS_GetPropertyInt64(.*)$/{n;a $poll return JS_EXCEPTION;" -e '}' \
-        -e "/^int JS_DeletePropertyInt64(.*)$/{n;a $poll return -1;" -e '}' quickjs.c
+        -e "/^int JS_DeletePropertyInt64(.*)$/{n;a $poll return -1;" -e '}' \
+        -e "/^ *v = js_mp_div1(r->tab, r->tab, len, radix_base, 0);$/i $poll return js_free(ctx, buf), js_free(ctx, tmp), JS_EXCEPTION;" \
+        -e "/^ *h = js_mp_mul1(r->tab, r->tab, len, js_pow_dec\[i\], v);$/i $poll return js_free(ctx, r), NULL;" \
+        -e '/^static JSBigInt \*js_bigint_new(.*)$/{n;a ctx->interrupt_counter -= len / 8;' -e '}' quickjs.c
     static_library quickjs-ng quickjs.c dtoa.c libregexp.c libunicode.c
 }
 

@@ -122,6 +122,8 @@ static void commit_all(akis_run *run)
     change.record = encoded.record;
     change.facets = encoded.facets;
     change.facets.keeps_key = instance->workflow->keeps_keys;
+    if (akis_leaves_ancestors(instance, &pending))
+        change.facets.ancestor_count = 0;
     if (!pending.data_changed)
         change.record.data = (aw_str){0};
     add_outcome(instance, &change, &encoded.record, &outcome);

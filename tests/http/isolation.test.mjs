@@ -7,7 +7,7 @@ const quick = straight('quick', [set('{ n: data.n + 1 }')]);
 
 test('others are served while scripts are inside built-ins, which end at the deadline', async (t) => {
   const endless = ['/^(a+)+$/.test("a".repeat(64) + "!")', 'new Array(4e9).sort()', 'new Array(4e9).reverse()',
-    'Array.prototype.copyWithin.call({ length: 2 ** 50 }, 0, 1)', 'new Array(4e9).join("")'];
+    'Array.prototype.copyWithin.call({ length: 2 ** 50 }, 0, 1)', 'new Array(4e9).join("")', 'for (const x = 1n << 450000n; ;) `${x}`'];
   const flows = endless.map((expression, i) => straight(`busy${i}`, [{ mapping: output(`console.log('began'); ${expression};`) }]));
   const server = await serve(t, [quick, ...flows], { args: ['--script-compute', '500ms'] });
 
