@@ -54,14 +54,15 @@ const commonFiles = {
   'lib/price.js': 'import { scale1 } from "./money.js";\nexport const outputHandler = ({ instance }) => ({ data: { price: scale1(instance.data.n) } });',
   'lib/notify.js': 'export function inputHandler(task, { instance }) { task.body = { id: instance.id }; }',
 };
-const ownScript = (i) => `export const outputHandler = ({ instance }) => ({ data: { own: instance.data.n + ${i} } });`;
+// One in four imports the library too.
+const ownScript = (i) => `${i % 4 ? '' : 'import { scale0 } from "./lib/money.js";'}
+  export const outputHandler = ({ instance }) => ({ data: { own: ${i % 4 ? '' : 'scale0'}(instance.data.n) + ${i} } });`;
 
 const product = (key, onEntries) => workflow(key, {
   priced: { labels: labels('Priced'), onEntries, transitions: [auto('free', 'done', 'data.price === 0'), auto('ask', 'review')] },
   review: {
     labels: labels('Review'),
     queryRoles: [{ role: '$Everyone', grant: 'allow' }],
-    subType: 'none',
     transitions: [manual('approve', 'approved', { schema: 'approval' }), manual('reject', 'done', { schema: 'approval' })],
   },
   approved: { onEntries: [{ task: { key: 'notify' } }], transitions: [auto('end', 'done')] },

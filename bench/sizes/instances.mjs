@@ -47,6 +47,7 @@ export const children = (serve, shrink) => compare('Children', [10, 1000 / shrin
   const akis = await serve([parent, gated('child', [])]);
   const instance = await akis.begin('parent');
   for (let made = 0; made < size; made += 100) await instance.fire('spawn', { items: Array(Math.min(100, size - made)).fill({}) });
+  const before = akis.megabytes('VmHWM');
   const conditions = { 'if-none-match': (await instance.poll()).json.eTag, prefer: 'wait=0' };
   return {
     'The state function, ms': await medianMs(() => instance.poll(), (json) => assert.equal(json.activeCorrelations.length, size)),
@@ -54,6 +55,7 @@ export const children = (serve, shrink) => compare('Children', [10, 1000 / shrin
     'The tree': await medianMs(() => instance.get('/functions/instance-correlation'), (json) => assert.equal(json.root.children.length, size)),
     'The instance': await medianMs(() => instance.get(), (json) => assert.equal(json.id, instance.id)),
     'A transition': await medianMs(() => instance.fire('touch'), (json) => assert.equal(json.status.code, 'A')),
+    'Peak memory before these, MB': before,
     'Peak memory, MB': akis.megabytes('VmHWM'),
   };
 });

@@ -111,9 +111,10 @@ const akis_component *akis_find_twin(const akis_catalog *catalog, const akis_com
     const akis_family *versions =
         find_family(catalog, component->kind, component->domain, component->key);
     const akis_listing *at = versions ? versions->highest : NULL;
-    while (at && akis_version_compare(at->component->version, component->version) != 0)
+    while (at && akis_version_compare(at->component->version, component->version) > 0)
         at = at->lower;
-    return at ? at->component : NULL;
+    bool same = at && akis_version_compare(at->component->version, component->version) == 0;
+    return same ? at->component : NULL;
 }
 
 static void add(void *arg, akis_project *project, akis_component *component)

@@ -36,7 +36,7 @@ static aw_value path_of(const akis_list_field *field)
 void akis_say_field(akis_statement *s, const akis_list_field *field)
 {
     static const char *const columns[] = {
-        [AKIS_COLUMN_DATA_SIZE] = "length(" AKIS_SQL_DATA ")",
+        [AKIS_COLUMN_DATA_SIZE] = ("length(" AKIS_SQL_DATA ")"),
         [AKIS_COLUMN_DATA_TEXT] = AKIS_SQL_DATA,
         [AKIS_COLUMN_DETAILS] = "i.details",
         [AKIS_COLUMN_DEFINITION] = "i.definition",
