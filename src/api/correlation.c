@@ -1,12 +1,20 @@
 /* The tree of all the instances that one has started. */
 #include "api/offers.h"
 #include "api/shapes.h"
+#include "engine/children.h"
 #include "json/write.h"
 
 enum { MAX_DEPTH = 20 };
 
-static int put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent,
-                     const akis_instance *child, int depth, aw_error *err);
+/* Whose children are being written, and how far down they are. */
+typedef struct {
+    aw_buf *out;
+    akis_exchange *x;
+    const akis_instance *parent;
+    int depth;
+} branch;
+
+static int put_child(void *arg, akis_instance *child, aw_error *err);
 
 static void put_identity(aw_buf *out, akis_exchange *x, const akis_instance *instance)
 {
@@ -37,23 +45,20 @@ static int put_inside(aw_buf *out, akis_exchange *x, const akis_instance *instan
         return AW_OK;
     }
 
-    akis_instances children;
-    int rc = akis_engine_children(x->api->engine, instance, &children, err);
     akis_put_bool(out, "resolved", true);
     akis_begin_array(out, "children");
-    for (size_t i = 0; rc == AW_OK && i < children.count; i++) {
-        rc = put_child(out, x, instance, children.items[i], depth + 1, err);
-        if (aw_running_ns() > AKIS_SLICE_NS)
-            aw_yield();
-    }
+    int rc = akis_engine_each_child(x->api->engine, instance, put_child,
+                                    &(branch){out, x, instance, depth + 1}, err);
     akis_end_array(out);
-    akis_instances_free(&children);
     return rc;
 }
 
-static int put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent,
-                     const akis_instance *child, int depth, aw_error *err)
+static int put_child(void *arg, akis_instance *child, aw_error *err)
 {
+    const branch *b = arg;
+    aw_buf *out = b->out;
+    akis_exchange *x = b->x;
+
     /* Who may read it can depend on its data and its family, which it was listed without. */
     akis_instance *whole = NULL;
     if (akis_awaits_child(child) || child->workflow->guards_by_data) {
@@ -66,9 +71,9 @@ static int put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent,
     int rc = AW_OK;
     akis_begin_object(out, NULL);
     put_identity(out, x, child);
-    akis_put_correlation(out, parent, child);
+    akis_put_correlation(out, b->parent, child);
     if (akis_may_see_child(child, akis_origin_of(x)))
-        rc = put_inside(out, x, child, depth, err);
+        rc = put_inside(out, x, child, b->depth, err);
     else
         put_unresolved(out, "forbidden");
     akis_end_object(out);

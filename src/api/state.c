@@ -3,13 +3,14 @@
 #include "api/shapes.h"
 #include "api/waiter.h"
 #include "base/text.h"
+#include "engine/children.h"
 #include "model/offer.h"
 #include "json/write.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { WINDOW_MS = 25000, USUAL_BYTES = 2000, BYTES_PER_CHILD = 500 };
+enum { WINDOW_MS = 25000, USUAL_BYTES = 2000 };
 
 /* What is shown, and to whom. */
 typedef struct {
@@ -156,31 +157,39 @@ static void put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent
     akis_end_object(out);
 }
 
+typedef struct {
+    const showing *showing;
+    const akis_instance *parent;
+    aw_buf all, one;
+} linking;
+
+static int add_correlation(void *arg, akis_instance *child, aw_error *err)
+{
+    (void)err;
+    linking *l = arg;
+    aw_buf_truncate(&l->one, 0);
+    put_child(&l->one, l->showing->x, l->parent, child);
+    akis_put_json(&l->all, NULL, aw_buf_str(&l->one));
+    if (!akis_link_outcome(l->parent, child))
+        akis_put_json(l->showing->out, NULL, aw_buf_str(&l->one));
+    return AW_OK;
+}
+
 static int put_correlations(const showing *s, aw_error *err)
 {
     int rc = AW_OK;
-    aw_buf all = {0}, one = {0};
-    akis_begin_array(&all, NULL);
+    linking l = {.showing = s};
+    akis_begin_array(&l.all, NULL);
     akis_begin_array(s->out, "activeCorrelations");
-    for (const akis_instance *member = s->polled; rc == AW_OK && member; member = member->child) {
-        akis_instances children;
-        rc = akis_engine_children(s->x->api->engine, member, &children, err);
-        aw_scope *aside = akis_step_aside(children.count * BYTES_PER_CHILD);
-        for (size_t i = 0; i < children.count; i++) {
-            aw_buf_truncate(&one, 0);
-            put_child(&one, s->x, member, children.items[i]);
-            akis_put_json(&all, NULL, aw_buf_str(&one));
-            if (!akis_link_outcome(member, children.items[i]))
-                akis_put_json(s->out, NULL, aw_buf_str(&one));
-        }
-        akis_instances_free(&children);
-        akis_step_back(aside);
-    }
+    for (l.parent = s->polled; rc == AW_OK && l.parent; l.parent = l.parent->child)
+        rc = akis_engine_each_child(s->x->api->engine, l.parent, add_correlation, &l, err);
     akis_end_array(s->out);
-    akis_end_array(&all);
-    akis_put_json(s->out, "correlations", aw_buf_str(&all));
-    aw_buf_free(&all);
-    aw_buf_free(&one);
+    akis_end_array(&l.all);
+    aw_scope *aside = akis_step_aside(l.all.size);
+    akis_put_json(s->out, "correlations", aw_buf_str(&l.all));
+    aw_buf_free(&l.all);
+    akis_step_back(aside);
+    aw_buf_free(&l.one);
     return rc;
 }
 
@@ -270,7 +279,9 @@ static bool answer_with(akis_waiter *waiter, const akis_instance *instance, bool
         akis_send_problem(x, &err, NULL);
         return true;
     }
+    aw_scope *aside = akis_step_aside(out.size);
     akis_tag tag = akis_tag_of(aw_buf_str(&out), count_moves(instance));
+    akis_step_back(aside);
     if (!last && akis_tag_matches(x, &tag)) {
         aw_buf_free(&out);
         return false;

@@ -109,36 +109,6 @@ int akis_engine_read_id(akis_engine *engine, const akis_id *id, akis_extent exte
     return rc;
 }
 
-int akis_engine_children(akis_engine *engine, const akis_instance *parent, akis_instances *children,
-                         aw_error *err)
-{
-    *children = (akis_instances){0};
-    if (!parent->workflow->has_children)
-        return AW_OK;
-    aw_arena arena = {0};
-    akis_record *records;
-    size_t count = 0;
-    int rc =
-        engine->env.store->children(engine->env.store, &parent->id, &arena, &records, &count, err);
-    for (size_t i = 0; rc == AW_OK && i < count; i++) {
-        akis_instance *child;
-        if ((rc = akis_revive(engine, &records[i], &child, err)) == AW_OK)
-            *AW_PUSH(children->items, children->count) = child;
-        if (aw_running_ns() > AKIS_SLICE_NS)
-            aw_yield();
-    }
-    aw_arena_free(&arena);
-    return rc;
-}
-
-void akis_instances_free(akis_instances *instances)
-{
-    for (size_t i = 0; i < instances->count; i++)
-        akis_instance_unref(instances->items[i]);
-    free(instances->items);
-    *instances = (akis_instances){0};
-}
-
 int akis_locate(akis_engine *engine, const akis_address *address, int if_unknown,
                 akis_visit_fn *visit, void *arg, aw_error *err)
 {

@@ -3,8 +3,6 @@
 
 #include "store/sql_list.h"
 
-#include "base/aside.h"
-
 /* For a query of a number and a text. */
 static int query_messages(akis_store *store, const char *sql, aw_params params, aw_arena *arena,
                           akis_messages *messages, aw_error *err)
@@ -38,21 +36,22 @@ static int load(akis_store *store, const akis_id *id, bool with_data, aw_arena *
     return AW_OK;
 }
 
-static int children(akis_store *store, const akis_id *parent, aw_arena *arena,
+static int children(akis_store *store, const akis_id *parent, const akis_id *after, aw_arena *arena,
                     akis_record **records, size_t *count, aw_error *err)
 {
     aw_rows rows;
     int rc = akis_sql_query(
-        store, "SELECT " AKIS_SQL_RECORD("NULL") " FROM instances WHERE parent = $1 ORDER BY id",
-        AW_PARAMS(akis_sql_id(parent)), &rows, err);
+        store,
+        "SELECT " AKIS_SQL_RECORD("NULL") " FROM instances WHERE parent = $1"
+                                          " AND id > $2 ORDER BY id LIMIT $3",
+        AW_PARAMS(akis_sql_id(parent), aw_blob(after, sizeof *after), aw_int(AKIS_CHILDREN_PAGE)),
+        &rows, err);
     if (rc != AW_OK)
         return rc;
     *count = rows.count;
     *records = aw_arena_alloc(arena, rows.count * sizeof **records);
-    aw_scope *aside = akis_step_aside(rows.count * sizeof **records);
     for (size_t i = 0; i < rows.count; i++)
         (*records)[i] = akis_sql_record(aw_row(&rows, i), arena);
-    akis_step_back(aside);
     aw_rows_free(&rows);
     return AW_OK;
 }

@@ -38,7 +38,7 @@ typedef struct akis_facets {
     size_t ancestor_count;
 } akis_facets;
 
-enum { AKIS_LETTERS_PAGE = 16 };
+enum { AKIS_LETTERS_PAGE = 16, AKIS_CHILDREN_PAGE = 256 };
 
 /* A message to another instance. */
 typedef struct akis_letter {
@@ -161,8 +161,9 @@ struct akis_store {
     int (*letters)(akis_store *store, const akis_id *target, int64_t limit, aw_arena *arena,
                    akis_messages *page, aw_error *err);
 
-    /* The instances that one has started, oldest first and without their data. */
-    int (*children)(akis_store *store, const akis_id *parent, aw_arena *arena,
+    /* A page of the instances that one has started, in the order of their ids and without their
+     * data. */
+    int (*children)(akis_store *store, const akis_id *parent, const akis_id *after, aw_arena *arena,
                     akis_record **records, size_t *count, aw_error *err);
 
     /* Up to `*count` instances that letters wait for, in the order of their ids. Sets `*count`. */

@@ -1,6 +1,7 @@
 // Versions of the data, the tree of children, and the server's own definitions.
 import { test } from 'node:test';
 import { component, finish, gated, manual, output, set, straight, subflow, workflow } from './definitions.mjs';
+import { fanOut } from './failing.mjs';
 import { allow, as, extension, fn, idle, post, view } from './offers.mjs';
 import { assert, assertProblem, serve, tempFolder } from './support.mjs';
 
@@ -110,6 +111,15 @@ test('the tree shows children that are open or closed, but not into one that is 
   assert.equal((await akis.send(leaf.href)).json.id, leaf.id);
   const [barred] = (await tree()).children;
   assert.deepEqual([outline(barred), barred.resolved, barred.unresolvedReason], [['private', 'completed'], false, 'forbidden']);
+});
+
+test('children past the first page of the store are all shown, once and in order', async (t) => {
+  const spawn = fanOut({ type: 'subprocess', config: { flow: 'child' } }, { execution: { maxDegreeOfParallelism: 64 } });
+  const akis = await serve(t, [straight('parent', [spawn]), gated('child', [])]);
+  const parent = await akis.begin('parent', { items: Array(300).fill({}) });
+  const ids = (await parent.children()).map(({ id }) => id);
+  assert.deepEqual([new Set(ids).size, ids], [300, [...ids].sort()]);
+  assert.deepEqual((await parent.get('/functions/instance-correlation')).json.root.children.map(({ id }) => id), ids);
 });
 
 test('components are listed and shown, without the value of a secret', async (t) => {
