@@ -1,6 +1,5 @@
 #include "engine/pace.h"
 
-#include "base/aside.h"
 #include "script/script.h"
 
 enum {
@@ -10,15 +9,16 @@ enum {
     /* More would only make commits longer, for all who wait behind them. */
     MOST_BORNE_BYTES = 8 << 20,
     LONGEST_BURDEN_MS = 1000,
-    MOST_WAITING = 4096, /* In one queue, so that a flood leaves stacks for other workflows. */
+    MOST_WAITING = 8192, /* In one queue, so that a flood leaves stacks for other workflows. */
     SHEDDING_DIVISOR = 10,
+    STORED_IN_A_ROW = 4, /* So that a backlog shrinks, while requests keep coming. */
 };
 
 typedef struct {
     aw_link link;
     akis_lane *lane;
     aw_cond turn;
-    size_t waiting;
+    size_t waiting, served;
     bool sheds; /* Somebody has given up, and it has not been empty since. */
 } queue;
 
@@ -26,7 +26,7 @@ struct akis_lane {
     akis_pacer *pacer;
     akis_id revision;
     size_t computing, borne_bytes;
-    queue queues[2];
+    queue queues[AKIS_WORK_KINDS];
 };
 
 akis_lane *akis_lane_of(akis_pacer *pacer, const akis_id *revision)
@@ -36,7 +36,7 @@ akis_lane *akis_lane_of(akis_pacer *pacer, const akis_id *revision)
         return lane;
     lane = aw_alloc(sizeof *lane);
     queue empty = {.lane = lane, .turn.what = "its turn to begin"};
-    *lane = (akis_lane){pacer, *revision, .queues = {empty, empty}};
+    *lane = (akis_lane){pacer, *revision, .queues = {empty, empty, empty}};
     aw_map_put(&pacer->lanes, akis_id_bytes(&lane->revision), lane);
     return lane;
 }
@@ -63,8 +63,10 @@ static void let_one_begin(aw_job *job)
     queue *q = next_queue(pacer);
     if (!q || aw_now_ns() >= pacer->ends_ns)
         return;
-    aw_list_remove(&pacer->queues, &q->link);
-    aw_list_append(&pacer->queues, &q->link);
+    if (q != &q->lane->queues[AKIS_STORED_WORK] || ++q->served % STORED_IN_A_ROW == 0) {
+        aw_list_remove(&pacer->queues, &q->link);
+        aw_list_append(&pacer->queues, &q->link);
+    }
     aw_cond_signal(&q->turn);
     aw_microtask(job);
 }
@@ -99,26 +101,24 @@ static bool claim_slice(akis_pacer *pacer)
     return true;
 }
 
-bool akis_await_turn(akis_lane *lane, bool in_background, int64_t patience_ms)
+int akis_await_turn(akis_lane *lane, akis_work_kind kind, int64_t patience_ms)
 {
     akis_pacer *pacer = lane->pacer;
     if (claim_slice(pacer) && !is_crowded(lane) && !next_queue(pacer))
-        return true;
+        return AW_OK;
 
-    queue *q = &lane->queues[in_background];
-    if (patience_ms != AW_FOREVER && q->waiting >= MOST_WAITING) {
-        q->sheds = true;
-        return false;
-    }
+    queue *q = &lane->queues[kind];
+    if (patience_ms != AW_FOREVER && q->waiting >= MOST_WAITING)
+        return AW_FULL;
     if (patience_ms != AW_FOREVER && q->sheds)
         patience_ms /= SHEDDING_DIVISOR;
     if (!q->waiting++)
         aw_list_append(&pacer->queues, &q->link);
-    bool has_turn = aw_cond_wait(&q->turn, patience_ms) == AW_OK;
+    int rc = aw_cond_wait(&q->turn, patience_ms);
     if (!--q->waiting)
         aw_list_remove(&pacer->queues, &q->link);
-    q->sheds = q->waiting && (q->sheds || !has_turn);
-    return has_turn;
+    q->sheds = q->waiting && (q->sheds || rc != AW_OK);
+    return rc;
 }
 
 /* Before its load changes: those who wait are looked at again when the slice ends. */
@@ -152,7 +152,7 @@ static void expire(aw_timer *timer)
 void akis_take_up(akis_burden *burden, akis_lane *lane, size_t bytes)
 {
     akis_put_down(burden);
-    if (bytes < AKIS_LARGE_BYTES)
+    if (!bytes)
         return;
     *burden = (akis_burden){lane, .bytes = bytes};
     lane->borne_bytes += bytes;

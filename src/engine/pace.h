@@ -2,14 +2,20 @@
  *
  * Work that has begun is never held back. New work gets a slice of each turn of the loop, and the
  * rest of it waits in memory, so that reads, commits and answers go on under any load. Workflows
- * take turns, and so do, within each, the work that has a waiting caller and the work that has
- * none. */
+ * take turns, and so do, within each, the three kinds of work below. */
 #pragma once
 
 #include "base/id.h"
 
 #include <aw/map.h>
 #include <aw/task.h>
+
+typedef enum {
+    AKIS_SYNCHRONOUS_WORK,
+    AKIS_UNSTORED_WORK, /* Asynchronous, and yet to be accepted. */
+    AKIS_STORED_WORK,   /* Queued, or due. */
+    AKIS_WORK_KINDS
+} akis_work_kind;
 
 /* One workflow's share. It lasts as long as the pacer. */
 typedef struct akis_lane akis_lane;
@@ -25,16 +31,17 @@ typedef struct akis_pacer {
 
 akis_lane *akis_lane_of(akis_pacer *pacer, const akis_id *revision);
 
-/* Work on large documents, from when it begins until it has been written. Ready when zeroed. */
+/* Work, from when it begins until it has been written. Ready when zeroed. */
 typedef struct akis_burden {
     akis_lane *lane;
     size_t bytes;
     aw_timer timer;
 } akis_burden;
 
-/* Suspends until it is the caller's turn. False if it is cancelled first, or has waited for
- * `patience_ms` (or AW_FOREVER); under lasting overload, for a tenth of that, or not at all. */
-bool akis_await_turn(akis_lane *lane, bool in_background, int64_t patience_ms);
+/* Suspends until it is the caller's turn. Cancellable. Unless `patience_ms` is AW_FOREVER, it gives
+ * AW_TIMEOUT after that time (under lasting overload, a tenth of it), and AW_FULL if too many wait.
+ */
+int akis_await_turn(akis_lane *lane, akis_work_kind kind, int64_t patience_ms);
 
 /* A lane that bears too much gets no turn. Taking up a burden puts down the one that was there, and
  * after a second it goes by itself: its work must be waiting for something else. */

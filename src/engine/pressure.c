@@ -6,7 +6,7 @@ enum {
     MOST_ADMITTING = 10000, /* Half of the loop's stacks: writers must still find theirs. */
 
     /* How long a client's request waits for its turn. */
-    QUEUE_AFTER_MS = 100,
+    QUEUE_AFTER_MS = 500,
     REFUSE_AFTER_MS = 2000,
 
     WARY_MS = 60000, /* After a crash. */
@@ -51,7 +51,7 @@ int akis_engine_await_parsing(akis_engine *engine, size_t bytes, akis_burden *bu
     if (bytes < AKIS_LARGE_BYTES)
         return AW_OK;
     akis_lane *lane = akis_lane_of(&engine->pacer, &(akis_id){{0}});
-    if (!akis_await_turn(lane, false, REFUSE_AFTER_MS))
+    if (akis_await_turn(lane, AKIS_SYNCHRONOUS_WORK, REFUSE_AFTER_MS) != AW_OK)
         return refuse_as_late(err);
     akis_take_up(burden, lane, bytes);
     return AW_OK;
@@ -64,9 +64,10 @@ int akis_await_admission(akis_admission *a, akis_run *run, aw_error *err)
         return AW_OK;
     bool waits = akis_caller_waits(a);
     bool may_queue = !waits && akis_doc_size(a->request->payload) < AKIS_LARGE_BYTES;
-    a->missed_turn =
-        !akis_run_await_turn(run, !waits, may_queue ? QUEUE_AFTER_MS : REFUSE_AFTER_MS);
-    return a->missed_turn && !may_queue ? refuse_as_late(err) : AW_OK;
+    int rc = akis_run_await_turn(run, waits ? AKIS_SYNCHRONOUS_WORK : AKIS_UNSTORED_WORK,
+                                 may_queue ? QUEUE_AFTER_MS : REFUSE_AFTER_MS);
+    a->missed_turn = may_queue && rc == AW_TIMEOUT;
+    return rc == AW_OK || a->missed_turn ? AW_OK : refuse_as_late(err);
 }
 
 /* Work that crashes the server before its first commit leaves nothing to be counted as poison. So

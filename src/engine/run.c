@@ -105,12 +105,23 @@ static akis_lane *lane_of(akis_run *run)
                run->lane ?: akis_lane_of(&run->engine->pacer, &run->instance->workflow->revision);
 }
 
-bool akis_run_await_turn(akis_run *run, bool in_background, int64_t patience_ms)
+/* Requests that come faster than they are committed had better wait than overflow to the disk,
+ * which doubles their cost. So even a small one counts. */
+static size_t burden_of(const akis_run *run, akis_work_kind kind)
 {
-    bool has_turn = akis_await_turn(lane_of(run), in_background, patience_ms);
-    if (has_turn)
-        akis_take_up(&run->burden, run->lane, akis_size_of(run->instance));
-    return has_turn;
+    enum { LEAST_UNSTORED_BYTES = 16 << 10 };
+    size_t bytes = akis_size_of(run->instance);
+    return bytes >= AKIS_LARGE_BYTES    ? bytes
+           : kind == AKIS_UNSTORED_WORK ? LEAST_UNSTORED_BYTES
+                                        : 0;
+}
+
+int akis_run_await_turn(akis_run *run, akis_work_kind kind, int64_t patience_ms)
+{
+    int rc = akis_await_turn(lane_of(run), kind, patience_ms);
+    if (rc == AW_OK)
+        akis_take_up(&run->burden, run->lane, burden_of(run, kind));
+    return rc;
 }
 
 void akis_count_script(akis_run *run, int change)

@@ -87,7 +87,7 @@ void akis_run_begin(akis_run *run, akis_command *command);
 void akis_run_resume(akis_run *run);
 
 /* As akis_await_turn, for work on its instance. That is loaded, but may be forgotten meanwhile. */
-bool akis_run_await_turn(akis_run *run, bool in_background, int64_t patience_ms);
+int akis_run_await_turn(akis_run *run, akis_work_kind kind, int64_t patience_ms);
 
 /* Counts a script that begins (1) or ceases (-1) to compute for the run's writer. */
 void akis_count_script(akis_run *run, int change);

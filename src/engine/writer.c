@@ -173,7 +173,7 @@ static int write_accepted(void *arg)
     run->holders++;
     run->writing = true;
     if (!run->provisional)
-        akis_run_await_turn(run, true, AW_FOREVER);
+        akis_run_await_turn(run, AKIS_STORED_WORK, AW_FOREVER);
     depart(run, &seat, write_and_leave(run));
     return AW_OK;
 }
@@ -220,7 +220,7 @@ static int enter_in_turn(akis_run *run, akis_seat *seat, aw_error *err)
     if (rc != AW_OK || run->writing)
         return rc;
     akis_run_leave(run);
-    akis_run_await_turn(run, true, AW_FOREVER);
+    akis_run_await_turn(run, AKIS_STORED_WORK, AW_FOREVER);
     return akis_run_enter(run, err) ?: run->engine->stopping ? AW_CANCELED : AW_OK;
 }
 
