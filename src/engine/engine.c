@@ -136,6 +136,6 @@ int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *
         return rc;
     engine->publications++;
     aw_cond_broadcast(&engine->published);
-    akis_engine_index(engine);
+    akis_index_after(engine, component);
     return AW_OK;
 }
