@@ -58,19 +58,19 @@ const commonFiles = {
 const ownScript = (i) => `${i % 4 ? '' : 'import { scale0 } from "./lib/money.js";'}
   export const outputHandler = ({ instance }) => ({ data: { own: ${i % 4 ? '' : 'scale0'}(instance.data.n) + ${i} } });`;
 
-const product = (key, onEntries) => workflow(key, {
+const product = (key, onEntries, subType) => workflow(key, {
   priced: { labels: labels('Priced'), onEntries, transitions: [auto('free', 'done', 'data.price === 0'), auto('ask', 'review')] },
   review: {
     labels: labels('Review'),
-    queryRoles: [{ role: '$Everyone', grant: 'allow' }],
     transitions: [manual('approve', 'approved', { schema: 'approval' }), manual('reject', 'done', { schema: 'approval' })],
   },
   approved: { onEntries: [{ task: { key: 'notify' } }], transitions: [auto('end', 'done')] },
+  appealed: { subType },
   done: finish,
 }, { schema: 'customer' });
 
 export const loaded = (serve, shrink) => compare('Workflows loaded', [1, 100 / shrink, 1000 / shrink], async (size) => {
-  const products = range(size, (i) => product(`w${i}`, [{ mapping: './lib/price.js' }, { mapping: `./w${i}.js` }]));
+  const products = range(size, (i) => product(`w${i}`, [{ mapping: './lib/price.js' }, { mapping: `./w${i}.js` }], i % 4 ? 'none' : 'human'));
   const files = { ...commonFiles, ...Object.fromEntries(range(size, (i) => [`w${i}.js`, ownScript(i)])) };
   const akis = await serve([...common, ...products], { files });
   const figures = { 'First start-up, ms': akis.loadMs, 'Memory, MB': akis.megabytes() };
@@ -90,7 +90,7 @@ export const loaded = (serve, shrink) => compare('Workflows loaded', [1, 100 / s
     'The first start of one, ms': percentile(firsts, 0.5),
     'A start of the first': await medianMs(() => start(0), isOf(0)),
     'A start of the last': await medianMs(() => start(size - 1), isOf(size - 1)),
-    'The human tasks': await medianMs(() => akis.send('/api/v1/test/functions/human-task'), (json) => assert.deepEqual(json, [])),
+    'Human tasks, which one in four may have': await medianMs(() => akis.send('/api/v1/test/functions/human-task'), (json) => assert.deepEqual(json, [])),
   });
   await akis.stop();
   await akis.up();

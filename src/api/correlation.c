@@ -1,7 +1,6 @@
 /* The tree of all the instances that one has started. */
 #include "api/offers.h"
 #include "api/shapes.h"
-#include "engine/children.h"
 #include "json/write.h"
 
 enum { MAX_DEPTH = 20 };

@@ -3,7 +3,6 @@
 #include "api/shapes.h"
 #include "api/waiter.h"
 #include "base/text.h"
-#include "engine/children.h"
 #include "model/offer.h"
 #include "json/write.h"
 

@@ -1,5 +1,4 @@
-#include "engine/children.h"
-
+/* The subflows and subprocesses of an instance. */
 #include "engine/core.h"
 
 static int visit_page(akis_engine *engine, const akis_record *records, size_t count,

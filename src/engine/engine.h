@@ -135,6 +135,12 @@ int akis_engine_children(akis_engine *engine, const akis_instance *parent, akis_
                          aw_error *err);
 void akis_instances_free(akis_instances *instances);
 
+/* Lends them to `visit` one at a time. That may suspend, and its failure ends the round. Both read
+ * in pages, and so not all as of one moment. */
+typedef int akis_child_fn(void *arg, akis_instance *child, aw_error *err);
+int akis_engine_each_child(akis_engine *engine, const akis_instance *parent, akis_child_fn *visit,
+                           void *arg, aw_error *err);
+
 const akis_engine_env *akis_engine_env_of(const akis_engine *engine);
 
 /* Incidents as JSON in the API's shape, newest first. */

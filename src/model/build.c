@@ -58,6 +58,7 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
     state->on_exits = akis_build_tasks(b, akis_member(node, "onExits"));
     state->long_poll = build_long_poll(b, akis_member(node, "interaction"));
     state->subflow = state->type == AKIS_SUBFLOW ? akis_build_subflow(b, node) : NULL;
+    b->workflow->may_wait_for_people |= state->subtype == AKIS_SUBTYPE_HUMAN || state->subflow;
     state->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
     state->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
     state->aliases = akis_build_aliases(b, akis_member(node, "alias"));

@@ -150,11 +150,12 @@ typedef struct akis_workflow {
     const akis_field_rules *field_rules;
     akis_references functions, extensions;
     akis_execution execution;
-    bool forgets;      /* It keeps no history. */
-    bool keeps_keys;   /* A business key is never free again. */
-    bool compensates;  /* Some task entry has a compensation. */
-    bool has_events;   /* Some transition is an event's. */
-    bool has_children; /* It may start subflows or subprocesses. */
+    bool forgets;             /* It keeps no history. */
+    bool keeps_keys;          /* A business key is never free again. */
+    bool compensates;         /* Some task entry has a compensation. */
+    bool has_events;          /* Some transition is an event's. */
+    bool may_wait_for_people; /* It has a human state, or a subflow, which may have one. */
+    bool has_children;        /* It may start subflows or subprocesses. */
     bool
         inherits_readers; /* A subflow with no queryRoles for all its states, under one that has. */
     bool guards_by_data;  /* What a caller is shown may depend on the data. */

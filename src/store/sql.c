@@ -212,6 +212,26 @@ static int workflows(akis_store *store,
     return AW_OK;
 }
 
+static int revisions(akis_store *store, const char *domain, aw_arena *arena,
+                     akis_definition **found, size_t *count, aw_error *err)
+{
+    aw_rows rows;
+    int rc = akis_sql_query(
+        store, "SELECT revision, flow FROM definitions WHERE domain = $1 ORDER BY flow",
+        AW_PARAMS(akis_sql_string(domain)), &rows, err);
+    if (rc != AW_OK)
+        return rc;
+    *count = rows.count;
+    *found = aw_arena_alloc(arena, rows.count * sizeof **found);
+    for (size_t i = 0; i < rows.count; i++) {
+        const aw_value *row = aw_row(&rows, i);
+        (*found)[i] = (akis_definition){akis_sql_id_of(&row[0]), domain,
+                                        .flow = akis_sql_keep(arena, &row[1]).data};
+    }
+    aw_rows_free(&rows);
+    return AW_OK;
+}
+
 #define LINE(time)                                                                                 \
     "SELECT " time ", id FROM instances WHERE " time " IS NOT NULL AND (" time ", id) >= ($1, $2)" \
     " ORDER BY " time ", id LIMIT $3"
@@ -248,6 +268,7 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
         .components = components,
         .incidents = incidents,
         .workflows = workflows,
+        .revisions = revisions,
         .waiting = waiting,
         .journal = journal,
         .letters = letters,

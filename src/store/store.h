@@ -187,6 +187,10 @@ struct akis_store {
                      void (*each)(void *arg, const char *domain, const char *flow), void *arg,
                      aw_error *err);
 
+    /* The definitions that have been stored for a domain, by workflow and without their bundles. */
+    int (*revisions)(akis_store *store, const char *domain, aw_arena *arena,
+                     akis_definition **found, size_t *count, aw_error *err);
+
     /* Up to `*count` places of the line, from `from` on. Sets `*count`. */
     int (*waiting)(akis_store *store, akis_line line, const akis_place *from, akis_place *places,
                    size_t *count, aw_error *err);

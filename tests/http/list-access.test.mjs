@@ -137,6 +137,17 @@ test('human tasks are those whose leaf waits for one of the roles of the caller'
   assert.deepEqual([many.json.length, many.headers['x-vnext-humantask-truncated']], [201, 'true']);
 });
 
+test('a human task outlives the revision that made its state a human one', async (t) => {
+  const flow = (subType) => workflow('w', { review: { subType } }, { queryRoles: allow('clerk') });
+  const server = await serve(t, flow('human'));
+  const { id } = await server.begin('w', {}, as('clerk'));
+  writeFiles(server.folder, { 'w.json': flow('none') });
+  await (await server.crash()).begin('w', {}, as('clerk'));
+  for (const round of ['before the revision is loaded', 'after']) {
+    assert.deepEqual((await server.send('/api/v1/test/functions/human-task', as('clerk'))).json.map((task) => task.id), [id], round);
+  }
+});
+
 test('scans are bounded in number and time, end with their clients, and leave reads and commits alone', async (t) => {
   const server = await serve(t, workflow('big', { open: {} }), { args: ['--list-timeout', '600s'] });
   await fill(server, 'big', { seed: {} });

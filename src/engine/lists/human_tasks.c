@@ -6,7 +6,7 @@ enum { MOST_OF_ONE_WORKFLOW = 200, MOST_IN_ALL = 500 };
 
 typedef struct {
     akis_hit hit;
-    const akis_address *workflow;
+    const akis_definition *workflow;
 } candidate;
 
 /* A task that no queryRoles speak of is nobody's. */
@@ -30,7 +30,7 @@ static akis_condition waiting_for_people(aw_arena *arena)
     return filter;
 }
 
-static akis_search search_of(const akis_address *workflow, const akis_condition *filter)
+static akis_search search_of(const akis_definition *workflow, const akis_condition *filter)
 {
     return (akis_search){workflow->domain, workflow->flow, filter,
                          .limit = MOST_OF_ONE_WORKFLOW + 1};
@@ -41,6 +41,23 @@ static int newest_first(const void *first, const void *second)
     return akis_compare_ages(&((const candidate *)second)->hit, &((const candidate *)first)->hit);
 }
 
+/* One revision of each workflow that may have a task. One that is not loaded may be anything. */
+static int find_workflows(akis_engine *engine, const char *domain, aw_arena *arena,
+                          akis_definition **found, size_t *count, aw_error *err)
+{
+    size_t stored = 0;
+    int rc = engine->env.store->revisions(engine->env.store, domain, arena, found, &stored, err);
+    *count = 0;
+    for (size_t i = 0; i < stored; i++) {
+        akis_definition each = (*found)[i];
+        const akis_workflow *known = akis_catalog_revision(engine->env.catalog, &each.revision);
+        bool is_new = !*count || strcmp((*found)[*count - 1].flow, each.flow) != 0;
+        if (is_new && (!known || known->may_wait_for_people))
+            (*found)[(*count)++] = each;
+    }
+    return rc;
+}
+
 int akis_engine_human_tasks(akis_engine *engine, const char *domain, const akis_asker *asker,
                             bool *truncated, aw_error *err)
 {
@@ -49,14 +66,13 @@ int akis_engine_human_tasks(akis_engine *engine, const char *domain, const akis_
     aw_arena arena = {0};
     akis_seeker seeker = {engine, asker, .passes = is_meant_for};
     akis_condition filter = waiting_for_people(&arena);
-    akis_address *workflows;
+    akis_definition *workflows;
     candidate *found = NULL;
     size_t workflow_count, count = 0;
-    int rc = akis_stored_workflows(engine, &arena, &workflows, &workflow_count, err);
+    int rc = find_workflows(engine, domain, &arena, &workflows, &workflow_count, err);
     for (size_t w = 0; rc == AW_OK && w < workflow_count; w++) {
         akis_hits hits = {0};
-        if (strcmp(workflows[w].domain, domain) == 0)
-            rc = akis_seek(&seeker, search_of(&workflows[w], &filter), &arena, &hits, err);
+        rc = akis_seek(&seeker, search_of(&workflows[w], &filter), &arena, &hits, err);
         *truncated |= hits.count > MOST_OF_ONE_WORKFLOW;
         for (size_t i = 0; i < hits.count && i < MOST_OF_ONE_WORKFLOW; i++)
             *AW_PUSH(found, count) = (candidate){hits.items[i], &workflows[w]};
@@ -70,7 +86,6 @@ int akis_engine_human_tasks(akis_engine *engine, const char *domain, const akis_
         rc = akis_show_hit(&seeker, &search, &found[i].hit, AKIS_WITHOUT_DATA, err);
     }
     free(found);
-    free(workflows);
     aw_arena_free(&arena);
     return rc;
 }

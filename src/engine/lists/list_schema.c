@@ -102,27 +102,36 @@ void akis_index_workflow(akis_engine *engine, const char *domain, const char *fl
     aw_arena_free(&found.arena);
 }
 
-static bool may_change(const akis_component *published, const akis_address *workflow)
+typedef struct {
+    const akis_component *published;
+    akis_address *items;
+    size_t count;
+    aw_arena arena;
+} names;
+
+static void note_if_changed(void *arg, const char *domain, const char *flow)
 {
-    return !published || published->kind != AKIS_FLOWS ||
-           (strcmp(published->key, workflow->flow) == 0 &&
-            strcmp(published->domain, workflow->domain) == 0);
+    names *found = arg;
+    const akis_component *published = found->published;
+    if (published && published->kind == AKIS_FLOWS &&
+        (strcmp(published->key, flow) != 0 || strcmp(published->domain, domain) != 0))
+        return;
+    *AW_PUSH(found->items, found->count) =
+        (akis_address){.domain = aw_arena_dup(&found->arena, aw_str_of(domain)),
+                       .flow = aw_arena_dup(&found->arena, aw_str_of(flow))};
 }
 
 void akis_index_after(akis_engine *engine, const akis_component *published)
 {
-    aw_arena arena = {0};
-    akis_address *workflows;
-    size_t count;
-    akis_stored_workflows(engine, &arena, &workflows, &count, NULL);
-    for (size_t i = 0; i < count; i++) {
-        if (may_change(published, &workflows[i]))
-            akis_index_workflow(engine, workflows[i].domain, workflows[i].flow);
+    names found = {.published = published};
+    engine->env.store->workflows(engine->env.store, note_if_changed, &found, NULL);
+    for (size_t i = 0; i < found.count; i++) {
+        akis_index_workflow(engine, found.items[i].domain, found.items[i].flow);
         if (aw_running_ns() > AKIS_SLICE_NS)
             aw_yield();
     }
-    free(workflows);
-    aw_arena_free(&arena);
+    free(found.items);
+    aw_arena_free(&found.arena);
 }
 
 void akis_engine_index(akis_engine *engine)

@@ -80,27 +80,3 @@ void akis_require_letter(akis_condition *filter, akis_column column, const char 
     akis_condition_add_test(filter, AKIS_AMONG, (akis_list_field){.column = column},
                             (aw_params){values, strlen(letters)}, arena);
 }
-
-typedef struct {
-    aw_arena *arena;
-    akis_address *items;
-    size_t count;
-} names;
-
-static void note_name(void *arg, const char *domain, const char *flow)
-{
-    names *found = arg;
-    *AW_PUSH(found->items, found->count) =
-        (akis_address){.domain = aw_arena_dup(found->arena, aw_str_of(domain)),
-                       .flow = aw_arena_dup(found->arena, aw_str_of(flow))};
-}
-
-int akis_stored_workflows(akis_engine *engine, aw_arena *arena, akis_address **workflows,
-                          size_t *count, aw_error *err)
-{
-    names found = {.arena = arena};
-    int rc = engine->env.store->workflows(engine->env.store, note_name, &found, err);
-    *workflows = found.items;
-    *count = found.count;
-    return rc;
-}

@@ -32,7 +32,3 @@ void akis_require_letter(akis_condition *filter, akis_column column, const char 
 /* list_schema.c. The second refuses what the master schema does not allow. */
 bool akis_hides(const akis_workflow *workflow, const akis_use *use, akis_doc *origin);
 void akis_check_uses(akis_question *question, const akis_workflow *workflow, akis_doc *origin);
-
-/* The workflows that have had an instance. The caller frees the array; the names are in `arena`. */
-int akis_stored_workflows(akis_engine *engine, aw_arena *arena, akis_address **workflows,
-                          size_t *count, aw_error *err);
