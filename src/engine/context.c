@@ -84,7 +84,7 @@ static void put_from_origin(aw_buf *out, const char *name, const akis_scene *sce
 {
     akis_value *value = akis_get(akis_doc_root(scene->origin), part);
     if (value)
-        akis_put_value(out, name, value);
+        akis_put_distinct(out, name, value); /* Its names were put in lower case, or mended. */
     else
         akis_put_json(out, name, strcmp(part, "caller") ? AW_STR("{}") : AW_STR("{\"roles\":[]}"));
 }

@@ -236,12 +236,7 @@ static int fetch(void *arg, const aw_fetch_request *request, aw_response **respo
 
 static akis_doc *argument_of(const akis_scene *scene)
 {
-    if (!scene->argument)
-        return NULL;
-    /* yyjson lays a value's descendants out right behind it. */
-    akis_value *last = unsafe_yyjson_get_next(scene->argument) - 1;
-    size_t values = (size_t)(last - scene->argument);
-    aw_scope *aside = akis_step_aside(values * sizeof *last + yyjson_get_len(last));
+    aw_scope *aside = akis_step_aside(akis_value_weight(scene->argument, AKIS_LARGE_BYTES));
     akis_doc *doc = akis_doc_of_value(scene->argument);
     akis_step_back(aside);
     return doc;

@@ -74,31 +74,6 @@ static bool inspect(akis_value *value, int64_t levels_left, findings *found)
     return fits;
 }
 
-/* Writes only the last of the members that have one name. */
-static void put_distinct(aw_buf *out, akis_value *value)
-{
-    if (yyjson_is_arr(value)) {
-        akis_begin_array(out, NULL);
-        AKIS_JSON_EACH_ITEM(item, value) {
-            put_distinct(out, item);
-        }
-        akis_end_array(out);
-    } else if (yyjson_is_obj(value)) {
-        akis_members members = akis_members_of(value, yyjson_obj_size(value));
-        akis_begin_object(out, NULL);
-        AKIS_JSON_EACH_MEMBER(name, member, value) {
-            if (akis_members_get(&members, name) == member) {
-                akis_put_name(out, akis_value_str(name));
-                put_distinct(out, member);
-            }
-        }
-        akis_end_object(out);
-        akis_members_free(&members);
-    } else {
-        akis_put_value(out, NULL, value);
-    }
-}
-
 /* Takes `parsed`, which is that of `text`. The document keeps it if it can. */
 static akis_doc *make_compact(aw_str text, yyjson_doc *parsed, const findings *found)
 {
@@ -106,7 +81,7 @@ static akis_doc *make_compact(aw_str text, yyjson_doc *parsed, const findings *f
     aw_buf compact = {0};
     aw_buf_reserve(&compact, (found->has_escapes ? text.size : found->size) + 8);
     if (found->has_twins)
-        put_distinct(&compact, root);
+        akis_put_distinct(&compact, NULL, root);
     else if (found->size == text.size && !found->has_escapes)
         aw_buf_add(&compact, text);
     else
@@ -216,6 +191,16 @@ akis_value *akis_doc_await_root(akis_doc *doc)
     akis_value *root = akis_doc_root(doc);
     akis_step_back(aside);
     return root;
+}
+
+size_t akis_value_weight(akis_value *value, size_t enough)
+{
+    size_t weight = 0;
+    /* yyjson lays a value's descendants out right behind it. */
+    for (akis_value *end = value ? unsafe_yyjson_get_next(value) : NULL;
+         value != end && weight < enough; value++)
+        weight += sizeof *value + akis_value_text(value).size;
+    return weight;
 }
 
 int64_t akis_get_int(akis_value *object, const char *name)

@@ -34,6 +34,9 @@ akis_value *akis_doc_root(akis_doc *doc);
 /* The root of a document that may be large, and is then parsed off the loop. May suspend. */
 akis_value *akis_doc_await_root(akis_doc *doc);
 
+/* About how many bytes a value takes, counted no further than `enough`. Accepts NULL. */
+size_t akis_value_weight(akis_value *value, size_t enough);
+
 /* All of these accept NULL and any type, and then give NULL, absent or zero. */
 #define akis_get(object, name) yyjson_obj_get(object, name)
 #define akis_get_string(object, name) yyjson_get_str(akis_get(object, name))

@@ -116,8 +116,7 @@ static void add_new_members(merger *m, const char *closing, bool is_empty, chang
     }
 }
 
-/* Takes the base's object from the front of `*rest`. The outermost is read only as far as needed.
- */
+/* Takes the base's object from the front of `*rest`; the outermost only as far as it changes. */
 static void merge_object(merger *m, aw_str *rest, change *object)
 {
     aw_map index = {0};

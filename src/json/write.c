@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "json/block.h"
+#include "json/members.h"
 
 #include <stdalign.h>
 #include <stdio.h>
@@ -102,7 +103,7 @@ static inline char *make_room(aw_buf *out, aw_str name, size_t size)
     if (out->capacity - out->size <= most)
         aw_buf_reserve(out, most);
     char *at = out->data + out->size;
-    if (out->size && at[-1] != '[' && at[-1] != '{' && at[-1] != ':')
+    if (out->size && at[-1] != '[' && at[-1] != '{' && at[-1] != ':' && at[-1] != ',')
         *at++ = ',';
     if (name.data) {
         *at++ = '"';
@@ -208,10 +209,12 @@ void akis_put_doc_aside(aw_buf *out, const char *name, akis_doc *doc)
     akis_doc_unref(doc);
 }
 
+/* What happens to a value on its way out. */
 typedef struct {
     akis_string_fn *change;
     void *arg;
     aw_buf scratch;
+    bool drops_twins, has_renamed;
 } filter;
 
 static void put_string_value(aw_buf *out, aw_str name, akis_value *string, filter *through)
@@ -226,6 +229,26 @@ static void put_string_value(aw_buf *out, aw_str name, akis_value *string, filte
     } else {
         put_quoted(out, name, text, true);
     }
+}
+
+static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *through);
+
+static void put_members(aw_buf *out, akis_value *object, filter *through)
+{
+    akis_members last = {0};
+    if (through->drops_twins)
+        last = akis_members_of(object, SIZE_MAX);
+    AKIS_JSON_EACH_MEMBER(name, member, object) {
+        if (through->drops_twins && akis_members_get(&last, name) != member)
+            continue;
+        put_string_value(out, (aw_str){0}, name, through);
+        if (through->change && !aw_str_equal(aw_buf_str(&through->scratch), akis_value_str(name)))
+            through->has_renamed = true;
+        aw_buf_add_char(out, ':');
+        put_tree(out, NULL, member, through);
+    }
+    if (through->drops_twins)
+        akis_members_free(&last);
 }
 
 static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *through)
@@ -252,11 +275,7 @@ static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *t
         break;
     case YYJSON_TYPE_OBJ:
         akis_begin_object(out, name);
-        AKIS_JSON_EACH_MEMBER(member_name, member, value) {
-            put_string_value(out, (aw_str){0}, member_name, through);
-            aw_buf_add_char(out, ':');
-            put_tree(out, NULL, member, through);
-        }
+        put_members(out, value, through);
         akis_end_object(out);
         break;
     default:
@@ -269,12 +288,33 @@ void akis_put_value(aw_buf *out, const char *name, akis_value *value)
     put_tree(out, name, value, &(filter){0});
 }
 
+void akis_put_distinct(aw_buf *out, const char *name, akis_value *value)
+{
+    put_tree(out, name, value, &(filter){.drops_twins = true});
+}
+
+void akis_drop_twins(aw_buf *out, size_t start)
+{
+    akis_doc *doc = akis_doc_of((aw_str){out->data + start, out->size - start});
+    if (akis_doc_root(doc)) {
+        aw_buf_truncate(out, start);
+        akis_put_distinct(out, NULL, akis_doc_root(doc));
+    }
+    akis_doc_unref(doc);
+}
+
 void akis_put_changed(aw_buf *out, const char *name, akis_value *value, akis_string_fn *change,
                       void *arg)
 {
+    if (!value)
+        return;
+    make_room(out, aw_str_of(name), 0);
+    size_t start = out->size;
     filter through = {.change = change, .arg = arg};
-    put_tree(out, name, value, &through);
+    put_tree(out, NULL, value, &through);
     aw_buf_free(&through.scratch);
+    if (through.has_renamed)
+        akis_drop_twins(out, start);
 }
 
 static void redact(aw_buf *changed, aw_str text, void *arg)

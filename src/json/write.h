@@ -78,6 +78,12 @@ void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc);
 void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc); /* NULL is {}. */
 void akis_put_value(aw_buf *out, const char *name, akis_value *value);
 
+/* A document has no name twice in an object: see span.h. Names that were changed on their way may
+ * have come out the same, and these keep the last member of each. The second mends the value that
+ * has been written from `start` on. */
+void akis_put_distinct(aw_buf *out, const char *name, akis_value *value);
+void akis_drop_twins(aw_buf *out, size_t start);
+
 /* akis_put_doc_or_empty for one that may be large, and is then copied off the loop. May suspend, so
  * nobody else may have `out`. */
 void akis_put_doc_aside(aw_buf *out, const char *name, akis_doc *doc);

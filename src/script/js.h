@@ -43,7 +43,8 @@ typedef struct js_runtime {
     const akis_call *call;
     int64_t began_ns, computed_ns;
     int64_t turn_began_ns, thread_time_ns;
-    bool is_timed; /* Whether `thread_time_ns` has been read in this turn. */
+    size_t scanned_bytes; /* Since the clock was last read for that. */
+    bool is_timed;        /* Whether `thread_time_ns` has been read in this turn. */
     bool away, was_slow, out_of_memory;
     aw_error stop;   /* Why it was interrupted, if it was. */
     aw_scope *aside; /* While it is stopped, and away to let go of its memory. */
@@ -164,5 +165,5 @@ JSValue akis_js_from_json(js_runtime *runtime, aw_str text);
 bool akis_js_fill(js_runtime *runtime, JSValueConst plain, aw_str text);
 JSValue akis_js_from_text(js_runtime *runtime, aw_str json);
 
-/* js_to_json.c. Throws on failure. Nothing is written for undefined. */
+/* js_to_json.c. Throws on failure. `out` is empty, and stays so for undefined. */
 bool akis_js_to_json(js_runtime *runtime, JSValueConst value, aw_buf *out);

@@ -307,8 +307,7 @@ bool akis_js_lazy_give(js_runtime *runtime, JSValueConst object, JSAtom name, JS
     return remember(runtime->context, lazy_of(object), name, value);
 }
 
-/* NULL unless `value` is lazy. A script may have made a lazy object the handler of its own proxy.
- */
+/* NULL unless `value` is lazy. A script's own proxy may have a lazy object for its handler. */
 static lazy *behind(js_runtime *runtime, JSValueConst value)
 {
     if (!JS_IsProxy(value))

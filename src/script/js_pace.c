@@ -141,8 +141,12 @@ bool akis_js_before_work(js_runtime *runtime, size_t bytes)
 
 bool akis_js_before_scan(js_runtime *runtime, size_t bytes)
 {
-    if (bytes >= AKIS_LARGE_BYTES)
+    /* QuickJS does not count these among its steps, so many short ones are added up. */
+    runtime->scanned_bytes += bytes;
+    if (runtime->scanned_bytes >= AKIS_LARGE_BYTES) {
+        runtime->scanned_bytes = 0;
         akis_js_interrupt(runtime->context, runtime);
+    }
     return akis_js_before_work(runtime, bytes / SCANNED_A_BYTE);
 }
 

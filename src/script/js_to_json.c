@@ -13,6 +13,7 @@ typedef struct {
     size_t visits;
     int64_t depth;
     const char *member; /* The innermost name, for messages. */
+    bool has_renamed;
 } writer;
 
 static bool put(writer *w, JSValue value);
@@ -58,6 +59,16 @@ static bool put_array(writer *w, JSValueConst array)
     return ok;
 }
 
+/* It is written as U+FFFD, whichever half it is. */
+static bool has_half_pair(aw_str name)
+{
+    for (size_t i = 0; i + 1 < name.size; i++) {
+        if (name.data[i] == '\xed' && (unsigned char)name.data[i + 1] >= 0xa0)
+            return true;
+    }
+    return false;
+}
+
 static bool put_member(writer *w, JSValueConst object, JSAtom atom)
 {
     size_t size, before = w->out->size;
@@ -65,6 +76,7 @@ static bool put_member(writer *w, JSValueConst object, JSAtom atom)
     if (!name)
         return false;
     akis_put_name(w->out, (aw_str){name, size});
+    w->has_renamed |= has_half_pair((aw_str){name, size});
     size_t named = w->out->size;
     w->member = name;
     bool ok = put(w, JS_GetProperty(w->context, object, atom));
@@ -232,5 +244,9 @@ static bool put(writer *w, JSValue value)
 bool akis_js_to_json(js_runtime *runtime, JSValueConst value, aw_buf *out)
 {
     writer w = {.runtime = runtime, .context = runtime->context, .out = out};
-    return put(&w, JS_DupValue(runtime->context, value));
+    bool ok = put(&w, JS_DupValue(runtime->context, value)) &&
+              (!w.has_renamed || akis_js_before_work(runtime, out->size));
+    if (ok && w.has_renamed && out->size)
+        akis_drop_twins(out, 0);
+    return ok;
 }

@@ -1,7 +1,7 @@
 // Scripts are shown large values lazily. Each test holds that against plain values.
 import { test } from 'node:test';
-import { code, output, set, straight } from './definitions.mjs';
-import { assert, placeOf, serve } from './support.mjs';
+import { call, code, gated, output, set, straight } from './definitions.mjs';
+import { assert, mock, placeOf, serve, tempFolder } from './support.mjs';
 
 // Gives a function for a whole number below its argument.
 function randomFrom(seed) {
@@ -112,4 +112,32 @@ test('a part that is handed back unread cannot pass the limit on nesting', async
   const body = `${'{"a":'.repeat(20)}"${'x'.repeat(200)}"${'}'.repeat(20)}`;
   assert.deepEqual((await akis.start('level', body)).json.attributes.b, JSON.parse(body).a);
   assert.match((await (await akis.begin('lower', body)).incident()).message, /nested deeper than the limit of 20/);
+});
+
+test('of two names that come out as one, the last counts, and can be changed later', async (t) => {
+  const pad = 'x'.repeat(100); // Makes an object lazy.
+  const service = await mock(t, () => ({ body: { found: { 'first-secret': 1, 'second-secret': 2 } } }));
+  const secrets = tempFolder(t, { a: 'first-secret', b: 'second-secret' });
+  const headers = { 'x-a': '${secrets.a}', 'x-b': '${secrets.b}' };
+  const akis = await serve(t, [
+    gated('halves', [], { start: { onExecutionTasks: [set(`{ made: { '\\ud800': 1, '\\ud801': 2, pad: '${pad}' } }`)] } }),
+    straight('hidden', [call('ask', service.url, { config: { headers } })]),
+    straight('asked', [set('{ all: context.queryParameters }')]),
+  ], { args: ['--secrets', secrets] });
+
+  await t.test('in what a script returns', async () => {
+    const instance = await akis.begin('halves', {});
+    assert.equal((await instance.data()).made['\ufffd'], 2);
+    await instance.fire('go', { made: { '\ufffd': 3 } });
+    assert.equal((await instance.data()).made['\ufffd'], 3);
+  });
+  await t.test('in a response whose secrets are hidden', async () => {
+    const { text, json } = await akis.start('hidden', {});
+    assert.equal(text, JSON.stringify(json));
+    assert.deepEqual(Object.values(json.attributes.found), [2]);
+  });
+  await t.test('in a query', async () => {
+    const { text } = await akis.start('asked', {}, { query: `&%fe=1&%ff=2&pad=${pad}` });
+    assert.equal(text.match(/\ufffd/g).length, 1);
+  });
 });
