@@ -77,14 +77,15 @@ static void put_idle(js_host *host, js_runtime *runtime)
 
 /* A call that is likely to keep its runtime leaves the last one to those that are not, and makes
  * its own off the loop, since there may be hundreds of such calls at once. */
-static int obtain(js_host *host, const js_program *program, js_runtime **runtime)
+static int obtain(js_host *host, const akis_call *request, js_runtime **runtime)
 {
+    const js_program *program = (const js_program *)request->program;
     bool keeps = program->program.waits || program->was_slow;
     if (host->idle_count > (keeps ? 1 : 0)) {
         *runtime = take_idle(host, host->idle.last);
         return AW_OK;
     }
-    int rc = keeps ? aw_leave_loop(host->threads.pool) : AW_OK;
+    int rc = keeps ? request->on_slow(request->arg) ?: aw_leave_loop(host->threads.pool) : AW_OK;
     if (rc == AW_OK)
         *runtime = akis_js_runtime_new(host->limits, &host->threads);
     aw_return_to_loop();
@@ -95,7 +96,7 @@ static int run(js_host *host, const akis_call *request, akis_doc **result, aw_er
 {
     js_program *program = (js_program *)request->program;
     js_runtime *runtime;
-    int rc = obtain(host, program, &runtime);
+    int rc = obtain(host, request, &runtime);
     if (rc != AW_OK)
         return aw_fail(err, rc, "the script was stopped");
 
