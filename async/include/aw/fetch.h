@@ -81,7 +81,8 @@ typedef struct aw_response {
 bool aw_url_is_below(const char *url, const char *base);
 
 /* `options` may be NULL. A connection is closed when it has been idle for 4 s. Names are looked up
- * on at most 32 threads, one for each name, and the answers are kept for 30 s. */
+ * on at most 32 threads, one for each name, and the answers are kept for 30 s. libcurl is
+ * initialised, and the bundle of authorities is read, on a thread when a fetch first needs it. */
 aw_client *aw_client_new(const aw_client_options *options);
 
 /* Suspends only while fetches are under way, such as the cancelled losers of a race, and is not

@@ -3,6 +3,9 @@
 #include "client.h"
 #include "site.h"
 
+#include <sys/un.h>
+#include <unistd.h>
+
 /* Under the 5 s after which many servers close an idle connection, so that we seldom send a request
  * down one that is being closed. */
 enum { IDLE_MS = 4000 };
@@ -121,6 +124,39 @@ static void choose_trust(CURL *easy, const aw_client *client, bool insecure)
     }
 }
 
+/* libcurl parses the bundle as its first handshake begins, for some 30 ms. So one is begun with a
+ * local socket of our own, whose name the kernel chooses, and is then given up. */
+static void load_authorities(CURLM *handle, const void *client)
+{
+    struct sockaddr_un own = {.sun_family = AF_UNIX};
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), running;
+    CURL *easy = curl_easy_init();
+    if (listener >= 0 && bind(listener, (struct sockaddr *)&own, sizeof own.sun_family) == 0 &&
+        getsockname(listener, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0 &&
+        listen(listener, 1) == 0 &&
+        curl_easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, own.sun_path + 1) == CURLE_OK) {
+        curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+        curl_easy_setopt(easy, CURLOPT_URL, "https://nobody.invalid/");
+        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+        choose_trust(easy, client, false);
+        curl_multi_add_handle(handle, easy);
+        curl_multi_perform(handle, &running);
+        curl_multi_remove_handle(handle, easy);
+    }
+    curl_easy_cleanup(easy);
+    if (listener >= 0)
+        close(listener);
+}
+
+static aw_multi *open_multi(const origin *home, bool insecure)
+{
+    const aw_client *client = home->client;
+    bool verifies = home->site.secure && !insecure && !client->ca;
+    aw_multi *multi = verifies ? client->verifying : client->multi;
+    aw__multi_open(multi, verifies ? load_authorities : NULL, client);
+    return multi;
+}
+
 /* Tells libcurl whom to connect to, so that it neither reads the environment nor looks up names. */
 static int choose_route(pooled_line *pooled, aw_error *err)
 {
@@ -157,6 +193,7 @@ static int choose_route(pooled_line *pooled, aw_error *err)
 static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
 {
     pooled_line *pooled = aw_alloc(sizeof *pooled);
+    pooled->line.multi = open_multi(home, insecure);
     pooled->origin = home;
     pooled->insecure = insecure;
     pooled->disturbed.run = on_disturbed;
@@ -167,7 +204,6 @@ static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
         curl_share_setopt(pooled->caches, CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS) != CURLSHE_OK)
         aw_panic("out of memory");
 
-    pooled->line.multi = home->client->multi;
     CURL *easy = pooled->line.easy = aw__multi_easy(pooled->line.multi);
     curl_easy_setopt(easy, CURLOPT_SHARE, pooled->caches);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, pooled->line.detail);
@@ -273,6 +309,7 @@ aw_client *aw_client_new(const aw_client_options *options)
     aw_client *client = aw_alloc(sizeof *client);
     client->owns_multi = !given.sibling;
     client->multi = given.sibling ? given.sibling->multi : aw__multi_new();
+    client->verifying = given.sibling ? given.sibling->verifying : aw__multi_new();
     client->quiet.what = "a client's fetches to end";
     client->ca_file = aw_strdup(given.ca_file);
     client->ca = aw_strdup(given.ca);
@@ -298,8 +335,10 @@ void aw_client_free(aw_client *client)
     }
     aw_map_free(&client->origins);
     aw__resolver_close(&client->resolver);
-    if (client->owns_multi)
+    if (client->owns_multi) {
+        aw__multi_free(client->verifying);
         aw__multi_free(client->multi);
+    }
     free(client->ca);
     free(client->certificate);
     free(client->key);

@@ -8,6 +8,7 @@
 
 struct aw_client {
     aw_multi *multi;
+    aw_multi *verifying; /* For lines that need the bundle of authorities, which it caches. */
     aw_resolver resolver;
     aw_map origins;
     char *ca_file, *ca, *certificate, *key, *proxy;

@@ -3,6 +3,7 @@
  * dies. Others we must let go: version 7.88 does not tell us when it closes one in mid-connect. */
 #include "multi.h"
 
+#include <aw/offload.h>
 #include <aw/poll.h>
 
 #include <unistd.h>
@@ -20,7 +21,8 @@ typedef struct {
 } gate;
 
 struct aw_multi {
-    CURLM *handle;
+    CURLM *handle; /* NULL until it is opened. */
+    aw_semaphore opening;
     aw_timer timer;
     gate starts, handshakes;
     struct watcher **watchers; /* By descriptor. */
@@ -211,23 +213,62 @@ void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturb
 aw_multi *aw__multi_new(void)
 {
     aw_multi *multi = aw_alloc(sizeof *multi);
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
-        multi->handle = curl_multi_init();
-    if (!multi->handle)
-        aw_panic("libcurl could not be initialised");
+    multi->opening = (aw_semaphore){1, {.what = "libcurl to be initialised"}};
     multi->starts.permits = (aw_semaphore){STARTS_AT_ONCE, {.what = "a fetch to start"}};
     multi->handshakes.permits = (aw_semaphore){HANDSHAKES_AT_ONCE, {.what = "a fetch to start"}};
-    curl_multi_setopt(multi->handle, CURLMOPT_SOCKETFUNCTION, on_interest);
-    curl_multi_setopt(multi->handle, CURLMOPT_SOCKETDATA, multi);
-    curl_multi_setopt(multi->handle, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl_multi_setopt(multi->handle, CURLMOPT_TIMERDATA, multi);
     return multi;
+}
+
+typedef struct {
+    aw_prepare_fn *prepare;
+    const void *arg;
+    CURLM *handle;
+} opening;
+
+static int make_handle(void *arg, const aw_cancel *cancel)
+{
+    (void)cancel;
+    opening *o = arg;
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(o->handle = curl_multi_init()))
+        aw_panic("libcurl could not be initialised");
+    if (o->prepare)
+        o->prepare(o->handle, o->arg);
+    return AW_OK;
+}
+
+/* On a pool of its own: it reads files, and must not wait for other work. */
+static CURLM *await_handle(opening o)
+{
+    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+    aw_pool *pool = aw_pool_new(1, 0);
+    if (aw_offload(pool, make_handle, &o, NULL) != AW_OK)
+        make_handle(&o, NULL);
+    aw_pool_free(pool);
+    aw_scope_close(shield);
+    return o.handle;
+}
+
+void aw__multi_open(aw_multi *multi, aw_prepare_fn *prepare, const void *arg)
+{
+    if (multi->handle)
+        return;
+    aw_semaphore_acquire_shielded(&multi->opening);
+    if (!multi->handle) {
+        multi->handle = await_handle((opening){prepare, .arg = arg});
+        curl_multi_setopt(multi->handle, CURLMOPT_SOCKETFUNCTION, on_interest);
+        curl_multi_setopt(multi->handle, CURLMOPT_SOCKETDATA, multi);
+        curl_multi_setopt(multi->handle, CURLMOPT_TIMERFUNCTION, set_timer);
+        curl_multi_setopt(multi->handle, CURLMOPT_TIMERDATA, multi);
+    }
+    aw_semaphore_release(&multi->opening);
 }
 
 void aw__multi_free(aw_multi *multi)
 {
-    curl_multi_cleanup(multi->handle);
-    curl_global_cleanup();
+    if (multi->handle) {
+        curl_multi_cleanup(multi->handle);
+        curl_global_cleanup();
+    }
     aw_timer_stop(&multi->timer);
     aw_timer_stop(&multi->next_turn);
     for (size_t i = 0; i < multi->watcher_count; i++)

@@ -10,6 +10,11 @@ typedef struct aw_multi aw_multi;
 aw_multi *aw__multi_new(void);
 void aw__multi_free(aw_multi *multi);
 
+/* Comes before any use. The first call initialises libcurl and runs `prepare`, which may be NULL,
+ * on another thread. Suspends until that is over, and is not cancellable. */
+typedef void aw_prepare_fn(CURLM *handle, const void *arg);
+void aw__multi_open(aw_multi *multi, aw_prepare_fn *prepare, const void *arg);
+
 /* A handle for transfers on `multi`, to be released with curl_easy_cleanup. */
 CURL *aw__multi_easy(aw_multi *multi);
 
