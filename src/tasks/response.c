@@ -41,6 +41,12 @@ static void put_verdict(akis_reply *reply, int status, const char *error)
     akis_put_verdict(&reply->out, reply->type, status,
                      made_safe(reply, aw_str_of(error), &scratch).data);
     aw_buf_free(&scratch);
+}
+
+/* The verdict, and then the opening of the metadata. */
+static void conclude(akis_reply *reply, int status, const char *error)
+{
+    put_verdict(reply, status, error);
     akis_begin_object(&reply->out, "metadata");
 }
 
@@ -48,7 +54,7 @@ void akis_reply_data(akis_reply *reply, aw_str data)
 {
     aw_scope *aside = akis_step_aside(data.size);
     akis_put_json(&reply->out, "data", data.size ? data : AW_STR("null"));
-    put_verdict(reply, 200, NULL);
+    conclude(reply, 200, NULL);
     akis_step_back(aside);
 }
 
@@ -115,9 +121,11 @@ void akis_reply_answer(akis_reply *reply, const aw_response *answer)
     if (failure.status == AW_IO && reply->from_us && data)
         aw_error_set(&failure, AW_IO, "%s", akis_get_string(akis_doc_root(data), "detail") ?: "");
 
+    /* First, so that it is found without going over the content, which is there twice. */
+    put_verdict(reply, answer->status, failure.status ? failure.message : NULL);
     put_content(reply, answer->body, data);
     put_headers(reply, answer->headers);
-    put_verdict(reply, answer->status, failure.status ? failure.message : NULL);
+    akis_begin_object(&reply->out, "metadata");
     akis_doc_unref(data);
     akis_step_back(aside);
 }
@@ -129,12 +137,12 @@ void akis_reply_failure(akis_reply *reply, const aw_error *cause)
     if (cause->status > 0) {
         akis_error_kind kind = akis_error_kind_of(cause->status);
         bool accepted = akis_call_accepts(reply->call->request, kind.http_status);
-        put_verdict(reply, kind.http_status, accepted ? NULL : cause->message);
+        conclude(reply, kind.http_status, accepted ? NULL : cause->message);
         akis_put_string(out, "ErrorCode", kind.code);
     } else if (cause->status == AW_INVALID) {
-        put_verdict(reply, 500, cause->message);
+        conclude(reply, 500, cause->message);
     } else {
-        put_verdict(reply, 0, cause->message);
+        conclude(reply, 0, cause->message);
         akis_put_string(out, "ExceptionType",
                         cause->status == AW_TIMEOUT     ? "Timeout"
                         : cause->status == AW_TOO_LARGE ? "TooLarge"
