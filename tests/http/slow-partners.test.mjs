@@ -1,4 +1,5 @@
 // Instances that find no room at a partner wait in its line, on disk.
+import { execFileSync } from 'node:child_process';
 import test from 'node:test';
 import { call, code, count, straight } from './definitions.mjs';
 import { distinctKeys } from './failing.mjs';
@@ -23,6 +24,9 @@ async function withSlowPartner(t, answer, more) {
 }
 
 const keys = (length) => Array.from({ length }, (_, i) => `k${i}`);
+
+const sql = (akis, query) => String(execFileSync('sqlite3', [`${akis.data}/akis.db`, query]));
+const untilInLine = (akis, length) => until(() => Number(sql(akis, 'SELECT count(*) FROM outbox')) === length);
 
 test('a slow partner leaves room for others, and its line survives a crash', async (t) => {
   const held = latch();
@@ -85,4 +89,30 @@ test('callers who wait for a slow partner are not refused, and leave room for ot
   assert.equal(placeOf(await akis.start('quick')), 'done/C');
   held.open();
   for (const answer of answers) assert.equal(placeOf(await answer), 'done/C');
+});
+
+test('one in a line whose record cannot be read faults when its turn comes', async (t) => {
+  const held = latch();
+  const { akis, queue } = await withSlowPartner(t, () => held);
+  const [damaged, behind] = (await queue(keys(10))).slice(8);
+  await untilInLine(akis, 7);
+  await akis.kill();
+  sql(akis, "UPDATE instances SET work = '[]' WHERE key = 'k8'");
+  held.open();
+  await akis.up();
+  await behind.reaches('done/C');
+  await damaged.reaches('work/F');
+});
+
+test('a script whose fetch a crash has cut short goes on ahead of the line', async (t) => {
+  const held = latch();
+  const slow = await mock(t, () => held);
+  const mapping = code(`export async function outputHandler({ instance }) { await fetch('${slow.url}/' + instance.key); }`);
+  const akis = await serve(t, straight('w', [{ mapping }]), { args: ['--max-runs', '4'] });
+  for (const key of keys(8)) await akis.begin('w', { key }, { sync: false });
+  await untilInLine(akis, 5);
+  await akis.crash();
+  await until(() => slow.calls.length >= 6);
+  held.open();
+  assert.equal(distinctKeys(slow.calls.slice(0, 6)), 3);
 });

@@ -156,6 +156,18 @@ static akis_doc *write_refusal(const akis_id *child, bool unborn, int status, co
     return notice;
 }
 
+/* Only its turn would wake one who sleeps in a line, so the sweep would never find the damage. */
+static int condemn_sleeper(akis_engine *engine, const akis_id *id, aw_error *err)
+{
+    akis_run *run = akis_run_hold(engine, id);
+    int rc = akis_run_enter(run, err);
+    if (rc == AKIS_DAMAGED)
+        rc = akis_condemn(run, err);
+    akis_run_leave(run);
+    akis_run_release(run);
+    return rc;
+}
+
 /* A parent that waits is never left waiting: what its letter could not do goes back as a notice,
  * which takes that letter's place. */
 static int hand_over(akis_admission *a, const akis_id *target, akis_doc *letter, aw_error *err)
@@ -168,6 +180,8 @@ static int hand_over(akis_admission *a, const akis_id *target, akis_doc *letter,
         return aw_fail(err, AKIS_DAMAGED, "it cannot be read");
     a->decide = deciders[kind];
     int rc = kind == AKIS_DO_START ? start(a, target, err) : akis_admit_to(a, target, err);
+    if (rc == AKIS_DAMAGED && kind == AKIS_DO_TURN)
+        return condemn_sleeper(a->engine, target, err);
     if (rc != AW_OK && !is_passing(rc) && (kind == AKIS_DO_START || kind == AKIS_DO_RETRY))
         akis_doc_replace(
             &a->contents,

@@ -121,7 +121,8 @@ static bool find_partner(const akis_instance *instance, const akis_hop *hop, siz
 static bool is_under_way(const akis_progress *tasks)
 {
     for (size_t i = 0; i < tasks->attempt_count; i++) {
-        if (tasks->attempts[i].request || tasks->attempts[i].response)
+        const akis_attempt *attempt = &tasks->attempts[i];
+        if (attempt->request || attempt->response || (attempt->started_ms && !attempt->ended_ms))
             return true;
     }
     return false;
