@@ -145,7 +145,7 @@ void akis_encode_work(akis_draft *draft, const akis_instance *instance)
     }
     if (instance->ending)
         akis_put_str(out, "ending", (aw_str){&(char){(char)instance->ending}, 1});
-    akis_put_flag(out, "journal", instance->has_journal);
+    akis_put_count(out, "journal", instance->has_journal ? instance->revision : 0);
     akis_put_count(out, "recoveries", instance->recoveries);
     akis_begin_array(out, "receipts");
     for (size_t i = 0; i < instance->receipt_count; i++)
@@ -157,7 +157,7 @@ void akis_encode_work(akis_draft *draft, const akis_instance *instance)
 bool akis_decode_work(akis_value *work, akis_instance *instance)
 {
     instance->ending = (akis_status)(akis_get_string(work, "ending") ?: "")[0];
-    instance->has_journal = akis_get_bool(work, "journal");
+    instance->has_journal = akis_get_int(work, "journal") != 0;
     instance->recoveries = akis_get_int(work, "recoveries");
     AKIS_JSON_EACH_ITEM(item, akis_get(work, "receipts")) {
         akis_id_parse(akis_value_str(item), AW_PUSH(instance->receipts, instance->receipt_count));
@@ -165,6 +165,9 @@ bool akis_decode_work(akis_value *work, akis_instance *instance)
     akis_value *debt = akis_get(work, "debt");
     if (debt && !(instance->debts.current = akis_decode_debt(debt, instance->workflow)))
         return false;
-    return yyjson_is_obj(work) && get_hop(akis_get(work, "hop"), instance, &instance->hop) &&
-           get_hop(akis_get(work, "side"), instance, &instance->side);
+    bool whole = yyjson_is_obj(work) && get_hop(akis_get(work, "hop"), instance, &instance->hop) &&
+                 get_hop(akis_get(work, "side"), instance, &instance->side);
+    if (instance->hop)
+        instance->hop->tasks.written_in = akis_get_int(work, "journal");
+    return whole;
 }

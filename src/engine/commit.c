@@ -2,6 +2,7 @@
 #include "engine/events/event.h"
 #include "engine/family/letters.h"
 #include "engine/history.h"
+#include "engine/tasks/amendments.h"
 
 #include <aw/retry.h>
 
@@ -150,14 +151,16 @@ static void commit_journal(akis_run *run)
 {
     const akis_pending *pending = &run->pending;
     if (run->provisional || run->suspicion || !run->instance->has_journal ||
-        pending->clears_journal || pending->history.size || pending->data_changed) {
+        pending->clears_journal || pending->history.size || pending->data_changed ||
+        run->instance->revision < run->amendable_from) {
         commit_all(run);
         return;
     }
     aw_error err;
+    uint64_t covered = run->commits_wanted;
+    akis_write_amendments(run);
     aw_buf entry = pending->journal;
     run->pending.journal = (aw_buf){0};
-    uint64_t covered = run->commits_wanted;
     if (!entry.size || persist(run, &(akis_change){.journal = aw_buf_str(&entry)}, &err) == AW_OK)
         run->journal_made = covered;
     else

@@ -1,6 +1,7 @@
 /* One call of a script, as the engine sees it: when it may run, and what must be on disk before it
  * takes its time or reaches outside. */
 #include "engine/methods.h"
+#include "engine/tasks/amendments.h"
 #include "engine/tasks/batch.h"
 #include "engine/tasks/effect.h"
 
@@ -66,6 +67,7 @@ void akis_scene_note(const akis_scene *scene)
 {
     if (scene->item)
         akis_journal_item(scene->item);
+    akis_amend(scene);
     if (scene->run)
         scene->run->pending.progressed = true;
 }
@@ -84,7 +86,8 @@ int akis_scene_commit(const akis_scene *scene)
 {
     if (!scene->run)
         return AW_OK;
-    return scene->item ? akis_commit_journal(scene->run) : akis_commit(scene->run);
+    bool is_journalled = scene->item || akis_amend(scene);
+    return is_journalled ? akis_commit_journal(scene->run) : akis_commit(scene->run);
 }
 
 /* A slow script must not hold back a caller's 202, nor put the result of a call at risk. */

@@ -1,4 +1,5 @@
 #include "engine/family/letters.h"
+#include "engine/tasks/amendments.h"
 
 akis_run *akis_run_hold(akis_engine *engine, const akis_id *id)
 {
@@ -27,6 +28,7 @@ void akis_pending_free(akis_engine *engine, akis_pending *pending)
         akis_lock_release(engine, pending->locks[i]);
     aw_arena_free(&pending->event_texts);
     free(pending->events.items);
+    free(pending->amended);
     free(pending->leases);
     free(pending->locks);
     free(pending->incidents);
@@ -69,7 +71,8 @@ int akis_run_enter(akis_run *run, aw_error *err)
     if (instance->damage)
         rc = aw_fail(err, AKIS_DAMAGED, "the stored %s of the instance cannot be read",
                      instance->damage);
-    else if (akis_is_at_work(instance))
+    rc = rc ?: akis_apply_amendments(run, err);
+    if (rc == AW_OK && akis_is_at_work(instance))
         rc = akis_inbox_load(run, err);
     if (rc != AW_OK)
         akis_run_forget(run);

@@ -22,6 +22,8 @@ typedef struct akis_pending {
     aw_buf history;
     aw_buf journal; /* One more entry of the instance's journal, which lasts as long as a hop. */
     bool clears_journal;
+    size_t *amended; /* Attempts of the hop, by index; see tasks/amendments.h. */
+    size_t amended_count;
     akis_doc **incidents;
     struct akis_draft_letter *letters;
     akis_lease *leases;
@@ -70,7 +72,8 @@ typedef struct akis_run {
     aw_semaphore committing;
     bool sealed;
     uint64_t commits_wanted, commits_made, journal_made;
-    aw_error *lost; /* Why no commit of this writer's will be made any more. */
+    int64_t amendable_from; /* The first revision with the wide group that is running, or zero. */
+    aw_error *lost;         /* Why no commit of this writer's will be made any more. */
 } akis_run;
 
 /* run.c. `enter` takes the gate and loads the instance; after a failure too, call `leave`. */

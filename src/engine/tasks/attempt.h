@@ -61,7 +61,8 @@ typedef struct akis_progress {
     size_t response_bytes;
     size_t filed, filed_bytes; /* The first responses are in the journal; see filing.h. */
     bool lacks_filed;          /* They are empty, until they have been read from there. */
-    akis_id called_by; /* The partner in whose line its turn has come, until it has its berth. */
+    akis_id called_by;  /* The partner in whose line its turn has come, until it has its berth. */
+    int64_t written_in; /* As loaded: the revision that wrote it. Condemning one does not. */
 } akis_progress;
 
 /* These two are for an attempt that is not running. */

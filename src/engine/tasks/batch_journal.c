@@ -1,6 +1,6 @@
 /* A journal is JSON objects with commas between them. Each names its batch and the try of the
  * fan-out that wrote it, and holds the list, the latest state of one item, or its settlement.
- * Those of filing.c lie among them. */
+ * Those of filing.c and amendments.c lie among them. */
 #include "engine/fields.h"
 #include "engine/tasks/batch.h"
 #include "engine/tasks/batch_doubt.h"
@@ -108,12 +108,22 @@ int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err
     return AW_OK;
 }
 
-static aw_buf without_requests(akis_doc *journal)
+static bool is_still_needed(akis_value *entry, int64_t hop, int64_t side)
 {
+    int64_t filed_by = akis_get_int(entry, "hop");
+    if (filed_by)
+        return filed_by == hop || filed_by == side;
+    return akis_get(entry, "item") || akis_get_bool(entry, "stands");
+}
+
+static aw_buf without_requests(akis_doc *journal, const akis_instance *instance)
+{
+    int64_t hop = instance->hop ? instance->hop->number : 0;
+    int64_t side = instance->side ? instance->side->number : 0;
     aw_scope *aside = akis_step_aside(akis_doc_size(journal));
     aw_buf out = {0};
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
-        if (!akis_get(entry, "item") && !akis_get_bool(entry, "stands"))
+        if (!is_still_needed(entry, hop, side))
             continue;
         akis_begin_object(&out, NULL);
         AKIS_JSON_EACH_MEMBER(name, value, entry) {
@@ -132,7 +142,7 @@ void akis_shelve_journal(akis_run *run)
     akis_doc *journal = NULL;
     if (run->instance->has_journal && !pending->clears_journal &&
         akis_read_stored_journal(run, aw_buf_str(&pending->journal), &journal, NULL) == AW_OK) {
-        aw_buf kept = without_requests(journal);
+        aw_buf kept = without_requests(journal, run->instance);
         aw_buf_free(&pending->journal);
         pending->journal = kept;
         pending->clears_journal = true;

@@ -27,7 +27,6 @@ void akis_file_responses(akis_run *run, akis_hop *hop, size_t count)
     akis_begin_object(&draft.text, NULL);
     akis_put_int(&draft.text, "hop", hop->number);
     akis_put_int(&draft.text, "first", (int64_t)tasks->filed);
-    akis_put_flag(&draft.text, "stands", true);
     akis_encode_responses(&draft, tasks);
     akis_end_journal_entry(&run->pending.journal, &draft);
     tasks->filed = tasks->response_count;

@@ -2,6 +2,7 @@
  * merged when all have ended: see group_end.c. */
 #include "engine/tasks/group.h"
 
+#include "engine/tasks/amendments.h"
 #include "engine/tasks/effect.h"
 #include "engine/tasks/filing.h"
 #include "engine/tasks/partners.h"
@@ -17,18 +18,19 @@ typedef struct {
 } crew;
 
 /* The last result can share the commit that comes before the next effect, or before a sleep. */
-static int commit_if_at_risk(const crew *c, size_t others_at_work)
+static int commit_if_at_risk(const akis_scene *scene, size_t others_at_work)
 {
-    akis_run *run = c->group.run;
+    const akis_run *run = scene->run;
     bool at_risk = others_at_work || run->instance->side || run->instance->recoveries;
-    return run->pending.has_result && at_risk ? akis_commit(run) : AW_OK;
+    return run->pending.has_result && at_risk ? akis_scene_commit(scene) : AW_OK;
 }
 
-static int await_turn(crew *c, const akis_attempt *attempt, bool holds_writer)
+static int await_turn(crew *c, const akis_scene *scene, bool holds_writer)
 {
+    const akis_attempt *attempt = scene->attempt;
     if (attempt->tries.due_ms <= aw_wall_ms())
         return AW_OK;
-    int rc = holds_writer ? AW_FULL : commit_if_at_risk(c, c->members - c->waiting - 1);
+    int rc = holds_writer ? AW_FULL : commit_if_at_risk(scene, c->members - c->waiting - 1);
     if (rc != AW_OK)
         return rc;
     c->waiting++;
@@ -43,7 +45,8 @@ static int see_through(crew *c, const akis_scene *scene, bool holds_writer)
     akis_attempt *attempt = scene->attempt;
     for (;;) {
         int rc = attempt->ended_ms ? AW_OK
-                                   : await_turn(c, attempt, holds_writer) ?: akis_try_task(scene);
+                                   : await_turn(c, scene, holds_writer) ?: akis_try_task(scene);
+        akis_amend(scene);
         if (rc == AKIS_HOP_SLEEPS)
             continue;
         if (rc != AW_OK || !attempt->failure)
@@ -55,6 +58,7 @@ static int see_through(crew *c, const akis_scene *scene, bool holds_writer)
         if (ruling.action != AKIS_RETRY || aw_canceled() != AW_OK)
             return AW_OK;
         akis_set_back(scene, &ruling);
+        akis_amend(scene);
     }
 }
 
@@ -65,7 +69,7 @@ static int run_member(void *arg)
     c->members++;
     int rc = see_through(c, &scene, c->lends_stack);
     c->members--;
-    rc = rc ?: commit_if_at_risk(c, c->members - c->waiting);
+    rc = rc ?: commit_if_at_risk(&scene, c->members - c->waiting);
     c->stopped = c->stopped ?: rc;
     aw_cond_broadcast(&c->group.run->stirred);
     return AW_OK;
@@ -196,7 +200,9 @@ int akis_run_group(akis_run *run, akis_hop *hop)
         return rc;
     akis_file_responses(run, hop, count);
     crew c = {.group = {run, hop, .held_bytes = akis_open_attempts(&hop->tasks, count)}};
+    akis_begin_amending(run, hop);
     rc = akis_require_settled(&c.group) ?: run_tasks(&c);
+    akis_end_amending(run, hop);
     akis_leave_berth(&berth);
     bool ends =
         rc == AW_OK || rc == AKIS_HOP_FAILED || rc == AKIS_HOP_OVERTAKEN || rc == AKIS_HOP_REROUTED;
