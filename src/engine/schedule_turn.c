@@ -119,7 +119,7 @@ static akis_doc *start_data(const akis_schedule *schedule, int64_t tick_ms)
     akis_end_object(&out);
     akis_doc *stamp = akis_doc_take(&out);
     aw_scope *aside = akis_step_aside(akis_doc_size(schedule->data));
-    akis_doc *data = akis_merge(schedule->data, akis_doc_root(stamp), AKIS_NULL_IS_STORED);
+    akis_doc *data = akis_merge_docs(schedule->data, stamp, AKIS_NULL_IS_STORED);
     akis_step_back(aside);
     akis_doc_unref(stamp);
     return data;

@@ -48,7 +48,7 @@ static akis_doc *tidy_config(const akis_builder *b, const akis_entry *entry, aki
 
     akis_doc *given = akis_doc_take(&out),
              *defaults = akis_doc_of(aw_str_of(entry->type->defaults));
-    akis_doc *tidy = akis_merge(defaults, akis_doc_root(given), AKIS_NULL_IS_STORED);
+    akis_doc *tidy = akis_merge_docs(defaults, given, AKIS_NULL_IS_STORED);
     akis_doc_unref(given);
     akis_doc_unref(defaults);
     return tidy;

@@ -70,7 +70,7 @@ static akis_doc *pass_on(const lookup *l, akis_doc *answer, bool refreshed)
     akis_end_object(&out);
     akis_doc *ours = akis_doc_take(&out);
     aw_scope *aside = akis_step_aside(akis_doc_size(answer));
-    akis_doc *response = akis_merge(answer, akis_doc_root(ours), AKIS_NULL_IS_STORED);
+    akis_doc *response = akis_merge_docs(answer, ours, AKIS_NULL_IS_STORED);
     akis_step_back(aside);
     akis_doc_unref(ours);
     return response;

@@ -38,7 +38,7 @@ akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome
 static akis_doc *mark_confidential(akis_doc *incident)
 {
     akis_doc *mark = akis_doc_of(AW_STR("{\"isConfidential\":true}"));
-    akis_doc *marked = akis_merge(incident, akis_doc_root(mark), AKIS_NULL_IS_STORED);
+    akis_doc *marked = akis_merge_docs(incident, mark, AKIS_NULL_IS_STORED);
     akis_doc_unref(mark);
     return marked;
 }

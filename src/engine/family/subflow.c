@@ -60,7 +60,7 @@ static akis_doc *child_origin(const akis_instance *parent, akis_doc *origin, aki
     }
     akis_end_object(&out);
     akis_doc *added = akis_doc_take(&out);
-    akis_doc *both = akis_merge(origin, akis_doc_root(added), AKIS_NULL_KEEPS_OLD);
+    akis_doc *both = akis_merge_docs(origin, added, AKIS_NULL_KEEPS_OLD);
     akis_doc_unref(added);
     return both;
 }

@@ -33,7 +33,7 @@ static void merge_member(akis_doc **request, const char *name, akis_value *value
     akis_put_value(&out, name, value);
     akis_end_object(&out);
     akis_doc *delta = akis_doc_take(&out);
-    akis_doc_replace(request, akis_merge(*request, akis_doc_root(delta), AKIS_NULL_IS_STORED));
+    akis_doc_replace(request, akis_merge_docs(*request, delta, AKIS_NULL_IS_STORED));
     akis_doc_unref(delta);
     akis_step_back(aside);
 }
