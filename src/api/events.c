@@ -155,31 +155,15 @@ static int identify_mapped(delivery *d, aw_error *err)
 }
 
 /* Whether `workflow` takes the event in some state. If so, the first one's mapping is chosen. */
-static bool choose_mapping(delivery *d, const akis_workflow *workflow)
+static bool choose_mapping(void *arg, const akis_workflow *workflow)
 {
+    delivery *d = arg;
     const akis_transition *first = akis_first_event_transition(workflow, d->request.transition);
     if (first) {
         d->event.workflow = workflow;
         d->mapping = first->event;
     }
     return first != NULL;
-}
-
-/* Instances may still wait for an event that the latest version no longer knows. */
-static bool choose_older_mapping(delivery *d, akis_catalog *catalog)
-{
-    const akis_address *at = &d->x->address;
-    akis_components versions = {0};
-    akis_catalog_list(catalog, AKIS_FLOWS, at->domain, at->flow, &versions);
-    bool found = false;
-    for (size_t i = 1; !found && i < versions.count; i++) {
-        const akis_workflow *older;
-        found = akis_catalog_resolve(catalog, at->domain, at->flow, versions.items[i]->version,
-                                     &older, NULL) == AW_OK &&
-                choose_mapping(d, older);
-    }
-    free(versions.items);
-    return found;
 }
 
 /* The nearest of the workflow's subflows, at any depth, that has the event; or NULL. */
@@ -235,9 +219,10 @@ static int find_mapping(delivery *d, aw_error *err)
                        at->flow);
     if (rc != AW_OK)
         return rc;
+    /* Instances may still wait for an event that the latest version no longer knows. */
     if (!name)
         d->mapping = d->event.workflow->event;
-    else if (!choose_mapping(d, d->event.workflow) && !choose_older_mapping(d, catalog))
+    else if (!akis_catalog_any_version(catalog, at->domain, at->flow, choose_mapping, d))
         return refuse_unknown(d, catalog, err);
     return d->mapping
                ? AW_OK

@@ -65,6 +65,11 @@ void akis_catalog_list_all(const akis_catalog *catalog, akis_component_kind kind
 void akis_catalog_served(akis_catalog *catalog, akis_component_kind kind, const char *domain,
                          akis_workflows *served);
 
+/* Whether `suits` holds of a version of the workflow. It is shown those that are served, highest
+ * first, until it does. May suspend. */
+bool akis_catalog_any_version(akis_catalog *catalog, const char *domain, const char *key,
+                              bool (*suits)(void *arg, const akis_workflow *workflow), void *arg);
+
 /* Notes a workflow that may have instances, although no definition of it may be loaded. */
 void akis_catalog_remember(akis_catalog *catalog, const char *domain, const char *key);
 

@@ -194,6 +194,18 @@ void akis_catalog_served(akis_catalog *catalog, akis_component_kind kind, const 
     }
 }
 
+bool akis_catalog_any_version(akis_catalog *catalog, const char *domain, const char *key,
+                              bool (*suits)(void *arg, const akis_workflow *workflow), void *arg)
+{
+    const akis_reference latest = {domain, .key = key};
+    for (akis_listing *at = akis_best_listing(catalog, AKIS_FLOWS, &latest); at; at = at->lower) {
+        const akis_workflow *built = current_build(at);
+        if (built && suits(arg, built))
+            return true;
+    }
+    return false;
+}
+
 const akis_workflow *akis_catalog_revision(const akis_catalog *catalog, const akis_id *revision)
 {
     return aw_map_get(&catalog->revisions, akis_id_bytes(revision));
@@ -210,8 +222,7 @@ int akis_catalog_restore(akis_catalog *catalog, const akis_id *revision, akis_do
         *workflow ? AW_OK : akis_rebuild(bundle, catalog->scripts, &catalog->commons, &built, err);
     akis_step_back(aside);
     if (built) {
-        /* It keeps the name that its instances know, even if a bundle is by now written otherwise.
-         */
+        /* It keeps the name that its instances know, even if a bundle is written otherwise. */
         built->revision = *revision;
         *workflow = keep(catalog, built);
     }

@@ -138,6 +138,18 @@ test('an instance keeps its events and their scripts when a newer version is pub
   assert.deepEqual([await old.data(), await fresh.data()], [{ oldKept: true, oldDropped: true }, { newKept: true }]);
 });
 
+test('an event that the latest version lacks goes to the newest that has it, be it an earlier package', async (t) => {
+  const akis = await serve(t, []);
+  const publish = (version, transitions) => akis.publish(workflow('order', { wait: { transitions } }, { version }));
+  await publish('1.0.0', [signed('dropped', '$self', 'heard')]);
+  const old = await akis.begin('order');
+  await publish('1.0.0-pkg.1.0.0+test', []);
+  await publish('2.0.0', []);
+  assert.equal((await fire(akis, 'dropped', { instanceKey: old.id })).json.status, 'SUCCESS');
+  assert.deepEqual(await old.data(), { heard: true });
+  assert.match((await fire(akis, 'never', { instanceKey: old.id })).json.reason, /has no transition "never"/);
+});
+
 test('a sender without the role cannot tell whether a selector matches', async (t) => {
   const akis = await serve(t, workflow('order', {
     wait: { transitions: [on('guarded', '$self', { roles: [allow('broker')] }), on('open', '$self')] },
