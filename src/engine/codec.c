@@ -233,9 +233,13 @@ void akis_encoded_free(akis_encoded *encoded)
     free(encoded->stage);
 }
 
-/* Finds a text that is cut short or unbalanced, for a tenth of what parsing it would cost. */
-static bool is_whole_object(aw_str text)
+/* A text that is cut short or unbalanced is found for a tenth of what parsing it would cost. But
+ * grants would take data that cannot be parsed to name nobody, and would parse it on the loop. */
+static bool is_sound(akis_doc *data, const akis_workflow *workflow)
 {
+    if (workflow->guards_by_data)
+        return yyjson_is_obj(akis_doc_root(data));
+    aw_str text = akis_doc_text(data);
     return akis_span_is_object(text) && akis_span_within(text, INT64_MAX).size == text.size;
 }
 
@@ -257,7 +261,7 @@ akis_instance *akis_decode(const akis_record *record, const akis_workflow *workf
         instance->damage = "state";
     if (!get_details(akis_doc_root(details), instance))
         instance->damage = "details";
-    if (instance->data && !is_whole_object(akis_doc_text(instance->data))) {
+    if (instance->data && !is_sound(instance->data, workflow)) {
         instance->damage = "data";
         akis_doc_replace(&instance->data, NULL);
     }

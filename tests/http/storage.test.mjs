@@ -75,3 +75,13 @@ test('a start\'s payload is stored once while its call is under way, and is ther
   await instance.reaches('done/C');
   assert.equal((await instance.data()).town, 'Marylebone');
 });
+
+test('data that is damaged does not lift a deny that looks into it', async (t) => {
+  const akis = await serve(t, idle('w', { queryRoles: [{ role: '$user.$.context.Instance.Data.barred', grant: 'deny' }] }));
+  const eve = (await akis.begin('w', { barred: 'eve', n: 1 })).as({ headers: { act_sub: 'eve' } });
+  assert.equal((await eve.get()).status, 403);
+  await akis.stop();
+  sql(akis, "UPDATE instances SET data = replace(data, ':1', ':?')");
+  await akis.up();
+  assert.equal((await eve.get()).status, 403);
+});
