@@ -1,6 +1,6 @@
 /* An instance's history. Each commit appends one JSON array of events: a hop begins, a task ends,
- * other data is written, a hop ends or is overtaken. They carry deltas, so no version of the data
- * is stored twice. */
+ * other data is written, a hop ends or is overtaken. They carry deltas, and only now and then
+ * all of the data. */
 #pragma once
 
 #include "engine/engine.h"
@@ -58,4 +58,4 @@ void akis_history_free(akis_history *history);
 /* For those who read it. The first delta is NULL unless the data holds it, and may suspend. */
 akis_doc *akis_held_first_delta(const akis_instance *instance);
 size_t akis_page_bytes(const akis_messages *page);
-int akis_history_is_damaged(aw_error *err);
+int akis_report_damaged_history(aw_error *err);

@@ -83,7 +83,7 @@ size_t akis_page_bytes(const akis_messages *page)
     return bytes;
 }
 
-int akis_history_is_damaged(aw_error *err)
+int akis_report_damaged_history(aw_error *err)
 {
     return aw_fail(err, AKIS_DAMAGED, "the stored history of the instance cannot be read");
 }
@@ -99,7 +99,7 @@ static int read_page(akis_history *history, const akis_messages *page, int64_t l
         akis_doc *doc = akis_doc_of(page->items[i].text);
         *AW_PUSH(history->pages, history->page_count) = doc;
         if (!akis_doc_root(doc))
-            rc = akis_history_is_damaged(err);
+            rc = akis_report_damaged_history(err);
         AKIS_JSON_EACH_ITEM(event, akis_doc_root(doc)) {
             read_event(history, event);
         }

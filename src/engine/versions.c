@@ -53,7 +53,7 @@ static int retrace_commit(retracing *r, aw_str text, aw_error *err)
     akis_doc *doc = akis_doc_of(text);
     akis_value **events = NULL;
     size_t count = 0;
-    int rc = akis_doc_root(doc) ? AW_OK : akis_history_is_damaged(err);
+    int rc = akis_doc_root(doc) ? AW_OK : akis_report_damaged_history(err);
     AKIS_JSON_EACH_ITEM(event, akis_doc_root(doc)) {
         *AW_PUSH(events, count) = event;
     }

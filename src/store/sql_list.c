@@ -125,11 +125,14 @@ static int rank(race *r, const stride *read, aw_error *err)
     const akis_search *search = r->search;
     for (size_t i = 0; i < read->rows.count; i++) {
         const aw_value *values = aw_row(&read->rows, i);
-        akis_row row = {{akis_sql_id_of(&values[0]), values[1].integer, values[4].integer},
-                        akis_sql_id_of(&values[2]),
-                        values[3].bytes.data,
-                        values + 6,
-                        values[5].integer ? NULL : read->probe};
+        akis_row row = {
+            .hit = {akis_sql_id_of(&values[AKIS_ROW_ID]), values[AKIS_ROW_REVISION].integer,
+                    values[AKIS_ROW_CREATED].integer},
+            .definition = akis_sql_id_of(&values[AKIS_ROW_DEFINITION]),
+            .state = values[AKIS_ROW_STATE].bytes.data,
+            .values = values + AKIS_ROW_FIELDS,
+            .fails = values[AKIS_ROW_PASSES_PROBE].integer ? NULL : read->probe,
+        };
         if (!akis_ranking_has_room_for(&r->ranking, &row))
             break;
         bool admitted = !akis_ranking_has(&r->ranking, &row.hit.id);

@@ -173,7 +173,6 @@ static void say_not_behind(akis_statement *s, const akis_sort *sort, aw_value la
 
 void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *last)
 {
-    enum { FIRST_FIELD = 7 };
     const akis_search *search = walk->search;
     say_parts(s, walk);
     akis_say(s, "SELECT i.id, i.revision, i.definition, i.state, i.created_at, ");
@@ -194,7 +193,7 @@ void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *las
 
     akis_say(s, " ORDER BY ");
     for (size_t i = 0; i < search->order_count; i++)
-        aw_buf_printf(&s->text, "%zu %s, ", FIRST_FIELD + i,
+        aw_buf_printf(&s->text, "%zu %s, ", 1 + AKIS_ROW_FIELDS + i,
                       search->fields[i].descending ? "DESC NULLS LAST" : "NULLS FIRST");
     aw_buf_printf(&s->text, "i.created_at%s, i.id%s", direction(search), direction(search));
 }

@@ -44,8 +44,16 @@ bool akis_is_about_standing(const akis_condition *filter);
  * `span` entries in all, which costs more to find out. */
 void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span, bool exactly);
 
-/* Selects, in the search's order, the matches between the walk's spots: id, revision, definition,
- * state, time of creation, whether it passes the probe, and the search's fields. Those behind
- * `last`, if any, may be left out.
- */
+enum {
+    AKIS_ROW_ID,
+    AKIS_ROW_REVISION,
+    AKIS_ROW_DEFINITION,
+    AKIS_ROW_STATE,
+    AKIS_ROW_CREATED,
+    AKIS_ROW_PASSES_PROBE,
+    AKIS_ROW_FIELDS, /* The first of the search's. */
+};
+
+/* Selects those columns of the matches between the walk's spots, in the search's order. Those
+ * behind `last`, if any, may be left out. */
 void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *last);

@@ -49,8 +49,7 @@ static void add_record(aw_batch *batch, const akis_change *change)
     " work = $10, data = coalesce($11, data), branch = $12, stage = $13, effective_type = $14,"    \
     " effective_subtype = $15, completed_at = $16" more_columns                                    \
     " WHERE id = $1 AND revision = $2 - 1"
-    /* One that has already completed would pass the unique index, so it collides with the holder.
-     */
+    /* One that has completed would pass the unique index, so it collides with the holder's id. */
     static const char *const inserts[] = {INSERT("$1"), INSERT("coalesce((" HOLDER "), $1)")};
     /* The unique index would fail the whole batch, so the guard looks first. */
     static const char *const updates[] = {UPDATE(""),
