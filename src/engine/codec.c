@@ -1,7 +1,6 @@
 #include "engine/codec.h"
 
 #include "engine/fields.h"
-#include "json/span.h"
 
 static void put_timers(aw_buf *out, const akis_instance *instance)
 {
@@ -233,14 +232,12 @@ void akis_encoded_free(akis_encoded *encoded)
     free(encoded->stage);
 }
 
-/* A text that is cut short or unbalanced is found for a tenth of what parsing it would cost. But
- * grants would take data that cannot be parsed to name nobody, and would parse it on the loop. */
+/* Scripts and merges trust the text. Grants that look into it would otherwise parse it on the loop,
+ * so for them the tree is kept. */
 static bool is_sound(akis_doc *data, const akis_workflow *workflow)
 {
-    if (workflow->guards_by_data)
-        return yyjson_is_obj(akis_doc_root(data));
-    aw_str text = akis_doc_text(data);
-    return akis_span_is_object(text) && akis_span_within(text, INT64_MAX).size == text.size;
+    return workflow->guards_by_data ? yyjson_is_obj(akis_doc_root(data))
+                                    : akis_is_json_object(akis_doc_text(data));
 }
 
 akis_instance *akis_decode(const akis_record *record, const akis_workflow *workflow)

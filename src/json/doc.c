@@ -175,6 +175,14 @@ size_t akis_doc_size(const akis_doc *doc)
     return doc ? doc->text.size : 0;
 }
 
+bool akis_is_json_object(aw_str text)
+{
+    yyjson_doc *parsed = read_text(text, &(yyjson_read_err){0});
+    bool is_object = yyjson_is_obj(yyjson_doc_get_root(parsed));
+    yyjson_doc_free(parsed);
+    return is_object;
+}
+
 akis_value *akis_doc_root(akis_doc *doc)
 {
     if (doc && !doc->parsed) {

@@ -31,6 +31,9 @@ aw_str akis_doc_text(const akis_doc *doc);
 size_t akis_doc_size(const akis_doc *doc);
 akis_value *akis_doc_root(akis_doc *doc);
 
+/* For stored text, which may have been damaged. */
+bool akis_is_json_object(aw_str text);
+
 /* The root of a document that may be large, and is then parsed off the loop. May suspend. */
 akis_value *akis_doc_await_root(akis_doc *doc);
 

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { call, set, straight } from './definitions.mjs';
 import { sql } from './lists.mjs';
 import { idle } from './offers.mjs';
-import { assert, latch, mock, serve, tempFolder, until } from './support.mjs';
+import { assert, assertProblem, latch, mock, serve, tempFolder, until } from './support.mjs';
 
 const opening = { amount: 1, customer: { name: 'Ada Lovelace', town: 'Marylebone' }, last: 1 };
 const copiesOf = (akis, text) => sql(akis, 'SELECT data, work FROM instances; SELECT events FROM history').split(text).length - 1;
@@ -84,4 +84,13 @@ test('data that is damaged does not lift a deny that looks into it', async (t) =
   sql(akis, "UPDATE instances SET data = replace(data, ':1', ':?')");
   await akis.up();
   assert.equal((await eve.get()).status, 403);
+});
+
+test('data that is damaged, however little, is not worked on', async (t) => {
+  const akis = await serve(t, idle('w'));
+  const instance = await akis.begin('w', { n: 1 });
+  await akis.stop();
+  sql(akis, "UPDATE instances SET data = replace(data, ':1', ':?')");
+  await akis.up();
+  assertProblem(await instance.fire('write', { m: 1 }), 500, 'Store:Damaged', /data/);
 });
