@@ -79,7 +79,7 @@ static void begin_slice(akis_pacer *pacer, int64_t length_ns)
     aw_timer_start(&pacer->timer, 0, end_slice);
 }
 
-/* Those who wait get as long as all else has taken, or a flood of requests would starve them. */
+/* Those who wait get as long as all else has taken, or a flood of reads would starve them. */
 static void end_slice(aw_timer *timer)
 {
     akis_pacer *pacer = AW_CONTAINER(timer, akis_pacer, timer);

@@ -13,8 +13,9 @@ bool akis_has_room(const akis_room *room, akis_section section)
     const size_t *weights = room->weights;
     if (section != AKIS_FOR_CALLERS)
         return weights[section] < room->limit;
-    return weights[AKIS_FOR_QUEUED] + weights[AKIS_FOR_DUE] + weights[AKIS_FOR_CALLERS] <
-           room->limit * CALLERS_FACTOR;
+    /* A guess only delays the backlog, and is no reason to refuse a caller. */
+    size_t all = weights[AKIS_FOR_QUEUED] + weights[AKIS_FOR_DUE] + weights[AKIS_FOR_CALLERS];
+    return all - room->loading < room->limit * CALLERS_FACTOR;
 }
 
 bool akis_has_room_to_load(const akis_room *room, akis_section section)

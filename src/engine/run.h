@@ -56,6 +56,7 @@ typedef struct akis_run {
     akis_lane *lane;    /* NULL until it is first needed. */
     akis_burden burden; /* From its turn until its next commit. */
     bool writing, in_background;
+    bool is_expected; /* A writer is on its way, and has yet to look at the instance. */
     enum { AKIS_CLEAR, AKIS_UNCOUNTED, AKIS_COUNTING, AKIS_COUNTED } suspicion; /* suspects.c */
     bool has_turn;
     size_t scripts_running;

@@ -237,7 +237,9 @@ static int write_found(void *arg)
     run->holders++;
 
     aw_error err;
+    run->is_expected = true;
     int rc = enter_in_turn(run, &seat, &err);
+    run->is_expected = false;
     if (rc == AW_OK) {
         depart(run, &seat, write_if_waiting(run));
         return AW_OK;
@@ -256,7 +258,7 @@ bool akis_writer_wake_in(akis_engine *engine, akis_section section, const akis_i
     /* A writer that is there tells the sweep of whatever it leaves waiting. */
     akis_run *run = akis_run_hold(engine, id);
     bool attended =
-        (run->writing && !run->acceptance) ||
+        run->is_expected || (run->writing && !run->acceptance) ||
         aw_spawn(engine->writers_scope, "writer", write_found, &(finding){run, section}) == AW_OK;
     akis_run_release(run);
     return attended;

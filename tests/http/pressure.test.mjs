@@ -1,7 +1,10 @@
 // More work than the server can do at once, and the short cuts that admission takes.
 import { execFileSync } from 'node:child_process';
+import net from 'node:net';
+import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { auto, call, code, count, finish, gated, output, straight, workflow } from './definitions.mjs';
+import { act } from './calling.mjs';
+import { after, auto, call, code, count, finish, gated, manual, output, straight, workflow } from './definitions.mjs';
 import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
 const later = { sync: false };
@@ -51,6 +54,31 @@ test('a workflow that computes all it can refuses callers, queues the rest, and 
   await akis.kill();
 });
 
+test('work that waits for its turn takes one place, however often a task asks for it', async (t) => {
+  const asks = act('trigger', { flow: 'heavy', key: 'last', transitionName: 'any' });
+  const akis = await serve(t, [straight('heavy', [spin]), straight('asks', [asks]), gated('light', [])],
+    { args: ['--script-compute', '50s', '--max-runs', '23'] });
+  const unheld = { headers: { prefer: 'wait=0' } };
+  await times(64, () => akis.begin('heavy', {}, unheld));
+  await times(24, () => akis.begin('heavy', {}, later));
+  await akis.begin('heavy', { key: 'last' }, later);
+  const asker = await akis.begin('asks', {}, unheld);
+  await sleep(300);
+  assert.deepEqual([await asker.where(), (await akis.start('light')).status], ['work/B', 200]);
+  await akis.kill();
+});
+
+test('an instance that has yet to be read keeps no caller out', async (t) => {
+  const rule = '(() => { for (const end = Date.now() + 600; Date.now() < end;); return true; })()';
+  const transitions = [manual('go', 'done', { schemas: [{ rule, schema: true }] }), after('late', 'done', 'PT0.2S')];
+  const akis = await serve(t, [workflow('w', { wait: { transitions }, done: finish }), gated('light', [])],
+    { args: ['--max-runs', '2'] });
+  const holdsUpTimer = (await akis.begin('w')).fire('go');
+  await sleep(350);
+  assert.equal((await akis.start('light')).status, 200);
+  await holdsUpTimer;
+});
+
 test('work that has to wait for its turn is all done', async (t) => {
   const slow = { mapping: output('for (const end = Date.now() + 4; Date.now() < end;);') };
   const akis = await serve(t, [straight('slow', [slow, count('n')]), straight('large', [count('n')])]);
@@ -89,6 +117,17 @@ test('large bodies are refused while others fill --max-bodies, and small ones ar
   release.open();
   await held;
   assert.equal((await akis.start('w', sized(199))).status, 200);
+});
+
+test('a body that is slow to arrive gives way once another needs its room', async (t) => {
+  const akis = await serve(t, gated('w', []),
+    { args: ['--max-body', '200KiB', '--max-bodies', '200KiB', '--header-timeout', '200ms'] });
+  const socket = net.connect(new URL(akis.url).port, '127.0.0.1');
+  socket.write(`POST /any HTTP/1.1\r\nHost: localhost\r\nContent-Length: 200000\r\n\r\n${'x'.repeat(199_999)}`);
+  await sleep(300);
+  assert.equal((await akis.start('w', sized(100))).status, 503);
+  assert.equal((await akis.start('w', sized(100))).status, 200);
+  assert.match(await text(socket), /^HTTP\/1\.1 408 .*limit of 200 ms, and others need its room/s);
 });
 
 test('a start that joins the holder of its key has no effect, whatever its own work would have done', async (t) => {

@@ -30,7 +30,8 @@ typedef struct aw_server_options {
     size_t max_body_bytes;   /* 10 MiB; then 413. */
 
     /* For the bodies of all unanswered requests together: 128 MiB, and no less than the last. Past
-     * it, a body of 64 KiB or more gets 503. */
+     * it, a body of 64 KiB or more gets 503, and those that have been arriving for longer than
+     * `header_timeout_ms` get 408. */
     size_t max_held_bytes;
 
     size_t max_connections;    /* 100,000; then 503. */

@@ -44,10 +44,27 @@ static void on_closed(uv_handle_t *handle)
     aw__run_microtasks(aw_loop_current());
 }
 
+static void begin_upload(aw_connection *conn)
+{
+    if (conn->uploading)
+        return;
+    conn->uploading = true;
+    conn->upload_began_ns = aw_now_ns();
+    aw_list_append(&conn->server->uploads, &conn->upload_link);
+}
+
+static void end_upload(aw_connection *conn)
+{
+    if (conn->uploading)
+        aw_list_remove(&conn->server->uploads, &conn->upload_link);
+    conn->uploading = false;
+}
+
 void aw__connection_drop(aw_connection *conn)
 {
     if (conn->state == AW_CLOSING)
         return;
+    end_upload(conn);
     conn->state = AW_CLOSING;
     aw_timer_stop(&conn->timer);
     /* An orderly close would pass half a reply off as a whole one. */
@@ -182,6 +199,7 @@ void aw__connection_send(aw_connection *conn, const aw_str *parts, size_t count,
 static aw_incoming *begin_handling(aw_connection *conn, aw_incoming *incoming)
 {
     aw_timer_stop(&conn->timer);
+    end_upload(conn);
     conn->state = AW_HANDLING;
     conn->handled = incoming;
     conn->parser.incoming = NULL;
@@ -197,6 +215,23 @@ static void refuse(aw_connection *conn, const aw_error *refusal)
     aw__server_refuse(begin_handling(conn, aw__parser_abandon(&conn->parser)), refusal);
 }
 
+/* For when there is no room for a body. Otherwise a few slow clients could keep all others out. */
+static void refuse_slow_uploads(aw_server *server)
+{
+    int64_t limit_ms = server->options.header_timeout_ms;
+    aw_error refusal;
+    aw_error_set(&refusal, 408,
+                 "the request's body did not arrive within the limit of %" PRId64
+                 " ms, and others need its room",
+                 limit_ms);
+    while (server->uploads.first) {
+        aw_connection *oldest = AW_CONTAINER(server->uploads.first, aw_connection, upload_link);
+        if ((aw_now_ns() - oldest->upload_began_ns) / AW__NS_PER_MS < limit_ms)
+            break;
+        refuse(oldest, &refusal);
+    }
+}
+
 static void await_more(aw_connection *conn)
 {
     const aw_server_options *options = &conn->server->options;
@@ -204,6 +239,7 @@ static void await_more(aw_connection *conn)
     if (conn->hung_up) {
         aw__connection_drop(conn);
     } else if (incoming && incoming->has_head) {
+        begin_upload(conn);
         aw_timer_start(&conn->timer, options->idle_timeout_ms, on_timer);
         if (incoming->wants_continue)
             aw__connection_send(conn, &AW_STR("HTTP/1.1 100 Continue\r\n\r\n"), 1, NULL);
@@ -239,6 +275,8 @@ static void parse(aw_connection *conn, aw_str fresh)
         refuse(conn, &refusal);
     else
         aw__server_handle(begin_handling(conn, conn->parser.incoming));
+    if (parsed == AW_PARSED_BADLY && refusal.status == 503)
+        refuse_slow_uploads(conn->server);
 }
 
 static void refuse_as_late(aw_connection *conn)

@@ -16,6 +16,7 @@ struct aw_server {
     size_t connection_count;
     size_t unanswered;
     size_t held_bytes; /* In the bodies of requests. */
+    aw_list uploads;   /* The connections that are in the middle of a body, the oldest first. */
     aw_scope *tasks;
     bool stopped, listener_closed;
     bool overdue; /* Closing, and past the grace period. */
@@ -32,13 +33,15 @@ typedef struct aw_connection {
     aw_link link;
     enum { AW_READING, AW_HANDLING, AW_WRITING, AW_LINGERING, AW_CLOSING } state;
     aw_parser parser;
+    aw_link upload_link;
+    int64_t upload_began_ns;
     aw_incoming *handled;
     aw_buf early; /* What arrived ahead of its turn. */
     size_t early_parsed;
     aw_timer timer;
     size_t writes; /* That are queued. */
     size_t unsent; /* At the last look, to tell a slow reader from a stalled one. */
-    bool keep_alive, hung_up, throttled, timing_head;
+    bool keep_alive, hung_up, throttled, timing_head, uploading;
     bool close_means_end; /* In a reply that only the end of the connection delimits. */
 } aw_connection;
 
