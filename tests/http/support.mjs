@@ -183,8 +183,12 @@ export class Server {
   // The sanitizers report through the exit status, leaks included.
   async stop() {
     if (!this.process || this.process.signalCode === 'SIGKILL' || this.refused) return;
+    const heard = this.log.length;
     this.process.kill('SIGTERM');
-    assert.deepEqual(await this.ended, [0, null], this.log);
+    // ThreadSanitizer defers a signal, and now and then loses it.
+    const again = () => binary.includes('tsan') && !this.log.includes('stopping', heard) && this.process.kill('SIGTERM');
+    const repeating = setInterval(again, 5000);
+    assert.deepEqual(await this.ended.finally(() => clearInterval(repeating)), [0, null], this.log);
   }
 
   // Starts a server that must not come up, and gives what it said.
