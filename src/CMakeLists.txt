@@ -29,4 +29,9 @@ target_compile_options(akis PRIVATE ${STRICT_WARNINGS})
 target_link_libraries(akis PRIVATE akis_core)
 set_target_properties(akis PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                       ENABLE_EXPORTS ON) # For names in the watchdog's backtraces.
+if(NOT AKIS_SANITIZE) # The sanitizers bring their own allocator.
+  find_package(mimalloc 2 REQUIRED)
+  target_link_libraries(akis PRIVATE -Wl,--no-as-needed mimalloc)
+  set_target_properties(akis akis_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
 install(TARGETS akis)

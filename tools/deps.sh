@@ -139,7 +139,8 @@ need_library() {
 
 need_build_tools() {
     need_packages gcc libc6-dev cmake ninja-build pkgconf dpkg-dev curl ca-certificates \
-        libuv1-dev libcurl4-openssl-dev libsqlite3-dev libpq-dev libssl-dev libpcre2-dev tzdata
+        libuv1-dev libcurl4-openssl-dev libsqlite3-dev libpq-dev libssl-dev libpcre2-dev \
+        libmimalloc-dev tzdata
     need_library llhttp 'libllhttp >= 9.1'
     need_library yyjson 'yyjson >= 0.10'
     need_library quickjs-ng 'qjs >= 0.18'

@@ -320,7 +320,38 @@ static void an_open_remote_does_not_stop_a_virtual_clock(void)
     pthread_detach(thread);
 }
 
+static atomic_int idle_threads;
+
+static void count_idle_thread(void)
+{
+    idle_threads += !aw_on_loop();
+}
+
+static int work_twice_with_a_rest(void *arg)
+{
+    pool = aw_pool_new(1, 0);
+    offload_meeting(arg);
+    while (!idle_threads)
+        aw_sleep(10);
+    offload_meeting(arg);
+    aw_pool_free(pool);
+    return AW_OK;
+}
+
+static void a_thread_tells_that_it_is_idle_and_then_serves_again(void **state)
+{
+    (void)state;
+    pthread_barrier_t open;
+    pthread_barrier_init(&open, NULL, 1);
+    aw_loop *loop = aw_loop_new(&(aw_loop_options){.on_idle_thread = count_idle_thread});
+    assert_ok(aw_loop_run(loop, work_twice_with_a_rest, &open));
+    aw_loop_free(loop);
+    pthread_barrier_destroy(&open);
+    assert_int_equal(idle_threads, 1);
+}
+
 RUN_TESTS(TEST(the_pool_grows_while_its_threads_block),
+          cmocka_unit_test(a_thread_tells_that_it_is_idle_and_then_serves_again),
           TEST(background_threads_are_all_held_back_alike),
           TEST(cancelling_drops_queued_work_and_keeps_the_result_of_running_work),
           TEST(work_that_waits_long_for_a_thread_is_counted),

@@ -1,6 +1,7 @@
 #include "cli/diagnosis.h"
 
 #include "base/log.h"
+#include "cli/memory.h"
 
 #include <aw/diagnosis.h>
 
@@ -30,7 +31,8 @@ static void log_blockage(const aw_blockage *blockage, void *arg)
 
 aw_loop *akis_loop_new(void)
 {
-    return aw_loop_new(&(aw_loop_options){.slow_ms = BLOCKED_MS, .on_blocked = log_blockage});
+    return aw_loop_new(&(aw_loop_options){
+        .slow_ms = BLOCKED_MS, .on_blocked = log_blockage, .on_idle_thread = akis_return_memory});
 }
 
 int akis_diagnose(void *unused)

@@ -1,5 +1,9 @@
+/* Gives the system back what a burst of work has left in the allocator, which has a heap for each
+ * thread. */
 #pragma once
 
-/* A task that gives the system back what a burst of work has left in malloc's free lists. It runs
- * until it is cancelled. */
-int akis_return_memory(void *unused);
+/* For the calling thread. */
+void akis_return_memory(void);
+
+/* A task that does so for the loop's, until it is cancelled. */
+int akis_return_memory_in_lulls(void *unused);

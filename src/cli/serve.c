@@ -166,7 +166,7 @@ static void serve_until_signal(server *s)
     akis_log_writer_start();
     aw_scope *chores = aw_scope_new();
     aw_spawn(chores, "diagnosis", akis_diagnose, NULL);
-    aw_spawn(chores, "returning memory", akis_return_memory, NULL);
+    aw_spawn(chores, "returning memory", akis_return_memory_in_lulls, NULL);
 
     aw_scope_close(signals);
     akis_log("info", "stopping");

@@ -32,6 +32,8 @@ typedef struct aw_loop_options {
     void *arg;
 
     int64_t slow_query_ms; /* Default 500. */
+    /* Called on a pool's thread once it has had no work for a second: to empty its caches. */
+    void (*on_idle_thread)(void);
 } aw_loop_options;
 
 /* `options` may be NULL, and a zero member means its default. Ignores SIGPIPE for the process.

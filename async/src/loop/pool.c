@@ -6,11 +6,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { BACKGROUND_NICENESS = 10 };
+enum { BACKGROUND_NICENESS = 10, IDLE_SECONDS = 1 };
 
 struct aw_pool {
     aw_loop *loop;
     size_t max_threads, max_queued;
+    void (*on_idle)(void);
     int niceness; /* Of a background pool. Threads start one another, and would inherit theirs. */
     bool background;
     size_t load; /* Work that the loop has not heard the end of. */
@@ -56,6 +57,25 @@ static void unlock_with_seeker(aw_pool *pool)
         pthread_cond_signal(&pool->called);
 }
 
+/* The caller holds the lock. */
+static void sleep_until_called(aw_pool *pool)
+{
+    void (*on_idle)(void) = pool->on_idle;
+    struct timespec idle_at;
+    clock_gettime(CLOCK_MONOTONIC, &idle_at);
+    idle_at.tv_sec += IDLE_SECONDS;
+    while (!pool->calls && !pool->closing) {
+        if (!on_idle) {
+            pthread_cond_wait(&pool->called, &pool->lock);
+        } else if (pthread_cond_clockwait(&pool->called, &pool->lock, CLOCK_MONOTONIC, &idle_at)) {
+            pthread_mutex_unlock(&pool->lock);
+            on_idle();
+            on_idle = NULL;
+            pthread_mutex_lock(&pool->lock);
+        }
+    }
+}
+
 /* Takes the next work, or gives NULL when the pool closes. The caller holds the lock, and seeks. */
 static aw_work *seek(aw_pool *pool, aw_spinner *spinner)
 {
@@ -69,8 +89,7 @@ static aw_work *seek(aw_pool *pool, aw_spinner *spinner)
         }
         pool->seeking--;
         pool->sleeping++;
-        while (!pool->calls && !pool->closing)
-            pthread_cond_wait(&pool->called, &pool->lock);
+        sleep_until_called(pool);
         pool->calls--;
     }
     if (pool->closing)
@@ -108,7 +127,10 @@ aw_pool *aw_pool_new(size_t max_threads, size_t max_queued)
     if (max_threads == 0)
         aw_panic("a pool needs at least one thread");
     aw_pool *pool = aw_alloc(sizeof *pool);
-    *pool = (aw_pool){aw__loop(), max_threads, max_queued,
+    *pool = (aw_pool){aw__loop(),
+                      max_threads,
+                      max_queued,
+                      aw__loop()->options.on_idle_thread,
                       .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                       .called = PTHREAD_COND_INITIALIZER};
     return pool;
