@@ -52,9 +52,10 @@ async function offer(call, rate, seconds) {
 
 // Throughput is that of the second half, when the excess has piled up.
 async function observe(server, seconds) {
-  const look = async () => ({ memory: peakMemory(server), count: await completed('computing'), at: performance.now() });
+  const look = () => ({ memory: peakMemory(server), at: Date.now() });
   const [half, end] = await Promise.all([500, 1000].map((ms) => sleep(ms * seconds).then(look)));
-  return { rate: 1000 * (end.count - half.count) / (end.at - half.at), memories: [half.memory, end.memory] };
+  const finished = `SELECT count(*) FROM instances WHERE flow = 'computing' AND completed_at BETWEEN ${half.at} AND ${end.at}`;
+  return { rate: () => 1000 * server.read(finished) / (end.at - half.at), memories: [half.memory, end.memory] };
 }
 
 async function measure(server, crowd, work, sync, seconds) {
@@ -69,7 +70,7 @@ async function measure(server, crowd, work, sync, seconds) {
   await drain('computing', before + offered.waits.length);
 
   const percent = (share) => `${(100 * share).toFixed(0)}%`;
-  return [`${work.title}, ${sync ? 'sync' : 'async'}`, capacity.toFixed(0), percent(observed.rate / capacity),
+  return [`${work.title}, ${sync ? 'sync' : 'async'}`, capacity.toFixed(0), percent(observed.rate() / capacity),
     percent(1 - offered.waits.length / offered.made), `${percentile(offered.waits, 0.5).toFixed(0)} ms`,
     `${observed.memories.map((mb) => mb.toFixed(0)).join(', ')} MB`, `${others.toFixed(1)} ms`];
 }
