@@ -1,10 +1,14 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(akis VERSION 0.1.0 LANGUAGES C)
 
 option(AKIS_TESTS "Build the tests" OFF)
 set(AKIS_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
-set(CMAKE_C_STANDARD 11)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Akis needs GCC 16, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}")
+endif()
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2 -g) # Assertions stay on: a wrong state must not reach the disk.

@@ -1,24 +1,7 @@
-# embed_javascript(PARAMETERS FILE...): adds the files to the table that script/js_web.c includes.
-function(embed_javascript parameters)
-  foreach(file IN LISTS ARGN)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-    cmake_path(GET file STEM name)
-    file(READ ${file} text HEX)
-    string(REGEX REPLACE "(..)" "\\\\x\\1" text "${text}")
-    string(APPEND javascript_files "{\"${name}\", \"${parameters}\", \"${text}\"},\n")
-  endforeach()
-  set(javascript_files "${javascript_files}" PARENT_SCOPE)
-endfunction()
-
-file(GLOB web_files CONFIGURE_DEPENDS script/web/*.js)
-embed_javascript("native" script/prelude.js)
-embed_javascript("native, require, share, allowOverrides, ExactNumber" ${web_files})
-file(CONFIGURE OUTPUT javascript_files.inc CONTENT "${javascript_files}")
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(akis_core STATIC ${sources})
-target_include_directories(akis_core PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(akis_core PUBLIC .)
 target_compile_definitions(akis_core PUBLIC AKIS_VERSION="${PROJECT_VERSION}")
 target_compile_options(akis_core PRIVATE ${STRICT_WARNINGS})
 target_link_libraries(akis_core PUBLIC aw-sqlite aw deps::yyjson

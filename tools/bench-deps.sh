@@ -10,23 +10,7 @@ need_conda() {
     quietly micromamba create -y -p "$DEPS/$1" -c conda-forge "${@:2}"
 }
 
-# Restate's SDK stalls on the Node.js that Debian has, and node:sqlite is missing from it.
-need_recent_node() {
-    PATH=$DEPS/node/bin:$PATH
-    node -e 'process.exitCode = Number(parseInt(process.versions.node) < 24)' 2>/dev/null ||
-        need_conda node nodejs=24
-    hash -r
-}
-
-# The peers' packages. No install script is run: one of them reports each install to its vendor.
-need_sdks() {
-    local installed=bench/node_modules/installed-lock.json
-    ! cmp -s bench/package-lock.json $installed || return 0
-    need_command npm npm
-    say "installing the peers' packages from npm"
-    quietly npm ci --prefix bench --ignore-scripts --no-audit --no-fund --no-update-notifier
-    cp bench/package-lock.json $installed
-}
+need_sdks() { need_npm_packages bench; }
 
 need_temporal() {
     need_conda temporal temporalio-cli=1.7.0

@@ -42,8 +42,23 @@ need_packages() {
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
-# need_command COMMAND PACKAGE: a copy that is already on PATH will do, wherever it came from.
-need_command() { command -v "$1" >/dev/null || need_packages "$2"; }
+# need_version NAME VERSION COMMAND...: the command must print that version or a later one.
+need_version() {
+    local found
+    found=$("${@:3}" 2>/dev/null | grep -Eom 1 '[0-9]+(\.[0-9]+)*') || found=
+    printf '%s\n' "$2" "$found" | sort -CV || die "this needs $1 $2 or later; $3 is ${found:-missing}"
+}
+
+need_node() { need_version Node.js 26 node --version; }
+
+# need_npm_packages FOLDER. No install script is run: one reports each install to its vendor.
+need_npm_packages() {
+    local installed=$1/node_modules/installed-lock.json
+    ! cmp -s "$1/package-lock.json" "$installed" || return 0
+    say "installing the packages of $1/ from npm"
+    quietly npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --no-update-notifier
+    cp "$1/package-lock.json" "$installed"
+}
 
 debian_mirror() {
     apt_update
@@ -81,7 +96,7 @@ static_library() {
     local name=$1
     shift
     printf '%s\n' "$@" | xargs -P "$(nproc)" -n 1 \
-        cc -std=gnu11 -O2 -fPIC -fno-semantic-interposition -funsigned-char -w \
+        cc -O2 -fPIC -fno-semantic-interposition -funsigned-char -w \
         -DNDEBUG -D_GNU_SOURCE -c
     ar rcs "lib$name.a" ./*.o
     mv "lib$name.a" "$DEPS/lib/"
@@ -138,7 +153,9 @@ need_library() {
 }
 
 need_build_tools() {
-    need_packages gcc libc6-dev cmake ninja-build pkgconf dpkg-dev curl ca-certificates \
+    need_version GCC 16 cc -dumpfullversion
+    need_version CMake 4.4 cmake --version
+    need_packages libc6-dev ninja-build pkgconf dpkg-dev curl ca-certificates \
         libuv1-dev libcurl4-openssl-dev libsqlite3-dev libpq-dev libssl-dev libpcre2-dev \
         libmimalloc-dev tzdata
     need_library llhttp 'libllhttp >= 9.1'

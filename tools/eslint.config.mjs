@@ -21,7 +21,7 @@ export default [
   { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
   { files: ['**/*.js'], languageOptions: { globals: readonly(WEB) } },
   {
-    // Each of these is the body of a function: see src/CMakeLists.txt.
+    // Each of these is the body of a function: see src/script/js_files.c.
     files: ['src/script/**/*.js'],
     languageOptions: { sourceType: 'commonjs', globals: readonly('native') },
     rules: { 'no-control-regex': 'off', 'no-redeclare': ['error', { builtinGlobals: false }] },

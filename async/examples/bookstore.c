@@ -14,48 +14,45 @@ static int64_t books = 100, max_threads = 100;
 static atomic_int in_stock, threads;
 static aw_pool *pool;
 
-static void count_stock(void)
+static void count_stock()
 {
-    static _Thread_local bool seen;
+    static thread_local bool seen;
     threads += !seen;
     seen = true;
     in_stock++;
 }
 
-static aw_promise *on_answer(void *value, void *arg)
+static aw_promise *on_answer(void *, void *)
 {
-    (void)value, (void)arg;
     count_stock();
-    return NULL;
+    return nullptr;
 }
 
-static aw_promise *query_awaited(void)
+static aw_promise *query_awaited()
 {
-    aw_promise *wait = aw_after(1000), *query = aw_then(wait, on_answer, NULL);
+    aw_promise *wait = aw_after(1000), *query = aw_then(wait, on_answer, nullptr);
     aw_promise_unref(wait);
     return query;
 }
 
-static int block(void *arg, const aw_cancel *cancel)
+static int block(void *, const aw_cancel *)
 {
-    (void)arg, (void)cancel;
     sleep(1);
     count_stock();
     return AW_OK;
 }
 
-static int offload(void *arg, aw_error *err)
+static int offload(void *arg, aw_error *)
 {
-    (void)err;
-    return aw_offload(pool, block, arg, NULL);
+    return aw_offload(pool, block, arg, nullptr);
 }
 
-static aw_promise *query_offloaded(void)
+static aw_promise *query_offloaded()
 {
-    return aw_async(NULL, "query", offload, NULL);
+    return aw_async(nullptr, "query", offload, nullptr);
 }
 
-static int check_all(const char *how, aw_promise *(*query)(void))
+static int check_all(const char *how, aw_promise *(*query)())
 {
     in_stock = threads = 0;
     int64_t began_ns = aw_now_ns();
@@ -63,7 +60,7 @@ static int check_all(const char *how, aw_promise *(*query)(void))
     aw_promise **queries = aw_alloc(sizeof(aw_promise *[count]));
     for (size_t i = 0; i < count; i++)
         queries[i] = query();
-    int rc = aw_join(aw_all(queries, count, AW_CANCEL_LOSERS), NULL);
+    int rc = aw_join(aw_all(queries, count, AW_CANCEL_LOSERS), nullptr);
     aw_promise_unref_all(queries, count);
     free(queries);
     printf("%s: %d books, %d ms, %d thread%s\n", how, in_stock, (int)aw_ms_since(began_ns), threads,

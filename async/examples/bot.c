@@ -15,34 +15,30 @@ static void write_query(int64_t rows)
                     (long long)rows);
 }
 
-static int call_sqlite(void *arg, const aw_cancel *cancel)
+static int call_sqlite(void *, const aw_cancel *)
 {
-    (void)arg, (void)cancel;
     sqlite3 *db;
-    int failed = sqlite3_open(":memory:", &db) || sqlite3_exec(db, sql, NULL, NULL, NULL);
+    int failed = sqlite3_open(":memory:", &db) || sqlite3_exec(db, sql, nullptr, nullptr, nullptr);
     sqlite3_close(db);
     return failed ? AW_IO : AW_OK;
 }
 
-static int direct(void *arg, aw_error *err)
+static int direct(void *arg, aw_error *)
 {
-    (void)err;
-    return call_sqlite(arg, NULL);
+    return call_sqlite(arg, nullptr);
 }
 
-static int offloaded(void *arg, aw_error *err)
+static int offloaded(void *arg, aw_error *)
 {
-    (void)err;
     int result;
     return aw_offload(aw_compute_pool(), call_sqlite, arg, &result) ?: result;
 }
 
-static int driver(void *arg, aw_error *err)
+static int driver(void *, aw_error *err)
 {
-    (void)arg;
-    aw_db *db = NULL;
+    aw_db *db = nullptr;
     int rc = aw_sqlite_open(":memory:", &(aw_db_options){.timeout_ms = AW_FOREVER}, &db, err);
-    rc = rc ?: aw_db_query(db, sql, AW_NO_PARAMS, NULL, err);
+    rc = rc ?: aw_db_query(db, sql, AW_NO_PARAMS, nullptr, err);
     aw_db_close(db);
     return rc;
 }
@@ -63,16 +59,15 @@ static int beside_heartbeat(const char *name, aw_async_fn query)
     int64_t began_ns = aw_now_ns();
     aw_scope *scope = aw_scope_enter(AW_FOREVER);
     int rc = aw_spawn(scope, "heartbeat", heartbeat, &worst_lag_ms);
-    rc = rc ?: aw_join(aw_async(scope, name, query, NULL), NULL) ?: aw_yield();
+    rc = rc ?: aw_join(aw_async(scope, name, query, nullptr), nullptr) ?: aw_yield();
     aw_scope_cancel(scope);
     aw_scope_close(scope);
     printf("%s: query %d ms, lag %d ms\n", name, (int)aw_ms_since(began_ns), worst_lag_ms);
     return rc;
 }
 
-static int run(void *arg)
+static int run(void *)
 {
-    (void)arg;
     return beside_heartbeat("direct", direct)
                ?: beside_heartbeat("offloaded", offloaded) ?: beside_heartbeat("driver", driver);
 }
@@ -83,10 +78,10 @@ int main(int argc, char **argv)
     if (argc > 1 && (!aw_str_to_int(aw_str_of(argv[1]), &seconds) || seconds > 3600))
         return fputs("usage: bot [SECONDS]\n", stderr), 2;
     write_query(sample); /* To learn how many rows take that long on this machine. */
-    call_sqlite(NULL, NULL);
+    call_sqlite(nullptr, nullptr);
     write_query(sample * seconds * 1000 / ((int)aw_ms_since(began_ns) + 1));
 
-    int rc = aw_run(run, NULL);
+    int rc = aw_run(run, nullptr);
     free(sql);
     return rc != AW_OK;
 }

@@ -6,7 +6,7 @@
 
 static int print_lines(const char *path, aw_error *err)
 {
-    aw_lines *lines = NULL;
+    aw_lines *lines = nullptr;
     int rc = aw_lines_open(path, 1024, &lines, err);
     for (aw_str line; rc == AW_OK && (rc = aw_lines_next(lines, &line, err)) == AW_OK;)
         printf("  %s\n", line.data);
@@ -14,9 +14,8 @@ static int print_lines(const char *path, aw_error *err)
     return rc == AW_CLOSED ? AW_OK : rc;
 }
 
-static int run(void *arg)
+static int run(void *)
 {
-    (void)arg;
     char *path = aw_format("stock-%d.csv", getpid());
     aw_error err;
     int rc = aw_file_write(path, AW_STR("title,copies\nTutunamayanlar,3\nSolaris,0\n"), &err);
@@ -31,7 +30,7 @@ static int run(void *arg)
     return rc;
 }
 
-int main(void)
+int main()
 {
-    return aw_run(run, NULL) != AW_OK;
+    return aw_run(run, nullptr) != AW_OK;
 }

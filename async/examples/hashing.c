@@ -8,9 +8,8 @@ enum { ROUNDS = 200000, CHAINS = 32 };
 
 static unsigned char sums[CHAINS][AW_SHA256_BYTES];
 
-static int hash_chain(size_t index, void *arg)
+static int hash_chain(size_t index, void *)
 {
-    (void)arg;
     unsigned char sum[AW_SHA256_BYTES] = {(unsigned char)index};
     for (int round = 0; round < ROUNDS; round++)
         aw_sha256((aw_str){(char *)sum, sizeof sum}, sum);
@@ -18,9 +17,8 @@ static int hash_chain(size_t index, void *arg)
     return AW_OK;
 }
 
-static int hash_first(void *arg, const aw_cancel *cancel)
+static int hash_first(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     return hash_chain(0, arg);
 }
 
@@ -40,7 +38,7 @@ static int run(void *arg)
     int rc = hash_chain(0, arg);
     began_ns = report("one chain, direct", began_ns, 0);
 
-    rc = rc ?: aw_offload(aw_compute_pool(), hash_first, arg, NULL);
+    rc = rc ?: aw_offload(aw_compute_pool(), hash_first, arg, nullptr);
     began_ns = report("one chain, offloaded", began_ns, 0);
 
     for (size_t i = 0; i < CHAINS; i++)
@@ -53,7 +51,7 @@ static int run(void *arg)
     return rc;
 }
 
-int main(void)
+int main()
 {
-    return aw_run(run, NULL) != AW_OK;
+    return aw_run(run, nullptr) != AW_OK;
 }

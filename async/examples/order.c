@@ -3,18 +3,16 @@
 
 #include <stdio.h>
 
-static aw_promise *print(void *value, void *text)
+static aw_promise *print(void *, void *text)
 {
-    (void)value;
     fputs(text, stdout);
-    return NULL;
+    return nullptr;
 }
 
-static int run(void *arg)
+static int run(void *)
 {
-    (void)arg;
     aw_promise *timer = aw_after(0), *resolved = aw_promise_new();
-    aw_promise_resolve(resolved, NULL, NULL);
+    aw_promise_resolve(resolved, nullptr, nullptr);
 
     fputs("1 ", stdout);
     aw_promise_unref(aw_then(timer, print, "2\n"));
@@ -26,7 +24,7 @@ static int run(void *arg)
     return AW_OK;
 }
 
-int main(void)
+int main()
 {
-    return aw_run(run, NULL);
+    return aw_run(run, nullptr);
 }

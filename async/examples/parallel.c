@@ -3,18 +3,17 @@
 
 #include <stdio.h>
 
-static void answer_slowly(aw_request *request, void *arg)
+static void answer_slowly(aw_request *request, void *)
 {
-    (void)arg;
     aw_sleep(300);
-    aw_reply(request, 200, (aw_headers){0}, AW_STR("done"));
+    aw_reply(request, 200, (aw_headers){}, AW_STR("done"));
 }
 
 static int in_turn(aw_client *client, const aw_fetch_request *request, aw_error *err)
 {
     int rc = AW_OK;
     for (int i = 0; rc == AW_OK && i < 3; i++) {
-        aw_response *response = NULL;
+        aw_response *response = nullptr;
         rc = aw_fetch(client, request, &response, err);
         aw_response_free(response);
     }
@@ -25,7 +24,7 @@ static int together(aw_client *client, const aw_fetch_request *request, aw_error
 {
     aw_promise *fetches[3];
     for (int i = 0; i < 3; i++)
-        fetches[i] = aw_fetch_start(client, NULL, request);
+        fetches[i] = aw_fetch_start(client, nullptr, request);
     int rc = aw_join(aw_all(fetches, 3, AW_CANCEL_LOSERS), err);
     aw_promise_unref_all(fetches, 3);
     return rc;
@@ -39,7 +38,7 @@ static int run(void *err)
     if (rc != AW_OK)
         return rc;
     char *url = aw_format("http://127.0.0.1:%d/", aw_server_port(server));
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
 
     int64_t began_ns = aw_now_ns();
     rc = in_turn(client, &(aw_fetch_request){.url = url}, err);
@@ -55,7 +54,7 @@ static int run(void *err)
     return rc;
 }
 
-int main(void)
+int main()
 {
     aw_error err;
     if (aw_run(run, &err) == AW_OK)

@@ -7,15 +7,14 @@
 static int received;
 
 /* Too busy for the first request of each trial. */
-static void partner(aw_request *request, void *arg)
+static void partner(aw_request *request, void *)
 {
-    (void)arg;
     static const aw_header busy[] = {{"Retry-After", "1"},
                                      {"Content-Type", "application/problem+json"}};
     if (received++ == 0)
         aw_reply(request, 503, (aw_headers){busy, AW_COUNT(busy)}, AW_STR("{\"title\":\"Busy\"}"));
     else
-        aw_reply(request, 200, (aw_headers){0}, AW_STR("done"));
+        aw_reply(request, 200, (aw_headers){}, AW_STR("done"));
 }
 
 /* Returns how often the request was sent. */
@@ -26,12 +25,12 @@ static int trial(aw_client *client, const char *name, aw_fetch_request request)
     received = 0;
     int64_t began_ns = aw_now_ns();
 
-    aw_response *response = NULL;
+    aw_response *response = nullptr;
     aw_str body;
     aw_error err;
     int rc = aw_fetch(client, &request, &response, &err);
     if (rc == AW_OK)
-        rc = aw_response_check(response, &body, NULL, &err);
+        rc = aw_response_check(response, &body, nullptr, &err);
 
     printf("%s: %s, sent %s, %d ms\n", name, rc == AW_OK ? body.data : err.message,
            received == 1 ? "once" : "twice", (int)((aw_now_ns() - began_ns) / 1000000));
@@ -39,9 +38,8 @@ static int trial(aw_client *client, const char *name, aw_fetch_request request)
     return received;
 }
 
-static int run(void *arg)
+static int run(void *)
 {
-    (void)arg;
     aw_server *server;
     aw_error err;
     if (aw_server_listen("127.0.0.1", 0, &(aw_server_options){.handle = partner}, &server, &err)) {
@@ -49,7 +47,7 @@ static int run(void *arg)
         return err.status;
     }
     char *url = aw_format("http://127.0.0.1:%d/orders", aw_server_port(server));
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
 
     aw_fetch_request get = {.url = url};
     aw_fetch_request post = {.url = url, .json = AW_STR("{\"book\":7}")};
@@ -64,10 +62,10 @@ static int run(void *arg)
     return right ? AW_OK : AW_UNKNOWN;
 }
 
-int main(void)
+int main()
 {
-    aw_loop *loop = aw_loop_new(NULL);
-    int rc = aw_loop_run(loop, run, NULL);
+    aw_loop *loop = aw_loop_new(nullptr);
+    int rc = aw_loop_run(loop, run, nullptr);
     aw_loop_free(loop);
     return rc == AW_OK ? 0 : 1;
 }

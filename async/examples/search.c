@@ -9,14 +9,13 @@ static int port;
 static aw_latest typing, searching;
 
 /* Short queries match more, and take longer: the answers come in the wrong order. */
-static void serve_search(aw_request *request, void *arg)
+static void serve_search(aw_request *request, void *)
 {
-    (void)arg;
     const char *query = request->target + 1;
     printf("asked: %s\n", query);
     aw_sleep(strlen(query) < 3 ? 1500 : strlen(query) < 5 ? 800 : 50);
     printf("answered: %s\n", query);
-    aw_reply(request, 200, (aw_headers){0}, aw_str_of(query));
+    aw_reply(request, 200, (aw_headers){}, aw_str_of(query));
 }
 
 typedef struct {
@@ -28,7 +27,7 @@ static int ask(void *arg)
 {
     search *s = arg;
     char *url = aw_format("http://127.0.0.1:%d/%s", port, s->query);
-    int rc = aw_fetch(client, &(aw_fetch_request){.url = url}, &s->response, NULL);
+    int rc = aw_fetch(client, &(aw_fetch_request){.url = url}, &s->response, nullptr);
     free(url);
     return rc;
 }
@@ -42,16 +41,15 @@ static int on_input(void *text)
     return AW_OK;
 }
 
-static int run(void *arg)
+static int run(void *)
 {
-    (void)arg;
     aw_server *server;
     aw_server_options options = {.handle = serve_search, .in_task = true};
-    int rc = aw_server_listen("127.0.0.1", 0, &options, &server, NULL);
+    int rc = aw_server_listen("127.0.0.1", 0, &options, &server, nullptr);
     if (rc != AW_OK)
         return rc;
     port = aw_server_port(server);
-    client = aw_client_new(NULL);
+    client = aw_client_new(nullptr);
 
     char *inputs[] = {"s", "so", "sol", "sola", "solar", "solaris"};
     aw_scope *scope = aw_scope_enter(AW_FOREVER);
@@ -64,7 +62,7 @@ static int run(void *arg)
     return rc;
 }
 
-int main(void)
+int main()
 {
-    return aw_run(run, NULL) != AW_OK;
+    return aw_run(run, nullptr) != AW_OK;
 }

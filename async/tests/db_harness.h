@@ -10,20 +10,20 @@ static const char insert[] = "INSERT INTO t (n) VALUES ($1)";
 static inline void execute(aw_db *db, const char *sql)
 {
     aw_error err;
-    if (aw_db_execute(db, sql, AW_NO_PARAMS, NULL, &err) != AW_OK)
+    if (aw_db_execute(db, sql, AW_NO_PARAMS, nullptr, &err) != AW_OK)
         fail_msg("%s: %s", sql, err.message);
 }
 
 static inline int add_key(aw_db *db, int64_t key)
 {
-    return aw_db_execute(db, insert, AW_PARAMS(aw_int(key)), NULL, NULL);
+    return aw_db_execute(db, insert, AW_PARAMS(aw_int(key)), nullptr, nullptr);
 }
 
 static inline aw_txn *begin_with_key(aw_db *db, int64_t key)
 {
-    aw_txn *txn = NULL;
-    assert_ok(aw_db_begin(db, &txn, NULL));
-    assert_ok(aw_txn_query(txn, insert, AW_PARAMS(aw_int(key)), NULL, NULL));
+    aw_txn *txn = nullptr;
+    assert_ok(aw_db_begin(db, &txn, nullptr));
+    assert_ok(aw_txn_query(txn, insert, AW_PARAMS(aw_int(key)), nullptr, nullptr));
     return txn;
 }
 
@@ -42,8 +42,8 @@ static inline int64_t query_int(aw_db *db, const char *sql)
 static inline void expect_keys(aw_db *db, const char *expected)
 {
     aw_rows rows;
-    aw_buf keys = {0};
-    assert_ok(aw_db_query(db, "SELECT n FROM t ORDER BY n", AW_NO_PARAMS, &rows, NULL));
+    aw_buf keys = {};
+    assert_ok(aw_db_query(db, "SELECT n FROM t ORDER BY n", AW_NO_PARAMS, &rows, nullptr));
     for (size_t i = 0; i < rows.count; i++)
         aw_buf_printf(&keys, i ? " %d" : "%d", (int)aw_row(&rows, i)->integer);
     assert_string_equal(aw_buf_str(&keys).data, expected);
@@ -72,7 +72,7 @@ typedef struct {
 static inline int run_side_call(void *arg)
 {
     side_call *call = arg;
-    call->rc = call->run(call->db, call->sql, AW_NO_PARAMS, NULL, NULL);
+    call->rc = call->run(call->db, call->sql, AW_NO_PARAMS, nullptr, nullptr);
     call->ended = true;
     return AW_OK;
 }

@@ -14,7 +14,7 @@
 #include <cmocka.h>
 
 struct test_body {
-    void (*run)(void);
+    void (*run)();
     bool virtual_clock;
 };
 
@@ -39,10 +39,10 @@ static inline void run_on_loop(void **state)
 #define VIRTUAL_TEST(fn) LOOP_TEST(fn, true)
 
 #define RUN_TESTS(...)                                                                             \
-    int main(void)                                                                                 \
+    int main()                                                                                     \
     {                                                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
-        return cmocka_run_group_tests(tests, NULL, NULL);                                          \
+        return cmocka_run_group_tests(tests, nullptr, nullptr);                                    \
     }
 
 #define assert_ok(rc) assert_int_equal(rc, AW_OK)

@@ -5,13 +5,13 @@
 
 #include <arpa/inet.h>
 
-#define NO_HEADERS ((aw_headers){0})
+#define NO_HEADERS ((aw_headers){})
 #define HEADER(name, value) ((aw_headers){&(aw_header){name, value}, 1})
 
 static inline aw_server *listen_on_loopback(aw_server_options options)
 {
-    aw_server *made = NULL;
-    assert_ok(aw_server_listen("127.0.0.1", 0, &options, &made, NULL));
+    aw_server *made = nullptr;
+    assert_ok(aw_server_listen("127.0.0.1", 0, &options, &made, nullptr));
     return made;
 }
 
@@ -32,7 +32,7 @@ static inline const char *url_at(int port, const char *path)
 static inline void expect_fetch(aw_client *client, aw_fetch_request request, int result,
                                 const char *text)
 {
-    aw_response *response = NULL;
+    aw_response *response = nullptr;
     aw_error err;
     int rc = aw_fetch(client, &request, &response, &err);
     assert_contains(rc == AW_OK ? response->body.data : err.message, text);

@@ -49,27 +49,27 @@ static inline int listen_on_loopback(int *port)
 
 /* It gets a session of its own, out of reach of a signal to the test's group. PostgreSQL refuses to
  * run as root. */
-static inline _Noreturn void become_keeper(int input, int output, int port)
+[[noreturn]] static inline void become_keeper(int input, int output, int port)
 {
     char port_text[16];
     snprintf(port_text, sizeof port_text, "%d", port);
     const struct passwd *user = getpwnam("nobody");
-    bool unprivileged = geteuid() != 0 || (user && setgroups(0, NULL) == 0 &&
+    bool unprivileged = geteuid() != 0 || (user && setgroups(0, nullptr) == 0 &&
                                            setgid(user->pw_gid) == 0 && setuid(user->pw_uid) == 0);
     if (unprivileged && setsid() >= 0 && chdir("/") == 0 && dup2(input, STDIN_FILENO) >= 0 &&
         dup2(output, STDOUT_FILENO) >= 0)
-        execl("/bin/sh", "sh", "-c", postgres_keeper, port_text, NULL);
+        execl("/bin/sh", "sh", "-c", postgres_keeper, port_text, nullptr);
     _exit(1);
 }
 
-static inline void stop_postgres(void)
+static inline void stop_postgres()
 {
     close(postgres.lifeline);
-    waitpid(postgres.keeper, NULL, 0);
+    waitpid(postgres.keeper, nullptr, 0);
 }
 
 /* Before main, because it would block a loop. */
-__attribute__((constructor)) static void start_postgres(void)
+[[gnu::constructor]] static void start_postgres()
 {
     int lifeline[2], ready[2];
     assert_int_equal(pipe2(lifeline, O_CLOEXEC) | pipe2(ready, O_CLOEXEC), 0);
@@ -80,7 +80,7 @@ __attribute__((constructor)) static void start_postgres(void)
     close(lifeline[0]);
     close(ready[1]);
     postgres.lifeline = lifeline[1];
-    if (read(ready[0], &(char){0}, 1) != 1)
+    if (read(ready[0], &(char){}, 1) != 1)
         aw_panic("PostgreSQL did not start. Is the package postgresql installed?");
     close(ready[0]);
     assert_int_equal(atexit(stop_postgres), 0);

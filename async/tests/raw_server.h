@@ -30,7 +30,7 @@ static inline bool raw_read_request(int fd)
             return false;
         text[size += (size_t)got] = '\0';
         const char *end = strstr(text, "\r\n\r\n"), *length = strstr(text, "Content-Length: ");
-        if (end && strlen(end + 4) == (length ? strtoul(length + 16, NULL, 10) : 0))
+        if (end && strlen(end + 4) == (length ? strtoul(length + 16, nullptr, 10) : 0))
             return true;
     }
 }
@@ -51,12 +51,12 @@ static inline void raw_converse(raw_server *raw, int fd)
 static inline void *raw_serve(void *arg)
 {
     raw_server *raw = arg;
-    for (int fd; (fd = accept(raw->listener, NULL, NULL)) >= 0; raw->closed++) {
+    for (int fd; (fd = accept(raw->listener, nullptr, nullptr)) >= 0; raw->closed++) {
         raw->connections++;
         raw_converse(raw, fd);
         close(fd);
     }
-    return NULL;
+    return nullptr;
 }
 
 static inline void raw_start(raw_server *raw, const raw_answer *script, int steps)
@@ -67,7 +67,7 @@ static inline void raw_start(raw_server *raw, const raw_answer *script, int step
     assert_int_equal(listen(raw->listener, 8), 0);
     getsockname(raw->listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     raw->port = ntohs(address.sin_port);
-    assert_int_equal(pthread_create(&raw->thread, NULL, raw_serve, raw), 0);
+    assert_int_equal(pthread_create(&raw->thread, nullptr, raw_serve, raw), 0);
 }
 
 /* Frees the client first, which ends its connection. */
@@ -75,7 +75,7 @@ static inline void raw_stop(raw_server *raw, aw_client *client)
 {
     aw_client_free(client);
     shutdown(raw->listener, SHUT_RDWR);
-    pthread_join(raw->thread, NULL);
+    pthread_join(raw->thread, nullptr);
     close(raw->listener);
 }
 

@@ -28,14 +28,13 @@ static inline void relay_cut(relay_end *end)
 {
     for (; end->poll; end = end->peer) {
         aw_poll_free(end->poll);
-        end->poll = NULL;
+        end->poll = nullptr;
         close(end->fd);
     }
 }
 
-static inline void relay_forward(int events, void *arg)
+static inline void relay_forward(int, void *arg)
 {
-    (void)events;
     relay_end *end = arg;
     char bytes[65536];
     ssize_t size = read(end->fd, bytes, sizeof bytes);
@@ -51,14 +50,12 @@ static inline void relay_forward(int events, void *arg)
         relay_cut(end);
 }
 
-static inline void relay_accept(int events, void *arg)
+static inline void relay_accept(int, void *)
 {
-    (void)events;
-    (void)arg;
     assert_true(relay.count < AW_COUNT(relay.ends));
     relay_end *pair = &relay.ends[relay.count];
     relay.count += 2;
-    pair[0] = (relay_end){&pair[1], accept(relay.listener, NULL, NULL), .is_client = true};
+    pair[0] = (relay_end){&pair[1], accept(relay.listener, nullptr, nullptr), .is_client = true};
     pair[1] = (relay_end){&pair[0], socket(AF_INET, SOCK_STREAM, 0)};
     struct sockaddr_in server = loopback(relay.server_port);
     assert_int_equal(connect(pair[1].fd, (struct sockaddr *)&server, sizeof server), 0);
@@ -79,17 +76,17 @@ static inline void relay_start(int server_port)
     memset(&relay, 0, sizeof relay);
     relay.server_port = server_port;
     relay.listener = listen_on_loopback(&relay.port);
-    relay.poll = aw_poll_new(relay.listener, relay_accept, NULL);
+    relay.poll = aw_poll_new(relay.listener, relay_accept, nullptr);
     relay_set_accepting(true);
 }
 
-static inline void relay_cut_all(void)
+static inline void relay_cut_all()
 {
     for (size_t i = 0; i < relay.count; i++)
         relay_cut(&relay.ends[i]);
 }
 
-static inline void relay_stop(void)
+static inline void relay_stop()
 {
     relay_cut_all();
     aw_poll_free(relay.poll);

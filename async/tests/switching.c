@@ -63,7 +63,7 @@ static void *resume_half(void *arg)
     return arg;
 }
 
-int main(void)
+int main()
 {
     bool made = aw__fiber_init(&inner, 1 << 18, run_inner);
     made = made && aw__fiber_init(&outer, 1 << 18, run_outer);
@@ -73,11 +73,11 @@ int main(void)
     /* Twice, since stacks are reused; and each time it ends on another thread than it began on. */
     for (int round = 1; round <= 2; round++) {
         keep_registers(5, aw__fiber_start, &outer);
-        resume_half(NULL);
+        resume_half(nullptr);
         assert(ended == 2 * round - 2);
         pthread_t thread;
-        pthread_create(&thread, NULL, resume_half, NULL);
-        pthread_join(thread, NULL);
+        pthread_create(&thread, nullptr, resume_half, nullptr);
+        pthread_join(thread, nullptr);
         assert(ended == 2 * round);
     }
     aw__fiber_destroy(&inner);

@@ -4,7 +4,7 @@
 
 static aw_db *db;
 
-static void close_before_the_transaction(void)
+static void close_before_the_transaction()
 {
     begin_with_key(db, 1);
     aw_db_close(db);
@@ -12,14 +12,14 @@ static void close_before_the_transaction(void)
 
 static int query_for_ever(void *txn)
 {
-    return aw_txn_query(txn, ENDLESS, AW_NO_PARAMS, NULL, NULL);
+    return aw_txn_query(txn, ENDLESS, AW_NO_PARAMS, nullptr, nullptr);
 }
 
-static void share_a_transaction(void)
+static void share_a_transaction()
 {
     aw_txn *txn = begin_with_key(db, 1);
-    aw_spawn(NULL, "first", query_for_ever, txn);
-    aw_txn_commit(txn, NULL);
+    aw_spawn(nullptr, "first", query_for_ever, txn);
+    aw_txn_commit(txn, nullptr);
 }
 
 static int close_db(void *arg)
@@ -28,44 +28,43 @@ static int close_db(void *arg)
     return AW_OK;
 }
 
-static void use_while_closing(void)
+static void use_while_closing()
 {
-    aw_spawn(NULL, "close", close_db, db);
+    aw_spawn(nullptr, "close", close_db, db);
     add_key(db, 1);
 }
 
-static void read_a_missing_row(void)
+static void read_a_missing_row()
 {
     query_int(db, "SELECT n FROM t");
 }
 
-static void ask_about_no_guard(void)
+static void ask_about_no_guard()
 {
     aw_batch *batch = aw_batch_new();
     aw_batch_passed(batch, aw_batch_guard(batch));
 }
 
-static void give_a_negative_timeout(void)
+static void give_a_negative_timeout()
 {
-    aw_sqlite_open(":memory:", &(aw_db_options){.timeout_ms = -1}, &db, NULL);
+    aw_sqlite_open(":memory:", &(aw_db_options){.timeout_ms = -1}, &db, nullptr);
 }
 
 typedef struct {
-    void (*commit)(void);
+    void (*commit)();
     const char *message;
 } misuse;
 
 static int open_and_commit(void *arg)
 {
-    assert_ok(aw_sqlite_open(":memory:", NULL, &db, NULL));
+    assert_ok(aw_sqlite_open(":memory:", nullptr, &db, nullptr));
     execute(db, "CREATE TABLE t (n)");
     ((misuse *)arg)->commit();
     _exit(0);
 }
 
-static void misuse_aborts_with_a_clear_message(void **state)
+static void misuse_aborts_with_a_clear_message(void **)
 {
-    (void)state;
     misuse cases[] = {
         {close_before_the_transaction, "closed before one of its transactions"},
         {share_a_transaction, "two tasks used one transaction at once"},

@@ -13,15 +13,14 @@ static void note_blockage(const aw_blockage *blockage, void *arg)
     if (!atomic_load((atomic_bool *)arg) || reported)
         return;
     snprintf(blamed, sizeof blamed, "%s", blockage->task ?: "no task");
-    has_backtrace = strstr(blockage->backtrace, "test_diagnosis") != NULL;
+    has_backtrace = strstr(blockage->backtrace, "test_diagnosis") != nullptr;
     reported = true;
 }
 
 static atomic_bool blocking;
 
-static int block_until_reported(void *arg)
+static int block_until_reported(void *)
 {
-    (void)arg;
     for (blocking = true; !reported;)
         usleep(1000);
     return AW_OK;
@@ -35,11 +34,10 @@ static void queue_again(aw_job *job)
     usleep(100);
 }
 
-static int block_in_two_ways(void *arg)
+static int block_in_two_ways(void *)
 {
-    (void)arg;
     aw_sleep(300); /* The watchdog goes to rest, and must be roused. */
-    assert_ok(aw_spawn(NULL, "sleepwalker", block_until_reported, NULL));
+    assert_ok(aw_spawn(nullptr, "sleepwalker", block_until_reported, nullptr));
     assert_string_equal(blamed, "sleepwalker");
     assert_true(has_backtrace);
 
@@ -54,33 +52,31 @@ static int block_in_two_ways(void *arg)
     return AW_OK;
 }
 
-static void the_watchdog_reports_while_the_loop_is_still_blocked(void **state)
+static void the_watchdog_reports_while_the_loop_is_still_blocked(void **)
 {
-    (void)state;
     aw_loop *loop = aw_loop_new(
         &(aw_loop_options){.slow_ms = 60, .on_blocked = note_blockage, .arg = &blocking});
-    assert_ok(aw_loop_run(loop, block_in_two_ways, NULL));
+    assert_ok(aw_loop_run(loop, block_in_two_ways, nullptr));
     aw_loop_free(loop);
 }
 
-static int sleep_long(void *arg)
+static int sleep_long(void *)
 {
-    (void)arg;
     return aw_sleep(3600000);
 }
 
 static int await_argument(void *promise)
 {
-    return aw_await(promise, NULL, NULL);
+    return aw_await(promise, nullptr, nullptr);
 }
 
-static void the_dump_says_what_each_task_waits_for(void)
+static void the_dump_says_what_each_task_waits_for()
 {
     aw_scope *scope = aw_scope_new();
     aw_promise *promise = aw_promise_new_at("there");
-    assert_ok(aw_spawn(scope, "dozer", sleep_long, NULL));
+    assert_ok(aw_spawn(scope, "dozer", sleep_long, nullptr));
     assert_ok(aw_spawn(scope, "hoper", await_argument, promise));
-    aw_buf dump = {0};
+    aw_buf dump = {};
     aw_dump(&dump);
     assert_string_equal(dump.data, "task main is running\n"
                                    "task dozer waits for a timer\n"

@@ -13,11 +13,10 @@ static void answer_hangup(void *arg)
 }
 
 /* /park waits, /30x?URL redirects, /loop does so for ever, and anything else echoes. */
-static void handle(aw_request *request, void *arg)
+static void handle(aw_request *request, void *)
 {
-    (void)arg;
     const char *query = strchr(request->target, '?');
-    int status = (int)strtol(request->target + 1, NULL, 10) ?: 200;
+    int status = (int)strtol(request->target + 1, nullptr, 10) ?: 200;
     if (strcmp(request->target, "/park") == 0) {
         parked[parked_count++] = request;
         aw_on_hangup(request, answer_hangup, request);
@@ -25,7 +24,7 @@ static void handle(aw_request *request, void *arg)
         aw_reply(request, query ? status : 302, HEADER("Location", query ? query + 1 : "/loop"),
                  AW_STR("moved"));
     } else {
-        aw_buf body = {0};
+        aw_buf body = {};
         aw_buf_printf(&body, "[%s %s %s|%s|%.*s]", request->method, request->target,
                       aw_headers_get(request->headers, "authorization") ?: "-",
                       aw_headers_get(request->headers, "content-type") ?: "-",
@@ -41,7 +40,7 @@ static void begin(const aw_client_options *options)
     client = aw_client_new(options);
 }
 
-static void end(void)
+static void end()
 {
     aw_client_free(client);
     aw_server_close(server);
@@ -56,7 +55,7 @@ static const char *at(const char *path)
 #define FORM(...) ((aw_form){&(aw_form_field){__VA_ARGS__}, 1})
 
 /* In this order and on one connection, so that nothing may linger from the request before. */
-static void a_request_is_sent_as_it_was_given(void)
+static void a_request_is_sent_as_it_was_given()
 {
     const struct {
         aw_fetch_request request;
@@ -64,8 +63,8 @@ static void a_request_is_sent_as_it_was_given(void)
         const char *text;
     } cases[] = {
         {{"PUT", "/a", KEY, AW_STR("hi")}, 200, "[PUT /a k|-|hi]"},
-        {{NULL, "/404"}, 404, "[GET /404 -|-|]"},
-        {{NULL, "/302?/ş%20#ğ"}, 200, "[GET /%C5%9F%20 -|-|]"},
+        {{nullptr, "/404"}, 404, "[GET /404 -|-|]"},
+        {{nullptr, "/302?/ş%20#ğ"}, 200, "[GET /%C5%9F%20 -|-|]"},
         {{"HEAD", "/"}, 200, ""},
         {{"POST", "/"}, 200, "[POST / -|-|]"},
         {{"DELETE", "/", HEADER("Authorization", " ")}, 200, "[DELETE / |-|]"},
@@ -78,29 +77,30 @@ static void a_request_is_sent_as_it_was_given(void)
         {{.url = "/", .max_body_bytes = 12}, 200, "[GET / -|-|]"},
         {{.url = "/", .max_body_bytes = 11}, AW_TOO_LARGE, "limit of 11 bytes"},
         {{.url = "/park", .timeout_ms = 30}, AW_TIMEOUT, "within 30 ms"},
-        {{NULL, "/", HEADER("X-Key", "k\r\nX-More: 1")}, AW_INVALID, "X-Key"},
-        {{NULL, "/", HEADER("X-Key", NULL)}, AW_INVALID, "no value"},
-        {{NULL, "/a b"}, AW_INVALID, "space"},
-        {{NULL, "/a\r\nb:c"}, AW_INVALID, "URL"},
+        {{nullptr, "/", HEADER("X-Key", "k\r\nX-More: 1")}, AW_INVALID, "X-Key"},
+        {{nullptr, "/", HEADER("X-Key", nullptr)}, AW_INVALID, "no value"},
+        {{nullptr, "/a b"}, AW_INVALID, "space"},
+        {{nullptr, "/a\r\nb:c"}, AW_INVALID, "URL"},
         {{"GET /", "/"}, AW_INVALID, "method"},
         {{"HEAD", "/", .body = AW_STR("x")}, AW_INVALID, "HEAD"},
         {{.url = "/", .body = AW_STR("x"), .json = AW_STR("1")}, AW_INVALID, "only one"},
     };
-    begin(NULL);
+    begin(nullptr);
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         aw_fetch_request request = cases[i].request;
         request.url = at(request.url);
         expect_fetch(client, request, cases[i].result, cases[i].text);
     }
-    static const char *const not_urls[] = {NULL, "", "/path", "localhost", "http://", "file:///a"};
+    static const char *const not_urls[] = {nullptr,     "",        "/path",
+                                           "localhost", "http://", "file:///a"};
     for (size_t i = 0; i < AW_COUNT(not_urls); i++)
         expect_fetch(client, (aw_fetch_request){.url = not_urls[i]}, AW_INVALID, "URL");
     end();
 }
 
-static void a_password_in_the_url_serves_that_request_alone(void)
+static void a_password_in_the_url_serves_that_request_alone()
 {
-    begin(NULL);
+    begin(nullptr);
     char *url = aw_format("HTTP://u:p@127.0.0.1:%d/", aw_server_port(server));
     expect_fetch(client, (aw_fetch_request){.url = url}, 200, "Basic dTpw");
     expect_fetch(client, (aw_fetch_request){.url = at("/")}, 200, "[GET / -|");
@@ -109,9 +109,9 @@ static void a_password_in_the_url_serves_that_request_alone(void)
 }
 
 /* A full backlog leaves the connection unanswered. The next socket gets the same number. */
-static void a_connection_that_was_never_made_leaves_nothing_behind(void)
+static void a_connection_that_was_never_made_leaves_nothing_behind()
 {
-    begin(NULL);
+    begin(nullptr);
     struct sockaddr_in address = loopback(0);
     int full = socket(AF_INET, SOCK_STREAM, 0), filler = socket(AF_INET, SOCK_STREAM, 0);
     assert_int_equal(bind(full, (struct sockaddr *)&address, sizeof address), 0);
@@ -122,7 +122,7 @@ static void a_connection_that_was_never_made_leaves_nothing_behind(void)
     expect_fetch(client, request, AW_TIMEOUT, "while connecting");
 
     int next = socket(AF_INET, SOCK_STREAM, 0);
-    aw_poll *poll = aw_poll_new(next, NULL, NULL);
+    aw_poll *poll = aw_poll_new(next, nullptr, nullptr);
     assert_non_null(poll);
     aw_poll_free(poll);
     close(next);
@@ -132,25 +132,24 @@ static void a_connection_that_was_never_made_leaves_nothing_behind(void)
     end();
 }
 
-static void ten_mebibytes_go_out_and_come_back(void)
+static void ten_mebibytes_go_out_and_come_back()
 {
-    begin(NULL);
+    begin(nullptr);
     char *body = aw_format("%*s", (10 << 20) - 100, "end");
     expect_fetch(client, (aw_fetch_request){.url = at("/"), .body = aw_str_of(body)}, 200, " end]");
     free(body);
     end();
 }
 
-static void tell_encoding(aw_request *request, void *arg)
+static void tell_encoding(aw_request *request, void *)
 {
-    (void)arg;
     aw_reply(request, 200, NO_HEADERS,
              aw_str_of(aw_headers_get(request->headers, "content-encoding")));
 }
 
-static void a_body_keeps_its_encoding_at_another_origin(void)
+static void a_body_keeps_its_encoding_at_another_origin()
 {
-    begin(NULL);
+    begin(nullptr);
     aw_server *other = listen_on_loopback((aw_server_options){tell_encoding});
     char *away = aw_format("/307?%s", url_at(aw_server_port(other), "/"));
     aw_fetch_request request = {"POST", at(away), HEADER("Content-Encoding", "gzip"), AW_STR("x")};
@@ -160,9 +159,9 @@ static void a_body_keeps_its_encoding_at_another_origin(void)
     end();
 }
 
-static void redirects_are_followed_as_by_a_browser(void)
+static void redirects_are_followed_as_by_a_browser()
 {
-    begin(NULL);
+    begin(nullptr);
     aw_server *other = listen_on_loopback((aw_server_options){handle});
     char *away = aw_format("/307?%s", url_at(aw_server_port(other), "/b"));
     char *back = aw_format("/307?http://127.0.0.1:%d/307?%s", aw_server_port(other), at("/b"));
@@ -193,14 +192,14 @@ static void redirects_are_followed_as_by_a_browser(void)
     end();
 }
 
-static void a_response_tells_where_it_came_from(void)
+static void a_response_tells_where_it_came_from()
 {
-    begin(NULL);
+    begin(nullptr);
     for (int manual = 0; manual < 2; manual++) {
-        aw_response *response = NULL;
+        aw_response *response = nullptr;
         aw_fetch_request request = {.url = at("/302?/b#part"),
                                     .redirect = manual ? AW_REDIRECT_MANUAL : AW_REDIRECT_FOLLOW};
-        assert_ok(aw_fetch(client, &request, &response, NULL));
+        assert_ok(aw_fetch(client, &request, &response, nullptr));
         assert_string_equal(response->reason, manual ? "Found" : "OK");
         assert_string_equal(response->url, at(manual ? "/302?/b" : "/b"));
         assert_int_equal(response->redirected, !manual);
@@ -214,43 +213,43 @@ static aw_promise *start(aw_scope *scope, const char *path)
     return aw_fetch_start(client, scope, &(aw_fetch_request){.url = at(path)});
 }
 
-static void started_fetches_combine_and_losers_are_cancelled(void)
+static void started_fetches_combine_and_losers_are_cancelled()
 {
-    begin(NULL);
+    begin(nullptr);
     char text[] = "\"copied\"";
     aw_fetch_request post = {"PUT", at("/a"), KEY, .json = aw_str_of(text)};
-    aw_promise *both[2] = {aw_fetch_start(client, NULL, &post)};
+    aw_promise *both[2] = {aw_fetch_start(client, nullptr, &post)};
     text[1] = 'X';
-    both[1] = start(NULL, "/404");
+    both[1] = start(nullptr, "/404");
     aw_promise *all = aw_all(both, 2, AW_CANCEL_LOSERS);
     void *value;
-    assert_ok(aw_await(all, &value, NULL));
+    assert_ok(aw_await(all, &value, nullptr));
     aw_response **responses = value;
     assert_string_equal(responses[0]->body.data, "[PUT /a k|application/json|\"copied\"]");
     assert_int_equal(responses[1]->status, 404);
     aw_promise_unref(all);
     aw_promise_unref_all(both, 2);
 
-    both[0] = start(NULL, "/park");
+    both[0] = start(nullptr, "/park");
     WAIT_UNTIL(parked_count);
-    both[1] = start(NULL, "/b");
-    assert_ok(aw_join(aw_race(both, 2, AW_CANCEL_LOSERS), NULL));
+    both[1] = start(nullptr, "/b");
+    assert_ok(aw_join(aw_race(both, 2, AW_CANCEL_LOSERS), nullptr));
     aw_client_free(client);
-    client = aw_client_new(NULL);
-    assert_int_equal(aw_await(both[0], NULL, NULL), AW_CANCELED);
+    client = aw_client_new(nullptr);
+    assert_int_equal(aw_await(both[0], nullptr, nullptr), AW_CANCELED);
     WAIT_UNTIL(hangups);
     aw_promise_unref_all(both, 2);
 
-    assert_int_equal(aw_join(start(NULL, "/a b"), NULL), AW_INVALID);
+    assert_int_equal(aw_join(start(nullptr, "/a b"), nullptr), AW_INVALID);
     end();
 }
 
-static void fetches_past_the_limit_wait_their_turn_within_their_deadline(void)
+static void fetches_past_the_limit_wait_their_turn_within_their_deadline()
 {
     begin(&(aw_client_options){.max_connections_per_host = 2});
     aw_scope *impatient = aw_scope_new();
-    aw_promise *held[] = {start(NULL, "/park"), start(NULL, "/park")};
-    aw_promise *canceled = start(impatient, "/a"), *patient = start(NULL, "/b");
+    aw_promise *held[] = {start(nullptr, "/park"), start(nullptr, "/park")};
+    aw_promise *canceled = start(impatient, "/a"), *patient = start(nullptr, "/b");
     WAIT_UNTIL(parked_count == 2);
 
     char *respelt = aw_format("HTTP://127.0.0.1:%d", aw_server_port(server));
@@ -259,30 +258,30 @@ static void fetches_past_the_limit_wait_their_turn_within_their_deadline(void)
     aw_server *other = listen_on_loopback((aw_server_options){handle});
     expect_fetch(client, (aw_fetch_request){.url = url_at(aw_server_port(other), "/")}, 200, "");
     aw_scope_cancel(impatient);
-    assert_int_equal(aw_join(canceled, NULL), AW_CANCELED);
+    assert_int_equal(aw_join(canceled, nullptr), AW_CANCELED);
     assert_true(aw_promise_is_pending(patient));
 
     aw_reply(parked[0], 200, NO_HEADERS, AW_STR(""));
-    assert_ok(aw_join(patient, NULL));
+    assert_ok(aw_join(patient, nullptr));
     aw_reply(parked[1], 200, NO_HEADERS, AW_STR(""));
-    assert_ok(aw_join(held[0], NULL));
-    assert_ok(aw_join(held[1], NULL));
+    assert_ok(aw_join(held[0], nullptr));
+    assert_ok(aw_join(held[1], nullptr));
     aw_scope_close(impatient);
     aw_server_close(other);
     free(respelt);
     end();
 }
 
-static void a_crowd_goes_on_when_those_ahead_of_it_are_cancelled(void)
+static void a_crowd_goes_on_when_those_ahead_of_it_are_cancelled()
 {
-    begin(NULL);
+    begin(nullptr);
     aw_promise *fetches[300];
     for (size_t i = 0; i < AW_COUNT(fetches); i++)
-        fetches[i] = start(NULL, "/");
+        fetches[i] = start(nullptr, "/");
     for (size_t i = 0; i < 100; i++)
         aw_promise_cancel(fetches[i]);
     for (size_t i = 0; i < AW_COUNT(fetches); i++)
-        assert_int_equal(aw_join(fetches[i], NULL), i < 100 ? AW_CANCELED : AW_OK);
+        assert_int_equal(aw_join(fetches[i], nullptr), i < 100 ? AW_CANCELED : AW_OK);
     end();
 }
 

@@ -4,7 +4,7 @@
 #define OK(headers) RAW_HEAD("200 OK", headers)
 #define DEFLATED "Content-Encoding: deflate\r\n"
 
-static void a_broken_answer_gives_a_named_failure(void)
+static void a_broken_answer_gives_a_named_failure()
 {
     /* A deflate block that opens with a zero, then 13 bytes that repeat it 2,064 times. */
     const raw_answer bomb = {AW_STR(OK(DEFLATED) "\x78\x01\x62\x18\x05"),
@@ -37,7 +37,7 @@ static void a_broken_answer_gives_a_named_failure(void)
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         raw_server raw;
         raw_start(&raw, &cases[i].answer, 1);
-        aw_client *client = aw_client_new(NULL);
+        aw_client *client = aw_client_new(nullptr);
         aw_fetch_request request = {.url = url_at(raw.port, "/"),
                                     .timeout_ms = cases[i].result == AW_TIMEOUT ? 100 : 0,
                                     .max_body_bytes = 1000000};
@@ -46,16 +46,16 @@ static void a_broken_answer_gives_a_named_failure(void)
     }
 }
 
-static void bytes_past_the_declared_length_never_answer_the_next_request(void)
+static void bytes_past_the_declared_length_never_answer_the_next_request()
 {
     const raw_answer script[] = {
         {AW_STR(OK("Content-Length: 2\r\n") "ab" OK("Content-Length: 5\r\n") "extra")}, {RAW_FINE}};
     raw_server raw;
     raw_start(&raw, script, 2);
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     aw_fetch_request request = {.url = url_at(raw.port, "/")};
-    aw_response *response = NULL;
-    assert_ok(aw_fetch(client, &request, &response, NULL));
+    aw_response *response = nullptr;
+    assert_ok(aw_fetch(client, &request, &response, nullptr));
     assert_string_equal(response->body.data, "ab");
     aw_response_free(response);
     for (int i = 0; i < 3; i++)
@@ -69,14 +69,15 @@ static aw_response *fetch_answer(const char *bytes)
     raw_server raw;
     raw_answer answer = {aw_str_of(bytes), .closes = true};
     raw_start(&raw, &answer, 1);
-    aw_client *client = aw_client_new(NULL);
-    aw_response *response = NULL;
-    assert_ok(aw_fetch(client, &(aw_fetch_request){.url = url_at(raw.port, "/")}, &response, NULL));
+    aw_client *client = aw_client_new(nullptr);
+    aw_response *response = nullptr;
+    assert_ok(
+        aw_fetch(client, &(aw_fetch_request){.url = url_at(raw.port, "/")}, &response, nullptr));
     raw_stop(&raw, client);
     return response;
 }
 
-static void only_the_final_head_is_shown(void)
+static void only_the_final_head_is_shown()
 {
     aw_response *response = fetch_answer("HTTP/1.1 103 Early Hints\r\nEarly: 1\r\n\r\n"
                                          "HTTP/1.1 299 Fine By Me \r\nEmpty:\r\nFolded: a\r\n  b "
@@ -93,7 +94,7 @@ static void only_the_final_head_is_shown(void)
 
 #define PROBLEM "Content-Type: Application/Problem+JSON ; charset=utf-8\r\n"
 
-static void checking_gives_a_body_or_a_problem(void)
+static void checking_gives_a_body_or_a_problem()
 {
     const struct {
         const char *answer, *body;
@@ -102,7 +103,7 @@ static void checking_gives_a_body_or_a_problem(void)
     } cases[] = {
         {"HTTP/1.1 200\r\n\r\n", ""},
         {RAW_HEAD("201 Created", "") "{}", "{}"},
-        {RAW_HEAD("204 No Content", ""), NULL},
+        {RAW_HEAD("204 No Content", ""), nullptr},
         {RAW_HEAD("403 No",
                   PROBLEM) "{\"type\":\"/credit\",\"title\":\"Broke\",\"detail\":\"5 < 9\"}",
          .problem = {403, "/credit", "Broke", "5 < 9", AW_BACKOFF}, "HTTP 403 Broke: 5 < 9"},
@@ -116,7 +117,7 @@ static void checking_gives_a_body_or_a_problem(void)
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         aw_response *response = fetch_answer(cases[i].answer);
-        aw_str body = {0};
+        aw_str body = {};
         aw_problem problem;
         aw_error err;
         int rc = aw_response_check(response, &body, &problem, &err);
@@ -134,7 +135,7 @@ static void checking_gives_a_body_or_a_problem(void)
     }
 }
 
-static void a_post_on_a_dying_connection_is_repeated_only_by_the_retry_policy(void)
+static void a_post_on_a_dying_connection_is_repeated_only_by_the_retry_policy()
 {
     const raw_answer script[] = {{RAW_FINE}, {.closes = true}, {RAW_FINE}};
     const aw_retry soon = {.first_ms = 1};
@@ -152,7 +153,7 @@ static void a_post_on_a_dying_connection_is_repeated_only_by_the_retry_policy(vo
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         raw_server raw;
         raw_start(&raw, script, 3);
-        aw_client *client = aw_client_new(NULL);
+        aw_client *client = aw_client_new(nullptr);
         aw_fetch_request request = cases[i].request;
         request.url = url_at(raw.port, "/");
         request.body = AW_STR("pay");
@@ -164,11 +165,11 @@ static void a_post_on_a_dying_connection_is_repeated_only_by_the_retry_policy(vo
     }
 }
 
-static void a_connection_that_closed_while_idle_is_not_used(void)
+static void a_connection_that_closed_while_idle_is_not_used()
 {
     raw_server raw;
     raw_start(&raw, &(raw_answer){RAW_FINE, .closes = true}, 1);
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     for (int i = 1; i <= 4; i++) {
         expect_fetch(client, (aw_fetch_request){"POST", url_at(raw.port, "/")}, 200, "fine");
         while (raw.closed < i) /* With and without a turn of the loop in which to notice. */
@@ -178,11 +179,11 @@ static void a_connection_that_closed_while_idle_is_not_used(void)
     assert_int_equal(raw.requests, 4);
 }
 
-static void a_connection_is_kept_for_a_few_seconds(void)
+static void a_connection_is_kept_for_a_few_seconds()
 {
     raw_server raw;
     raw_start(&raw, &(raw_answer){RAW_FINE}, 1);
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     static const int pauses_ms[] = {0, 3900, 3900, 4100};
     for (size_t i = 0; i < AW_COUNT(pauses_ms); i++) {
         aw_sleep(pauses_ms[i]);

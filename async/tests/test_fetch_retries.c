@@ -3,7 +3,7 @@
 
 #define NEW_YEAR_MS INT64_C(1767225600000) /* 2026-01-01T00:00:00Z */
 
-static void retry_after_is_read_as_seconds_or_as_a_date(void)
+static void retry_after_is_read_as_seconds_or_as_a_date()
 {
     static const struct {
         const char *header;
@@ -22,7 +22,7 @@ static void retry_after_is_read_as_seconds_or_as_a_date(void)
         {"12:00", -1},
         {"soon", -1},
         {"", -1},
-        {NULL, -1},
+        {nullptr, -1},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         int64_t delay_ms = -1;
@@ -46,7 +46,7 @@ static void run_cases(const retry_case *cases, size_t count)
         raw_server raw;
         raw_answer script[] = {c->first, {RAW_FINE}};
         raw_start(&raw, script, c->always ? 1 : 2);
-        aw_client *client = aw_client_new(NULL);
+        aw_client *client = aw_client_new(nullptr);
         aw_fetch_request request = c->request;
         request.url = url_at(raw.port, "/");
         request.retry = &(aw_retry){.exact = true};
@@ -58,7 +58,7 @@ static void run_cases(const retry_case *cases, size_t count)
     }
 }
 
-static void only_what_is_safe_and_may_pass_is_retried(void)
+static void only_what_is_safe_and_may_pass_is_retried()
 {
     const raw_answer busy = {RAW_EMPTY("503 Busy", "")}, silence = {.closes = true};
     const retry_case cases[] = {
@@ -78,12 +78,9 @@ static void only_what_is_safe_and_may_pass_is_retried(void)
     run_cases(cases, AW_COUNT(cases));
 }
 
-#define AFTER(delay)                                                                               \
-    {                                                                                              \
-        RAW_EMPTY("429 Slow", "Retry-After: " delay "\r\n")                                        \
-    }
+#define AFTER(delay) {RAW_EMPTY("429 Slow", "Retry-After: " delay "\r\n")}
 
-static void retry_after_is_obeyed_within_the_deadline(void)
+static void retry_after_is_obeyed_within_the_deadline()
 {
     const aw_fetch_request brief = {.timeout_ms = 2000};
     const retry_case cases[] = {
@@ -99,13 +96,13 @@ static void retry_after_is_obeyed_within_the_deadline(void)
     run_cases(cases, AW_COUNT(cases));
 }
 
-static void the_wait_for_a_retry_can_be_cancelled(void)
+static void the_wait_for_a_retry_can_be_cancelled()
 {
     raw_server raw;
     raw_start(&raw, &(raw_answer)AFTER("20"), 1);
-    aw_client *client = aw_client_new(NULL);
-    aw_fetch_request request = {.url = url_at(raw.port, "/"), .retry = &(aw_retry){0}};
-    aw_promise *fetch = aw_fetch_start(client, NULL, &request);
+    aw_client *client = aw_client_new(nullptr);
+    aw_fetch_request request = {.url = url_at(raw.port, "/"), .retry = &(aw_retry){}};
+    aw_promise *fetch = aw_fetch_start(client, nullptr, &request);
     aw_sleep(1000);
     aw_promise_cancel(fetch);
     aw_error err;
@@ -115,16 +112,16 @@ static void the_wait_for_a_retry_can_be_cancelled(void)
     assert_int_equal(raw.requests, 1);
 }
 
-static void nothing_was_sent_is_said_only_of_every_try(void)
+static void nothing_was_sent_is_said_only_of_every_try()
 {
     raw_server raw;
     raw_start(&raw, &(raw_answer){RAW_EMPTY("503 Busy", ""), .closes = true}, 1);
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     aw_fetch_request request = {.url = url_at(raw.port, "/"), .retry = &(aw_retry){.exact = true}};
-    aw_promise *fetch = aw_fetch_start(client, NULL, &request);
+    aw_promise *fetch = aw_fetch_start(client, nullptr, &request);
     aw_sleep(500);
-    raw_stop(&raw, NULL);
-    assert_int_equal(aw_join(fetch, NULL), AW_UNKNOWN);
+    raw_stop(&raw, nullptr);
+    assert_int_equal(aw_join(fetch, nullptr), AW_UNKNOWN);
 
     int64_t began_ns = aw_now_ns();
     expect_fetch(client, request, AW_NETWORK, "connect");
@@ -132,7 +129,7 @@ static void nothing_was_sent_is_said_only_of_every_try(void)
     aw_client_free(client);
 }
 
-static void a_request_for_once_is_never_repeated(void)
+static void a_request_for_once_is_never_repeated()
 {
     const struct {
         const char *method;
@@ -149,10 +146,10 @@ static void a_request_for_once_is_never_repeated(void)
         raw_server raw;
         raw_start(&raw, (raw_answer[]){{.bytes = RAW_FINE}, cases[i].answer, {.bytes = RAW_FINE}},
                   3);
-        aw_client *client = aw_client_new(NULL);
+        aw_client *client = aw_client_new(nullptr);
         expect_fetch(client, (aw_fetch_request){.url = url_at(raw.port, "/")}, 200, "fine");
         bool sent = false;
-        aw_fetch_request request = {cases[i].method, url_at(raw.port, "/"), .retry = &(aw_retry){0},
+        aw_fetch_request request = {cases[i].method, url_at(raw.port, "/"), .retry = &(aw_retry){},
                                     .once = true, .sent = &sent};
         expect_fetch(client, request, cases[i].result, "");
         raw_stop(&raw, client);

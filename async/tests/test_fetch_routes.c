@@ -8,10 +8,8 @@ static atomic_int lookups, held;
 static atomic_bool holding;
 
 /* Every name is 127.0.0.1, but "slow…" only once it is let go, and "missing…" is nothing. */
-int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
-                struct addrinfo **pai)
+int getaddrinfo(const char *name, const char *, const struct addrinfo *, struct addrinfo **pai)
 {
-    (void)service, (void)req;
     lookups++;
     if (strncmp(name, "missing", 7) == 0)
         return EAI_NONAME;
@@ -40,9 +38,8 @@ void freeaddrinfo(struct addrinfo *ai)
 static aw_server *server;
 
 /* A request for a proxy shows in its target, which is a whole URL. */
-static void handle(aw_request *request, void *arg)
+static void handle(aw_request *request, void *)
 {
-    (void)arg;
     if (strcmp(request->method, "CONNECT") == 0)
         aw_reply(request, 407, NO_HEADERS, AW_STR(""));
     else
@@ -50,14 +47,14 @@ static void handle(aw_request *request, void *arg)
                  request->target[0] == '/' ? AW_STR("direct") : AW_STR("proxied"));
 }
 
-static aw_client *begin(void)
+static aw_client *begin()
 {
     clearenv();
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     lookups = 0;
     holding = true;
     server = listen_on_loopback((aw_server_options){handle});
-    return aw_client_new(NULL);
+    return aw_client_new(nullptr);
 }
 
 static const char *on_host(const char *host)
@@ -67,7 +64,7 @@ static const char *on_host(const char *host)
     return url;
 }
 
-static void let_go(void)
+static void let_go()
 {
     holding = false;
     WAIT_UNTIL(held == 0);
@@ -79,32 +76,32 @@ static void start_slow(aw_client *client, aw_promise **fetches, size_t count, in
         char host[32];
         snprintf(host, sizeof host, "slow%zu.test", i);
         aw_fetch_request request = {.url = on_host(host), .timeout_ms = timeout_ms};
-        fetches[i] = aw_fetch_start(client, NULL, &request);
+        fetches[i] = aw_fetch_start(client, nullptr, &request);
     }
 }
 
-static void write_to_a_database(void)
+static void write_to_a_database()
 {
     char folder[] = "/tmp/aw-routes-XXXXXX";
     char *path = aw_format("%s/db", mkdtemp(folder));
-    aw_db *db = NULL;
-    assert_ok(aw_sqlite_open(path, NULL, &db, NULL));
+    aw_db *db = nullptr;
+    assert_ok(aw_sqlite_open(path, nullptr, &db, nullptr));
     aw_batch *batch = aw_batch_new();
     aw_batch_add(batch, "CREATE TABLE written AS SELECT 1", AW_NO_PARAMS);
-    assert_ok(aw_db_transact(db, batch, NULL));
+    assert_ok(aw_db_transact(db, batch, nullptr));
     aw_batch_free(batch);
     aw_db_close(db);
     remove_folder(folder);
     free(path);
 }
 
-static void stuck_lookups_delay_nothing_else(void)
+static void stuck_lookups_delay_nothing_else()
 {
     aw_client *client = begin();
     aw_promise *fetches[16];
     aw_promise *timer = aw_after(20);
     start_slow(client, fetches, AW_COUNT(fetches), 200);
-    assert_ok(aw_join(timer, NULL));
+    assert_ok(aw_join(timer, nullptr));
     assert_true(aw_promise_is_pending(fetches[0]));
     WAIT_UNTIL(held == 16);
 
@@ -120,13 +117,13 @@ static void stuck_lookups_delay_nothing_else(void)
     assert_int_equal(held, 16);
 }
 
-static void stuck_lookups_may_outlive_their_loop(void)
+static void stuck_lookups_may_outlive_their_loop()
 {
     assert_int_equal(held, 16);
     let_go();
 }
 
-static void lookups_are_bounded_shared_and_remembered(void)
+static void lookups_are_bounded_shared_and_remembered()
 {
     aw_client *client = begin();
     aw_promise *fetches[100];
@@ -139,13 +136,13 @@ static void lookups_are_bounded_shared_and_remembered(void)
 
     let_go();
     for (size_t i = 0; i < AW_COUNT(fetches); i++)
-        assert_ok(aw_join(fetches[i], NULL));
+        assert_ok(aw_join(fetches[i], nullptr));
     assert_int_equal(lookups, 50);
     aw_client_free(client);
     aw_server_close(server);
 }
 
-static void a_failed_lookup_is_named_and_not_remembered(void)
+static void a_failed_lookup_is_named_and_not_remembered()
 {
     aw_client *client = begin();
     aw_fetch_request request = {.url = on_host("missing.test"), .retry = &(aw_retry){2, 1}};
@@ -155,7 +152,7 @@ static void a_failed_lookup_is_named_and_not_remembered(void)
     aw_server_close(server);
 }
 
-static void the_environment_names_proxies_but_not_for_loopback(void)
+static void the_environment_names_proxies_but_not_for_loopback()
 {
     static const struct {
         const char *variable, *no_proxy, *host, *route;
@@ -176,7 +173,7 @@ static void the_environment_names_proxies_but_not_for_loopback(void)
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         setenv(cases[i].variable, proxy, 1);
         setenv("no_proxy", cases[i].no_proxy, 1);
-        aw_client *client = aw_client_new(NULL);
+        aw_client *client = aw_client_new(nullptr);
         expect_fetch(client, (aw_fetch_request){.url = on_host(cases[i].host)}, 200,
                      cases[i].route);
         aw_client_free(client);
@@ -187,7 +184,7 @@ static void the_environment_names_proxies_but_not_for_loopback(void)
 }
 
 /* Unlike 127.0.0.1 this form of it gets the proxy, so either route stays on the machine. */
-static void no_proxy_takes_ranges_of_addresses(void)
+static void no_proxy_takes_ranges_of_addresses()
 {
     static const struct {
         const char *no_proxy, *route;
@@ -202,7 +199,7 @@ static void no_proxy_takes_ranges_of_addresses(void)
     setenv("http_proxy", on_host("127.0.0.1"), 1);
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         setenv("no_proxy", cases[i].no_proxy, 1);
-        aw_client *client = aw_client_new(NULL);
+        aw_client *client = aw_client_new(nullptr);
         expect_fetch(client, (aw_fetch_request){.url = on_host("[::ffff:127.0.0.1]")}, 200,
                      cases[i].route);
         aw_client_free(client);
@@ -210,21 +207,21 @@ static void no_proxy_takes_ranges_of_addresses(void)
     aw_server_close(server);
 }
 
-static void ipv6_loopback_needs_no_lookup_and_no_proxy(void)
+static void ipv6_loopback_needs_no_lookup_and_no_proxy()
 {
     aw_client *client = begin();
     setenv("http_proxy", "missing.test", 1);
     aw_server_close(server);
-    server = NULL;
+    server = nullptr;
     /* Some containers have no IPv6. */
-    if (aw_server_listen("::1", 0, &(aw_server_options){handle}, &server, NULL) == AW_OK)
+    if (aw_server_listen("::1", 0, &(aw_server_options){handle}, &server, nullptr) == AW_OK)
         expect_fetch(client, (aw_fetch_request){.url = on_host("[::1]")}, 200, "direct");
     assert_int_equal(lookups, 0);
     aw_client_free(client);
     aw_server_close(server);
 }
 
-static void the_option_overrides_the_environment(void)
+static void the_option_overrides_the_environment()
 {
     aw_client_free(begin());
     char *proxy = aw_strdup(on_host("127.0.0.1"));
@@ -235,7 +232,7 @@ static void the_option_overrides_the_environment(void)
         int result;
         const char *text;
     } cases[] = {
-        {NULL, "http", "a.test", AW_NETWORK, "cannot look up missing.test"},
+        {nullptr, "http", "a.test", AW_NETWORK, "cannot look up missing.test"},
         {"", "http", "a.test", 200, "direct"},
         {proxy, "http", "localhost", 200, "proxied"},
         {proxy, "https", "a.test", AW_NETWORK, "407"},

@@ -29,14 +29,14 @@ static void tls_start(tls_server *tls)
     if (tls->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(ends[1], STDOUT_FILENO);
-        execl("/bin/sh", "sh", "-c", script, tls->folder, NULL);
+        execl("/bin/sh", "sh", "-c", script, tls->folder, nullptr);
         _exit(1);
     }
     close(ends[1]);
     tls->output = fdopen(ends[0], "r");
     for (char line[128]; !tls->port && fgets(line, sizeof line, tls->output);) {
         if (strncmp(line, "ACCEPT ", 7) == 0)
-            tls->port = strtol(strrchr(line, ':') + 1, NULL, 10);
+            tls->port = strtol(strrchr(line, ':') + 1, nullptr, 10);
     }
     assert_true(tls->port > 0);
 }
@@ -44,17 +44,17 @@ static void tls_start(tls_server *tls)
 static void tls_stop(tls_server *tls)
 {
     kill(tls->pid, SIGKILL);
-    waitpid(tls->pid, NULL, 0);
+    waitpid(tls->pid, nullptr, 0);
     fclose(tls->output);
     remove_folder(tls->folder);
 }
 
-static void a_certificate_must_be_trusted_and_name_the_host(void)
+static void a_certificate_must_be_trusted_and_name_the_host()
 {
     tls_server tls;
     tls_start(&tls);
     char *cert = aw_format("%s/cert", tls.folder), *none = aw_format("%s/none", tls.folder);
-    aw_client *usual = aw_client_new(NULL);
+    aw_client *usual = aw_client_new(nullptr);
     aw_client *trusting = aw_client_new(&(aw_client_options){.ca_file = cert});
     aw_client *misled = aw_client_new(&(aw_client_options){.ca_file = none});
     const struct {
@@ -88,7 +88,7 @@ static void a_certificate_must_be_trusted_and_name_the_host(void)
     tls_stop(&tls);
 }
 
-static void a_proxy_is_trusted_as_a_server_is(void)
+static void a_proxy_is_trusted_as_a_server_is()
 {
     tls_server tls;
     tls_start(&tls);
@@ -97,7 +97,7 @@ static void a_proxy_is_trusted_as_a_server_is(void)
     aw_fetch_request request = {.url = url_at((int)tls.port, "/")};
     for (int trusts = 0; trusts < 2; trusts++) {
         aw_client *client =
-            aw_client_new(&(aw_client_options){.ca_file = trusts ? cert : NULL, .proxy = proxy});
+            aw_client_new(&(aw_client_options){.ca_file = trusts ? cert : nullptr, .proxy = proxy});
         expect_fetch(client, request, trusts ? 200 : AW_NETWORK,
                      trusts ? "s_server" : "self-signed");
         aw_client_free(client);
@@ -127,7 +127,7 @@ static void *run_tunnel(void *arg)
     static const char open[] = "HTTP/1.1 200 Open\r\nVia: tunnel\r\n\r\n";
     tunnel *t = arg;
     struct sockaddr_in server = loopback(t->server_port);
-    struct pollfd ends[] = {{accept(t->listener, NULL, NULL), POLLIN},
+    struct pollfd ends[] = {{accept(t->listener, nullptr, nullptr), POLLIN},
                             {socket(AF_INET, SOCK_STREAM, 0), POLLIN}};
     bool going = read(ends[0].fd, t->asked, sizeof t->asked - 1) > 0 &&
                  connect(ends[1].fd, (struct sockaddr *)&server, sizeof server) == 0 &&
@@ -136,10 +136,10 @@ static void *run_tunnel(void *arg)
         going = pass_on(&ends[0], ends[1].fd) && pass_on(&ends[1], ends[0].fd);
     close(ends[0].fd);
     close(ends[1].fd);
-    return NULL;
+    return nullptr;
 }
 
-static void a_tunnel_shows_the_proxy_only_the_host(void)
+static void a_tunnel_shows_the_proxy_only_the_host()
 {
     tls_server tls;
     tls_start(&tls);
@@ -149,21 +149,21 @@ static void a_tunnel_shows_the_proxy_only_the_host(void)
     assert_int_equal(listen(t.listener, 1), 0);
     getsockname(t.listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, run_tunnel, &t), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, run_tunnel, &t), 0);
 
     char *cert = aw_format("%s/cert", tls.folder);
     char *url = aw_format("https://localhost:%ld/secret", tls.port);
     aw_client *client = aw_client_new(
         &(aw_client_options){.ca_file = cert, .proxy = url_at(ntohs(address.sin_port), "")});
     aw_fetch_request request = {.url = url, .headers = HEADER("Authorization", "secret")};
-    aw_response *response = NULL;
-    assert_ok(aw_fetch(client, &request, &response, NULL));
+    aw_response *response = nullptr;
+    assert_ok(aw_fetch(client, &request, &response, nullptr));
     assert_contains(response->body.data, "s_server");
     assert_null(aw_headers_get(response->headers, "via"));
     aw_response_free(response);
     aw_client_free(client);
 
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     assert_contains(t.asked, "CONNECT localhost:");
     assert_null(strstr(t.asked, "secret"));
     close(t.listener);
@@ -172,20 +172,20 @@ static void a_tunnel_shows_the_proxy_only_the_host(void)
     tls_stop(&tls);
 }
 
-static void handshakes_that_are_given_up_make_way_for_the_rest(void)
+static void handshakes_that_are_given_up_make_way_for_the_rest()
 {
     tls_server tls;
     tls_start(&tls);
     char *url = aw_format("https://127.0.0.1:%ld/", tls.port);
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     aw_promise *fetches[24];
     for (size_t i = 0; i < AW_COUNT(fetches); i++)
         fetches[i] =
-            aw_fetch_start(client, NULL, &(aw_fetch_request){.url = url, .insecure = true});
+            aw_fetch_start(client, nullptr, &(aw_fetch_request){.url = url, .insecure = true});
     for (size_t i = 0; i < 8; i++)
         aw_promise_cancel(fetches[i]);
     for (size_t i = 0; i < AW_COUNT(fetches); i++)
-        assert_int_equal(aw_join(fetches[i], NULL), i < 8 ? AW_CANCELED : AW_OK);
+        assert_int_equal(aw_join(fetches[i], nullptr), i < 8 ? AW_CANCELED : AW_OK);
     aw_client_free(client);
     free(url);
     tls_stop(&tls);

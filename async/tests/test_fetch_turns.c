@@ -11,23 +11,22 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
 {
     reads++;
     usleep(1000);
-    return recvfrom(fd, buf, n, flags, NULL, NULL);
+    return recvfrom(fd, buf, n, flags, nullptr, nullptr);
 }
 
-static void park(aw_request *request, void *arg)
+static void park(aw_request *request, void *)
 {
-    (void)arg;
     parked[parked_count++] = request;
 }
 
-static void other_work_runs_between_answers_that_arrive_together(void)
+static void other_work_runs_between_answers_that_arrive_together()
 {
     aw_server *server = listen_on_loopback((aw_server_options){park});
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     aw_fetch_request request = {.url = url_at(aw_server_port(server), "/")};
     aw_promise *fetches[FETCHES];
     for (size_t i = 0; i < FETCHES; i++)
-        fetches[i] = aw_fetch_start(client, NULL, &request);
+        fetches[i] = aw_fetch_start(client, nullptr, &request);
     WAIT_UNTIL(parked_count == FETCHES);
     aw_sleep(250); /* Past libcurl's own timers for new connections. */
 
@@ -40,7 +39,7 @@ static void other_work_runs_between_answers_that_arrive_together(void)
 
     aw_promise_cancel(fetches[FETCHES - 1]); /* While it waits for its turn. */
     for (size_t i = 0; i < FETCHES; i++) {
-        int rc = aw_join(fetches[i], NULL);
+        int rc = aw_join(fetches[i], nullptr);
         assert_true(rc == AW_OK || (rc == AW_CANCELED && i == FETCHES - 1));
     }
     aw_client_free(client);

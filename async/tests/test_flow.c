@@ -19,11 +19,11 @@ static int square_slowly(size_t index, void *arg, aw_error *err)
     return rc ?: index == t->failing ? aw_fail(err, AW_IO, "item %zu", index) : AW_OK;
 }
 
-static void a_map_keeps_to_its_limit_and_stops_at_the_first_failure(void)
+static void a_map_keeps_to_its_limit_and_stops_at_the_first_failure()
 {
     tally t = {.failing = SIZE_MAX};
     int64_t began_ns = aw_now_ns();
-    assert_ok(aw_concurrent_map(100, 7, square_slowly, &t, NULL));
+    assert_ok(aw_concurrent_map(100, 7, square_slowly, &t, nullptr));
     assert_int_equal(t.most, 7);
     assert_int_equal(aw_ms_since(began_ns), 150);
     for (size_t i = 0; i < 100; i++)
@@ -37,16 +37,16 @@ static void a_map_keeps_to_its_limit_and_stops_at_the_first_failure(void)
     assert_int_equal(t.cancelled, 6);
     assert_ok(aw_canceled());
 
-    assert_ok(aw_concurrent_map(0, SIZE_MAX, square_slowly, &t, NULL));
-    assert_int_equal(aw_concurrent_map(1, 0, square_slowly, &t, NULL), AW_INVALID);
+    assert_ok(aw_concurrent_map(0, SIZE_MAX, square_slowly, &t, nullptr));
+    assert_int_equal(aw_concurrent_map(1, 0, square_slowly, &t, nullptr), AW_INVALID);
     aw_scope *scope = aw_scope_enter(15);
     t = (tally){.failing = SIZE_MAX};
-    assert_int_equal(aw_concurrent_map(100, 2, square_slowly, &t, NULL), AW_TIMEOUT);
+    assert_int_equal(aw_concurrent_map(100, 2, square_slowly, &t, nullptr), AW_TIMEOUT);
     assert_int_equal(t.running, 0);
     aw_scope_close(scope);
 }
 
-static void a_full_or_closed_channel_says_so(void)
+static void a_full_or_closed_channel_says_so()
 {
     int item = 0;
     aw_channel *channel = aw_channel_new(2, sizeof item);
@@ -74,9 +74,8 @@ static uint64_t seed = 11;
 static int last_from[SENDERS];
 
 /* Each gives up and tries again at random moments, which must neither lose nor repeat an item. */
-static int send_items(size_t sender, void *arg, aw_error *err)
+static int send_items(size_t sender, void *, aw_error *)
 {
-    (void)arg, (void)err;
     for (int n = 1; n <= ITEMS; aw_sleep(next_random(&seed, 3))) {
         aw_scope *scope = aw_scope_enter(next_random(&seed, 3));
         n += aw_channel_send(shared, (int[]){(int)sender, n}) == AW_OK;
@@ -98,13 +97,13 @@ static int receive_items(void *patient)
     return AW_OK;
 }
 
-static void a_channel_passes_every_item_once_and_in_order(void)
+static void a_channel_passes_every_item_once_and_in_order()
 {
     shared = aw_channel_new(3, sizeof(int[2]));
     aw_scope *receivers = aw_scope_new();
     for (int i = 0; i < 3; i++)
-        assert_ok(aw_spawn(receivers, "receiver", receive_items, i ? NULL : "patient"));
-    assert_ok(aw_concurrent_map(SENDERS, SENDERS, send_items, NULL, NULL));
+        assert_ok(aw_spawn(receivers, "receiver", receive_items, i ? nullptr : "patient"));
+    assert_ok(aw_concurrent_map(SENDERS, SENDERS, send_items, nullptr, nullptr));
     aw_channel_close(shared);
     aw_scope_close(receivers);
     aw_channel_free(shared);
@@ -122,20 +121,19 @@ static int answer_regardless(void *after_ms)
     return aw_scope_close(shield);
 }
 
-static int ask_latest(void *after_ms, aw_error *err)
+static int ask_latest(void *after_ms, aw_error *)
 {
-    (void)err;
     return aw_latest_run(&latest, answer_regardless, after_ms);
 }
 
-static void a_late_result_loses_to_a_newer_call(void)
+static void a_late_result_loses_to_a_newer_call()
 {
     int64_t after_ms[] = {30, 10, 20};
     aw_promise *calls[3];
     for (size_t i = 0; i < 3; i++)
-        calls[i] = aw_async(NULL, "call", ask_latest, &after_ms[i]);
+        calls[i] = aw_async(nullptr, "call", ask_latest, &after_ms[i]);
     for (size_t i = 0; i < 3; i++)
-        assert_int_equal(aw_join(calls[i], NULL), i == 2 ? AW_OK : AW_CANCELED);
+        assert_int_equal(aw_join(calls[i], nullptr), i == 2 ? AW_OK : AW_CANCELED);
 }
 
 static int note_if_quiet(void *passed_ns)
@@ -145,12 +143,12 @@ static int note_if_quiet(void *passed_ns)
     return AW_OK;
 }
 
-static void debounce_lets_the_last_of_each_burst_through(void)
+static void debounce_lets_the_last_of_each_burst_through()
 {
     const int64_t gaps_ms[] = {99, 50, 101, 10, 500}, expected_ms[] = {0, 0, 249, 0, 360};
-    int64_t passed_ns[AW_COUNT(gaps_ms)] = {0};
+    int64_t passed_ns[AW_COUNT(gaps_ms)] = {};
     for (size_t i = 0; i < AW_COUNT(gaps_ms); i++) {
-        assert_ok(aw_spawn(NULL, "key", note_if_quiet, &passed_ns[i]));
+        assert_ok(aw_spawn(nullptr, "key", note_if_quiet, &passed_ns[i]));
         aw_sleep(gaps_ms[i]);
     }
     for (size_t i = 0; i < AW_COUNT(gaps_ms); i++)
@@ -164,7 +162,7 @@ static int64_t time_retry(aw_retry *retry, int64_t delay_ms, int expected)
     return aw_ms_since(began_ns);
 }
 
-static void retries_back_off_within_their_limit_and_deadline(void)
+static void retries_back_off_within_their_limit_and_deadline()
 {
     assert_int_equal(time_retry(&(aw_retry){.first_ms = -5}, AW_BACKOFF, AW_INVALID), 0);
     aw_retry retry = {.exact = true};

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-static void urlencoding_spares_only_letters_digits_and_four_marks(void)
+static void urlencoding_spares_only_letters_digits_and_four_marks()
 {
     const aw_form_field fields[] = {
         {AW_STR("a b"), AW_STR("*-._~!+&=%")},
@@ -8,13 +8,13 @@ static void urlencoding_spares_only_letters_digits_and_four_marks(void)
         {AW_STR("empty")},
         {AW_STR("file"), AW_STR("bytes"), AW_STR("a.txt")},
     };
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_form_urlencode(&out, (aw_form){fields, AW_COUNT(fields)});
     assert_string_equal(out.data, "a+b=*-._%7E%21%2B%26%3D%25&%C4%B1=%0A%00&empty=&file=a.txt");
     aw_buf_free(&out);
 }
 
-static void a_multipart_field_cannot_break_out_of_its_part(void)
+static void a_multipart_field_cannot_break_out_of_its_part()
 {
     const struct {
         aw_form_field field;
@@ -28,14 +28,14 @@ static void a_multipart_field_cannot_break_out_of_its_part(void)
          "name=\"f\"; filename=\"\"\r\nContent-Type: application/octet-stream\r\n\r\nx"},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
-        aw_buf out = {0};
+        aw_buf out = {};
         aw_form_type type = aw_form_multipart(&out, (aw_form){&cases[i].field, 1});
         assert_contains(type.text, "multipart/form-data; boundary=");
         const char *boundary = strchr(type.text, '=') + 1;
         char *whole = aw_format("--%s\r\nContent-Disposition: form-data; %s\r\n--%s--\r\n",
                                 boundary, cases[i].part, boundary);
         assert_string_equal(out.data, whole);
-        assert_string_not_equal(aw_form_multipart(&out, (aw_form){0}).text, type.text);
+        assert_string_not_equal(aw_form_multipart(&out, (aw_form){}).text, type.text);
         free(whole);
         aw_buf_free(&out);
     }

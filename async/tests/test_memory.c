@@ -1,11 +1,11 @@
 #include "harness.h"
 
-static void map_agrees_with_an_array(void)
+static void map_agrees_with_an_array()
 {
     enum { KEYS = 500 };
     static char keys[KEYS][8];
-    bool present[KEYS] = {0};
-    aw_map map = {0};
+    bool present[KEYS] = {};
+    aw_map map = {};
     uint64_t seed = 1;
     for (int i = 0; i < KEYS; i++)
         snprintf(keys[i], sizeof keys[i], "k%d", i);
@@ -13,7 +13,7 @@ static void map_agrees_with_an_array(void)
     for (int step = 0; step < 50000; step++) {
         uint32_t i = next_random(&seed, KEYS);
         aw_str key = aw_str_of(keys[i]);
-        assert_ptr_equal(aw_map_get(&map, key), present[i] ? keys[i] : NULL);
+        assert_ptr_equal(aw_map_get(&map, key), present[i] ? keys[i] : nullptr);
         present[i] = next_random(&seed, 2);
         if (present[i])
             aw_map_put(&map, key, keys[i]);
@@ -30,7 +30,7 @@ static void map_agrees_with_an_array(void)
     aw_map_free(&map);
 }
 
-static void numbers_are_read_and_written(void)
+static void numbers_are_read_and_written()
 {
     static const struct {
         const char *text;
@@ -43,7 +43,7 @@ static void numbers_are_read_and_written(void)
         assert_int_equal(value, cases[i].value);
     }
 
-    aw_buf buf = {0};
+    aw_buf buf = {};
     aw_buf_add_int(&buf, INT64_MIN);
     assert_string_equal(buf.data, "-9223372036854775808");
     aw_buf_printf(&buf, "%1000d", 7);
@@ -51,13 +51,13 @@ static void numbers_are_read_and_written(void)
     aw_buf_free(&buf);
 }
 
-static void case_folds_as_ascii(void)
+static void case_folds_as_ascii()
 {
     assert_true(aw_str_is(AW_STR("IF-NONE-MATCH"), "if-none-match"));
     assert_false(aw_str_is(AW_STR("ılık"), "ilik"));
     assert_false(aw_str_is(AW_STR("syn"), "sync"));
     assert_false(aw_str_is(AW_STR("sync\0"), "sync"));
-    assert_false(aw_str_is((aw_str){0}, ""));
+    assert_false(aw_str_is((aw_str){}, ""));
 }
 
 RUN_TESTS(TEST(map_agrees_with_an_array), TEST(numbers_are_read_and_written),

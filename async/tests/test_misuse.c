@@ -3,15 +3,13 @@
 
 #include <pthread.h>
 
-static void sleep_in_callback(aw_job *job)
+static void sleep_in_callback(aw_job *)
 {
-    (void)job;
     aw_sleep(1);
 }
 
-static int await_outside_a_task(void *arg)
+static int await_outside_a_task(void *)
 {
-    (void)arg;
     aw_microtask(&(aw_job){.run = sleep_in_callback});
     return aw_sleep(1);
 }
@@ -19,7 +17,7 @@ static int await_outside_a_task(void *arg)
 static int settle_twice(void *arg)
 {
     aw_promise *promise = aw_promise_new();
-    aw_promise_resolve(promise, arg, NULL);
+    aw_promise_resolve(promise, arg, nullptr);
     aw_promise_fail(promise, AW_IO, "again");
     return AW_OK;
 }
@@ -27,15 +25,15 @@ static int settle_twice(void *arg)
 static int call_back_twice(void *arg)
 {
     aw_callback *callback;
-    aw_promise *promise = aw_promisify(NULL, &callback);
-    aw_call_back(NULL, arg, callback);
-    aw_call_back(NULL, arg, callback);
-    return aw_join(promise, NULL);
+    aw_promise *promise = aw_promisify(nullptr, &callback);
+    aw_call_back(nullptr, arg, callback);
+    aw_call_back(nullptr, arg, callback);
+    return aw_join(promise, nullptr);
 }
 
 static int recurse(void *arg)
 {
-    volatile char frame[1000] = {0};
+    volatile char frame[1000] = {};
     return arg == frame ? 0 : recurse((void *)frame) + frame[1];
 }
 
@@ -44,22 +42,19 @@ static int overflow_on_a_thread(void *arg)
     return aw_leave_loop(aw_compute_pool()) ?: recurse(arg);
 }
 
-static int exhaust_memory(void *arg)
+static int exhaust_memory(void *)
 {
-    (void)arg;
     free(aw_alloc(SIZE_MAX / 4));
     return AW_OK;
 }
 
-static int await_what_nobody_settles(void *arg)
+static int await_what_nobody_settles(void *)
 {
-    (void)arg;
-    return aw_join(aw_promise_new(), NULL);
+    return aw_join(aw_promise_new(), nullptr);
 }
 
-static int leave_a_scope_open(void *arg)
+static int leave_a_scope_open(void *)
 {
-    (void)arg;
     aw_scope_enter(AW_FOREVER);
     return AW_OK;
 }
@@ -75,15 +70,13 @@ static int close_own_scope(void *arg)
     return aw_spawn(scope, "child", close_scope, arg);
 }
 
-static int sleep_off_the_loop(void *arg)
+static int sleep_off_the_loop(void *)
 {
-    (void)arg;
     return aw_leave_loop(aw_compute_pool()) ?: aw_sleep(1);
 }
 
-static int end_off_the_loop(void *arg)
+static int end_off_the_loop(void *)
 {
-    (void)arg;
     return aw_leave_loop(aw_compute_pool());
 }
 
@@ -102,7 +95,7 @@ static int close_a_scope_twice(void *arg)
 {
     aw_scope *scope = aw_scope_new();
     aw_spawn(scope, "child", await_what_nobody_settles, arg);
-    aw_spawn(NULL, "rival", close_scope, scope);
+    aw_spawn(nullptr, "rival", close_scope, scope);
     return close_scope(scope);
 }
 
@@ -114,36 +107,33 @@ static int leave_for(void *pool)
 static int free_a_pool_in_use(void *arg)
 {
     aw_pool *pool = arg = aw_pool_new(1, 0);
-    aw_spawn(NULL, "traveller", leave_for, arg);
+    aw_spawn(nullptr, "traveller", leave_for, arg);
     aw_pool_free(pool);
     return AW_OK;
 }
 
-static int free_a_running_loop(void *arg)
+static int free_a_running_loop(void *)
 {
-    (void)arg;
     aw_loop_free(aw_loop_current());
     return AW_OK;
 }
 
 static int read_a_line(void *lines)
 {
-    return aw_lines_next(lines, &(aw_str){0}, NULL);
+    return aw_lines_next(lines, &(aw_str){}, nullptr);
 }
 
-static int close_lines_in_use(void *arg)
+static int close_lines_in_use(void *)
 {
-    (void)arg;
-    aw_lines *lines = NULL;
-    aw_lines_open("/proc/self/status", 999, &lines, NULL);
-    aw_spawn(NULL, "reader", read_a_line, lines);
+    aw_lines *lines = nullptr;
+    aw_lines_open("/proc/self/status", 999, &lines, nullptr);
+    aw_spawn(nullptr, "reader", read_a_line, lines);
     aw_lines_close(lines);
     return AW_OK;
 }
 
-static void linger(void *arg)
+static void linger(void *)
 {
-    (void)arg;
     sleep(60);
 }
 
@@ -154,8 +144,8 @@ static int wait_for_errand(void *errand)
 
 static int free_an_errand_in_use(void *arg)
 {
-    aw_errand *errand = aw_errand_start(linger, NULL, arg);
-    aw_spawn(NULL, "waiter", wait_for_errand, errand);
+    aw_errand *errand = aw_errand_start(linger, nullptr, arg);
+    aw_spawn(nullptr, "waiter", wait_for_errand, errand);
     aw_errand_free(errand);
     return AW_OK;
 }
@@ -163,18 +153,17 @@ static int free_an_errand_in_use(void *arg)
 static int on_another_thread(void *(*fn)(void *arg), void *arg)
 {
     pthread_t thread;
-    return pthread_create(&thread, NULL, fn, arg) ?: pthread_join(thread, NULL);
+    return pthread_create(&thread, nullptr, fn, arg) ?: pthread_join(thread, nullptr);
 }
 
 static void *run_loop(void *loop)
 {
-    aw_loop_run(loop, settle_twice, NULL);
-    return NULL;
+    aw_loop_run(loop, settle_twice, nullptr);
+    return nullptr;
 }
 
-static int run_a_loop_on_two_threads(void *arg)
+static int run_a_loop_on_two_threads(void *)
 {
-    (void)arg;
     return on_another_thread(run_loop, aw_loop_current());
 }
 
@@ -185,25 +174,25 @@ static int send_item(void *channel)
 
 static int receive_item(void *channel)
 {
-    return aw_channel_receive(channel, &(char){0});
+    return aw_channel_receive(channel, &(char){});
 }
 
 static void *send_from_a_new_loop(void *channel)
 {
     aw_run(send_item, channel);
-    return NULL;
+    return nullptr;
 }
 
 static int share_a_channel_between_loops(void *arg)
 {
     arg = aw_channel_new(1, 1);
-    aw_spawn(NULL, "receiver", receive_item, arg);
+    aw_spawn(nullptr, "receiver", receive_item, arg);
     return on_another_thread(send_from_a_new_loop, arg);
 }
 
 static int spawn_nothing(void *arg)
 {
-    return aw_spawn(NULL, "nothing", NULL, arg);
+    return aw_spawn(nullptr, "nothing", nullptr, arg);
 }
 
 static int reject_with_nothing(void *arg)
@@ -212,11 +201,10 @@ static int reject_with_nothing(void *arg)
     return AW_OK;
 }
 
-static int start_a_timer_that_is_not_zeroed(void *arg)
+static int start_a_timer_that_is_not_zeroed(void *)
 {
-    (void)arg;
     aw_timer timer;
-    aw_timer_start(memset(&timer, 0x11, sizeof timer), 1, NULL);
+    aw_timer_start(memset(&timer, 0x11, sizeof timer), 1, nullptr);
     return AW_OK;
 }
 
@@ -226,32 +214,30 @@ static int watch_for_a_negative_time(void *arg)
     return AW_OK;
 }
 
-static int reserve_all_memory(void *arg)
+static int reserve_all_memory(void *)
 {
-    (void)arg;
-    aw_buf_reserve(&(aw_buf){0}, SIZE_MAX);
+    aw_buf_reserve(&(aw_buf){}, SIZE_MAX);
     return AW_OK;
 }
 
 static int take_all_memory_from_an_arena(void *arg)
 {
-    return aw_arena_alloc(&(aw_arena){0}, SIZE_MAX) == arg;
+    return aw_arena_alloc(&(aw_arena){}, SIZE_MAX) == arg;
 }
 
 /* The sanitizers would otherwise report a failed allocation themselves. */
-const char *__asan_default_options(void) // NOLINT
+const char *__asan_default_options() // NOLINT
 {
     return "allocator_may_return_null=1";
 }
 
-const char *__tsan_default_options(void) // NOLINT
+const char *__tsan_default_options() // NOLINT
 {
     return "allocator_may_return_null=1";
 }
 
-static void misuse_aborts_with_a_clear_message(void **state)
+static void misuse_aborts_with_a_clear_message(void **)
 {
-    (void)state;
     static const struct {
         aw_task_fn misuse;
         const char *message;
@@ -283,7 +269,7 @@ static void misuse_aborts_with_a_clear_message(void **state)
         {take_all_memory_from_an_arena, "out of memory"},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++)
-        expect_abort(cases[i].misuse, NULL, cases[i].message);
+        expect_abort(cases[i].misuse, nullptr, cases[i].message);
 }
 
 RUN_TESTS(cmocka_unit_test(misuse_aborts_with_a_clear_message))

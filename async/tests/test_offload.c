@@ -7,9 +7,8 @@
 
 static aw_pool *pool;
 
-static int meet(void *arg, const aw_cancel *cancel)
+static int meet(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     pthread_barrier_wait(arg);
     return 42;
 }
@@ -23,11 +22,11 @@ static int offload_meeting(void *arg)
 }
 
 /* The barrier opens only if all the calls block at the same time. */
-static void the_pool_grows_while_its_threads_block(void)
+static void the_pool_grows_while_its_threads_block()
 {
     enum { CALLS = 16 };
     pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, CALLS);
+    pthread_barrier_init(&barrier, nullptr, CALLS);
     pool = aw_pool_new(CALLS, 0);
     aw_scope *scope = aw_scope_new();
     for (int i = 0; i < CALLS; i++)
@@ -43,22 +42,21 @@ static int meet_and_give_niceness(void *barrier, const aw_cancel *cancel)
     return getpriority(PRIO_PROCESS, 0);
 }
 
-static int check_niceness(size_t index, void *barrier, aw_error *err)
+static int check_niceness(size_t, void *barrier, aw_error *)
 {
-    (void)index, (void)err;
     int niceness = 0, expected = getpriority(PRIO_PROCESS, 0) + 10;
     assert_ok(aw_offload(pool, meet_and_give_niceness, barrier, &niceness));
     assert_int_equal(niceness, expected < 19 ? expected : 19);
     return AW_OK;
 }
 
-static void background_threads_are_all_held_back_alike(void)
+static void background_threads_are_all_held_back_alike()
 {
     enum { CALLS = 8 };
     pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, CALLS);
+    pthread_barrier_init(&barrier, nullptr, CALLS);
     pool = aw_pool_new_background(CALLS, 0);
-    assert_ok(aw_concurrent_map(CALLS, CALLS, check_niceness, &barrier, NULL));
+    assert_ok(aw_concurrent_map(CALLS, CALLS, check_niceness, &barrier, nullptr));
     aw_pool_free(pool);
     pthread_barrier_destroy(&barrier);
 }
@@ -83,9 +81,9 @@ static int offload_spin(void *arg)
     return AW_OK;
 }
 
-static void cancelling_drops_queued_work_and_keeps_the_result_of_running_work(void)
+static void cancelling_drops_queued_work_and_keeps_the_result_of_running_work()
 {
-    struct attempt running = {0}, queued = {0}, refused = {0};
+    struct attempt running = {}, queued = {}, refused = {};
     pool = aw_pool_new(1, 1);
     aw_scope *first = aw_scope_new(), *rest = aw_scope_new();
     assert_ok(aw_spawn(first, "running", offload_spin, &running));
@@ -106,44 +104,40 @@ static void cancelling_drops_queued_work_and_keeps_the_result_of_running_work(vo
     assert_int_equal(refused.rc, AW_FULL);
 }
 
-static int doze(void *arg, const aw_cancel *cancel)
+static int doze(void *, const aw_cancel *)
 {
-    (void)arg, (void)cancel;
     return usleep(120000);
 }
 
-static int offload_doze(size_t index, void *arg, aw_error *err)
+static int offload_doze(size_t, void *arg, aw_error *)
 {
-    (void)index, (void)err;
-    return aw_offload(pool, doze, arg, NULL);
+    return aw_offload(pool, doze, arg, nullptr);
 }
 
-static void work_that_waits_long_for_a_thread_is_counted(void)
+static void work_that_waits_long_for_a_thread_is_counted()
 {
     pool = aw_pool_new(1, 2);
-    assert_ok(aw_concurrent_map(3, 3, offload_doze, NULL, NULL));
+    assert_ok(aw_concurrent_map(3, 3, offload_doze, nullptr, nullptr));
     assert_int_equal(aw_loop_stats().starved_work, 2);
     assert_int_equal(aw_pool_threads(pool), 1);
     aw_pool_free(pool);
 }
 
-static int add_one(void *number, const aw_cancel *cancel)
+static int add_one(void *number, const aw_cancel *)
 {
-    (void)cancel;
     return ++*(int *)number;
 }
 
 /* Some give up at once, so that withdrawing races with the threads' taking and going to sleep. */
-static int offload_often(size_t lane, void *arg, aw_error *err)
+static int offload_often(size_t lane, void *, aw_error *)
 {
-    (void)arg, (void)err;
     uint64_t seed = lane;
     for (int i = 0, number = 0, expected = 0; i < 500; i++) {
         aw_scope *scope = aw_scope_enter(next_random(&seed, 4) ? AW_FOREVER : 0);
         if (i % 2) {
-            expected += aw_offload(pool, add_one, &number, NULL) == AW_OK;
+            expected += aw_offload(pool, add_one, &number, nullptr) == AW_OK;
         } else if (aw_leave_loop(pool) == AW_OK) {
-            expected = add_one(&number, NULL);
+            expected = add_one(&number, nullptr);
             aw_return_to_loop();
         }
         aw_scope_close(scope);
@@ -154,10 +148,10 @@ static int offload_often(size_t lane, void *arg, aw_error *err)
     return AW_OK;
 }
 
-static void no_work_is_lost_or_repeated_under_load(void)
+static void no_work_is_lost_or_repeated_under_load()
 {
     pool = aw_pool_new(3, 8);
-    assert_ok(aw_concurrent_map(8, 8, offload_often, NULL, NULL));
+    assert_ok(aw_concurrent_map(8, 8, offload_often, nullptr, nullptr));
     aw_pool_free(pool);
 }
 
@@ -173,9 +167,9 @@ static int compute_until_cancelled(void *arg)
     return AW_OK;
 }
 
-static void a_task_that_left_the_loop_hears_of_a_cancel_and_comes_back(void)
+static void a_task_that_left_the_loop_hears_of_a_cancel_and_comes_back()
 {
-    struct attempt running = {0}, queued = {0};
+    struct attempt running = {}, queued = {};
     pool = aw_pool_new(1, 1);
     aw_scope *first = aw_scope_new(), *second = aw_scope_new();
     assert_ok(aw_spawn(first, "running", compute_until_cancelled, &running));
@@ -195,10 +189,9 @@ static void a_task_that_left_the_loop_hears_of_a_cancel_and_comes_back(void)
     assert_false(queued.started);
 }
 
-static int meet_others(size_t index, void *barrier)
+static int meet_others(size_t, void *barrier)
 {
-    (void)index;
-    meet(barrier, NULL);
+    meet(barrier, nullptr);
     return AW_OK;
 }
 
@@ -207,13 +200,13 @@ static int mark(size_t index, void *marks)
     return ++((char *)marks)[index] == 1 ? AW_OK : AW_IO;
 }
 
-static void a_parallel_for_uses_every_core_and_visits_each_index_once(void)
+static void a_parallel_for_uses_every_core_and_visits_each_index_once()
 {
     cpu_set_t usable;
     sched_getaffinity(0, sizeof usable, &usable);
     unsigned cores = (unsigned)CPU_COUNT(&usable);
     pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, cores);
+    pthread_barrier_init(&barrier, nullptr, cores);
     assert_ok(aw_parallel_for(cores, meet_others, &barrier));
     pthread_barrier_destroy(&barrier);
 
@@ -226,25 +219,25 @@ static void a_parallel_for_uses_every_core_and_visits_each_index_once(void)
 
 static void *call_back_with_value(void *callback)
 {
-    aw_call_back(NULL, aw_strdup("value"), callback);
-    return NULL;
+    aw_call_back(nullptr, aw_strdup("value"), callback);
+    return nullptr;
 }
 
-static void an_error_first_callback_settles_a_promise_from_any_thread(void)
+static void an_error_first_callback_settles_a_promise_from_any_thread()
 {
     aw_callback *callback;
     aw_promise *promise = aw_promisify(free, &callback);
     pthread_t thread;
-    pthread_create(&thread, NULL, call_back_with_value, callback);
-    void *value = NULL;
-    assert_ok(aw_await(promise, &value, NULL));
+    pthread_create(&thread, nullptr, call_back_with_value, callback);
+    void *value = nullptr;
+    assert_ok(aw_await(promise, &value, nullptr));
     assert_string_equal(value, "value");
     aw_promise_unref(promise);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 
     aw_error err;
     promise = aw_promisify(free, &callback);
-    aw_call_back(&(aw_error){AW_NOT_FOUND, "no such name"}, NULL, callback);
+    aw_call_back(&(aw_error){AW_NOT_FOUND, "no such name"}, nullptr, callback);
     assert_int_equal(aw_join(promise, &err), AW_NOT_FOUND);
     assert_string_equal(err.message, "no such name");
 }
@@ -257,9 +250,8 @@ static int sleep_and_give(void *result)
     return aw_sleep(1) ?: *(int *)result;
 }
 
-static int call_from_thread(void *arg, const aw_cancel *cancel)
+static int call_from_thread(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     return aw_remote_call(remote, sleep_and_give, arg);
 }
 
@@ -277,17 +269,17 @@ static int report_to_first_loop(void *arg, const aw_cancel *cancel)
 static int second_main(void *arg)
 {
     assert_int_equal(aw_remote_call(remote, sleep_and_give, arg), AW_DEADLOCK);
-    return aw_offload(aw_compute_pool(), report_to_first_loop, arg, NULL);
+    return aw_offload(aw_compute_pool(), report_to_first_loop, arg, nullptr);
 }
 
 static void *run_second_loop(void *arg)
 {
     assert_ok(aw_run(second_main, arg));
     aw_remote_close(remote);
-    return NULL;
+    return nullptr;
 }
 
-static void loops_on_two_threads_talk_and_neither_may_block(void)
+static void loops_on_two_threads_talk_and_neither_may_block()
 {
     int result = 7;
     remote = aw_remote_open();
@@ -297,10 +289,10 @@ static void loops_on_two_threads_talk_and_neither_may_block(void)
 
     pthread_t thread;
     static int given = 42;
-    pthread_create(&thread, NULL, run_second_loop, &given);
+    pthread_create(&thread, nullptr, run_second_loop, &given);
     assert_ok(aw_channel_receive(results, &result));
     assert_int_equal(result, 42);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     aw_channel_free(results);
 }
 
@@ -308,22 +300,22 @@ static void *call_and_close(void *number)
 {
     assert_int_equal(aw_remote_call(remote, sleep_and_give, number), 42);
     aw_remote_close(remote);
-    return NULL;
+    return nullptr;
 }
 
-static void an_open_remote_does_not_stop_a_virtual_clock(void)
+static void an_open_remote_does_not_stop_a_virtual_clock()
 {
     static int given = 42;
     remote = aw_remote_open();
     assert_ok(aw_sleep(3600000));
     pthread_t thread;
-    pthread_create(&thread, NULL, call_and_close, &given);
+    pthread_create(&thread, nullptr, call_and_close, &given);
     pthread_detach(thread);
 }
 
 static atomic_int idle_threads;
 
-static void count_idle_thread(void)
+static void count_idle_thread()
 {
     idle_threads += !aw_on_loop();
 }
@@ -339,11 +331,10 @@ static int work_twice_with_a_rest(void *arg)
     return AW_OK;
 }
 
-static void a_thread_tells_that_it_is_idle_and_then_serves_again(void **state)
+static void a_thread_tells_that_it_is_idle_and_then_serves_again(void **)
 {
-    (void)state;
     pthread_barrier_t open;
-    pthread_barrier_init(&open, NULL, 1);
+    pthread_barrier_init(&open, nullptr, 1);
     aw_loop *loop = aw_loop_new(&(aw_loop_options){.on_idle_thread = count_idle_thread});
     assert_ok(aw_loop_run(loop, work_twice_with_a_rest, &open));
     aw_loop_free(loop);

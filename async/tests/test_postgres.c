@@ -9,10 +9,9 @@
 static atomic_bool resolver_stalls;
 
 /* libpq calls this in place of the C library's. It knows loopback alone. */
-int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *,
                 struct addrinfo **pai)
 {
-    (void)req;
     while (resolver_stalls)
         usleep(1000);
     if (strcmp(name, "127.0.0.1") != 0)
@@ -21,7 +20,7 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *re
         struct addrinfo info;
         struct sockaddr_in address;
     } *found = aw_alloc(sizeof *found);
-    found->address = loopback((int)strtol(service, NULL, 10));
+    found->address = loopback((int)strtol(service, nullptr, 10));
     found->info = (struct addrinfo){.ai_family = AF_INET,
                                     .ai_socktype = SOCK_STREAM,
                                     .ai_addrlen = sizeof found->address,
@@ -40,15 +39,15 @@ static aw_db *db, *direct;
 
 static void open_both(int64_t grace_ms)
 {
-    assert_ok(aw_postgres_open(postgres_url(postgres.port), NULL, &direct, NULL));
+    assert_ok(aw_postgres_open(postgres_url(postgres.port), nullptr, &direct, nullptr));
     execute(direct, "DROP TABLE IF EXISTS t");
     execute(direct, "CREATE TABLE t (n bigint PRIMARY KEY)");
     relay_start(postgres.port);
     aw_db_options options = {.connections = 1, .grace_ms = grace_ms};
-    assert_ok(aw_postgres_open(postgres_url(relay.port), &options, &db, NULL));
+    assert_ok(aw_postgres_open(postgres_url(relay.port), &options, &db, nullptr));
 }
 
-static void close_both(void)
+static void close_both()
 {
     aw_db_close(db);
     aw_db_close(direct);
@@ -65,7 +64,7 @@ static void await_truth(const char *sql)
 #define SLEEPERS "FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 #define BACKEND "SELECT pg_backend_pid()"
 
-static void each_type_comes_back_in_its_own_form(void)
+static void each_type_comes_back_in_its_own_form()
 {
     const struct {
         const char *sql;
@@ -86,14 +85,14 @@ static void each_type_comes_back_in_its_own_form(void)
     open_both(0);
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         aw_rows rows;
-        assert_ok(aw_db_query(db, cases[i].sql, AW_PARAMS(cases[i].given), &rows, NULL));
+        assert_ok(aw_db_query(db, cases[i].sql, AW_PARAMS(cases[i].given), &rows, nullptr));
         expect_same(aw_row(&rows, 0), cases[i].expected);
         aw_rows_free(&rows);
     }
     close_both();
 }
 
-static void use_comma_locale(void)
+static void use_comma_locale()
 {
     static const char script[] =
         "localedef -i tr_TR -f ISO-8859-9 \"$0\" && rm -r \"$0\"/LC_MESSAGES";
@@ -101,17 +100,17 @@ static void use_comma_locale(void)
     assert_non_null(mkdtemp(folder));
     pid_t child = fork();
     if (child == 0) {
-        execl("/bin/sh", "sh", "-c", script, folder, NULL);
+        execl("/bin/sh", "sh", "-c", script, folder, nullptr);
         _exit(1);
     }
-    waitpid(child, NULL, 0);
+    waitpid(child, nullptr, 0);
     setenv("LOCPATH", "/tmp", 1);
     assert_non_null(setlocale(LC_NUMERIC, strrchr(folder, '/') + 1));
     unsetenv("LOCPATH");
     remove_folder(folder);
 }
 
-static void doubles_ignore_a_decimal_comma(void)
+static void doubles_ignore_a_decimal_comma()
 {
     char shown[8];
     use_comma_locale();
@@ -120,48 +119,50 @@ static void doubles_ignore_a_decimal_comma(void)
 
     open_both(0);
     aw_rows rows;
-    assert_ok(aw_db_query(db, "SELECT $1::float8 / 2", AW_PARAMS(aw_double(1.5)), &rows, NULL));
+    assert_ok(aw_db_query(db, "SELECT $1::float8 / 2", AW_PARAMS(aw_double(1.5)), &rows, nullptr));
     expect_same(aw_row(&rows, 0), aw_double(0.75));
     aw_rows_free(&rows);
     close_both();
     setlocale(LC_NUMERIC, "C");
 }
 
-static void a_query_that_has_only_read_so_far_still_cannot_write(void)
+static void a_query_that_has_only_read_so_far_still_cannot_write()
 {
     open_both(0);
     execute(db, "CREATE OR REPLACE FUNCTION note(k int) RETURNS void LANGUAGE plpgsql"
                 " AS 'BEGIN IF k > 0 THEN INSERT INTO t VALUES (k); END IF; END'");
-    assert_ok(aw_db_query(db, "SELECT note($1)", AW_PARAMS(aw_int(0)), NULL, NULL));
-    assert_int_equal(aw_db_query(db, "SELECT note($1)", AW_PARAMS(aw_int(1)), NULL, NULL),
+    assert_ok(aw_db_query(db, "SELECT note($1)", AW_PARAMS(aw_int(0)), nullptr, nullptr));
+    assert_int_equal(aw_db_query(db, "SELECT note($1)", AW_PARAMS(aw_int(1)), nullptr, nullptr),
                      AW_INVALID);
     expect_keys(db, "");
     close_both();
 }
 
-static void a_value_larger_than_the_socket_goes_there_and_back(void)
+static void a_value_larger_than_the_socket_goes_there_and_back()
 {
     enum { SIZE = 8 << 20 };
     open_both(0);
     char *bytes = memset(aw_alloc(SIZE), 0xfe, SIZE);
     aw_rows rows;
     assert_ok(
-        aw_db_query(direct, "SELECT $1::bytea", AW_PARAMS(aw_blob(bytes, SIZE)), &rows, NULL));
+        aw_db_query(direct, "SELECT $1::bytea", AW_PARAMS(aw_blob(bytes, SIZE)), &rows, nullptr));
     expect_same(aw_row(&rows, 0), aw_blob(bytes, SIZE));
     aw_rows_free(&rows);
     free(bytes);
     close_both();
 }
 
-static void what_cannot_be_carried_is_refused(void)
+static void what_cannot_be_carried_is_refused()
 {
     open_both(0);
     aw_error err;
-    assert_int_equal(aw_db_query(db, "SELECT $1", AW_PARAMS(aw_text(AW_STR("a\0b"))), NULL, &err),
-                     AW_INVALID);
+    assert_int_equal(
+        aw_db_query(db, "SELECT $1", AW_PARAMS(aw_text(AW_STR("a\0b"))), nullptr, &err),
+        AW_INVALID);
     assert_contains(err.message, "NUL");
-    assert_int_equal(aw_db_execute(db, "COPY t FROM STDIN", AW_NO_PARAMS, NULL, &err), AW_INVALID);
-    assert_int_equal(aw_db_query(db, "COPY t TO STDOUT", AW_NO_PARAMS, NULL, &err), AW_INVALID);
+    assert_int_equal(aw_db_execute(db, "COPY t FROM STDIN", AW_NO_PARAMS, nullptr, &err),
+                     AW_INVALID);
+    assert_int_equal(aw_db_query(db, "COPY t TO STDOUT", AW_NO_PARAMS, nullptr, &err), AW_INVALID);
     assert_contains(err.message, "COPY");
     assert_ok(add_key(db, 1));
     execute(db, "DEALLOCATE ALL");
@@ -179,12 +180,12 @@ static int trips_to_claim(int first, int last)
         aw_batch_add(batch, insert, AW_PARAMS(aw_int(-key)));
     }
     relay.trips = 0;
-    assert_ok(aw_db_transact(db, batch, NULL));
+    assert_ok(aw_db_transact(db, batch, nullptr));
     aw_batch_free(batch);
     return relay.trips;
 }
 
-static void a_batch_takes_one_trip_and_few_however_many_guards_fail(void)
+static void a_batch_takes_one_trip_and_few_however_many_guards_fail()
 {
     open_both(0);
     assert_int_equal(trips_to_claim(1, 20), 1);
@@ -195,7 +196,7 @@ static void a_batch_takes_one_trip_and_few_however_many_guards_fail(void)
 }
 
 /* The first guard goes the other way at each try, as another writer could make it. */
-static aw_batch *fickle_batch(void)
+static aw_batch *fickle_batch()
 {
     execute(db, "DROP SEQUENCE IF EXISTS tries");
     execute(db, "CREATE SEQUENCE tries");
@@ -206,14 +207,14 @@ static aw_batch *fickle_batch(void)
     return batch;
 }
 
-static void a_batch_ends_even_if_every_prediction_is_wrong(void)
+static void a_batch_ends_even_if_every_prediction_is_wrong()
 {
     open_both(AW_FOREVER);
     aw_batch *batch = fickle_batch();
     size_t failing = aw_batch_guard(batch);
     aw_batch_add(batch, "DELETE FROM t WHERE n = 9", AW_NO_PARAMS);
     aw_batch_add(batch, insert, AW_PARAMS(aw_int(3)));
-    assert_ok(aw_db_transact(db, batch, NULL));
+    assert_ok(aw_db_transact(db, batch, nullptr));
     assert_true(aw_batch_passed(batch, 0));
     assert_false(aw_batch_passed(batch, failing));
     aw_batch_free(batch);
@@ -226,23 +227,23 @@ static int transact(void *batch, aw_error *err)
     return aw_db_transact(db, batch, err);
 }
 
-static void a_batch_that_stalls_between_trips_loses_its_locks(void)
+static void a_batch_that_stalls_between_trips_loses_its_locks()
 {
     open_both(100);
     aw_batch *batch = fickle_batch();
     relay.trips = 0;
     relay.mute_after = 3;
-    aw_promise *stalled = aw_async(NULL, "batch", transact, batch);
+    aw_promise *stalled = aw_async(nullptr, "batch", transact, batch);
     await_truth("SELECT last_value = 4 FROM tries");
     assert_ok(add_key(direct, 1));
     aw_promise_cancel(stalled);
-    assert_int_not_equal(aw_join(stalled, NULL), AW_OK);
+    assert_int_not_equal(aw_join(stalled, nullptr), AW_OK);
     aw_batch_free(batch);
     expect_keys(direct, "1");
     close_both();
 }
 
-static void a_cancel_stops_the_server_and_keeps_the_connection(void)
+static void a_cancel_stops_the_server_and_keeps_the_connection()
 {
     open_both(0);
     int64_t backend = query_int(db, BACKEND);
@@ -255,7 +256,7 @@ static void a_cancel_stops_the_server_and_keeps_the_connection(void)
     close_both();
 }
 
-static void a_late_cancel_does_not_hit_the_next_statement(void)
+static void a_late_cancel_does_not_hit_the_next_statement()
 {
     open_both(60000);
     side_call first = {db, "SELECT pg_sleep(0.01)", aw_db_query};
@@ -274,7 +275,7 @@ static void a_late_cancel_does_not_hit_the_next_statement(void)
 static int insert_and_commit(aw_db *on, const char *sql, aw_params params, aw_rows *rows,
                              aw_error *err)
 {
-    aw_txn *txn = NULL;
+    aw_txn *txn = nullptr;
     assert_ok(aw_db_begin(on, &txn, err));
     assert_ok(aw_txn_query(txn, sql, params, rows, err));
     int rc = aw_txn_commit(txn, err);
@@ -282,7 +283,7 @@ static int insert_and_commit(aw_db *on, const char *sql, aw_params params, aw_ro
     return rc;
 }
 
-static void a_slow_commit_that_is_cancelled_did_not_happen(void)
+static void a_slow_commit_that_is_cancelled_did_not_happen()
 {
     open_both(0);
     execute(db, "CREATE OR REPLACE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql"
@@ -301,7 +302,7 @@ static void a_slow_commit_that_is_cancelled_did_not_happen(void)
     close_both();
 }
 
-static void a_commit_whose_answer_is_lost_is_unknown_and_not_repeated(void)
+static void a_commit_whose_answer_is_lost_is_unknown_and_not_repeated()
 {
     open_both(0);
     relay.cut_next = true;
@@ -309,20 +310,20 @@ static void a_commit_whose_answer_is_lost_is_unknown_and_not_repeated(void)
 
     aw_txn *txn = begin_with_key(db, 2);
     relay.cut_next = true;
-    assert_int_equal(aw_txn_commit(txn, NULL), AW_UNKNOWN);
+    assert_int_equal(aw_txn_commit(txn, nullptr), AW_UNKNOWN);
     aw_txn_close(txn);
 
-    assert_ok(aw_db_reopen(db, NULL));
+    assert_ok(aw_db_reopen(db, nullptr));
     aw_batch *batch = aw_batch_new();
     aw_batch_add(batch, insert, AW_PARAMS(aw_int(3)));
     relay.cut_next = true;
-    assert_int_equal(aw_db_transact(db, batch, NULL), AW_UNKNOWN);
+    assert_int_equal(aw_db_transact(db, batch, nullptr), AW_UNKNOWN);
     aw_batch_free(batch);
     await_truth("SELECT count(*) = 3 FROM t");
     close_both();
 }
 
-static void a_lost_connection_is_replaced(void)
+static void a_lost_connection_is_replaced()
 {
     open_both(0);
     relay.cut_next = true;
@@ -330,22 +331,23 @@ static void a_lost_connection_is_replaced(void)
 
     aw_txn *txn = begin_with_key(db, 1);
     relay_cut_all();
-    assert_int_equal(aw_txn_query(txn, "SELECT 1", AW_NO_PARAMS, NULL, NULL), AW_NETWORK);
+    assert_int_equal(aw_txn_query(txn, "SELECT 1", AW_NO_PARAMS, nullptr, nullptr), AW_NETWORK);
     aw_txn_close(txn);
 
     aw_params backend = AW_PARAMS(aw_int(query_int(db, BACKEND)));
-    assert_ok(aw_db_query(direct, "SELECT pg_terminate_backend($1, 9000)", backend, NULL, NULL));
+    assert_ok(
+        aw_db_query(direct, "SELECT pg_terminate_backend($1, 9000)", backend, nullptr, nullptr));
     assert_ok(add_key(db, 2));
     expect_keys(db, "2");
 
     aw_error err;
     const char *quit = "SELECT pg_terminate_backend(pg_backend_pid())";
-    assert_int_equal(aw_db_execute(db, quit, AW_NO_PARAMS, NULL, &err), AW_NETWORK);
+    assert_int_equal(aw_db_execute(db, quit, AW_NO_PARAMS, nullptr, &err), AW_NETWORK);
     assert_contains(err.message, "57P01");
     close_both();
 }
 
-static void a_stalled_server_gives_a_timeout(void)
+static void a_stalled_server_gives_a_timeout()
 {
     open_both(30);
     for (int writes = 0; writes < 2; writes++) {
@@ -353,7 +355,8 @@ static void a_stalled_server_gives_a_timeout(void)
         relay.mute = true;
         relay_set_accepting(writes);
         aw_scope *scope = aw_scope_enter(200);
-        int rc = (writes ? aw_db_execute : aw_db_query)(db, "SELECT 1", AW_NO_PARAMS, NULL, NULL);
+        int rc =
+            (writes ? aw_db_execute : aw_db_query)(db, "SELECT 1", AW_NO_PARAMS, nullptr, nullptr);
         assert_int_equal(rc, writes ? AW_UNKNOWN : AW_TIMEOUT);
         aw_scope_close(scope);
         relay.mute = false;
@@ -367,7 +370,7 @@ static void a_stalled_server_gives_a_timeout(void)
     close_both();
 }
 
-static void a_stalled_resolver_gives_a_timeout_and_is_asked_once(void)
+static void a_stalled_resolver_gives_a_timeout_and_is_asked_once()
 {
     open_both(0);
     resolver_stalls = true;
@@ -378,7 +381,7 @@ static void a_stalled_resolver_gives_a_timeout_and_is_asked_once(void)
     assert_contains(err.message, "while connecting");
     for (int i = 0; i < 3; i++) {
         aw_scope *scope = aw_scope_enter(10);
-        assert_int_equal(aw_db_reopen(db, NULL), AW_TIMEOUT);
+        assert_int_equal(aw_db_reopen(db, nullptr), AW_TIMEOUT);
         aw_scope_close(scope);
     }
     expect_keys(direct, "");
@@ -389,7 +392,7 @@ static void a_stalled_resolver_gives_a_timeout_and_is_asked_once(void)
     close_both();
 }
 
-static void a_lock_that_is_not_to_be_had_is_busy(void)
+static void a_lock_that_is_not_to_be_had_is_busy()
 {
     open_both(0);
     aw_txn *txn = begin_with_key(direct, 1);
@@ -399,7 +402,7 @@ static void a_lock_that_is_not_to_be_had_is_busy(void)
     close_both();
 }
 
-static void no_message_repeats_the_password(void)
+static void no_message_repeats_the_password()
 {
     static const struct {
         const char *before_port, *cause;
@@ -416,7 +419,7 @@ static void no_message_repeats_the_password(void)
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         aw_error err;
         char *url = aw_format("%s%d", cases[i].before_port, postgres.port);
-        assert_int_equal(aw_postgres_open(url, NULL, &db, &err), cases[i].rc);
+        assert_int_equal(aw_postgres_open(url, nullptr, &db, &err), cases[i].rc);
         assert_contains(err.message, cases[i].cause);
         assert_null(strstr(err.message, "hunter2"));
         free(url);

@@ -17,13 +17,12 @@ static int run_for_a_while(void *arg, aw_error *err)
     return rc ?: *r->text == '!' ? aw_fail(err, AW_IO, "%s", r->text + 1) : AW_OK;
 }
 
-static aw_promise *all_settled(aw_promise *const *promises, size_t count, aw_losers losers)
+static aw_promise *all_settled(aw_promise *const *promises, size_t count, aw_losers)
 {
-    (void)losers;
     return aw_all_settled(promises, count);
 }
 
-static void combinators_decide_as_in_javascript_and_may_cancel_the_losers(void)
+static void combinators_decide_as_in_javascript_and_may_cancel_the_losers()
 {
     static const struct {
         aw_promise *(*combine)(aw_promise *const *promises, size_t count, aw_losers losers);
@@ -41,7 +40,7 @@ static void combinators_decide_as_in_javascript_and_may_cancel_the_losers(void)
         {aw_any, {"!a", "!b", "!c"}, AW_ALL_FAILED, "all 3 failed: a; b; c", 30},
     };
     for (size_t i = 0; i < 2 * AW_COUNT(cases); i++) {
-        __typeof__(&cases[0]) c = &cases[i / 2];
+        typeof(&cases[0]) c = &cases[i / 2];
         aw_losers losers = i % 2 ? AW_KEEP_LOSERS : AW_CANCEL_LOSERS;
         runner runners[] = {{30, c->texts[0]}, {10, c->texts[1]}, {20, c->texts[2]}};
         aw_promise *inputs[3];
@@ -52,8 +51,8 @@ static void combinators_decide_as_in_javascript_and_may_cancel_the_losers(void)
         aw_promise *whole = c->combine(inputs, 3, losers);
         aw_promise_unref_all(inputs, 3);
 
-        void *value = NULL;
-        aw_error got = {0};
+        void *value = nullptr;
+        aw_error got = {};
         assert_int_equal(aw_await(whole, &value, &got), c->rc);
         assert_int_equal(aw_ms_since(began_ns), c->after_ms);
         bool is_list = c->combine == aw_all || c->combine == all_settled;
@@ -69,23 +68,23 @@ static void combinators_decide_as_in_javascript_and_may_cancel_the_losers(void)
     }
 }
 
-static void combining_nothing_never_hangs(void)
+static void combining_nothing_never_hangs()
 {
-    assert_ok(aw_join(aw_all(NULL, 0, AW_KEEP_LOSERS), NULL));
-    assert_ok(aw_join(aw_all_settled(NULL, 0), NULL));
-    assert_int_equal(aw_join(aw_race(NULL, 0, AW_KEEP_LOSERS), NULL), AW_INVALID);
-    assert_int_equal(aw_join(aw_any(NULL, 0, AW_KEEP_LOSERS), NULL), AW_ALL_FAILED);
+    assert_ok(aw_join(aw_all(nullptr, 0, AW_KEEP_LOSERS), nullptr));
+    assert_ok(aw_join(aw_all_settled(nullptr, 0), nullptr));
+    assert_int_equal(aw_join(aw_race(nullptr, 0, AW_KEEP_LOSERS), nullptr), AW_INVALID);
+    assert_int_equal(aw_join(aw_any(nullptr, 0, AW_KEEP_LOSERS), nullptr), AW_ALL_FAILED);
 }
 
-static void inputs_may_be_settled_already_or_given_twice(void)
+static void inputs_may_be_settled_already_or_given_twice()
 {
     aw_promise *done = aw_promise_new(), *late = aw_after(5);
     aw_promise_resolve(done, aw_strdup("kept"), free);
     aw_promise *race = aw_race((aw_promise *[]){late, done, done, late}, 4, AW_KEEP_LOSERS);
     aw_promise *all = aw_all((aw_promise *[]){late, race, late}, 3, AW_KEEP_LOSERS);
     aw_promise_unref_all((aw_promise *[]){done, late, race}, 3);
-    void *values = NULL;
-    assert_ok(aw_await(all, &values, NULL));
+    void *values = nullptr;
+    assert_ok(aw_await(all, &values, nullptr));
     assert_string_equal(((void **)values)[1], "kept");
     aw_promise_unref(all);
 }
@@ -99,23 +98,23 @@ static int sleep_in_a_scope(void *arg, aw_error *err)
     return aw_join(child, err);
 }
 
-static aw_promise *never_called(void *value, void *arg)
+static aw_promise *never_called(void *, void *)
 {
-    (void)value, (void)arg;
     fail();
-    return NULL;
+    return nullptr;
 }
 
-static void a_cancel_passes_through_reactions_combinations_and_scopes(void)
+static void a_cancel_passes_through_reactions_combinations_and_scopes()
 {
     runner grandchild = {.after_ms = 1000, .text = ""};
-    aw_promise *inputs[] = {aw_async(NULL, "parent", sleep_in_a_scope, &grandchild),
+    aw_promise *inputs[] = {aw_async(nullptr, "parent", sleep_in_a_scope, &grandchild),
                             aw_after(1000)};
-    aw_promise *all = aw_all(inputs, 2, AW_KEEP_LOSERS), *last = aw_then(all, never_called, NULL);
+    aw_promise *all = aw_all(inputs, 2, AW_KEEP_LOSERS),
+               *last = aw_then(all, never_called, nullptr);
     int64_t began_ns = aw_now_ns();
     aw_promise_cancel(last);
-    assert_int_equal(aw_join(last, NULL), AW_CANCELED);
-    assert_int_equal(aw_join(inputs[0], NULL), AW_CANCELED);
+    assert_int_equal(aw_join(last, nullptr), AW_CANCELED);
+    assert_int_equal(aw_join(inputs[0], nullptr), AW_CANCELED);
     assert_int_equal(grandchild.ended, -1);
     assert_int_equal(aw_ms_since(began_ns), 0);
     assert_ok(aw_canceled());
@@ -126,14 +125,14 @@ static aw_promise *chain_onto(aw_promise *first, size_t length)
 {
     aw_promise *last = aw_promise_ref(first);
     while (length--) {
-        aw_promise *next = aw_then(last, never_called, NULL);
+        aw_promise *next = aw_then(last, never_called, nullptr);
         aw_promise_unref(last);
         last = next;
     }
     return last;
 }
 
-static void a_chain_may_be_longer_than_a_stack_is_deep(void)
+static void a_chain_may_be_longer_than_a_stack_is_deep()
 {
     aw_promise *first = aw_promise_new();
     aw_promise_unref(chain_onto(first, 100000));
@@ -143,7 +142,7 @@ static void a_chain_may_be_longer_than_a_stack_is_deep(void)
     aw_promise *last = chain_onto(first, 100000);
     aw_promise_unref(first);
     aw_promise_cancel(last);
-    assert_int_equal(aw_join(last, NULL), AW_CANCELED);
+    assert_int_equal(aw_join(last, nullptr), AW_CANCELED);
 }
 
 typedef struct {
@@ -154,7 +153,7 @@ typedef struct {
 static int await_twice(void *arg)
 {
     waiter *w = arg;
-    w->first = aw_await(w->promise, NULL, NULL);
+    w->first = aw_await(w->promise, nullptr, nullptr);
     w->wakeups++;
     w->second = aw_sleep(1);
     return AW_OK;
@@ -165,7 +164,7 @@ static void count_release(void *count)
     ++*(int *)count;
 }
 
-static void settling_and_cancelling_in_one_turn_wake_once_in_either_order(void)
+static void settling_and_cancelling_in_one_turn_wake_once_in_either_order()
 {
     for (int settles_first = 0; settles_first < 2; settles_first++) {
         int releases = 0;
@@ -186,15 +185,15 @@ static void settling_and_cancelling_in_one_turn_wake_once_in_either_order(void)
     }
 }
 
-size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak)); // NOLINT
+size_t __sanitizer_get_current_allocated_bytes() __attribute__((weak)); // NOLINT
 
-static size_t allocated_bytes(void)
+static size_t allocated_bytes()
 {
     return __sanitizer_get_current_allocated_bytes ? __sanitizer_get_current_allocated_bytes()
                                                    : mallinfo2().uordblks;
 }
 
-static void many_short_waits_under_one_scope_leave_nothing_behind(void)
+static void many_short_waits_under_one_scope_leave_nothing_behind()
 {
     aw_scope *root = aw_scope_enter(AW_FOREVER);
     aw_promise *shutdown = aw_promise_new();
@@ -204,11 +203,11 @@ static void many_short_waits_under_one_scope_leave_nothing_behind(void)
         runner r = {.after_ms = 1, .text = ""};
         aw_promise *rivals[] = {aw_async(root, "short", run_for_a_while, &r), aw_after(3600000),
                                 shutdown};
-        assert_ok(aw_join(aw_race(rivals, 3, AW_KEEP_LOSERS), NULL));
+        assert_ok(aw_join(aw_race(rivals, 3, AW_KEEP_LOSERS), nullptr));
         aw_promise_unref_all(rivals, 2);
 
         aw_scope *brief = aw_scope_enter(1);
-        assert_int_equal(aw_await(shutdown, NULL, NULL), AW_TIMEOUT);
+        assert_int_equal(aw_await(shutdown, nullptr, nullptr), AW_TIMEOUT);
         aw_scope_close(brief);
     }
     assert_int_equal(allocated_bytes(), before);
@@ -216,23 +215,23 @@ static void many_short_waits_under_one_scope_leave_nothing_behind(void)
     aw_scope_close(root);
 }
 
-static void a_cancelled_join_gives_up_its_combination(void)
+static void a_cancelled_join_gives_up_its_combination()
 {
     for (aw_losers losers = AW_CANCEL_LOSERS; losers <= AW_KEEP_LOSERS; losers++) {
         runner r = {.after_ms = 1000, .text = ""};
-        aw_promise *inputs[] = {aw_async(NULL, "runner", run_for_a_while, &r), aw_promise_new()};
+        aw_promise *inputs[] = {aw_async(nullptr, "runner", run_for_a_while, &r), aw_promise_new()};
         aw_promise *wanted = aw_race(inputs, 1, losers);
         aw_scope *brief = aw_scope_enter(1);
-        assert_int_equal(aw_await(wanted, NULL, NULL), AW_TIMEOUT);
+        assert_int_equal(aw_await(wanted, nullptr, nullptr), AW_TIMEOUT);
         assert_true(aw_promise_is_pending(wanted));
 
         int releases = 0;
-        assert_int_equal(aw_join(aw_all(inputs, 2, losers), NULL), AW_TIMEOUT);
+        assert_int_equal(aw_join(aw_all(inputs, 2, losers), nullptr), AW_TIMEOUT);
         aw_promise_resolve(inputs[1], &releases, count_release);
         aw_promise_unref(inputs[1]);
         assert_int_equal(releases, 1);
         aw_scope_close(brief);
-        assert_int_equal(aw_join(wanted, NULL), losers == AW_KEEP_LOSERS ? AW_OK : AW_CANCELED);
+        assert_int_equal(aw_join(wanted, nullptr), losers == AW_KEEP_LOSERS ? AW_OK : AW_CANCELED);
         aw_promise_unref(inputs[0]);
     }
 }

@@ -7,14 +7,13 @@ static aw_request *parked;
 static void answer_hangup(void *arg)
 {
     hangups++;
-    aw_reply(arg, 204, NO_HEADERS, (aw_str){0});
+    aw_reply(arg, 204, NO_HEADERS, (aw_str){});
 }
 
-static void handle(aw_request *request, void *arg)
+static void handle(aw_request *request, void *)
 {
-    (void)arg;
     handled++;
-    aw_buf body = {0};
+    aw_buf body = {};
     if (strcmp(request->target, "/park") == 0) {
         parked = request;
         aw_on_hangup(request, answer_hangup, request);
@@ -36,7 +35,7 @@ static void handle(aw_request *request, void *arg)
 #define EXPECTING "Expect: 100-continue\r\nContent-Length: 1\r\n\r\n"
 #define FOUR_HEADERS "A: 1\r\nB: 2\r\nC: 3\r\nD: 4\r\n"
 
-static void the_server_answers_each_kind_of_request(void)
+static void the_server_answers_each_kind_of_request()
 {
     char long_header[700], long_trailer[700], long_extension[700];
     snprintf(long_header, sizeof long_header, "GET / HTTP/1.1\r\nA: %0600d\r\n\r\n", 0);
@@ -76,7 +75,7 @@ static void the_server_answers_each_kind_of_request(void)
     aw_server_close(server);
 }
 
-static void a_client_that_expects_it_is_told_to_continue(void)
+static void a_client_that_expects_it_is_told_to_continue()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle});
     int fd = dial(server, "POST / HTTP/1.1\r\n" EXPECTING);
@@ -99,7 +98,7 @@ static void fill_buffers(int fd)
 {
     static char filler[65536];
     memset(filler, ' ', sizeof filler);
-    struct sockaddr_in mine = {0}, peer = {0};
+    struct sockaddr_in mine = {}, peer = {};
     getsockname(fd, (struct sockaddr *)&mine, &(socklen_t){sizeof mine});
     int far = 0;
     while (getpeername(far, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) != 0 ||
@@ -112,7 +111,7 @@ static void fill_buffers(int fd)
     }
 }
 
-static void a_continue_that_cannot_be_sent_yet_stays_ahead_of_the_reply(void)
+static void a_continue_that_cannot_be_sent_yet_stays_ahead_of_the_reply()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle});
     for (int leaves = 0; leaves < 2; leaves++) {
@@ -121,7 +120,7 @@ static void a_continue_that_cannot_be_sent_yet_stays_ahead_of_the_reply(void)
         fill_buffers(fd);
         say(fd, "POST /park HTTP/1.1\r\n" EXPECTING);
         aw_sleep(20);
-        parked = NULL;
+        parked = nullptr;
         hangups = 0;
         say(fd, "x");
         WAIT_UNTIL(parked);
@@ -137,7 +136,7 @@ static void a_continue_that_cannot_be_sent_yet_stays_ahead_of_the_reply(void)
     aw_server_close(server);
 }
 
-static void a_reader_that_never_reads_gets_one_reply_and_is_dropped(void)
+static void a_reader_that_never_reads_gets_one_reply_and_is_dropped()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle, .idle_timeout_ms = 400});
     handled = 0;
@@ -148,10 +147,10 @@ static void a_reader_that_never_reads_gets_one_reply_and_is_dropped(void)
     aw_server_close(server);
 }
 
-static void pipelined_requests_are_read_no_faster_than_they_are_answered(void)
+static void pipelined_requests_are_read_no_faster_than_they_are_answered()
 {
     const char request[] = "GET / HTTP/1.1\r\n\r\n";
-    aw_buf many = {0};
+    aw_buf many = {};
     while (many.size < 1000000)
         aw_buf_add(&many, aw_str_of(request));
     aw_server *server = listen_on_loopback((aw_server_options){handle, .grace_ms = 1});
@@ -168,7 +167,7 @@ static void pipelined_requests_are_read_no_faster_than_they_are_answered(void)
     aw_buf_free(&many);
 }
 
-static void a_parked_request_learns_of_the_hangup(void)
+static void a_parked_request_learns_of_the_hangup()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle});
     hangups = 0;
@@ -178,7 +177,7 @@ static void a_parked_request_learns_of_the_hangup(void)
     assert_int_equal(hangups, 1);
 }
 
-static void a_client_that_only_stops_sending_gets_its_replies(void)
+static void a_client_that_only_stops_sending_gets_its_replies()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle});
     int fd = dial(server, "GET /big HTTP/1.1\r\n\r\nGET /2 HTTP/1.1\r\n\r\n");
@@ -188,7 +187,7 @@ static void a_client_that_only_stops_sending_gets_its_replies(void)
     aw_server_close(server);
 }
 
-static void a_connection_past_the_limit_is_refused(void)
+static void a_connection_past_the_limit_is_refused()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle, .max_connections = 1});
     int first = dial(server, "GET / HTTP/1.1\r\n\r\n");
@@ -199,7 +198,7 @@ static void a_connection_past_the_limit_is_refused(void)
     aw_server_close(server);
 }
 
-static void what_keeps_it_from_listening_is_named(void)
+static void what_keeps_it_from_listening_is_named()
 {
     aw_server *server = listen_on_loopback((aw_server_options){handle}), *second;
     const struct {
@@ -211,7 +210,7 @@ static void what_keeps_it_from_listening_is_named(void)
         {"127.0.0.1", aw_server_port(server), AW_NETWORK, {handle}, "already in use"},
         {"localhost", 0, AW_INVALID, {handle}, "not an IP address"},
         {"127.0.0.1", 65536, AW_INVALID, {handle}, "not a port"},
-        {"127.0.0.1", 0, AW_INVALID, {0}, "no handler"},
+        {"127.0.0.1", 0, AW_INVALID, {}, "no handler"},
         {"127.0.0.1", 0, AW_INVALID, {handle, .cancel_on_hangup = true}, "needs in_task"},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {

@@ -33,9 +33,8 @@ static void greet(aw_request *request, const char *ending)
         aw_reply_abort(request);
 }
 
-static void handle(aw_request *request, void *arg)
+static void handle(aw_request *request, void *)
 {
-    (void)arg;
     entered = true;
     if (strcmp(request->target, "/flood") == 0) {
         flood(request);
@@ -66,7 +65,7 @@ static aw_server *serve(aw_server_options options)
 
 #define CHUNKS "Transfer-Encoding: chunked\r\n\r\n7\r\nhello, \r\ne\r\nstreamed world\r\n"
 
-static void a_stream_is_framed_so_that_the_client_can_tell_whole_from_broken(void)
+static void a_stream_is_framed_so_that_the_client_can_tell_whole_from_broken()
 {
     const struct {
         const char *request, *last;
@@ -81,7 +80,7 @@ static void a_stream_is_framed_so_that_the_client_can_tell_whole_from_broken(voi
         {"HEAD /flood HTTP/1.1\r\n\r\nHEAD /abort HTTP/1.1\r\nConnection: close\r\n\r\n",
          "chunked\r\nConnection: close\r\n\r\n<closed>", AW_FULL},
     };
-    aw_server *server = serve((aw_server_options){0});
+    aw_server *server = serve((aw_server_options){});
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         assert_null(strstr(ask(server, cases[i].request, cases[i].last), "Length: 1\r"));
         assert_int_equal(outcome, cases[i].outcome);
@@ -89,9 +88,9 @@ static void a_stream_is_framed_so_that_the_client_can_tell_whole_from_broken(voi
     aw_server_close(server);
 }
 
-static void a_writer_waits_for_its_reader_and_learns_when_it_leaves(void)
+static void a_writer_waits_for_its_reader_and_learns_when_it_leaves()
 {
-    aw_server *server = serve((aw_server_options){0});
+    aw_server *server = serve((aw_server_options){});
     int fd = dial(server, "GET /flood HTTP/1.1\r\n\r\n");
     WAIT_UNTIL(entered);
     size_t before;
@@ -109,7 +108,7 @@ static void a_writer_waits_for_its_reader_and_learns_when_it_leaves(void)
     aw_server_close(server);
 }
 
-static void a_stream_that_nobody_reads_fails_and_is_not_shown_as_whole(void)
+static void a_stream_that_nobody_reads_fails_and_is_not_shown_as_whole()
 {
     const struct {
         const char *request;
@@ -130,26 +129,24 @@ static void a_stream_that_nobody_reads_fails_and_is_not_shown_as_whole(void)
     }
 }
 
-static void a_handler_that_forgets_to_answer_gives_500(void)
+static void a_handler_that_forgets_to_answer_gives_500()
 {
-    aw_server *server = serve((aw_server_options){0});
+    aw_server *server = serve((aw_server_options){});
     const char *heard = ask(server, "GET /forget HTTP/1.1\r\n\r\n", "without an answer");
     assert_contains(heard, "500");
     aw_server_close(server);
 }
 
-static int idle(void *arg)
+static int idle(void *)
 {
-    (void)arg;
     return aw_sleep(AW_FOREVER);
 }
 
-static int serve_without_room(void *arg)
+static int serve_without_room(void *)
 {
-    (void)arg;
-    aw_server *server = serve((aw_server_options){0});
+    aw_server *server = serve((aw_server_options){});
     aw_scope *crowd = aw_scope_new();
-    while (aw_spawn(crowd, "idle", idle, NULL) == AW_OK)
+    while (aw_spawn(crowd, "idle", idle, nullptr) == AW_OK)
         continue;
     const char *heard = ask(server, "GET /slow HTTP/1.1\r\n\r\n", "limit of tasks");
     assert_contains(heard, "503");
@@ -159,15 +156,14 @@ static int serve_without_room(void *arg)
     return AW_OK;
 }
 
-static void no_room_for_a_task_gives_503(void **state)
+static void no_room_for_a_task_gives_503(void **)
 {
-    (void)state;
     aw_loop *loop = aw_loop_new(&(aw_loop_options){.max_tasks = 4});
-    assert_ok(aw_loop_run(loop, serve_without_room, NULL));
+    assert_ok(aw_loop_run(loop, serve_without_room, nullptr));
     aw_loop_free(loop);
 }
 
-static void a_hangup_cancels_the_handler_only_when_asked_to(void)
+static void a_hangup_cancels_the_handler_only_when_asked_to()
 {
     for (int asked = 0; asked < 2; asked++) {
         aw_server *server = serve((aw_server_options){.cancel_on_hangup = asked});
@@ -178,7 +174,7 @@ static void a_hangup_cancels_the_handler_only_when_asked_to(void)
     }
 }
 
-static void closing_lets_handlers_finish_but_not_for_ever(void)
+static void closing_lets_handlers_finish_but_not_for_ever()
 {
     const struct {
         const char *request;

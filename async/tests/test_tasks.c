@@ -17,27 +17,25 @@ static void expect_trace(const char *expected)
     trace[0] = '\0';
 }
 
-static void note_timer(aw_timer *timer)
+static void note_timer(aw_timer *)
 {
-    (void)timer;
     note('2');
 }
 
-static aw_promise *note_value(void *value, void *arg)
+static aw_promise *note_value(void *value, void *)
 {
-    (void)arg;
     note(*(char *)value);
-    return NULL;
+    return nullptr;
 }
 
-static void microtasks_run_before_a_zero_timer(void)
+static void microtasks_run_before_a_zero_timer()
 {
-    aw_timer timer = {0};
+    aw_timer timer = {};
     aw_promise *promise = aw_promise_new();
     note('1');
     aw_timer_start(&timer, 0, note_timer);
-    aw_promise_resolve(promise, "3", NULL);
-    aw_promise_unref(aw_then(promise, note_value, NULL));
+    aw_promise_resolve(promise, "3", nullptr);
+    aw_promise_unref(aw_then(promise, note_value, nullptr));
     note('4');
     aw_promise_unref(promise);
     assert_ok(aw_sleep(1));
@@ -58,7 +56,7 @@ static void check_order(aw_timer *timer)
     fired++;
 }
 
-static void timers_fire_in_order_unless_stopped(void)
+static void timers_fire_in_order_unless_stopped()
 {
     uint64_t seed = 7;
     for (size_t i = 0; i < 2 * AW_COUNT(timers); i++) {
@@ -72,61 +70,57 @@ static void timers_fire_in_order_unless_stopped(void)
     assert_int_equal(fired, 666);
 }
 
-static aw_promise *give_argument(void *value, void *arg)
+static aw_promise *give_argument(void *, void *arg)
 {
-    (void)value;
     return aw_promise_ref(arg);
 }
 
-static aw_promise *recover(const aw_error *reason, void *arg)
+static aw_promise *recover(const aw_error *reason, void *)
 {
-    (void)arg;
     note(reason->message[0]);
-    return NULL;
+    return nullptr;
 }
 
-static void note_finally(void *arg)
+static void note_finally(void *)
 {
-    (void)arg;
     note('f');
 }
 
-static void promises_chain_and_pass_rejections_on(void)
+static void promises_chain_and_pass_rejections_on()
 {
     aw_promise *first = aw_promise_new(), *inner = aw_promise_new();
     aw_promise *chained = aw_then(first, give_argument, inner);
-    aw_promise *skipped = aw_then(chained, note_value, NULL);
-    aw_promise *finished = aw_finally(skipped, note_finally, NULL);
-    aw_promise *caught = aw_catch(finished, recover, NULL);
+    aw_promise *skipped = aw_then(chained, note_value, nullptr);
+    aw_promise *finished = aw_finally(skipped, note_finally, nullptr);
+    aw_promise *caught = aw_catch(finished, recover, nullptr);
     aw_promise_resolve(first, aw_strdup("owned"), free);
     aw_promise_reject(inner, &(aw_error){AW_IO, "broken"});
 
     aw_error err;
-    assert_ok(aw_await(caught, NULL, NULL));
-    assert_int_equal(aw_await(finished, NULL, &err), AW_IO);
+    assert_ok(aw_await(caught, nullptr, nullptr));
+    assert_int_equal(aw_await(finished, nullptr, &err), AW_IO);
     assert_string_equal(err.message, "broken");
     expect_trace("fb");
 
-    void *value = NULL;
-    aw_promise *follower = aw_catch(first, recover, NULL);
+    void *value = nullptr;
+    aw_promise *follower = aw_catch(first, recover, nullptr);
     aw_promise_unref(first);
-    assert_ok(aw_await(follower, &value, NULL));
+    assert_ok(aw_await(follower, &value, nullptr));
     assert_string_equal(value, "owned");
     aw_promise *all[] = {inner, chained, skipped, finished, caught, follower};
     for (size_t i = 0; i < AW_COUNT(all); i++)
         aw_promise_unref(all[i]);
 }
 
-static void note_rejection(const aw_error *reason, const char *place, void *arg)
+static void note_rejection(const aw_error *reason, const char *place, void *)
 {
-    (void)arg;
     assert_contains(place, "test_tasks.c:");
     note(reason->message[0]);
 }
 
-static void an_unhandled_rejection_reaches_the_hook(void)
+static void an_unhandled_rejection_reaches_the_hook()
 {
-    aw_on_unhandled_rejection(aw_loop_current(), note_rejection, NULL);
+    aw_on_unhandled_rejection(aw_loop_current(), note_rejection, nullptr);
     aw_promise *promise = aw_promise_new();
     aw_promise_reject(promise, &(aw_error){AW_IO, "lost"});
     aw_promise_unref(promise);
@@ -148,7 +142,7 @@ static int nap(void *arg)
     return rc;
 }
 
-static void a_scope_waits_for_its_tasks_and_its_deadline_reaches_them(void)
+static void a_scope_waits_for_its_tasks_and_its_deadline_reaches_them()
 {
     int64_t began_ns = aw_now_ns();
     aw_scope *scope = aw_scope_enter(100);
@@ -160,7 +154,7 @@ static void a_scope_waits_for_its_tasks_and_its_deadline_reaches_them(void)
     assert_ok(aw_canceled());
 }
 
-static void cancellation_nests_and_sticks_but_spares_a_shield(void)
+static void cancellation_nests_and_sticks_but_spares_a_shield()
 {
     aw_scope *outer = aw_scope_enter(AW_FOREVER);
     aw_scope *inner = aw_scope_enter(1000);
@@ -186,7 +180,7 @@ static int take_lock(void *arg)
     return rc;
 }
 
-static void a_cancelled_waiter_does_not_swallow_a_permit(void)
+static void a_cancelled_waiter_does_not_swallow_a_permit()
 {
     aw_scope *doomed = aw_scope_new(), *others = aw_scope_new();
     assert_ok(aw_spawn(doomed, "a", take_lock, "a"));
@@ -200,15 +194,14 @@ static void a_cancelled_waiter_does_not_swallow_a_permit(void)
     assert_int_equal(lock.permits, 1);
 }
 
-static void raise_signal(aw_timer *timer)
+static void raise_signal(aw_timer *)
 {
-    (void)timer;
     raise(SIGUSR1);
 }
 
-static void a_signal_between_two_waits_does_not_kill_the_process(void)
+static void a_signal_between_two_waits_does_not_kill_the_process()
 {
-    aw_timer timer = {0};
+    aw_timer timer = {};
     for (int i = 0; i < 3; i++) {
         aw_timer_start(&timer, 0, raise_signal);
         assert_ok(aw_signal_wait((int[]){SIGUSR1}, 1));
@@ -218,19 +211,17 @@ static void a_signal_between_two_waits_does_not_kill_the_process(void)
     assert_int_equal(aw_signal_wait((int[]){SIGUSR1, SIGKILL}, 2), AW_INVALID);
 }
 
-static int crowd(void *arg)
+static int crowd(void *)
 {
-    (void)arg;
     static int64_t delay_ms = 1;
-    assert_ok(aw_spawn(NULL, "fits", nap, &delay_ms));
-    return aw_spawn(NULL, "does not", nap, &delay_ms);
+    assert_ok(aw_spawn(nullptr, "fits", nap, &delay_ms));
+    return aw_spawn(nullptr, "does not", nap, &delay_ms);
 }
 
-static void running_out_of_stacks_is_an_error(void **state)
+static void running_out_of_stacks_is_an_error(void **)
 {
-    (void)state;
     aw_loop *loop = aw_loop_new(&(aw_loop_options){.max_tasks = 2});
-    assert_int_equal(aw_loop_run(loop, crowd, NULL), AW_FULL);
+    assert_int_equal(aw_loop_run(loop, crowd, nullptr), AW_FULL);
     aw_loop_free(loop);
     expect_trace("<>");
 }

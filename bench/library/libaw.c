@@ -66,26 +66,25 @@ static int add_one_later(void *input, aw_error *err)
     return rc;
 }
 
-static void spawn_one(int64_t n, void *arg)
+static void spawn_one(int64_t n, void *)
 {
-    (void)arg;
     int64_t number = n;
     aw_promise *input = aw_promise_new();
-    aw_promise *child = aw_async(NULL, "child", add_one_later, input);
-    aw_promise_resolve(input, &number, NULL);
-    CHECK(aw_join(child, NULL) == AW_OK && number == n + 1);
+    aw_promise *child = aw_async(nullptr, "child", add_one_later, input);
+    aw_promise_resolve(input, &number, nullptr);
+    CHECK(aw_join(child, nullptr) == AW_OK && number == n + 1);
     aw_promise_unref(input);
 }
 
-static double spawn(void)
+static double spawn()
 {
-    return rate(1, spawn_one, NULL);
+    return rate(1, spawn_one, nullptr);
 }
 
 /* Releases the promises, and frees the array. */
 static void join_all(aw_promise **promises, size_t count)
 {
-    CHECK(aw_join(aw_all(promises, count, AW_CANCEL_LOSERS), NULL) == AW_OK);
+    CHECK(aw_join(aw_all(promises, count, AW_CANCEL_LOSERS), nullptr) == AW_OK);
     for (size_t n = 0; n < count; n++)
         aw_promise_unref(promises[n]);
     free(promises);
@@ -106,22 +105,22 @@ static double timers_cpu_ms(int64_t duration_ms)
     return (double)(clock() - from) * 1000 / CLOCKS_PER_SEC / passes;
 }
 
-static double timers(void)
+static double timers()
 {
     timers_cpu_ms(warm_up_ms);
     return timers_cpu_ms(measure_ms);
 }
 
-static double resident_bytes(void)
+static double resident_bytes()
 {
     char line[200];
     FILE *file = fopen("/proc/self/statm", "r");
     CHECK(file && fgets(line, sizeof line, file));
     fclose(file);
-    return strtod(line + strcspn(line, " "), NULL) * getpagesize();
+    return strtod(line + strcspn(line, " "), nullptr) * getpagesize();
 }
 
-static double bytes_each(size_t count, aw_promise *(*begin)(void))
+static double bytes_each(size_t count, aw_promise *(*begin)())
 {
     double before = resident_bytes();
     aw_promise **pending = aw_alloc(count * sizeof(aw_promise *));
@@ -132,35 +131,33 @@ static double bytes_each(size_t count, aw_promise *(*begin)(void))
     return growth / (double)count;
 }
 
-static aw_promise *begin_timer(void)
+static aw_promise *begin_timer()
 {
     return aw_after(PENDING_MS);
 }
 
-static double memory(void)
+static double memory()
 {
     return bytes_each(SLEEPS, begin_timer);
 }
 
-static int sleeper(void *arg, aw_error *err)
+static int sleeper(void *, aw_error *)
 {
-    (void)arg, (void)err;
     return aw_sleep(PENDING_MS);
 }
 
-static aw_promise *begin_sleeper(void)
+static aw_promise *begin_sleeper()
 {
-    return aw_async(NULL, "sleeper", sleeper, NULL);
+    return aw_async(nullptr, "sleeper", sleeper, nullptr);
 }
 
-static double task_memory(void)
+static double task_memory()
 {
     return bytes_each(STACKS, begin_sleeper);
 }
 
-static int add_one(void *number, const aw_cancel *cancel)
+static int add_one(void *number, const aw_cancel *)
 {
-    (void)cancel;
     ++*(int64_t *)number;
     return AW_OK;
 }
@@ -168,7 +165,7 @@ static int add_one(void *number, const aw_cancel *cancel)
 static void offload_one(int64_t n, void *pool)
 {
     int64_t number = n;
-    CHECK(aw_offload(pool, add_one, &number, NULL) == AW_OK && number == n + 1);
+    CHECK(aw_offload(pool, add_one, &number, nullptr) == AW_OK && number == n + 1);
 }
 
 static double offload_in(int lanes)
@@ -179,19 +176,18 @@ static double offload_in(int lanes)
     return result;
 }
 
-static double offload(void)
+static double offload()
 {
     return offload_in(1);
 }
 
-static double offload_64(void)
+static double offload_64()
 {
     return offload_in(LANES);
 }
 
-static void fetch_one(int64_t n, void *client)
+static void fetch_one(int64_t, void *client)
 {
-    (void)n;
     aw_response *response;
     aw_error err;
     must(aw_fetch(client, &(aw_fetch_request){.url = target}, &response, &err), &err);
@@ -199,26 +195,25 @@ static void fetch_one(int64_t n, void *client)
     aw_response_free(response);
 }
 
-static double fetch(void)
+static double fetch()
 {
-    aw_client *client = aw_client_new(NULL);
+    aw_client *client = aw_client_new(nullptr);
     double result = rate(LANES, fetch_one, client);
     aw_client_free(client);
     return result;
 }
 
-static void answer(aw_request *request, void *arg)
+static void answer(aw_request *request, void *)
 {
-    (void)arg;
     static const aw_header json = {"Content-Type", "application/json"};
     aw_reply(request, 200, (aw_headers){&json, 1}, BODY);
 }
 
-static double serve(void)
+static double serve()
 {
     aw_server *server;
     aw_error err;
-    int port = (int)strtol(target, NULL, 10);
+    int port = (int)strtol(target, nullptr, 10);
     must(aw_server_listen("127.0.0.1", port, &(aw_server_options){.handle = answer}, &server, &err),
          &err);
     aw_signal_wait((int[]){SIGINT, SIGTERM}, 2);
@@ -240,7 +235,7 @@ static void query_one(int64_t n, void *db)
     aw_rows_free(&rows);
 }
 
-static double sqlite(void)
+static double sqlite()
 {
     aw_db *db;
     aw_error err;
@@ -254,7 +249,7 @@ static int run(void *name)
 {
     static const struct {
         const char *name;
-        double (*measure)(void);
+        double (*measure)();
     } workloads[] = {
         {"spawn", spawn},     {"timers", timers},
         {"memory", memory},   {"task-memory", task_memory},
@@ -280,7 +275,7 @@ int main(int argc, char **argv)
         return 2;
     }
     target = argc > 4 ? argv[4] : "";
-    aw_loop *loop = aw_loop_new(NULL);
+    aw_loop *loop = aw_loop_new(nullptr);
     int rc = aw_loop_run(loop, run, argv[1]);
     aw_loop_free(loop);
     return rc != AW_OK;

@@ -29,7 +29,7 @@ int akis_check_access(akis_exchange *x, aw_error *err)
     if (!akis_trusts_callers(x->api))
         return AW_OK;
 
-    if (host && !akis_is_loopback(akis_host_of(aw_str_of(host), NULL)))
+    if (host && !akis_is_loopback(akis_host_of(aw_str_of(host), nullptr)))
         return aw_fail(err, AKIS_FORBIDDEN,
                        "the Host \"%s\" is not this machine; behind a gateway, use --trust-gateway",
                        host);
@@ -48,7 +48,7 @@ bool akis_answer_preflight(akis_exchange *x)
     akis_set_header(x, "Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE");
     akis_set_header(x, "Access-Control-Allow-Headers", "*, Authorization");
     akis_set_header(x, "Access-Control-Max-Age", "600");
-    akis_send(x, 204, (aw_str){0});
+    akis_send(x, 204, (aw_str){});
     return true;
 }
 
@@ -73,7 +73,7 @@ int akis_require_admin(const akis_exchange *x, aw_error *err)
 /* Of two with one name, the first counts. */
 static void put_pairs(aw_buf *out, const char *name, aw_headers pairs)
 {
-    aw_map seen = {0};
+    aw_map seen = {};
     akis_begin_object(out, name);
     for (size_t i = 0; i < pairs.count; i++) {
         aw_str key = aw_str_of(pairs.items[i].name);
@@ -81,7 +81,7 @@ static void put_pairs(aw_buf *out, const char *name, aw_headers pairs)
             continue;
         aw_map_put(&seen, key, out);
         akis_put_name(out, key);
-        akis_put_string(out, NULL, pairs.items[i].value);
+        akis_put_string(out, nullptr, pairs.items[i].value);
     }
     akis_end_object(out);
     aw_map_free(&seen);
@@ -118,7 +118,7 @@ static aw_str bearer_token(const akis_exchange *x)
 {
     aw_str token = aw_str_of(akis_header(x, "authorization")), scheme;
     bool found = aw_str_next(&token, ' ', &scheme) && aw_str_is(scheme, "Bearer") && token.data;
-    return found ? aw_str_trim(token) : (aw_str){0};
+    return found ? aw_str_trim(token) : (aw_str){};
 }
 
 int akis_authenticate(akis_exchange *x, aw_error *err)
@@ -147,7 +147,7 @@ int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err
         return verify(x, err);
     drop_headers(x, IDENTITY_HEADERS, 0);
     int rc = verify(x, err);
-    akis_doc_replace(&x->origin, NULL);
+    akis_doc_replace(&x->origin, nullptr);
     if (rc != AW_OK && rc != AKIS_UNAUTHENTICATED)
         return rc;
     if (rc != AW_OK || !x->verified)
@@ -157,7 +157,7 @@ int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err
     aw_str token = bearer_token(x);
     const akis_identity *identity;
     bool known = token.data && akis_jwt_verify(jwt, token, &identity, err) == AW_OK;
-    adopt(x, known ? identity : &(akis_identity){0});
+    adopt(x, known ? identity : &(akis_identity){});
     return AW_OK;
 }
 
@@ -172,16 +172,16 @@ void akis_add_roles(akis_exchange *x, const char *roles)
 static const char *person(const akis_exchange *x, const char *header)
 {
     const char *name = akis_header(x, header);
-    return name && *name ? name : NULL;
+    return name && *name ? name : nullptr;
 }
 
 akis_doc *akis_origin_of(akis_exchange *x)
 {
     if (x->origin)
         return x->origin;
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_buf_reserve(&out, 500);
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     put_pairs(&out, "headers", x->given);
     put_pairs(&out, "query", x->query);
     put_pairs(&out, "route", x->values);
@@ -191,7 +191,7 @@ akis_doc *akis_origin_of(akis_exchange *x)
     akis_put_string(&out, "subject", person(x, "sub"));
     akis_begin_array(&out, "roles");
     for (aw_str rest = aw_str_of(akis_header(x, "role")), role; next_role(&rest, &role);)
-        akis_put_str(&out, NULL, role);
+        akis_put_str(&out, nullptr, role);
     akis_end_array(&out);
     akis_end_object(&out);
 

@@ -66,13 +66,13 @@ static void take_values(akis_exchange *x, const char *pattern, const segments *p
 
 int akis_find_route(akis_exchange *x, const akis_route_entry **found, aw_error *err)
 {
-    segments path = {0};
+    segments path = {};
     int rc = split_path(x, &path, err) ?: akis_parse_query(x, err);
     if (rc != AW_OK)
         return rc;
 
     const char *method = strcmp(x->request->method, "HEAD") ? x->request->method : "GET";
-    const akis_route_entry *near = NULL;
+    const akis_route_entry *near = nullptr;
     for (size_t i = 0; i < AW_COUNT(tables); i++) {
         for (const akis_route_entry *route = tables[i]; route->method; route++) {
             if (!matches(route->pattern, &path))
@@ -103,7 +103,7 @@ static int identify(akis_exchange *x, const akis_route_entry *route, aw_error *e
 static int serve(void *arg)
 {
     akis_exchange *x = arg;
-    const akis_route_entry *route = NULL;
+    const akis_route_entry *route = nullptr;
     aw_error err;
     int rc = akis_check_access(x, &err);
     if (rc == AW_OK && akis_answer_preflight(x))
@@ -117,7 +117,7 @@ static int serve(void *arg)
     if (rc == AW_OK)
         rc = route->answer(x, &err);
     if (rc != AW_OK)
-        akis_send_problem(x, &err, NULL);
+        akis_send_problem(x, &err, nullptr);
     return AW_OK;
 }
 
@@ -139,7 +139,7 @@ static void on_refusal(aw_request *request, int status, const char *cause, void 
         if (akis_error_kind_of(ours[i]).http_status == status)
             err.status = ours[i];
     }
-    akis_send_problem(akis_exchange_new(arg, request), &err, NULL);
+    akis_send_problem(akis_exchange_new(arg, request), &err, nullptr);
 }
 
 int akis_api_listen(const akis_api_options *options, akis_api **opened, aw_error *err)

@@ -11,7 +11,7 @@ typedef struct akis_api_options {
     const char *ip;
     int port;
     bool trust_gateway;
-    akis_jwt *jwt; /* NULL if callers are who their headers say. */
+    akis_jwt *jwt; /* null if callers are who their headers say. */
     const char *const *allowed_origins;
     size_t allowed_origin_count;
     const akis_limits *limits;

@@ -13,8 +13,8 @@ typedef struct {
 
 static int send_verdict(akis_exchange *x, bool allowed, const char *reason)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_bool(&out, "allowed", allowed);
     akis_put_string(&out, "reason", reason);
     akis_end_object(&out);
@@ -64,18 +64,18 @@ static bool may_take(const akis_instance *member, const char *name, akis_doc *or
         return false;
     bool open =
         !akis_is_terminal(member) || (member->status == AKIS_FAULTED && t->kind == AKIS_CANCEL);
-    return open && akis_permit(member, t, origin, reading, NULL) == AW_OK;
+    return open && akis_permit(member, t, origin, reading, nullptr) == AW_OK;
 }
 
-/* NULL if the workflow's instances have none by that name that can run. */
+/* null if the workflow's instances have none by that name that can run. */
 static const akis_function *function_named(const akis_exchange *x, const akis_workflow *workflow,
                                            const char *key)
 {
     const akis_workflow *found;
     int rc =
         akis_find_function(akis_catalog_of(x), workflow,
-                           (akis_reference){workflow->domain, key, NULL}, &found, &(aw_error){0});
-    return rc == AW_OK ? found->function : NULL;
+                           (akis_reference){workflow->domain, key, nullptr}, &found, &(aw_error){});
+    return rc == AW_OK ? found->function : nullptr;
 }
 
 static bool may_call(akis_exchange *x, const akis_instance *instance, const char *key)
@@ -107,8 +107,8 @@ static bool answer(akis_exchange *x, const akis_instance *instance, question q)
 
 static int route_authorize(akis_exchange *x, aw_error *err)
 {
-    question q = {0};
-    akis_instance *instance = NULL;
+    question q = {};
+    akis_instance *instance = nullptr;
     int rc = read_question(x, &q, err)
                  ?: akis_engine_read(x->api->engine, &x->address,
                                      q.selector == FUNCTION ? AKIS_WITH_DATA : AKIS_WITHOUT_DATA,
@@ -118,7 +118,7 @@ static int route_authorize(akis_exchange *x, aw_error *err)
     take_asked_role(x, q.selector == ACKNOWLEDGEMENT);
     bool allowed = answer(x, instance, q);
     akis_instance_unref(instance);
-    return send_verdict(x, allowed, NULL);
+    return send_verdict(x, allowed, nullptr);
 }
 
 static int route_authorize_start(akis_exchange *x, aw_error *err)
@@ -132,8 +132,8 @@ static int route_authorize_start(akis_exchange *x, aw_error *err)
         return rc;
     take_asked_role(x, false);
     rc = akis_permit(&(akis_instance){.workflow = workflow, .state = workflow->initial},
-                     workflow->special[AKIS_START], akis_origin_of(x), AKIS_UNDECIDED, NULL);
-    return send_verdict(x, rc == AW_OK, NULL);
+                     workflow->special[AKIS_START], akis_origin_of(x), AKIS_UNDECIDED, nullptr);
+    return send_verdict(x, rc == AW_OK, nullptr);
 }
 
 static void put_grants(aw_buf *out, const char *name, akis_grants grants)
@@ -148,7 +148,7 @@ static void put_availability(aw_buf *out, const akis_transition *transition)
 {
     akis_begin_array(out, "availableIn");
     for (size_t i = 0; i < transition->available_count; i++) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         akis_put_string(out, "state", transition->available_in[i].state->key);
         put_grants(out, "roles", transition->available_in[i].roles);
         akis_end_object(out);
@@ -160,9 +160,9 @@ static void put_transitions(aw_buf *out, const akis_transition *items, size_t co
 {
     for (size_t i = 0; items && i < count; i++) {
         const akis_transition *transition = &items[i];
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         akis_put_string(out, "key", transition->key);
-        akis_put_string(out, "from", transition->source ? transition->source->key : NULL);
+        akis_put_string(out, "from", transition->source ? transition->source->key : nullptr);
         akis_put_string(out, "target", transition->target ? transition->target->key : "$self");
         put_grants(out, "roles", transition->roles);
         if (transition->available_count)
@@ -179,7 +179,7 @@ static void put_functions(aw_buf *out, const akis_exchange *x, const akis_workfl
         const akis_function *function = function_named(x, workflow, key);
         if (!function)
             continue;
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         akis_put_string(out, "key", key);
         put_grants(out, "roles", function->roles);
         akis_end_object(out);
@@ -187,19 +187,18 @@ static void put_functions(aw_buf *out, const akis_exchange *x, const akis_workfl
     akis_end_array(out);
 }
 
-static int send_permissions(akis_exchange *x, const akis_instance *instance, aw_error *err)
+static int send_permissions(akis_exchange *x, const akis_instance *instance, aw_error *)
 {
-    (void)err;
     const akis_workflow *workflow = instance->workflow;
     const akis_state *states = workflow->declared;
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "workflow", workflow->key);
     put_grants(&out, "queryRoles", workflow->query_roles);
 
     akis_begin_array(&out, "states");
     for (size_t i = 0; i < workflow->declared_count; i++) {
-        akis_begin_object(&out, NULL);
+        akis_begin_object(&out, nullptr);
         akis_put_string(&out, "key", states[i].key);
         put_grants(&out, "queryRoles", states[i].query_roles);
         akis_end_object(&out);
@@ -229,5 +228,5 @@ const akis_route_entry akis_access_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/authorize", route_authorize, false},
     {"GET", AKIS_INSTANCE_PATH "/functions/permissions", route_permissions, false},
     {"GET", AKIS_WORKFLOW_PATH "/functions/authorize", route_authorize_start, false},
-    {0},
+    {},
 };

@@ -7,13 +7,13 @@
 
 static bool has_type(const akis_exchange *x, const char *type)
 {
-    return strcasestr(akis_header(x, "content-type") ?: "", type) != NULL;
+    return strcasestr(akis_header(x, "content-type") ?: "", type) != nullptr;
 }
 
 int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
 {
     aw_str text;
-    *doc = NULL;
+    *doc = nullptr;
     int rc = akis_text_of_bytes(x->request->body, &text, err);
     if (rc == AW_OK && aw_str_trim(text).size)
         rc = akis_doc_parse(text, x->api->options.limits->nesting, doc, err);
@@ -29,18 +29,18 @@ int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err)
 static aw_str form_text(const akis_exchange *x)
 {
     aw_str text;
-    if (akis_text_of_bytes(x->request->body, &text, NULL) != AW_OK)
-        return (aw_str){0};
+    if (akis_text_of_bytes(x->request->body, &text, nullptr) != AW_OK)
+        return (aw_str){};
     text = aw_str_trim(text);
     bool is_form = text.size && !strchr("{[\"", *text.data) &&
                    has_type(x, "x-www-form-urlencoded") && memchr(text.data, '=', text.size);
-    return is_form ? text : (aw_str){0};
+    return is_form ? text : (aw_str){};
 }
 
 int akis_read_body_or_form(akis_exchange *x, akis_doc **doc, aw_error *err)
 {
     aw_str form = form_text(x);
-    *doc = NULL;
+    *doc = nullptr;
     return form.data ? akis_form_parse(x, form, false, doc, err) : akis_read_body(x, doc, err);
 }
 
@@ -72,7 +72,7 @@ static int read_line(akis_exchange *x, akis_value *body, const char *name, size_
     aw_str text = akis_value_str(value);
     if (akis_check_line(value, name, most, err) != AW_OK)
         return err->status = AKIS_BAD_REQUEST;
-    *line = aw_str_trim(text).size ? aw_arena_dup(&x->arena, text) : NULL;
+    *line = aw_str_trim(text).size ? aw_arena_dup(&x->arena, text) : nullptr;
     return AW_OK;
 }
 
@@ -106,9 +106,9 @@ int akis_read_envelope(akis_exchange *x, akis_request *request, aw_error *err)
                      akis_value_kind(body));
 
     /* Whether a form's key=7 is text or a number is known only now. */
-    aw_str form = rc == AW_OK && envelope ? form_text(x) : (aw_str){0};
+    aw_str form = rc == AW_OK && envelope ? form_text(x) : (aw_str){};
     if (form.data) {
-        akis_doc_replace(&doc, NULL);
+        akis_doc_replace(&doc, nullptr);
         rc = akis_form_parse(x, form, true, &doc, err);
         body = akis_doc_root(doc);
     }

@@ -30,7 +30,7 @@ static int find(akis_exchange *x, int kind, const akis_component **component, aw
 static void put_summary(aw_buf *out, akis_exchange *x, const akis_component *component)
 {
     aw_str type = akis_word_at(TYPES, component->kind);
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_string(out, "key", component->key);
     akis_put_string(out, "domain", component->domain);
     akis_put_str(out, "flow", akis_word_at(AKIS_COMPONENT_KINDS, component->kind));
@@ -52,7 +52,7 @@ static int compare_components(const void *a, const void *b)
 
 static akis_components gather(akis_exchange *x, int only, const char *key)
 {
-    akis_components found = {0};
+    akis_components found = {};
     for (int kind = AKIS_FLOWS; kind <= AKIS_EXTENSIONS; kind++) {
         if (only < 0 || kind == only)
             akis_catalog_list(akis_catalog_of(x), (akis_component_kind)kind, x->address.domain, key,
@@ -72,13 +72,13 @@ static int route_list(akis_exchange *x, aw_error *err)
     int kind;
     akis_paging page;
     int rc = admit(x, &kind, err) ?: akis_read_paging(x, &page, err)
-                 ?: key ? find(x, kind, &(const akis_component *){0}, err) : AW_OK;
+                 ?: key ? find(x, kind, &(const akis_component *){}, err) : AW_OK;
     if (rc != AW_OK)
         return rc;
 
     akis_components found = gather(x, kind, key);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_array(&out, "items");
     for (size_t i = 0; i < akis_page_count(page, found.count); i++)
         put_summary(&out, x, found.items[page.skip + i]);
@@ -97,9 +97,9 @@ static int route_definition(akis_exchange *x, aw_error *err)
     int rc = admit(x, &kind, err) ?: find(x, kind, &component, err);
     if (rc != AW_OK)
         return rc;
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(akis_doc_size(component->doc));
-    akis_put_redacted(&out, NULL, akis_doc_root(component->doc));
+    akis_put_redacted(&out, nullptr, akis_doc_root(component->doc));
     akis_step_back(aside);
     akis_send_json(x, 200, &out);
     return AW_OK;
@@ -111,5 +111,5 @@ const akis_route_entry akis_component_routes[] = {
     {"GET", COMPONENTS_PATH "/{type}/{key}/versions", route_list, false},
     {"GET", COMPONENTS_PATH "/{type}/{key}", route_definition, false},
     {"GET", COMPONENTS_PATH "/{type}/{key}/{version}", route_definition, false},
-    {0},
+    {},
 };

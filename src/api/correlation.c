@@ -21,7 +21,7 @@ static void put_identity(aw_buf *out, akis_exchange *x, const akis_instance *ins
     akis_put_string(out, "flow", instance->workflow->key);
     akis_put_string(out, "domain", instance->workflow->domain);
     akis_put_string(out, "flowVersion", instance->workflow->version);
-    akis_put_link(out, NULL, akis_path_of(x, instance), "");
+    akis_put_link(out, nullptr, akis_path_of(x, instance), "");
 }
 
 static void put_unresolved(aw_buf *out, const char *reason)
@@ -59,7 +59,7 @@ static int put_child(void *arg, akis_instance *child, aw_error *err)
     akis_exchange *x = b->x;
 
     /* Who may read it can depend on its data and its family, which it was listed without. */
-    akis_instance *whole = NULL;
+    akis_instance *whole = nullptr;
     if (akis_awaits_child(child) || child->workflow->guards_by_data) {
         int rc = akis_engine_read_id(x->api->engine, &child->id, AKIS_WITHOUT_DATA, &whole, err);
         if (rc != AW_OK)
@@ -68,7 +68,7 @@ static int put_child(void *arg, akis_instance *child, aw_error *err)
     }
 
     int rc = AW_OK;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     put_identity(out, x, child);
     akis_put_correlation(out, b->parent, child);
     if (akis_may_see_child(child, akis_origin_of(x)))
@@ -82,8 +82,8 @@ static int put_child(void *arg, akis_instance *child, aw_error *err)
 
 static int send_tree(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_object(&out, "root");
     put_identity(&out, x, instance);
     akis_put_bool(&out, "isCompleted", akis_is_terminal(instance));

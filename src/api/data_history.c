@@ -10,13 +10,13 @@
 /* Each version in a page is written out whole, so a page can be far larger than the history. */
 enum { MAX_PAGE_BYTES = 64 << 20 };
 
-/* `data` may be NULL. Any thread. */
+/* `data` may be null. Any thread. */
 static void put_version(aw_buf *out, const akis_instance *instance, const akis_past_write *write,
                         akis_doc *data, akis_doc *origin)
 {
     akis_id id = akis_record_id(&instance->id, "data", write->number - 1);
     akis_doc *visible = akis_visible_data(instance, data, origin);
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_id(out, "id", &id);
     akis_put_string(out, "version", write->version);
     akis_put_int(out, "versionNo", write->number);
@@ -51,8 +51,8 @@ static int replay_page(const akis_versions *found, akis_doc **data, aw_error *er
 static int put_versions(aw_buf *out, akis_exchange *x, const akis_instance *instance,
                         const akis_version_wish *wish, aw_error *err)
 {
-    akis_versions found = {0};
-    akis_doc *origin = akis_origin_of(x), *data[AKIS_MAX_PAGE_SIZE] = {0};
+    akis_versions found = {};
+    akis_doc *origin = akis_origin_of(x), *data[AKIS_MAX_PAGE_SIZE] = {};
     int rc = akis_versions_read(x->api->engine, instance, wish, &found, err);
     aw_scope *aside = akis_step_aside(wish->with_data ? found.count * found.bytes : 0);
     if (rc == AW_OK && wish->with_data)
@@ -86,8 +86,8 @@ static int send_page(akis_exchange *x, const akis_instance *instance, aw_error *
     size_t total = instance->workflow->forgets ? 0 : (size_t)instance->writes;
     int64_t newest = instance->writes - (int64_t)page.skip;
     akis_version_wish wish = {has_number, &newest, akis_page_count(page, total), with_data};
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_array(&out, "items");
     rc = put_versions(&out, x, instance, &wish, err);
     akis_end_array(&out);
@@ -111,7 +111,7 @@ static int send_row(akis_exchange *x, const akis_instance *instance, aw_error *e
 {
     const char *row = akis_route_value(x, "rowId");
     row_name wanted = {.instance = instance->id};
-    aw_buf out = {0};
+    aw_buf out = {};
     int rc = AW_OK;
     if (akis_id_parse(aw_str_of(row), &wanted.row))
         rc = put_versions(&out, x, instance, &(akis_version_wish){has_id, &wanted, 1, true}, err);

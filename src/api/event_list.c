@@ -7,7 +7,7 @@
 
 static void put_event(aw_buf *out, const akis_event_record *event)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_int(out, "number", event->number);
     if (event->id)
         akis_put_redacted_string(out, "id", event->id);
@@ -40,7 +40,7 @@ int akis_route_event_list(akis_exchange *x, aw_error *err)
     akis_store *store = akis_engine_env_of(x->api->engine)->store;
     const char *instance = akis_query(x, "instance");
     akis_event_search search = {x->address.domain, x->address.flow,
-                                .instance = instance && *instance ? instance : NULL};
+                                .instance = instance && *instance ? instance : nullptr};
     akis_event_records found;
     akis_paging page;
     int rc = akis_require_admin(x, err)
@@ -53,8 +53,8 @@ int akis_route_event_list(akis_exchange *x, aw_error *err)
     if ((rc = store->list_events(store, &search, &x->arena, &found, err)) != AW_OK)
         return rc;
 
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_array(&out, "items");
     for (size_t i = 0; i < found.count && i < page.size; i++)
         put_event(&out, &found.items[i]);

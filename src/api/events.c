@@ -20,11 +20,11 @@ typedef struct {
     akis_request request;
 } delivery;
 
-/* Either may be NULL. */
+/* Either may be null. */
 static void send_success(akis_exchange *x, const akis_event *event, const akis_instance *instance)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "status", "SUCCESS");
     if (event) {
         akis_put_flag(&out, "waiting", event->status == AKIS_EVENT_WAITING);
@@ -36,7 +36,7 @@ static void send_success(akis_exchange *x, const akis_event *event, const akis_i
         akis_begin_object(&out, "instance");
         akis_put_id(&out, "id", &instance->id);
         akis_put_string(&out, "key",
-                        akis_may_read(instance, akis_origin_of(x)) ? instance->key : NULL);
+                        akis_may_read(instance, akis_origin_of(x)) ? instance->key : nullptr);
         akis_put_status(&out, "status", akis_effective_status(instance));
         akis_end_object(&out);
     }
@@ -51,8 +51,8 @@ static void send_drop(const delivery *d, const aw_error *cause)
     const char *reason = akis_event_reason(&x->arena, cause);
     if (d->event.status != AKIS_EVENT_DROPPED)
         akis_log("warning", "%.*s: an event is dropped: %s", AW_STR_ARG(x->path), reason);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "status", "DROP");
     akis_put_string(&out, "reason", reason);
     akis_end_object(&out);
@@ -76,7 +76,7 @@ static int read_action(delivery *d, aw_error *err)
 
 static int parse(const akis_exchange *x, aw_str text, akis_doc **doc, aw_error *err)
 {
-    akis_doc_replace(doc, NULL);
+    akis_doc_replace(doc, nullptr);
     if (aw_str_trim(text).size &&
         akis_doc_parse(text, x->api->options.limits->nesting, doc, err) != AW_OK)
         return aw_fail(err, AKIS_BAD_EVENT, "the event: %s", err->message);
@@ -95,8 +95,8 @@ static int identify(delivery *d, const char *kind, aw_str source, aw_str id, aw_
     d->event.id = aw_arena_dup(&x->arena, id);
     d->event.digest = AKIS_DIGEST(aw_str_of(kind), source, id, aw_str_of(x->address.domain),
                                   aw_str_of(x->address.flow), aw_str_of(x->transition),
-                                  aw_str_of(x->verified ? NULL : akis_header(x, "act_sub")),
-                                  aw_str_of(x->verified ? NULL : akis_header(x, "sub")));
+                                  aw_str_of(x->verified ? nullptr : akis_header(x, "act_sub")),
+                                  aw_str_of(x->verified ? nullptr : akis_header(x, "sub")));
     return AW_OK;
 }
 
@@ -116,7 +116,7 @@ static int unwrap(delivery *d, aw_error *err)
         akis_doc_replace(payload, akis_doc_of_value(akis_get(envelope, "data")));
         return AW_OK;
     }
-    aw_buf bytes = {0};
+    aw_buf bytes = {};
     rc = akis_base64_decode(encoded, &bytes)
              ? parse(d->x, aw_buf_str(&bytes), payload, err)
              : aw_fail(err, AKIS_BAD_EVENT, "the event's data_base64 is not Base64");
@@ -138,9 +138,9 @@ static int read_event(delivery *d, aw_error *err)
 static int identify_mapped(delivery *d, aw_error *err)
 {
     aw_str own = akis_value_text(akis_get_loosely(akis_doc_root(d->mapped), "id"));
-    aw_str cloud = aw_str_of(d->x->verified && own.size ? NULL : akis_header(d->x, "ce-id"));
+    aw_str cloud = aw_str_of(d->x->verified && own.size ? nullptr : akis_header(d->x, "ce-id"));
     int rc = identify(d, "cloud", aw_str_of(akis_header(d->x, "ce-source")), cloud, err)
-                 ?: identify(d, "mapped", (aw_str){0}, own, err);
+                 ?: identify(d, "mapped", (aw_str){}, own, err);
     if (rc != AW_OK || d->event.id)
         return rc;
     akis_request keyed = {.payload = d->event.payload};
@@ -150,7 +150,7 @@ static int identify_mapped(delivery *d, aw_error *err)
     if (keyed.fingerprint)
         d->event.fingerprint = *keyed.fingerprint;
     return rc
-               ?: identify(d, "request", (aw_str){0},
+               ?: identify(d, "request", (aw_str){},
                            aw_str_of(akis_header(d->x, "idempotency-key")), err);
 }
 
@@ -163,24 +163,24 @@ static bool choose_mapping(void *arg, const akis_workflow *workflow)
         d->event.workflow = workflow;
         d->mapping = first->event;
     }
-    return first != NULL;
+    return first != nullptr;
 }
 
-/* The nearest of the workflow's subflows, at any depth, that has the event; or NULL. */
+/* The nearest of the workflow's subflows, at any depth, that has the event; or null. */
 static const akis_workflow *subflow_with_event(akis_catalog *catalog, const akis_workflow *root,
                                                const char *name)
 {
-    const akis_workflow **family = NULL, *found = NULL;
+    const akis_workflow **family = nullptr, *found = nullptr;
     size_t count = 0;
     *AW_PUSH(family, count) = root;
     for (size_t i = 0; !found && i < count; i++) {
-        found = akis_first_event_transition(family[i], name) ? family[i] : NULL;
+        found = akis_first_event_transition(family[i], name) ? family[i] : nullptr;
         for (size_t j = 0; j < family[i]->declared_count; j++) {
             const akis_subflow *subflow = family[i]->declared[j].subflow;
-            const akis_workflow *child = NULL;
+            const akis_workflow *child = nullptr;
             bool is_new = subflow && akis_catalog_resolve(
                                          catalog, subflow->process.domain, subflow->process.key,
-                                         subflow->process.version, &child, NULL) == AW_OK;
+                                         subflow->process.version, &child, nullptr) == AW_OK;
             for (size_t k = 0; is_new && k < count; k++)
                 is_new = family[k] != child;
             if (is_new)
@@ -200,7 +200,7 @@ static int refuse_unknown(const delivery *d, akis_catalog *catalog, aw_error *er
                        "only a subflow has the event \"%s\": send it to "
                        "/api/v1/%s/workflows/%s/instances/events",
                        name, child->domain, child->key);
-    if (akis_any_transition(d->event.workflow, NULL, name))
+    if (akis_any_transition(d->event.workflow, nullptr, name))
         return aw_fail(err, AKIS_NOT_AN_EVENT, "\"%s\" is not a transition for events", name);
     return aw_fail(err, AKIS_UNKNOWN_TRANSITION, "the workflow \"%s\" has no transition \"%s\"",
                    d->x->address.flow, name);
@@ -211,9 +211,9 @@ static int find_mapping(delivery *d, aw_error *err)
     const akis_address *at = &d->x->address;
     const char *name = d->request.transition;
     akis_catalog *catalog = akis_catalog_of(d->x);
-    int rc = akis_catalog_resolve(catalog, at->domain, at->flow, NULL, &d->event.workflow, err);
+    int rc = akis_catalog_resolve(catalog, at->domain, at->flow, nullptr, &d->event.workflow, err);
     if (rc == AKIS_UNKNOWN_WORKFLOW && name &&
-        akis_catalog_knows(catalog, at->domain, at->flow, NULL) == AW_OK)
+        akis_catalog_knows(catalog, at->domain, at->flow, nullptr) == AW_OK)
         return aw_fail(err, AKIS_BAD_DEFINITION,
                        "\"%s\" has instances, but no definition that could map the event",
                        at->flow);
@@ -249,16 +249,14 @@ static int find_addressee(delivery *d, aw_error *err)
     return rc == AW_NOT_FOUND ? AW_OK : rc;
 }
 
-static bool answer_sender(akis_waiter *waiter, akis_instance *instance, bool last)
+static bool answer_sender(akis_waiter *waiter, akis_instance *instance, bool)
 {
-    (void)last;
-    send_success(waiter->x, NULL, instance);
+    send_success(waiter->x, nullptr, instance);
     return true;
 }
 
-static bool answer_repeat(akis_waiter *waiter, akis_instance *instance, bool last)
+static bool answer_repeat(akis_waiter *waiter, akis_instance *instance, bool)
 {
-    (void)last;
     send_success(waiter->x, &(akis_event){.repeated = true}, instance);
     return true;
 }
@@ -278,7 +276,7 @@ static int submit(delivery *d, bool sync, aw_error *err)
     if (rc != AW_OK || accepted.watched)
         return akis_waiter_hold(waiter, rc);
     akis_waiter_free(waiter);
-    send_success(x, &d->event, NULL);
+    send_success(x, &d->event, nullptr);
     return AW_OK;
 }
 
@@ -324,5 +322,5 @@ int akis_verify_sender(akis_exchange *x, aw_error *err)
 const akis_route_entry akis_event_routes[] = {
     {"POST", AKIS_WORKFLOW_PATH "/instances/events", akis_route_event, false},
     {"GET", AKIS_WORKFLOW_PATH "/events", akis_route_event_list, false},
-    {0},
+    {},
 };

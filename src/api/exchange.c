@@ -22,12 +22,12 @@ const char *akis_unescape(akis_exchange *x, aw_str text, bool plus_is_space)
         char c = (char)(*at == '+' && plus_is_space ? ' ' : *at);
         if (c == '%') {
             if (!isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
-                return NULL;
-            c = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+                return nullptr;
+            c = (char)strtol((char[]){at[1], at[2], '\0'}, nullptr, 16);
             at += 2;
         }
         if (!c)
-            return NULL;
+            return nullptr;
         *out++ = c;
     }
     *out = '\0';
@@ -121,7 +121,7 @@ void akis_send_json(akis_exchange *x, int status, aw_buf *body)
 
 void akis_send(akis_exchange *x, int status, aw_str body)
 {
-    aw_buf copy = {0};
+    aw_buf copy = {};
     aw_buf_add(&copy, body);
     akis_send_json(x, status, &copy);
 }
@@ -150,17 +150,17 @@ static const char *prefix_of(int status)
 static void put_errors(aw_buf *out, const akis_report *report)
 {
     akis_begin_object(out, "errors");
-    aw_map written = {0};
+    aw_map written = {};
     for (size_t i = 0; report && i < report->count; i++) {
         const akis_finding *first = &report->findings[i];
         if (first->severity != AKIS_FAULT || aw_map_get(&written, aw_str_of(first->path)))
             continue;
         aw_map_put(&written, aw_str_of(first->path), out);
         akis_put_name(out, aw_str_of(first->path));
-        akis_begin_array(out, NULL);
+        akis_begin_array(out, nullptr);
         for (const akis_finding *f = first; f < report->findings + report->count; f++) {
             if (f->severity == AKIS_FAULT && strcmp(f->path, first->path) == 0)
-                akis_put_redacted_string(out, NULL, f->message);
+                akis_put_redacted_string(out, nullptr, f->message);
         }
         akis_end_array(out);
     }
@@ -180,8 +180,8 @@ void akis_send_problem(akis_exchange *x, const aw_error *err, const akis_report 
     if (kind.http_status == 500)
         akis_log("error", "%.*s: %s", AW_STR_ARG(x->path), err->message);
 
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "type",
                     aw_arena_printf(&x->arena, "https://httpstatuses.com/%d/%s/%.*s/%s",
                                     kind.http_status, prefix, (int)area, kind.code,
@@ -207,5 +207,5 @@ void akis_send_overloaded(akis_exchange *x)
 {
     static const aw_error full = {AKIS_OVERLOADED,
                                   "the server is at its limit of requests at once"};
-    akis_send_problem(x, &full, NULL);
+    akis_send_problem(x, &full, nullptr);
 }

@@ -8,7 +8,7 @@
 struct akis_api {
     akis_api_options options;
     aw_server *server;
-    akis_engine *engine; /* NULL until it serves. */
+    akis_engine *engine; /* null until it serves. */
     aw_cond serving;
     aw_scope *scope;
     aw_list waiters;
@@ -23,9 +23,9 @@ struct akis_api {
 typedef struct akis_exchange {
     akis_api *api;
     aw_request *request;
-    __typeof__(aw_reply_take) *reply; /* That function, unless the request is a task's. */
-    aw_str path;                      /* As it was sent. */
-    aw_headers given;                 /* The request's headers as they count. */
+    typeof(aw_reply_take) *reply; /* That function, unless the request is a task's. */
+    aw_str path;                  /* As it was sent. */
+    aw_headers given;             /* The request's headers as they count. */
     aw_headers query;
     aw_headers values; /* Of the route's placeholders. */
     akis_address address;
@@ -60,14 +60,14 @@ int akis_parse_query(akis_exchange *x, aw_error *err);
 /* api.c. Finds the route, and fills in what the path and the query give. */
 int akis_find_route(akis_exchange *x, const akis_route_entry **found, aw_error *err);
 
-/* Undoes percent-encoding, into the arena. NULL if that is broken, or gives a NUL. */
+/* Undoes percent-encoding, into the arena. null if that is broken, or gives a NUL. */
 const char *akis_unescape(akis_exchange *x, aw_str text, bool plus_is_space);
 
-/* Both match the name in any case, and give NULL if there is none. */
+/* Both match the name in any case, and give null if there is none. */
 const char *akis_header(const akis_exchange *x, const char *name);
 const char *akis_query(const akis_exchange *x, const char *name);
 
-/* What stood for `{name}` in the route's pattern, or NULL. */
+/* What stood for `{name}` in the route's pattern, or null. */
 const char *akis_route_value(const akis_exchange *x, const char *name);
 
 /* `*value` stays as it is if the parameter is absent. */
@@ -84,7 +84,7 @@ void akis_set_header(akis_exchange *x, const char *name, const char *value);
 void akis_send(akis_exchange *x, int status, aw_str body);
 void akis_send_json(akis_exchange *x, int status, aw_buf *body);
 
-/* `report` may be NULL. */
+/* `report` may be null. */
 void akis_send_problem(akis_exchange *x, const aw_error *err, const akis_report *report);
 
 /* For when there is no stack to run a request on. */

@@ -15,7 +15,7 @@ typedef struct {
 /* The values of every `extensions` parameter, between commas. */
 static aw_buf names_asked(const akis_exchange *x)
 {
-    aw_buf names = {0};
+    aw_buf names = {};
     for (size_t i = 0; i < x->query.count; i++) {
         const aw_header *pair = &x->query.items[i];
         if (*pair->value && aw_str_is(aw_str_of(pair->name), "extensions"))
@@ -39,9 +39,9 @@ static akis_doc *gather(const extending *e)
     size_t bytes = 0;
     for (size_t i = 0; i < e->chosen.count; i++)
         bytes += akis_doc_size(e->answers[i]);
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(bytes);
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     for (size_t i = 0; i < e->chosen.count; i++)
         akis_put_value(&out, e->chosen.items[i]->function->slot,
                        akis_get(akis_doc_root(e->answers[i]), "data"));
@@ -53,7 +53,7 @@ static akis_doc *gather(const extending *e)
 static int run_all(extending *e, akis_doc **results, aw_error *err)
 {
     size_t count = e->chosen.count;
-    akis_instance *whole = NULL;
+    akis_instance *whole = nullptr;
     e->answers = aw_alloc(count * sizeof(akis_doc *));
     int rc = akis_complete_scene(&e->scene, &whole, err)
                  ?: count == 1 ? run_one(0, e, err)
@@ -70,7 +70,7 @@ static int run_all(extending *e, akis_doc **results, aw_error *err)
 int akis_run_extensions(akis_exchange *x, const akis_instance *instance, akis_read_scope scope,
                         akis_doc **results, aw_error *err)
 {
-    *results = NULL;
+    *results = nullptr;
     if (!akis_may_extend(akis_catalog_of(x), instance->workflow))
         return AW_OK;
     extending e = {.scene = {x->api->engine, instance, .origin = akis_origin_of(x)}};
@@ -95,8 +95,8 @@ static int send_extensions(akis_exchange *x, const akis_instance *instance, aw_e
     int rc = akis_run_extensions(x, akis_leaf(instance), AKIS_SINGLE_READ, &results, err);
     if (rc != AW_OK)
         return rc;
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_doc_aside(&out, "extensions", results);
     akis_end_object(&out);
     akis_doc_unref(results);
@@ -111,5 +111,5 @@ static int route_extensions(akis_exchange *x, aw_error *err)
 
 const akis_route_entry akis_extension_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/extensions", route_extensions, false},
-    {0},
+    {},
 };

@@ -113,17 +113,17 @@ static int add_field(form *f, const char *field, const char *value)
     return rc;
 }
 
-/* NULL unless it gives UTF-8. */
+/* null unless it gives UTF-8. */
 static const char *decode(const form *f, aw_str escaped)
 {
     if (memchr(escaped.data, '\0', escaped.size))
-        return NULL;
+        return nullptr;
     aw_str text = aw_str_of(akis_unescape(f->x, escaped, true));
     for (size_t at = 0, size; at < text.size; at += size) {
         size = 1;
         if ((unsigned char)text.data[at] > 0x7f &&
             !akis_utf8_sequence((aw_str){text.data + at, text.size - at}, &size))
-            return NULL;
+            return nullptr;
     }
     return text.data;
 }
@@ -145,14 +145,14 @@ static int read_field(form *f, aw_str pair)
 /* A number, true, false, null and a string in quotes are read as JSON. The rest is text. */
 static void put_typed(aw_buf *out, aw_str text, bool only_strings)
 {
-    yyjson_doc *parsed = NULL;
+    yyjson_doc *parsed = nullptr;
     if (text.size && aw_str_trim(text).size == text.size && !strchr("[{", *text.data))
         parsed = yyjson_read(text.data, text.size, YYJSON_READ_NUMBER_AS_RAW);
     akis_value *value = yyjson_doc_get_root(parsed);
-    if (only_strings ? yyjson_is_str(value) : value != NULL)
-        akis_put_value(out, NULL, value);
+    if (only_strings ? yyjson_is_str(value) : value != nullptr)
+        akis_put_value(out, nullptr, value);
     else
-        akis_put_str(out, NULL, text);
+        akis_put_str(out, nullptr, text);
     yyjson_doc_free(parsed);
 }
 
@@ -160,7 +160,7 @@ static int put_node(form *f, const node *n, bool only_strings);
 
 static int put_items(form *f, const node *n, bool only_strings)
 {
-    akis_begin_array(&f->out, NULL);
+    akis_begin_array(&f->out, nullptr);
     for (size_t i = 0; i < n->count; i++) {
         aw_str index = aw_str_of(aw_arena_printf(&f->arena, "%zu", i));
         const node *item = aw_map_get(&f->children, child_key(f, n, index));
@@ -176,7 +176,7 @@ static int put_items(form *f, const node *n, bool only_strings)
 static int put_members(form *f, const node *n, bool is_envelope)
 {
     int rc = AW_OK;
-    akis_begin_object(&f->out, NULL);
+    akis_begin_object(&f->out, nullptr);
     for (node *member = n->first; member && rc == AW_OK; member = member->next) {
         member->is_list |= is_envelope && aw_str_is(member->text, "tags");
         akis_put_name(&f->out, member->text);
@@ -193,7 +193,7 @@ static int put_node(form *f, const node *n, bool only_strings)
         return n->kind == ARRAY ? put_items(f, n, only_strings) : put_members(f, n, false);
     bool is_list = n->is_list || n->count > 1;
     if (is_list)
-        akis_begin_array(&f->out, NULL);
+        akis_begin_array(&f->out, nullptr);
     for (const node *value = n->first; value; value = value->next)
         put_typed(&f->out, value->text, only_strings);
     if (is_list)

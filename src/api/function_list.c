@@ -16,8 +16,8 @@ const char *akis_function_path(akis_exchange *x, const akis_instance *instance,
 /* Those of `functions` that the caller may use. Frees the list. */
 static void send_catalog(akis_exchange *x, const akis_instance *instance, akis_workflows functions)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_array(&out, "functions");
     for (size_t i = 0; i < functions.count; i++) {
         const akis_workflow *at = functions.items[i];
@@ -25,12 +25,13 @@ static void send_catalog(akis_exchange *x, const akis_instance *instance, akis_w
         if ((!instance && !on_domain) ||
             !akis_admits(at->function->roles, instance, akis_origin_of(x)))
             continue;
-        akis_begin_object(&out, NULL);
+        akis_begin_object(&out, nullptr);
         akis_put_string(&out, "name", at->key);
         akis_put_string(&out, "version", at->version);
         akis_put_str(&out, "scope", akis_word_at(AKIS_FUNCTION_SCOPES, at->function->scope));
         akis_put_value(&out, "labels", at->function->labels);
-        akis_put_link(&out, NULL, akis_function_path(x, on_domain ? NULL : instance, at), "/info");
+        akis_put_link(&out, nullptr, akis_function_path(x, on_domain ? nullptr : instance, at),
+                      "/info");
         akis_end_object(&out);
     }
     akis_end_array(&out);
@@ -42,7 +43,7 @@ static void send_catalog(akis_exchange *x, const akis_instance *instance, akis_w
 static int send_listed(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     akis_references listed = instance->workflow->functions;
-    akis_workflows functions = {0};
+    akis_workflows functions = {};
     for (size_t i = 0; i < listed.count; i++) {
         const akis_workflow *found;
         if (akis_catalog_resolve_any(akis_catalog_of(x), AKIS_FUNCTIONS, &listed.items[i], &found,
@@ -63,8 +64,8 @@ int akis_route_domain_catalog(akis_exchange *x, aw_error *err)
     int rc = akis_catalog_hosts(akis_catalog_of(x), x->address.domain, err);
     if (rc != AW_OK)
         return rc;
-    akis_workflows functions = {0};
+    akis_workflows functions = {};
     akis_catalog_served(akis_catalog_of(x), AKIS_FUNCTIONS, x->address.domain, &functions);
-    send_catalog(x, NULL, functions);
+    send_catalog(x, nullptr, functions);
     return AW_OK;
 }

@@ -52,7 +52,7 @@ static akis_id seed_of(const akis_exchange *x, const akis_scene *scene)
     aw_str key = aw_str_of(akis_header(x, "idempotency-key"));
     akis_value *caller = akis_get(akis_doc_root(scene->origin), "caller");
     if (!key.size)
-        return (akis_id){0};
+        return (akis_id){};
     return AKIS_DIGEST(key, akis_value_str(akis_get(caller, "id")),
                        akis_value_str(akis_get(caller, "subject")), aw_str_of(x->request->method),
                        x->path);
@@ -69,9 +69,9 @@ static int send_answer(akis_exchange *x, const akis_function *function, akis_doc
         int rc = akis_send_output(x, answer, err);
         return rc == AW_OK ? rc : (err->status = AKIS_FUNCTION_FAILED);
     }
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(akis_doc_size(answer));
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     if (data)
         akis_put_value(&out, function->slot, data);
     else
@@ -94,7 +94,7 @@ static int read_input(akis_exchange *x, akis_scene *scene, aw_error *err)
 static int call(akis_exchange *x, akis_scene *scene, aw_error *err)
 {
     const char *verb = strcmp(x->request->method, "HEAD") ? x->request->method : "GET";
-    akis_doc *answer = NULL;
+    akis_doc *answer = nullptr;
     scene->seed = seed_of(x, scene);
     int rc = check_verb(x, scene->function, verb, err) ?: read_input(x, scene, err)
                  ?: check_input(x, scene, verb, err) ?: akis_call_function(scene, verb, &answer, err)
@@ -112,39 +112,38 @@ static void put_slots(aw_buf *out, const char *path, const akis_function *functi
     bool input = target == AKIS_INPUT;
     akis_views views = function->views[target];
     akis_begin_object(out, input ? "inputView" : "outputView");
-    akis_put_link(out, NULL, path, input ? "/view?target=input" : "/view?target=output");
+    akis_put_link(out, nullptr, path, input ? "/view?target=input" : "/view?target=output");
     akis_put_bool(out, "hasView", views.count > 0);
     akis_put_bool(out, "loadData", views.count && views.items[0].loads_data);
     akis_end_object(out);
     akis_begin_object(out, input ? "inputSchema" : "outputSchema");
-    akis_put_link(out, NULL, path, input ? "/schema?target=input" : "/schema?target=output");
+    akis_put_link(out, nullptr, path, input ? "/schema?target=input" : "/schema?target=output");
     akis_put_bool(out, "hasSchema", function->schemas[target].count > 0);
     akis_end_object(out);
 }
 
-static int send_info(akis_exchange *x, akis_scene *scene, aw_error *err)
+static int send_info(akis_exchange *x, akis_scene *scene, aw_error *)
 {
-    (void)err;
     const akis_function *function = scene->function->function;
     const char *path = akis_function_path(x, scene->instance, scene->function);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "key", scene->function->key);
     akis_put_string(&out, "domain", scene->function->domain);
     akis_put_string(&out, "version", scene->function->version);
     akis_put_str(&out, "scope", akis_word_at(AKIS_FUNCTION_SCOPES, function->scope));
     akis_put_value(&out, "labels", function->labels);
     akis_begin_object(&out, "function");
-    akis_put_link(&out, NULL, path, "");
+    akis_put_link(&out, nullptr, path, "");
     akis_begin_array(&out, "verbs");
     for (int verb = 0; function->verbs >> verb; verb++) {
         if (takes(function, verb))
-            akis_put_str(&out, NULL, akis_word_at(AKIS_VERBS, (size_t)verb));
+            akis_put_str(&out, nullptr, akis_word_at(AKIS_VERBS, (size_t)verb));
     }
     akis_end_array(&out);
     akis_end_object(&out);
     akis_put_bool(&out, "rawResponse", function->is_raw);
-    akis_put_bool(&out, "cacheable", function->cache != NULL);
+    akis_put_bool(&out, "cacheable", function->cache != nullptr);
     put_slots(&out, path, function, AKIS_INPUT);
     put_slots(&out, path, function, AKIS_OUTPUT);
     akis_end_object(&out);
@@ -169,7 +168,7 @@ static int send_view(akis_exchange *x, akis_scene *scene, aw_error *err)
 {
     int target, rc = read_target(x, &target, err);
     const akis_view *view =
-        rc ? NULL : akis_choose_view(scene, scene->function->function->views[target]);
+        rc ? nullptr : akis_choose_view(scene, scene->function->function->views[target]);
     if (!view)
         return rc ?: refuse_slot(scene, target, "view", err);
     akis_send_view(x, view);
@@ -178,7 +177,7 @@ static int send_view(akis_exchange *x, akis_scene *scene, aw_error *err)
 
 static int send_schema(akis_exchange *x, akis_scene *scene, aw_error *err)
 {
-    const akis_shape *shape = NULL;
+    const akis_shape *shape = nullptr;
     int target;
     int rc =
         read_target(x, &target, err)
@@ -208,15 +207,15 @@ static int verify_with(akis_exchange *x, const akis_workflow *called, bool *veri
     return AW_OK;
 }
 
-/* The function that the request would call. NULL if there is none. */
+/* The function that the request would call. null if there is none. */
 static const akis_workflow *foresee_function(akis_exchange *x, akis_reference wanted)
 {
-    akis_instance *instance = NULL;
-    const akis_workflow *called = NULL;
+    akis_instance *instance = nullptr;
+    const akis_workflow *called = nullptr;
     aw_error err;
     if (!x->address.instance ||
         akis_engine_read(x->api->engine, &x->address, AKIS_WITHOUT_DATA, &instance, &err) == AW_OK)
-        akis_find_function(akis_catalog_of(x), instance ? instance->workflow : NULL, wanted,
+        akis_find_function(akis_catalog_of(x), instance ? instance->workflow : nullptr, wanted,
                            &called, &err);
     akis_instance_unref(instance);
     return called;
@@ -241,9 +240,9 @@ static int find_function(akis_exchange *x, akis_scene *scene, aw_error *err)
 {
     akis_reference wanted = {x->address.domain, akis_route_value(x, "function"),
                              akis_query(x, "version")};
-    int rc =
-        akis_find_function(akis_catalog_of(x), scene->instance ? scene->instance->workflow : NULL,
-                           wanted, &scene->function, err);
+    int rc = akis_find_function(akis_catalog_of(x),
+                                scene->instance ? scene->instance->workflow : nullptr, wanted,
+                                &scene->function, err);
     if (rc == AW_OK && !x->verified &&
         !akis_admits(scene->function->function->roles, scene->instance, scene->origin))
         return aw_fail(err, AKIS_FORBIDDEN, "the caller may not use the function \"%s\"",
@@ -253,7 +252,7 @@ static int find_function(akis_exchange *x, akis_scene *scene, aw_error *err)
 
 static int with_function(akis_exchange *x, function_route *route, aw_error *err)
 {
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     int rc = x->address.instance
                  ? akis_engine_read(x->api->engine, &x->address, AKIS_WITH_DATA, &instance, err)
                  : AW_OK;
@@ -299,9 +298,8 @@ static int route_schema(akis_exchange *x, aw_error *err)
     return with_function(x, send_schema, err);
 }
 
-static int route_file(akis_exchange *x, aw_error *err)
+static int route_file(akis_exchange *, aw_error *err)
 {
-    (void)x;
     return aw_fail(err, AKIS_NOT_DECLARED,
                    "the function \"file\" is not supported: Akis stores no files");
 }
@@ -319,5 +317,5 @@ const akis_route_entry akis_function_routes[] = {
     {"GET", ON_DOMAIN "/info", route_info, false},
     {"GET", ON_DOMAIN "/view", route_view, false},
     {"GET", ON_DOMAIN "/schema", route_schema, false},
-    {0},
+    {},
 };

@@ -7,9 +7,9 @@ aw_str akis_host_of(aw_str authority, aw_str *port)
     const char *end = authority.data + authority.size;
     const char *colon = memrchr(authority.data, ':', authority.size);
     if (colon && memchr(colon, ']', (size_t)(end - colon)))
-        colon = NULL;
+        colon = nullptr;
     if (port)
-        *port = colon ? (aw_str){colon + 1, (size_t)(end - colon - 1)} : (aw_str){0};
+        *port = colon ? (aw_str){colon + 1, (size_t)(end - colon - 1)} : (aw_str){};
     aw_str host = {authority.data, (size_t)((colon ?: end) - authority.data)};
     bool bracketed = host.size > 2 && host.data[0] == '[' && host.data[host.size - 1] == ']';
     return bracketed ? (aw_str){host.data + 1, host.size - 2} : host;

@@ -21,7 +21,7 @@ struct akis_jwt {
 
 int akis_jwt_open(const akis_jwt_options *options, akis_jwt **jwt, aw_error *err)
 {
-    akis_keyring *keys = NULL;
+    akis_keyring *keys = nullptr;
     int rc = options->key_file ? akis_keyring_read(options->key_file, &keys, err) : AW_OK;
     if (rc != AW_OK)
         return rc;
@@ -47,9 +47,9 @@ static int malformed(aw_error *err)
 
 static int decode_object(aw_str part, akis_doc **doc, aw_error *err)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     bool ok = akis_base64url_decode(part, &text) &&
-              akis_doc_parse(aw_buf_str(&text), MAX_NESTING, doc, NULL) == AW_OK &&
+              akis_doc_parse(aw_buf_str(&text), MAX_NESTING, doc, nullptr) == AW_OK &&
               yyjson_is_obj(akis_doc_root(*doc));
     aw_buf_free(&text);
     return ok ? AW_OK : malformed(err);
@@ -72,8 +72,8 @@ static int read_header(akis_value *header, akis_signature *signature, aw_error *
 static int open_token(akis_jwt *jwt, aw_str token, akis_doc **claims, aw_error *err)
 {
     aw_str rest = token, head, body;
-    aw_buf bytes = {0};
-    akis_doc *header = NULL;
+    aw_buf bytes = {};
+    akis_doc *header = nullptr;
     int rc;
     if (aw_str_next(&rest, '.', &head) && aw_str_next(&rest, '.', &body) && rest.data &&
         akis_base64url_decode(rest, &bytes)) {
@@ -164,7 +164,7 @@ static void add_role(aw_buf *list, aw_str role)
 static char *read_roles(akis_value *claims, const char *name)
 {
     akis_value *claim = find_claim(claims, name);
-    aw_buf list = {0};
+    aw_buf list = {};
     AKIS_JSON_EACH_ITEM(role, claim) {
         add_role(&list, akis_value_str(role));
     }
@@ -199,7 +199,7 @@ static int read_traits(const akis_jwt_options *options, akis_value *claims, char
 
 static int examine(akis_jwt *jwt, aw_str token, akis_identity *identity, aw_error *err)
 {
-    akis_doc *doc = NULL;
+    akis_doc *doc = nullptr;
     int rc = open_token(jwt, token, &doc, err);
     akis_value *claims = akis_doc_root(doc);
     if (rc == AW_OK)
@@ -221,7 +221,7 @@ int akis_jwt_verify(akis_jwt *jwt, aw_str token, const akis_identity **identity,
     if (*identity)
         return AW_OK;
 
-    akis_identity fresh = {0};
+    akis_identity fresh = {};
     int rc = examine(jwt, token, &fresh, err);
     if (rc == AW_OK)
         *identity =

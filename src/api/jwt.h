@@ -23,13 +23,13 @@ typedef enum {
 } akis_trait;
 
 typedef struct akis_identity {
-    char *traits[AKIS_TRAIT_COUNT]; /* Each as its header would say it, or NULL. */
+    char *traits[AKIS_TRAIT_COUNT]; /* Each as its header would say it, or null. */
     int64_t expires_ms;
 } akis_identity;
 
 int akis_jwt_open(const akis_jwt_options *options, akis_jwt **jwt, aw_error *err);
 
-/* Suspends. Accepts NULL. */
+/* Suspends. Accepts null. */
 void akis_jwt_close(akis_jwt *jwt);
 
 /* May suspend. `*identity` is borrowed until the task next does. Fails as akis_keyring_verify does,

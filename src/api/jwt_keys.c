@@ -21,7 +21,7 @@ typedef struct akis_key {
 
 bool akis_base64url_decode(aw_str text, aw_buf *bytes)
 {
-    aw_buf plain = {0};
+    aw_buf plain = {};
     aw_buf_add(&plain, text);
     bool ok = true;
     for (char *c = plain.data; c < plain.data + plain.size; c++) {
@@ -39,17 +39,17 @@ bool akis_base64url_decode(aw_str text, aw_buf *bytes)
 
 static BIGNUM *number_of(aw_str bytes)
 {
-    return BN_bin2bn((const unsigned char *)bytes.data, (int)bytes.size, NULL);
+    return BN_bin2bn((const unsigned char *)bytes.data, (int)bytes.size, nullptr);
 }
 
 static bool is_p256(const EVP_PKEY *key)
 {
     char curve[32];
-    return EVP_PKEY_is_a(key, "EC") && EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL) &&
+    return EVP_PKEY_is_a(key, "EC") && EVP_PKEY_get_group_name(key, curve, sizeof curve, nullptr) &&
            strcmp(curve, SN_X9_62_prime256v1) == 0;
 }
 
-/* Takes over `key`, which may be NULL. */
+/* Takes over `key`, which may be null. */
 static void add_if_fit(akis_keys *keys, const char *id, EVP_PKEY *key)
 {
     bool rsa = key && EVP_PKEY_is_a(key, "RSA") && EVP_PKEY_get_bits(key) >= MIN_RSA_BITS;
@@ -63,10 +63,10 @@ static void add_if_fit(akis_keys *keys, const char *id, EVP_PKEY *key)
 static EVP_PKEY *key_of_der(const char *label, const unsigned char *der, long size)
 {
     if (strcmp(label, PEM_STRING_PUBLIC) == 0)
-        return d2i_PUBKEY(NULL, &der, size);
+        return d2i_PUBKEY(nullptr, &der, size);
     if (strcmp(label, PEM_STRING_RSA_PUBLIC) == 0)
-        return d2i_PublicKey(EVP_PKEY_RSA, NULL, &der, size);
-    X509 *certificate = strcmp(label, PEM_STRING_X509) ? NULL : d2i_X509(NULL, &der, size);
+        return d2i_PublicKey(EVP_PKEY_RSA, nullptr, &der, size);
+    X509 *certificate = strcmp(label, PEM_STRING_X509) ? nullptr : d2i_X509(nullptr, &der, size);
     EVP_PKEY *key = X509_get_pubkey(certificate);
     X509_free(certificate);
     return key;
@@ -82,7 +82,7 @@ static int read_pem(aw_str text, akis_keys *keys, aw_error *err)
     while (rc == AW_OK && PEM_read_bio(in, &label, &header, &der, &size)) {
         if (strstr(label, "PRIVATE"))
             rc = aw_fail(err, AW_INVALID, "it holds a private key; give the public one alone");
-        add_if_fit(keys, NULL, key_of_der(label, der, size));
+        add_if_fit(keys, nullptr, key_of_der(label, der, size));
         OPENSSL_free(label);
         OPENSSL_free(header);
         OPENSSL_clear_free(der, (size_t)size);
@@ -91,12 +91,12 @@ static int read_pem(aw_str text, akis_keys *keys, aw_error *err)
     return rc;
 }
 
-/* Frees `parts`. NULL if they make no key, as for a point that is not on its curve. */
+/* Frees `parts`. null if they make no key, as for a point that is not on its curve. */
 static EVP_PKEY *assemble(const char *type, OSSL_PARAM_BLD *parts)
 {
-    EVP_PKEY *key = NULL;
+    EVP_PKEY *key = nullptr;
     OSSL_PARAM *params = OSSL_PARAM_BLD_to_param(parts);
-    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, type, NULL);
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(nullptr, type, nullptr);
     if (params && EVP_PKEY_fromdata_init(context) == 1)
         EVP_PKEY_fromdata(context, &key, EVP_PKEY_PUBLIC_KEY, params);
     EVP_PKEY_CTX_free(context);
@@ -113,8 +113,8 @@ static bool add_member(aw_buf *bytes, akis_value *jwk, const char *name)
 
 static BIGNUM *number_member(akis_value *jwk, const char *name)
 {
-    aw_buf bytes = {0};
-    BIGNUM *number = add_member(&bytes, jwk, name) ? number_of(aw_buf_str(&bytes)) : NULL;
+    aw_buf bytes = {};
+    BIGNUM *number = add_member(&bytes, jwk, name) ? number_of(aw_buf_str(&bytes)) : nullptr;
     aw_buf_free(&bytes);
     return number;
 }
@@ -122,7 +122,7 @@ static BIGNUM *number_member(akis_value *jwk, const char *name)
 static EVP_PKEY *rsa_key(akis_value *jwk)
 {
     BIGNUM *modulus = number_member(jwk, "n"), *exponent = number_member(jwk, "e");
-    EVP_PKEY *key = NULL;
+    EVP_PKEY *key = nullptr;
     if (modulus && exponent && !BN_is_one(exponent)) {
         OSSL_PARAM_BLD *parts = OSSL_PARAM_BLD_new();
         OSSL_PARAM_BLD_push_BN(parts, OSSL_PKEY_PARAM_RSA_N, modulus);
@@ -136,8 +136,8 @@ static EVP_PKEY *rsa_key(akis_value *jwk)
 
 static EVP_PKEY *p256_key(akis_value *jwk)
 {
-    aw_buf point = {0};
-    EVP_PKEY *key = NULL;
+    aw_buf point = {};
+    EVP_PKEY *key = nullptr;
     aw_buf_add_char(&point, POINT_CONVERSION_UNCOMPRESSED);
     if (add_member(&point, jwk, "x") && add_member(&point, jwk, "y")) {
         OSSL_PARAM_BLD *parts = OSSL_PARAM_BLD_new();
@@ -172,7 +172,7 @@ static void read_jwk(akis_value *jwk, akis_keys *keys)
 
 static int read_json(aw_str text, akis_keys *keys, aw_error *err)
 {
-    akis_doc *doc = NULL;
+    akis_doc *doc = nullptr;
     int rc = akis_doc_parse(text, MAX_NESTING, &doc, err);
     read_jwk(akis_doc_root(doc), keys);
     AKIS_JSON_EACH_ITEM(jwk, akis_get(akis_doc_root(doc), "keys")) {
@@ -185,7 +185,7 @@ static int read_json(aw_str text, akis_keys *keys, aw_error *err)
 
 int akis_keys_parse(aw_str text, akis_keys *keys, aw_error *err)
 {
-    akis_keys found = {0};
+    akis_keys found = {};
     int rc = akis_text_of_bytes(text, &text, err);
     text = aw_str_trim(text);
     if (rc == AW_OK && text.size)
@@ -212,15 +212,16 @@ void akis_keys_free(akis_keys *keys)
         EVP_PKEY_free(keys->items[i].key);
     }
     free(keys->items);
-    *keys = (akis_keys){0};
+    *keys = (akis_keys){};
 }
 
 static bool has_signed(EVP_PKEY *key, aw_str message, aw_str signature)
 {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool ok = EVP_DigestVerifyInit_ex(context, NULL, "SHA256", NULL, NULL, key, NULL) == 1 &&
-              EVP_DigestVerify(context, (const void *)signature.data, signature.size,
-                               (const void *)message.data, message.size) == 1;
+    bool ok =
+        EVP_DigestVerifyInit_ex(context, nullptr, "SHA256", nullptr, nullptr, key, nullptr) == 1 &&
+        EVP_DigestVerify(context, (const void *)signature.data, signature.size,
+                         (const void *)message.data, message.size) == 1;
     EVP_MD_CTX_free(context);
     ERR_clear_error(); /* Or libcurl, on the same thread, would take it for its own. */
     return ok;
@@ -234,7 +235,7 @@ static bool has_signed_pair(EVP_PKEY *key, aw_str message, aw_str pair)
     ECDSA_SIG *signature = ECDSA_SIG_new();
     ECDSA_SIG_set0(signature, number_of((aw_str){pair.data, P256_BYTES}),
                    number_of((aw_str){pair.data + P256_BYTES, P256_BYTES}));
-    unsigned char *der = NULL;
+    unsigned char *der = nullptr;
     int size = i2d_ECDSA_SIG(signature, &der);
     bool ok = size > 0 && has_signed(key, message, (aw_str){(const char *)der, (size_t)size});
     OPENSSL_free(der);

@@ -13,7 +13,7 @@ typedef struct akis_keys {
 
 typedef struct akis_signature {
     akis_algorithm algorithm;
-    const char *key_id; /* May be NULL. */
+    const char *key_id; /* May be null. */
     aw_str message, bytes;
 } akis_signature;
 

@@ -27,7 +27,7 @@ const akis_identity *akis_jwt_recall(const akis_jwt_memory *memory, const akis_t
                                      int64_t edition)
 {
     const verdict *v = aw_map_get(&memory->by_digest, key_of(token));
-    return v && still_holds(v, edition) ? &v->identity : NULL;
+    return v && still_holds(v, edition) ? &v->identity : nullptr;
 }
 
 static void forget(akis_jwt_memory *memory, verdict *v)

@@ -18,7 +18,7 @@ typedef struct akis_jwt_memory {
     size_t bytes;
 } akis_jwt_memory;
 
-/* NULL unless the token passed under that edition of the keys, and has not expired. What these two
+/* null unless the token passed under that edition of the keys, and has not expired. What these two
  * give lasts until the second is next called. */
 const akis_identity *akis_jwt_recall(const akis_jwt_memory *memory, const akis_token_digest *token,
                                      int64_t edition);

@@ -24,7 +24,7 @@ struct akis_keyring {
     int64_t edition;
     akis_id source; /* A digest of what they were fetched as. */
 
-    const char *url; /* NULL for a file, which needs nothing below. */
+    const char *url; /* null for a file, which needs nothing below. */
     int64_t refresh_ms, next_demand_ns;
     aw_client *client;
     aw_scope *scope;
@@ -35,7 +35,7 @@ struct akis_keyring {
 
 int akis_keyring_read(const char *path, akis_keyring **ring, aw_error *err)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     akis_keys keys;
     int rc = aw_file_read_blocking(path, MAX_BYTES, &text, err)
                  ?: akis_keys_parse(aw_buf_str(&text), &keys, err);
@@ -109,7 +109,7 @@ akis_keyring *akis_keyring_follow(const char *url, int64_t refresh_ms)
     *ring = (akis_keyring){
         .url = url,
         .refresh_ms = refresh_ms,
-        .client = aw_client_new(NULL),
+        .client = aw_client_new(nullptr),
         .scope = aw_scope_new(),
         .demanded.what = "the time to fetch the issuer's keys",
         .fetched.what = "the issuer's keys",

@@ -11,7 +11,7 @@ int akis_keyring_read(const char *path, akis_keyring **ring, aw_error *err);
  * leaves the keys as they were. `url` is borrowed. */
 akis_keyring *akis_keyring_follow(const char *url, int64_t refresh_ms);
 
-/* Suspends. Accepts NULL. */
+/* Suspends. Accepts null. */
 void akis_keyring_close(akis_keyring *ring);
 
 /* Changes whenever the keys may have. */

@@ -69,7 +69,7 @@ static int read_up_to(const akis_exchange *x, const char *name, int64_t most, in
 
 static void put_links(aw_buf *out, akis_exchange *x, int64_t number, const akis_page *page)
 {
-    aw_buf rest = {0};
+    aw_buf rest = {};
     aw_buf_printf(&rest, "&pageSize=%zu", page->size);
     for (size_t i = 0; i < x->query.count; i++) {
         if (akis_word_index("page pageSize", aw_str_of(x->query.items[i].name)) >= 0)
@@ -108,7 +108,7 @@ static int list_instances(akis_exchange *x, aw_error *err)
                  ?: read_up_to(x, "pageSize", MAX_PAGE_SIZE, &size, err);
     if (rc != AW_OK)
         return rc;
-    akis_report reasons = {0};
+    akis_report reasons = {};
     akis_question question = {.reasons = &reasons};
     akis_question_read(&question, akis_query(x, "filter"),
                        akis_query(x, "orderBy") ?: akis_query(x, "sort"));
@@ -116,7 +116,7 @@ static int list_instances(akis_exchange *x, aw_error *err)
     akis_page page = {.skip = (size_t)((number - 1) * size), .size = (size_t)size};
     akis_asker asker = asker_for(x, show_item);
     aw_buf *out = &((answer *)asker.arg)->out;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_begin_array(out, "items");
     rc = akis_engine_list(x->api->engine, &x->address, &question, &asker, &page, out, err);
     if (rc == AW_OK) {
@@ -137,7 +137,7 @@ static void put_task(aw_buf *out, const akis_instance *instance, akis_doc *data)
 {
     akis_value *task = akis_get(akis_doc_root(data), "humanTask");
     bool goes_by_key = instance->key && akis_instance_type(instance) == 'R';
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_string(out, "instanceId",
                     goes_by_key ? instance->key : akis_id_text(&instance->id).chars);
     akis_put_id(out, "id", &instance->id);
@@ -156,7 +156,7 @@ static int show_task(void *arg, const akis_instance *instance, aw_error *err)
 {
     answer *a = arg;
     const akis_instance *judged = akis_leaf(instance);
-    akis_instance *leaf = NULL;
+    akis_instance *leaf = nullptr;
     int rc = check_room(a, err)
                  ?: akis_engine_read_id(a->x->api->engine, &judged->id, AKIS_WITH_DATA, &leaf, err);
     /* If it has moved on meanwhile, it may be somebody else's now. */
@@ -176,7 +176,7 @@ static int list_human_tasks(akis_exchange *x, aw_error *err)
     akis_asker asker = asker_for(x, show_task);
     aw_buf *out = &((answer *)asker.arg)->out;
     bool truncated = false;
-    akis_begin_array(out, NULL);
+    akis_begin_array(out, nullptr);
     int rc = akis_engine_human_tasks(x->api->engine, x->address.domain, &asker, &truncated, err);
     if (rc != AW_OK) {
         aw_buf_free(out);
@@ -192,5 +192,5 @@ static int list_human_tasks(akis_exchange *x, aw_error *err)
 const akis_route_entry akis_list_routes[] = {
     {"GET", AKIS_WORKFLOW_PATH "/instances", .answer = list_instances},
     {"GET", AKIS_DOMAIN_PATH "/functions/human-task", .answer = list_human_tasks},
-    {0},
+    {},
 };

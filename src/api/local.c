@@ -18,7 +18,7 @@ static void keep_answer(aw_request *request, int status, aw_headers headers, aw_
         kept[i] = (aw_header){aw_arena_dup(arena, aw_str_of(headers.items[i].name)),
                               aw_arena_dup(arena, aw_str_of(headers.items[i].value))};
     lookup->body = *body;
-    *body = (aw_buf){0};
+    *body = (aw_buf){};
     lookup->answer =
         (aw_response){status, {kept, headers.count}, .body = aw_buf_str(&lookup->body)};
 }
@@ -33,7 +33,7 @@ static int serve(void *arg)
     const akis_route_entry *route;
     aw_error err;
     if ((akis_find_route(x, &route, &err) ?: route->answer(x, &err)) != AW_OK)
-        akis_send_problem(x, &err, NULL);
+        akis_send_problem(x, &err, nullptr);
     return AW_OK;
 }
 

@@ -25,7 +25,7 @@ int akis_complete_scene(akis_scene *scene, akis_instance **whole, aw_error *err)
 
 void akis_send_view(akis_exchange *x, const akis_view *view);
 
-/* function_list.c. Where the function is called: on the instance, or for NULL on its domain. */
+/* function_list.c. Where the function is called: on the instance, or for null on its domain. */
 const char *akis_function_path(akis_exchange *x, const akis_instance *instance,
                                const akis_workflow *function);
 akis_route akis_route_catalog, akis_route_domain_catalog;

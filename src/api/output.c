@@ -26,10 +26,10 @@ static void set_headers(akis_exchange *x, akis_value *headers)
 static void send_data(akis_exchange *x, int status, akis_doc *result)
 {
     const char *type = aw_headers_get((aw_headers){x->headers, x->header_count}, "content-type");
-    aw_buf body = {0};
+    aw_buf body = {};
     aw_scope *aside = akis_step_aside(akis_doc_size(result));
     aw_str data = akis_span_get_loosely(akis_doc_text(result), "data");
-    akis_doc *string = type && data.size && *data.data == '"' ? akis_doc_of(data) : NULL;
+    akis_doc *string = type && data.size && *data.data == '"' ? akis_doc_of(data) : nullptr;
     if (data.data)
         aw_buf_add(&body, string ? akis_value_str(akis_doc_root(string)) : data);
     akis_doc_unref(string);

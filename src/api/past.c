@@ -38,7 +38,7 @@ static void put_route(aw_buf *out, const akis_past_hop *hop)
 static void put_hop(aw_buf *out, const past *p, size_t index)
 {
     const akis_past_hop *hop = &p->history.hops[index];
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_record_id(out, "id", &p->instance->id, "hop", hop->number);
     akis_put_string(out, "transitionId", hop->transition);
     put_route(out, hop);
@@ -53,7 +53,8 @@ static void put_hop(aw_buf *out, const past *p, size_t index)
     akis_put_string(out, "createdBy", hop->actor);
     akis_put_string(out, "createdByBehalfOf", hop->subject);
     akis_put_string(out, "effectiveState", hop->to);
-    const akis_state *state = hop->to ? akis_workflow_state(p->instance->workflow, hop->to) : NULL;
+    const akis_state *state =
+        hop->to ? akis_workflow_state(p->instance->workflow, hop->to) : nullptr;
     if (state)
         akis_put_state_types(out, "effectiveStateType", "effectiveStateSubType", state);
     akis_put_string(out, "stage", hop->stage);
@@ -63,7 +64,7 @@ static void put_hop(aw_buf *out, const past *p, size_t index)
 static void put_task(aw_buf *out, const past *p, size_t index)
 {
     const akis_past_task *task = &p->history.tasks[index];
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_record_id(out, "id", &p->instance->id, "task", (int64_t)index);
     akis_put_string(out, "taskKey", task->key);
     akis_put_string(out, "transitionKey", p->history.hops[task->hop].transition);
@@ -75,16 +76,15 @@ static void put_task(aw_buf *out, const past *p, size_t index)
     akis_put_time(out, "startedAt", task->started_ms);
     akis_put_time(out, "finishedAt", task->ended_ms);
     akis_put_int(out, "durationMs", task->ended_ms - task->started_ms);
-    akis_put_string(out, "error", p->sees_all ? task->error : NULL);
+    akis_put_string(out, "error", p->sees_all ? task->error : nullptr);
     akis_put_string(out, "settledAs", task->settled_as);
     akis_put_string(out, "settledBy", task->settled_by);
-    akis_put_string(out, "item", p->sees_all ? task->item : NULL);
+    akis_put_string(out, "item", p->sees_all ? task->item : nullptr);
     akis_end_object(out);
 }
 
-static int write_transitions(aw_buf *out, const past *p, aw_error *err)
+static int write_transitions(aw_buf *out, const past *p, aw_error *)
 {
-    (void)err;
     akis_begin_array(out, "transitions");
     for (size_t i = 0; i < p->history.hop_count; i++)
         put_hop(out, p, i);
@@ -92,9 +92,8 @@ static int write_transitions(aw_buf *out, const past *p, aw_error *err)
     return AW_OK;
 }
 
-static int write_tasks(aw_buf *out, const past *p, aw_error *err)
+static int write_tasks(aw_buf *out, const past *p, aw_error *)
 {
-    (void)err;
     akis_begin_array(out, "items");
     for (size_t i = 0; i < p->history.task_count; i++)
         put_task(out, p, i);
@@ -133,17 +132,17 @@ static int write_actions(aw_buf *out, const past *p, aw_error *err)
 
 static int send_past(akis_exchange *x, past_writer *write, bool shows_deltas, aw_error *err)
 {
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     int rc = akis_engine_read(x->api->engine, &x->address,
                               shows_deltas ? AKIS_WITH_DATA : AKIS_WITHOUT_DATA, &instance, err)
                  ?: akis_require_reader(x, instance, err);
     past p = {x, akis_origin_of(x), .instance = instance};
-    aw_buf out = {0};
+    aw_buf out = {};
     rc = rc ?: akis_history_read(x->api->engine, instance, &p.history, err);
     if (rc == AW_OK) {
         p.sees_all = akis_sees_all(instance, p.origin);
         aw_scope *aside = akis_step_aside(p.history.bytes);
-        akis_begin_object(&out, NULL);
+        akis_begin_object(&out, nullptr);
         rc = write(&out, &p, err);
         akis_end_object(&out);
         akis_step_back(aside);
@@ -175,5 +174,5 @@ const akis_route_entry akis_past_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/actions", route_actions, false},
     {"GET", AKIS_INSTANCE_PATH "/data/history", akis_route_versions, false},
     {"GET", AKIS_INSTANCE_PATH "/data/history/{rowId}", akis_route_version, false},
-    {0},
+    {},
 };

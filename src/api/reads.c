@@ -16,7 +16,7 @@ int akis_require_reader(akis_exchange *x, const akis_instance *instance, aw_erro
 int akis_with_instance(akis_exchange *x, akis_extent extent, akis_instance_route *route,
                        aw_error *err)
 {
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     int rc = akis_engine_read(x->api->engine, &x->address, extent, &instance, err)
                  ?: akis_require_reader(x, instance, err) ?: route(x, instance, err);
     akis_instance_unref(instance);
@@ -78,7 +78,7 @@ static void vary(akis_tag *tag, const akis_doc *shown)
 static int put_contents(aw_buf *out, akis_exchange *x, const akis_instance *instance, contents *c,
                         aw_error *err)
 {
-    akis_doc *data = NULL, *extensions = NULL;
+    akis_doc *data = nullptr, *extensions = nullptr;
     int64_t writes;
     int rc = akis_data_at(x->api->engine, instance, c->version, &data, &writes, err)
                  ?: akis_run_extensions(x, c->extended ?: instance, c->scope, &extensions, err);
@@ -103,7 +103,7 @@ static int put_contents(aw_buf *out, akis_exchange *x, const akis_instance *inst
 /* Leaves the object open. */
 static void put_identity(aw_buf *out, akis_exchange *x, const akis_instance *instance)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_id(out, "id", &instance->id);
     akis_put_string(out, "key", instance->key);
     akis_put_string(out, "flow", instance->workflow->key);
@@ -138,7 +138,7 @@ static int send_contents(akis_exchange *x, aw_buf *out, const akis_instance *ins
 
 static int send_instance(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
-    aw_buf out = {0};
+    aw_buf out = {};
     put_identity(&out, x, instance);
     return send_contents(x, &out, instance,
                          &(contents){"attributes", .tag = akis_instance_tag(instance)}, err);
@@ -146,8 +146,8 @@ static int send_instance(akis_exchange *x, const akis_instance *instance, aw_err
 
 static int send_data(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     return send_contents(x, &out, instance, &(contents){"data", .extended = akis_leaf(instance)},
                          err);
 }
@@ -177,12 +177,12 @@ static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_er
     if (rc != AW_OK)
         return rc;
 
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_bool(&out, "hasActiveIncident", akis_has_incident(instance));
     akis_begin_array(&out, "items");
     for (size_t i = 0; i < found.count && i < (size_t)size; i++)
-        akis_put_json(&out, NULL, found.items[i].text);
+        akis_put_json(&out, nullptr, found.items[i].text);
     akis_end_array(&out);
     akis_put_int(&out, "page", page);
     akis_put_int(&out, "pageSize", size);
@@ -194,7 +194,7 @@ static int send_incidents(akis_exchange *x, const akis_instance *instance, aw_er
 
 static int send_active_incident(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
-    akis_messages found = {0};
+    akis_messages found = {};
     int rc = akis_has_incident(instance) ? read_incidents(x, instance, 0, 1, &found, err) : AW_OK;
     if (rc != AW_OK || !found.count)
         return rc ?: aw_fail(err, AKIS_NO_INCIDENT, "the instance has no open incident");
@@ -227,5 +227,5 @@ const akis_route_entry akis_read_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/data", route_data, false},
     {"GET", AKIS_INSTANCE_PATH "/incidents", route_incidents, false},
     {"GET", AKIS_INSTANCE_PATH "/incidents/active", route_active_incident, false},
-    {0},
+    {},
 };

@@ -22,7 +22,7 @@ bool akis_answer_preflight(akis_exchange *x);
 /* The request as scripts and history see it; see akis_request. It belongs to the exchange. */
 akis_doc *akis_origin_of(akis_exchange *x);
 
-/* body.c. `*doc` is NULL for an empty body. */
+/* body.c. `*doc` is null for an empty body. */
 int akis_read_body(const akis_exchange *x, akis_doc **doc, aw_error *err);
 
 /* Sets the payload, key, stage and tags of `request`; the caller releases the two documents. */
@@ -63,7 +63,7 @@ akis_route akis_route_versions, akis_route_version;
 /* event_list.c */
 akis_route akis_route_event_list;
 
-/* extensions.c. Runs those that apply, and gives their results as an object, or NULL for none. */
+/* extensions.c. Runs those that apply, and gives their results as an object, or null for none. */
 typedef enum { AKIS_SINGLE_READ = 1, AKIS_LIST_READ } akis_read_scope;
 int akis_run_extensions(akis_exchange *x, const akis_instance *instance, akis_read_scope scope,
                         akis_doc **results, aw_error *err);

@@ -30,7 +30,7 @@ static void put_future(aw_buf *out, const akis_schedule *schedule, const akis_le
     for (int i = 0; i < TICKS_SHOWN; i++) {
         if ((tick_ms = akis_cron_next(&schedule->cron, tick_ms)) == INT64_MAX)
             break;
-        akis_put_time(out, NULL, tick_ms);
+        akis_put_time(out, nullptr, tick_ms);
     }
     akis_end_array(out);
 }
@@ -55,7 +55,7 @@ static int route_schedule(akis_exchange *x, aw_error *err)
     const akis_workflow *workflow;
     int rc = akis_require_admin(x, err)
                  ?: akis_catalog_resolve(akis_catalog_of(x), x->address.domain, x->address.flow,
-                                         NULL, &workflow, err);
+                                         nullptr, &workflow, err);
     if (rc != AW_OK)
         return rc;
     if (!workflow->schedule)
@@ -66,8 +66,8 @@ static int route_schedule(akis_exchange *x, aw_error *err)
     if (rc != AW_OK)
         return rc;
 
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     put_definition(&out, workflow);
     put_future(&out, workflow->schedule, &ledger);
     if (akis_id_is_set(&ledger.instance))
@@ -80,5 +80,5 @@ static int route_schedule(akis_exchange *x, aw_error *err)
 
 const akis_route_entry akis_schedule_routes[] = {
     {"GET", AKIS_WORKFLOW_PATH "/schedule", route_schedule, false},
-    {0},
+    {},
 };

@@ -8,9 +8,9 @@
 
 void akis_send_shape(akis_exchange *x, const akis_shape *shape)
 {
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(akis_doc_size(shape->doc));
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "key", shape->key);
     akis_put_string(&out, "type", shape->type);
     akis_put_value(&out, "schema", shape->source);
@@ -33,7 +33,7 @@ static const akis_transition *find_transition(const akis_instance **member, cons
         const akis_instance *at = *member;
         const akis_transition *transition = akis_named_transition(at->workflow, at->state, name);
         if (!at->child || akis_parent_keeps(transition, at->state))
-            return transition ?: akis_workflow_transition(at->workflow, NULL, AKIS_START, name);
+            return transition ?: akis_workflow_transition(at->workflow, nullptr, AKIS_START, name);
     }
 }
 
@@ -46,7 +46,7 @@ static int send_schema(akis_exchange *x, const akis_instance *instance, aw_error
     if (!transition)
         return aw_fail(err, AKIS_NOT_DECLARED, "the state has no transition \"%s\"", name);
 
-    const akis_shape *shape = NULL;
+    const akis_shape *shape = nullptr;
     int rc = akis_choose_shape(&(akis_scene){x->api->engine, instance, .origin = akis_origin_of(x)},
                                transition->schemas, &shape, err);
     if (rc != AW_OK || !shape)
@@ -80,7 +80,7 @@ static int route_master(akis_exchange *x, aw_error *err)
 const akis_route_entry akis_schema_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/schema", route_schema, false},
     {"GET", AKIS_INSTANCE_PATH "/functions/master", route_master, false},
-    {0},
+    {},
 };
 
 /* Clients know two lists of the same failures: one with `members`, and one with the keywords. */
@@ -89,13 +89,13 @@ static void put_failures(aw_buf *out, const char *name, akis_value *failures, co
 {
     akis_begin_array(out, name);
     AKIS_JSON_EACH_ITEM(failure, akis_get(failures, "errors")) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         if (with_keywords) {
             akis_put_value(out, "path", akis_get(failure, "path"));
             akis_put_value(out, "keyword", akis_get(failure, "keyword"));
         } else {
             akis_begin_array(out, "members");
-            akis_put_value(out, NULL, akis_get(failure, "path"));
+            akis_put_value(out, nullptr, akis_get(failure, "path"));
             akis_end_array(out);
         }
         akis_put_string(out, "message",
@@ -111,8 +111,8 @@ void akis_send_failures(akis_exchange *x, const aw_error *err)
     akis_error_kind kind = akis_error_kind_of(err->status);
     akis_value *failures = akis_doc_root(x->failures);
     const char *languages = akis_header(x, "accept-language");
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_object(&out, "error");
     akis_put_string(&out, "prefix", "validation");
     akis_put_string(&out, "code", kind.code);

@@ -34,8 +34,8 @@ static int read_settlement(akis_value *body, akis_doc **settlement, aw_error *er
     if (outcome == AKIS_NOT_SENT && akis_get_loosely(body, "data"))
         return aw_fail(err, AKIS_BAD_REQUEST, "a call that was not sent has no data");
 
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_str(&out, "outcome", akis_word_at(AKIS_SETTLED, (size_t)outcome));
     akis_put_value(&out, "task", akis_get_loosely(body, "task"));
     akis_put_value(&out, "item", akis_get_loosely(body, "item"));
@@ -47,7 +47,7 @@ static int read_settlement(akis_value *body, akis_doc **settlement, aw_error *er
 
 static int route_settle(akis_exchange *x, aw_error *err)
 {
-    akis_doc *body = NULL, *settlement = NULL;
+    akis_doc *body = nullptr, *settlement = nullptr;
     int rc = akis_require_admin(x, err);
     aw_scope *aside = akis_step_aside(x->request->body.size);
     rc = rc ?: akis_read_body(x, &body, err) ?: read_settlement(akis_doc_root(body), &settlement, err);
@@ -58,5 +58,5 @@ static int route_settle(akis_exchange *x, aw_error *err)
 
 const akis_route_entry akis_settle_routes[] = {
     {"POST", AKIS_INSTANCE_PATH "/settle", route_settle, false},
-    {0},
+    {},
 };

@@ -159,7 +159,7 @@ void akis_put_correlation(aw_buf *out, const akis_instance *parent, const akis_i
     akis_put_id(out, "correlationId", &link);
     akis_put_string(out, "parentState", child->kin.parent_state);
     akis_put_str(out, "subFlowType", (aw_str){&child->kin.type, 1});
-    akis_put_bool(out, "isCompleted", outcome != NULL);
+    akis_put_bool(out, "isCompleted", outcome != nullptr);
     akis_put_time(out, "createdAt", child->created_ms);
     akis_put_time(out, "stateChangedAt", child->modified_ms);
     akis_put_time(out, "completedAt", child->completed_ms);

@@ -26,7 +26,7 @@ const char *akis_instance_path(akis_exchange *x, const akis_id *id);
 /* The same for one that is not the one addressed. */
 const char *akis_path_of(akis_exchange *x, const akis_instance *instance);
 
-/* `"name": {"href": path + tail}`, or only the member "href" if `name` is NULL. The second adds to
+/* `"name": {"href": path + tail}`, or only the member "href" if `name` is null. The second adds to
  * that member, if it was written last. Keys and percent-encoded text are fit to be `tail` or
  * `more`, which must need no escapes in JSON. */
 void akis_put_link(aw_buf *out, const char *name, const char *path, const char *tail);

@@ -24,7 +24,7 @@ static void begin_function(const showing *s, const char *name, const char *tail,
                            const char *transition)
 {
     akis_begin_object(s->out, name);
-    akis_put_link(s->out, NULL, s->path, tail);
+    akis_put_link(s->out, nullptr, s->path, tail);
     if (transition) {
         akis_extend_link(s->out, "?transitionKey=");
         akis_extend_link(s->out, transition);
@@ -47,7 +47,7 @@ static void add_extension(aw_buf *tail, aw_str name)
 
 static void put_data_link(const showing *s, akis_views views)
 {
-    aw_buf tail = {0};
+    aw_buf tail = {};
     aw_buf_add(&tail, AW_STR("/functions/data"));
     for (size_t i = 0; i < s->x->query.count; i++) {
         if (aw_str_is(aw_str_of(s->x->query.items[i].name), "extensions"))
@@ -70,7 +70,7 @@ static void put_target(aw_buf *out, const akis_instance *instance,
     akis_put_string(out, "key", target->key);
     akis_put_state_types(out, "stateType", "stateSubType", target);
     akis_put_value(out, "labels", target->labels);
-    akis_put_string(out, "subFlow", target->subflow ? target->subflow->process.key : NULL);
+    akis_put_string(out, "subFlow", target->subflow ? target->subflow->process.key : nullptr);
     akis_end_object(out);
     akis_put_value(out, "annotations", transition->annotations);
 }
@@ -80,16 +80,16 @@ static void put_transition(const showing *s, const akis_instance *instance,
                            const akis_transition *transition, int64_t due_ms)
 {
     aw_buf *out = s->out;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_string(out, "name", transition->key);
     akis_put_str(out, "kind",
                  due_ms ? AW_STR("scheduled") : akis_word_at(AKIS_KINDS, transition->kind));
-    akis_put_link(out, NULL, s->path, "/transitions/");
+    akis_put_link(out, nullptr, s->path, "/transitions/");
     akis_extend_link(out, transition->key);
     akis_put_time(out, "executeAtUtc", due_ms);
     akis_put_value(out, "labels", transition->labels);
     put_target(out, instance, transition);
-    put_view(s, due_ms ? (akis_views){0} : transition->views, !due_ms, transition->key);
+    put_view(s, due_ms ? (akis_views){} : transition->views, !due_ms, transition->key);
     begin_function(s, "schema", "/functions/schema", transition->key);
     akis_put_bool(out, "hasSchema", !due_ms && transition->schemas.count);
     akis_end_object(out);
@@ -108,7 +108,7 @@ static bool is_callable(const showing *s, const akis_instance *member, const aki
                               above->state))
             return false;
     }
-    return akis_permit(member, t, akis_origin_of(s->x), reading, &(aw_error){0}) == AW_OK;
+    return akis_permit(member, t, akis_origin_of(s->x), reading, &(aw_error){}) == AW_OK;
 }
 
 /* The leaf's come first. */
@@ -144,7 +144,7 @@ static void put_transitions(const showing *s)
 static void put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent,
                       const akis_instance *child)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_correlation(out, parent, child);
     akis_put_id(out, "subFlowInstanceId", &child->id);
     akis_put_string(out, "subFlowDomain", child->workflow->domain);
@@ -152,7 +152,7 @@ static void put_child(aw_buf *out, akis_exchange *x, const akis_instance *parent
     akis_put_string(out, "subFlowVersion", child->workflow->version);
     if (akis_may_see_child(child, akis_origin_of(x)))
         akis_put_string(out, "currentState", akis_state_name(child, akis_origin_of(x)));
-    akis_put_link(out, NULL, akis_path_of(x, child), "/functions/data");
+    akis_put_link(out, nullptr, akis_path_of(x, child), "/functions/data");
     akis_end_object(out);
 }
 
@@ -162,15 +162,14 @@ typedef struct {
     aw_buf all, one;
 } linking;
 
-static int add_correlation(void *arg, akis_instance *child, aw_error *err)
+static int add_correlation(void *arg, akis_instance *child, aw_error *)
 {
-    (void)err;
     linking *l = arg;
     aw_buf_truncate(&l->one, 0);
     put_child(&l->one, l->showing->x, l->parent, child);
-    akis_put_json(&l->all, NULL, aw_buf_str(&l->one));
+    akis_put_json(&l->all, nullptr, aw_buf_str(&l->one));
     if (!akis_link_outcome(l->parent, child))
-        akis_put_json(l->showing->out, NULL, aw_buf_str(&l->one));
+        akis_put_json(l->showing->out, nullptr, aw_buf_str(&l->one));
     return AW_OK;
 }
 
@@ -178,7 +177,7 @@ static int put_correlations(const showing *s, aw_error *err)
 {
     int rc = AW_OK;
     linking l = {.showing = s};
-    akis_begin_array(&l.all, NULL);
+    akis_begin_array(&l.all, nullptr);
     akis_begin_array(s->out, "activeCorrelations");
     for (l.parent = s->polled; rc == AW_OK && l.parent; l.parent = l.parent->child)
         rc = akis_engine_each_child(s->x->api->engine, l.parent, add_correlation, &l, err);
@@ -224,15 +223,15 @@ static int put_state(aw_buf *out, akis_exchange *x, const akis_instance *instanc
     const akis_instance *leaf = akis_leaf(instance);
     const showing s = {out, x, akis_instance_path(x, &instance->id), instance, leaf};
     akis_views views = akis_state_views(leaf->state);
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_string(out, "state", akis_state_name(leaf, akis_origin_of(x)));
     akis_put_state_types(out, "stateType", "stateSubType", leaf->state);
     akis_put_value(out, "stateLabels", leaf->state->labels);
     akis_put_status(out, "status", akis_effective_status(instance));
     put_data_link(&s, views);
     akis_put_link(out, "master", s.path, "/functions/master");
-    put_view(&s, views, false, NULL);
-    begin_function(&s, "functions", "/functions/catalog", NULL);
+    put_view(&s, views, false, nullptr);
+    begin_function(&s, "functions", "/functions/catalog", nullptr);
     akis_put_bool(out, "hasFunctions", instance->workflow->functions.count > 0);
     akis_end_object(out);
     put_transitions(&s);
@@ -263,7 +262,7 @@ static int64_t window_ms(const akis_exchange *x, const akis_state *state)
 static bool answer_with(akis_waiter *waiter, const akis_instance *instance, bool last)
 {
     akis_exchange *x = waiter->x;
-    bool conditional = akis_header(x, "if-none-match") != NULL;
+    bool conditional = akis_header(x, "if-none-match") != nullptr;
     waiter->window_ms = window_ms(x, akis_leaf(instance)->state);
     last = last || (!waiter->timed && waiter->window_ms == 0);
     aw_error err;
@@ -271,11 +270,11 @@ static bool answer_with(akis_waiter *waiter, const akis_instance *instance, bool
     if (rc == AW_OK && !last && !conditional && !akis_family_rests(instance))
         return false;
 
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_buf_reserve(&out, USUAL_BYTES);
     if ((rc ?: put_state(&out, x, instance, &err)) != AW_OK) {
         aw_buf_free(&out);
-        akis_send_problem(x, &err, NULL);
+        akis_send_problem(x, &err, nullptr);
         return true;
     }
     aw_scope *aside = akis_step_aside(out.size);
@@ -303,7 +302,7 @@ static bool answer_poll(akis_waiter *waiter, akis_instance *instance, bool last)
     akis_watch_stop(x->api->engine, &waiter->watch);
     if (akis_engine_watch(x->api->engine, &address, &waiter->watch, &err) == AW_OK)
         return false;
-    akis_send_problem(x, &err, NULL);
+    akis_send_problem(x, &err, nullptr);
     return true;
 }
 
@@ -316,5 +315,5 @@ static int route_state(akis_exchange *x, aw_error *err)
 
 const akis_route_entry akis_state_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/state", route_state, false},
-    {0},
+    {},
 };

@@ -19,9 +19,9 @@ int akis_complete_scene(akis_scene *scene, akis_instance **whole, aw_error *err)
 void akis_send_view(akis_exchange *x, const akis_view *view)
 {
     const char *label = akis_choose_label(view->labels, akis_header(x, "accept-language"));
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(view->bytes);
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "key", view->key);
     akis_put_str(&out, "type", akis_word_at(AKIS_VIEW_TYPES, (size_t)view->type));
     akis_put_value(&out, "content", view->content);
@@ -42,10 +42,10 @@ static akis_views views_asked(const akis_instance *instance, const char *transit
     const akis_transition *transition =
         akis_named_transition(instance->workflow, instance->state, transition_key);
     return transition && akis_is_available(transition, instance->state) ? transition->views
-                                                                        : (akis_views){0};
+                                                                        : (akis_views){};
 }
 
-/* The deepest member of the family that has one gives it. `*view` stays NULL if none does. */
+/* The deepest member of the family that has one gives it. `*view` stays null if none does. */
 static int find_view(akis_exchange *x, const akis_instance *member, const char *transition_key,
                      const akis_view **view, aw_error *err)
 {
@@ -55,7 +55,7 @@ static int find_view(akis_exchange *x, const akis_instance *member, const char *
         return rc;
 
     akis_scene scene = {x->api->engine, member, .origin = akis_origin_of(x)};
-    akis_instance *whole = NULL;
+    akis_instance *whole = nullptr;
     rc = views.items[0].rule ? akis_complete_scene(&scene, &whole, err) : AW_OK;
     if (rc == AW_OK)
         *view = akis_choose_view(&scene, views);
@@ -66,8 +66,8 @@ static int find_view(akis_exchange *x, const akis_instance *member, const char *
 static int send_view(akis_exchange *x, const akis_instance *instance, aw_error *err)
 {
     const char *key = akis_query(x, "transitionKey");
-    key = key && *key ? key : NULL;
-    const akis_view *view = NULL;
+    key = key && *key ? key : nullptr;
+    const akis_view *view = nullptr;
     int rc = find_view(x, instance, key, &view, err);
     if (rc == AW_OK && !view)
         rc = key ? aw_fail(err, AKIS_NOT_DECLARED, "there is no view for a transition \"%s\" here",
@@ -85,5 +85,5 @@ static int route_view(akis_exchange *x, aw_error *err)
 
 const akis_route_entry akis_view_routes[] = {
     {"GET", AKIS_INSTANCE_PATH "/functions/view", route_view, false},
-    {0},
+    {},
 };

@@ -45,7 +45,7 @@ static int look(void *arg)
     akis_waiter *waiter = arg;
     while (waiter->unseen || must_answer(waiter)) {
         akis_instance *instance = waiter->unseen;
-        waiter->unseen = NULL;
+        waiter->unseen = nullptr;
         bool answered = waiter->answer(waiter, instance, must_answer(waiter));
         akis_instance_unref(instance);
         if (answered) {
@@ -58,7 +58,7 @@ static int look(void *arg)
         aw_timer_start(&waiter->timer, left_ms < waiter->window_ms ? left_ms : waiter->window_ms,
                        end_window);
     }
-    akis_doc_replace(&waiter->x->origin, NULL); /* It is soon made again, and polls are many. */
+    akis_doc_replace(&waiter->x->origin, nullptr); /* It is soon made again, and polls are many. */
     waiter->timed = true;
     waiter->looking = false;
     return AW_OK;

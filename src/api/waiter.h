@@ -7,7 +7,7 @@
 typedef struct akis_waiter akis_waiter;
 
 /* Answers the exchange and returns true, or returns false to go on waiting. May suspend.
- * `instance` is the newest that has not been looked at; it is NULL only when `last`. With `last` it
+ * `instance` is the newest that has not been looked at; it is null only when `last`. With `last` it
  * must answer, or have the watch hear of the instance once more. */
 typedef bool akis_answer_fn(akis_waiter *waiter, akis_instance *instance, bool last);
 

@@ -12,8 +12,8 @@ enum { SYNC_WAIT_MS = 60000, ACKNOWLEDGE_WAIT_MS = 1000, MAX_IDEMPOTENCY_KEY_BYT
 
 static void send_in_progress(akis_exchange *x, const akis_id *id)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_id(&out, "id", id);
     akis_put_json(&out, "status", AW_STR("{\"code\":\"InProgress\"}"));
     akis_end_object(&out);
@@ -26,8 +26,8 @@ static void send_in_progress(akis_exchange *x, const akis_id *id)
 static void send_instance(const akis_waiter *waiter, const akis_instance *instance, bool may_read)
 {
     akis_exchange *x = waiter->x;
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_id(&out, "id", &instance->id);
     akis_put_status(&out, "status",
                     waiter->accepted.forwarded ? akis_effective_status(instance)
@@ -38,7 +38,7 @@ static void send_instance(const akis_waiter *waiter, const akis_instance *instan
         akis_put_status(&out, "effectiveStatus", akis_effective_status(instance));
         akis_put_string(&out, "currentState", instance->state->key);
         akis_put_string(&out, "effectiveState", akis_leaf(instance)->state->key);
-        akis_put_string(&out, "flowVersion", x->transition ? NULL : instance->workflow->version);
+        akis_put_string(&out, "flowVersion", x->transition ? nullptr : instance->workflow->version);
         akis_put_doc_aside(&out, "attributes", visible);
         akis_put_string(&out, "eTag", akis_instance_tag(instance).chars);
         akis_put_string(&out, "entityEtag", akis_entity_tag(instance, instance->writes).chars);
@@ -52,7 +52,7 @@ static void send_instance(const akis_waiter *waiter, const akis_instance *instan
 /* The work is done whatever the `output` script makes of it, so its failure is not the caller's. */
 static bool try_output(akis_exchange *x, const akis_instance *instance)
 {
-    akis_doc *output = NULL;
+    akis_doc *output = nullptr;
     aw_error err;
     int rc = akis_engine_output(x->api->engine, instance, &output, &err)
                  ?: akis_send_output(x, output, &err);
@@ -71,9 +71,8 @@ static bool has_lost_lock(const akis_instance *instance)
     return code && strcmp(code, akis_error_kind_of(AKIS_LEASE_LOST).code) == 0;
 }
 
-static bool answer_caller(akis_waiter *waiter, akis_instance *instance, bool last)
+static bool answer_caller(akis_waiter *waiter, akis_instance *instance, bool)
 {
-    (void)last;
     static const aw_error lost = {AKIS_LEASE_LOST, "another instance holds the resource lock"};
     akis_exchange *x = waiter->x;
     if (!instance) {
@@ -83,7 +82,7 @@ static bool answer_caller(akis_waiter *waiter, akis_instance *instance, bool las
     bool may_read = akis_may_read(instance, akis_origin_of(x));
     bool has_output = instance->workflow->output && instance->kin.type != 'S';
     if (has_lost_lock(instance))
-        akis_send_problem(x, &lost, NULL);
+        akis_send_problem(x, &lost, nullptr);
     else if (!may_read || !has_output || !try_output(x, instance))
         send_instance(waiter, instance, may_read);
     return true;
@@ -156,7 +155,7 @@ static int hold_or_answer(akis_waiter *waiter, const akis_accepted *accepted, in
     waiter->window_ms = window_ms;
     if (accepted->watched)
         return akis_waiter_hold(waiter, AW_OK);
-    waiter->answer(waiter, NULL, true);
+    waiter->answer(waiter, nullptr, true);
     akis_waiter_free(waiter);
     return AW_OK;
 }
@@ -166,7 +165,7 @@ static int submit(akis_exchange *x, akis_request *request, write_kind kind, aw_e
     akis_accepted accepted;
     akis_waiter *waiter = akis_waiter_new(x, kind.answer, true);
     request->watch = &waiter->watch;
-    akis_burden burden = {0};
+    akis_burden burden = {};
     int rc = akis_engine_await_parsing(x->api->engine, x->request->body.size, &burden, err)
                  ?: read_request(x, kind.waits, request, err)
                  ?: kind.submit(x->api->engine, request, &accepted, err);
@@ -191,11 +190,10 @@ static int route_transition(akis_exchange *x, aw_error *err)
                   (write_kind){akis_engine_transition, answer_caller, false}, err);
 }
 
-static bool answer_retry(akis_waiter *waiter, akis_instance *instance, bool last)
+static bool answer_retry(akis_waiter *waiter, akis_instance *instance, bool)
 {
-    (void)last;
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_id(&out, "id", &waiter->id);
     akis_put_status(&out, "status", instance ? akis_effective_status(instance) : AKIS_STATUS_BUSY);
     if (waiter->accepted.hop)
@@ -216,13 +214,12 @@ static int route_retry(akis_exchange *x, aw_error *err)
 {
     aw_str body = aw_str_trim(x->request->body);
     int rc = body.size && !aw_str_is(body, "{}") ? akis_require_admin(x, err) : AW_OK;
-    return rc ?: akis_submit_mending(x, akis_engine_retry, NULL, err);
+    return rc ?: akis_submit_mending(x, akis_engine_retry, nullptr, err);
 }
 
-static bool answer_acknowledgement(akis_waiter *waiter, akis_instance *instance, bool last)
+static bool answer_acknowledgement(akis_waiter *waiter, akis_instance *, bool)
 {
-    (void)instance, (void)last;
-    akis_send(waiter->x, 200, (aw_str){0});
+    akis_send(waiter->x, 200, (aw_str){});
     return true;
 }
 
@@ -243,5 +240,5 @@ const akis_route_entry akis_write_routes[] = {
     {"PATCH", AKIS_INSTANCE_PATH "/transitions/{transitionKey}", route_transition, false},
     {"POST", AKIS_INSTANCE_PATH "/retry", route_retry, false},
     {"POST", AKIS_INSTANCE_PATH "/longpoll/ack", route_acknowledge, false},
-    {0},
+    {},
 };

@@ -14,7 +14,7 @@ typedef struct {
 aw_scope *akis_step_aside(size_t bytes)
 {
     if (bytes < AKIS_LARGE_BYTES || !aw_on_loop())
-        return NULL;
+        return nullptr;
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     aw_leave_loop(aw_compute_pool()); /* Without a thread the work is done all the same. */
     return shield;
@@ -40,6 +40,6 @@ static int take_out(void *arg)
 void akis_release_aside(size_t bytes, void (*release)(void *memory), void *memory)
 {
     if (bytes < LARGE_TO_FREE_BYTES || !aw_on_loop() ||
-        aw_spawn(NULL, "freeing", take_out, &(garbage){bytes, release, memory}) != AW_OK)
+        aw_spawn(nullptr, "freeing", take_out, &(garbage){bytes, release, memory}) != AW_OK)
         release(memory);
 }

@@ -8,9 +8,9 @@
 
 static locale_t unicode;
 
-static void load_unicode(void)
+static void load_unicode()
 {
-    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
 }
 
 static wint_t decode(aw_str sequence)

@@ -29,7 +29,7 @@ akis_id akis_id_next(akis_id_source *source, int64_t now_ms)
     return id;
 }
 
-akis_id akis_id_random(void)
+akis_id akis_id_random()
 {
     akis_id id;
     aw_randomize(id.bytes, sizeof id.bytes);
@@ -39,7 +39,7 @@ akis_id akis_id_random(void)
 
 akis_id akis_digest(const aw_str *parts, size_t count)
 {
-    aw_buf framed = {0};
+    aw_buf framed = {};
     for (size_t i = 0; i < count; i++) {
         uint64_t size = htobe64(parts[i].size);
         aw_buf_add(&framed, (aw_str){(const char *)&size, sizeof size});

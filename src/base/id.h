@@ -22,7 +22,7 @@ typedef struct akis_id_source {
 akis_id akis_id_next(akis_id_source *source, int64_t now_ms);
 
 /* A UUID of version 4. */
-akis_id akis_id_random(void);
+akis_id akis_id_random();
 
 /* A UUID of version 8 from the SHA-256 of the parts. Where one part ends counts too. */
 #define AKIS_DIGEST(...) akis_digest((aw_str[]){__VA_ARGS__}, AW_COUNT(((aw_str[]){__VA_ARGS__})))
@@ -44,5 +44,5 @@ static inline int akis_id_compare(const akis_id *a, const akis_id *b)
 /* No id is all zeros, so that stands for "none". */
 static inline bool akis_id_is_set(const akis_id *id)
 {
-    return akis_id_compare(id, &(akis_id){0}) != 0;
+    return akis_id_compare(id, &(akis_id){}) != 0;
 }

@@ -4,7 +4,7 @@ enum { MAX_WISHES = 16, FULL_WEIGHT = 1000 };
 
 static aw_str primary(aw_str language)
 {
-    aw_str part = {0};
+    aw_str part = {};
     aw_str_next(&language, '-', &part);
     return part;
 }

@@ -9,7 +9,7 @@ enum { MAX_LINE_BYTES = 4096 };
 
 void akis_log(const char *level, const char *format, ...)
 {
-    aw_buf raw = {0}, safe = {0}, line = {0};
+    aw_buf raw = {}, safe = {}, line = {};
     va_list args;
     va_start(args, format);
     aw_buf_vprintf(&raw, format, args);

@@ -34,7 +34,7 @@ static void *write_backlog(void *arg)
         }
         aw_buf lines = writer.backlog;
         size_t dropped = writer.dropped;
-        writer.backlog = (aw_buf){0};
+        writer.backlog = (aw_buf){};
         writer.dropped = 0;
         pthread_mutex_unlock(&writer.lock);
         if (dropped)
@@ -47,14 +47,14 @@ static void *write_backlog(void *arg)
     return arg;
 }
 
-void akis_log_writer_start(void)
+void akis_log_writer_start()
 {
     pthread_mutex_lock(&writer.lock);
-    writer.running = pthread_create(&writer.thread, NULL, write_backlog, NULL) == 0;
+    writer.running = pthread_create(&writer.thread, nullptr, write_backlog, nullptr) == 0;
     pthread_mutex_unlock(&writer.lock);
 }
 
-void akis_log_writer_stop(void)
+void akis_log_writer_stop()
 {
     pthread_mutex_lock(&writer.lock);
     bool was_running = writer.running;
@@ -65,7 +65,7 @@ void akis_log_writer_stop(void)
     struct timespec end;
     clock_gettime(CLOCK_REALTIME, &end);
     end.tv_sec++;
-    if (was_running && pthread_timedjoin_np(writer.thread, NULL, &end) != 0)
+    if (was_running && pthread_timedjoin_np(writer.thread, nullptr, &end) != 0)
         pthread_detach(writer.thread);
 }
 

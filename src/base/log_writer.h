@@ -5,8 +5,8 @@
 
 /* Between these a thread does the writing, and lines that it is too far behind with are dropped and
  * counted. The second waits a second at most for what is left. */
-void akis_log_writer_start(void);
-void akis_log_writer_stop(void);
+void akis_log_writer_start();
+void akis_log_writer_stop();
 
 /* Any thread. */
 void akis_log_write(aw_str line);

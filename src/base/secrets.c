@@ -13,16 +13,16 @@ void akis_hide_secret(aw_str secret)
         *AW_PUSH(secrets, secret_count) = (aw_str){aw_str_dup(secret), secret.size};
 }
 
-void akis_forget_secrets(void)
+void akis_forget_secrets()
 {
     for (size_t i = 0; i < secret_count; i++)
         free((char *)secrets[i].data);
     free(secrets);
-    secrets = NULL;
+    secrets = nullptr;
     secret_count = 0;
 }
 
-bool akis_has_secrets(void)
+bool akis_has_secrets()
 {
     return secret_count > 0;
 }
@@ -153,7 +153,7 @@ static size_t longest_secret(const akis_secrecy *secrecy, aw_str text)
 void akis_redact_with(aw_buf *out, aw_str text, const akis_secrecy *secrecy)
 {
     size_t count = secret_count + secrecy->more_count, copied = 0;
-    bool may_begin[256] = {0};
+    bool may_begin[256] = {};
     for (const char *c = ESCAPE_LEADS; *c; c++)
         may_begin[(unsigned char)*c] = true;
     for (size_t i = 0; i < count; i++)
@@ -174,5 +174,5 @@ void akis_redact_with(aw_buf *out, aw_str text, const akis_secrecy *secrecy)
 
 void akis_redact(aw_buf *out, aw_str text)
 {
-    akis_redact_with(out, text, &(akis_secrecy){0});
+    akis_redact_with(out, text, &(akis_secrecy){});
 }

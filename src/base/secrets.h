@@ -8,9 +8,9 @@ enum { AKIS_DISTINCT_BYTES = 8 };
 
 /* From now on `secret` is hidden. Only while the server starts and ends: threads read the set. */
 void akis_hide_secret(aw_str secret);
-void akis_forget_secrets(void);
+void akis_forget_secrets();
 
-bool akis_has_secrets(void);
+bool akis_has_secrets();
 
 /* Adds `text` to `out`, with "***" in the place of each secret, whether that is spelt as it is or
  * with the escapes of URLs, JSON or XML. */

@@ -69,7 +69,7 @@ aw_str akis_word_at(const char *words, size_t index)
         if (index-- == 0)
             return word;
     }
-    return (aw_str){0};
+    return (aw_str){};
 }
 
 enum { LONGEST_WORD = 40 };
@@ -95,7 +95,7 @@ static size_t distance(aw_str a, aw_str b)
 
 aw_str akis_nearest_word(const char *words, aw_str word)
 {
-    aw_str rest = aw_str_of(words), candidate, nearest = {0};
+    aw_str rest = aw_str_of(words), candidate, nearest = {};
     size_t limit = word.size < 4 ? 2 : word.size < 7 ? 3 : 4;
     while (word.size <= LONGEST_WORD && aw_str_next(&rest, ' ', &candidate)) {
         size_t apart = candidate.size ? distance(candidate, word) : limit;
@@ -134,13 +134,13 @@ char *akis_path_beside(const char *from, const char *relative)
     for (char *at = joined; (at = strchr(at, '\\'));)
         *at = '/';
 
-    aw_buf path = {0};
+    aw_buf path = {};
     aw_str rest = aw_str_of(joined), part;
     bool inside = *relative != '/';
     while (inside && aw_str_next(&rest, '/', &part)) {
         if (aw_str_equal(part, AW_STR(".."))) {
             inside = path.size > 0;
-            const char *slash = inside ? strrchr(path.data, '/') : NULL;
+            const char *slash = inside ? strrchr(path.data, '/') : nullptr;
             aw_buf_truncate(&path, slash ? (size_t)(slash - path.data) : 0);
         } else if (part.size && !aw_str_equal(part, AW_STR("."))) {
             aw_buf_printf(&path, "%s%.*s", path.size ? "/" : "", AW_STR_ARG(part));

@@ -53,6 +53,6 @@ bool akis_status_fits(const char *pattern, int status);
 /* "get-IBAN" gives "getIban". */
 const char *akis_camel_case(aw_arena *arena, const char *key);
 
-/* `relative` as seen from the file `from`, both below one root, on the heap. NULL if it is absolute
+/* `relative` as seen from the file `from`, both below one root, on the heap. null if it is absolute
  * or climbs out of the root. */
 char *akis_path_beside(const char *from, const char *relative);

@@ -38,7 +38,7 @@ static int64_t take_fraction(const char **at, int64_t unit_ms)
 
 bool akis_instant_parse(const char *text, int64_t *instant_ms)
 {
-    struct tm parts = {0};
+    struct tm parts = {};
     const char *at = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
     if (!at)
         return false;

@@ -40,15 +40,15 @@ static void refuse_unknown(akis_node object, const char *known)
     }
 }
 
-/* With its placeholders filled. NULL if it is absent, or after a fault. */
+/* With its placeholders filled. null if it is absent, or after a fault. */
 static const char *read_text(const reading *r, akis_node node)
 {
     aw_str given = akis_value_text(node.value);
     if (!given.data)
         return akis_node_string(node);
-    aw_buf filled = {0};
+    aw_buf filled = {};
     aw_error err;
-    const char *text = NULL;
+    const char *text = nullptr;
     if (akis_settings_fill_text(r->settings, given, &filled, &err) != AW_OK)
         akis_fault(node, "%s", err.message);
     else if (strlen(filled.data) != filled.size)
@@ -81,7 +81,7 @@ static const char *read_url(const reading *r, akis_node node, bool has_query)
         return url;
     akis_fault(node, "must be an http or https URL, with no user%s, fragment or \"..\"",
                has_query ? "" : ", query");
-    return NULL;
+    return nullptr;
 }
 
 static bool is_https(const char *url)
@@ -113,7 +113,7 @@ static void hide_if_credential(const char *name, const char *value)
 {
     static const char *const endings[] = {"authorization", "auth",     "token", "key",
                                           "secret",        "password", "cookie"};
-    const char *after_scheme = akis_ends_with(name, "authorization") ? strchr(value, ' ') : NULL;
+    const char *after_scheme = akis_ends_with(name, "authorization") ? strchr(value, ' ') : nullptr;
     aw_str credential = aw_str_trim(aw_str_of(after_scheme ?: value));
     for (size_t i = 0; i < AW_COUNT(endings); i++) {
         if (akis_ends_with(name, endings[i]) && credential.size >= AKIS_DISTINCT_BYTES)
@@ -141,7 +141,7 @@ static int read_beside(const char *file, const char *path, aw_buf *bytes, aw_err
 {
     if (!akis_is_line(aw_str_of(path), MAX_PATH_BYTES))
         return aw_fail(err, AW_INVALID, "is neither PEM text nor a path");
-    const char *slash = *path == '/' ? NULL : strrchr(file, '/');
+    const char *slash = *path == '/' ? nullptr : strrchr(file, '/');
     char *whole = aw_format("%.*s%s", slash ? (int)(slash + 1 - file) : 0, file, path);
     int rc = aw_file_read_blocking(whole, MAX_PEM_BYTES, bytes, err);
     if (rc != AW_OK)
@@ -155,8 +155,8 @@ static aw_str read_pem(const reading *r, akis_node node)
 {
     const char *given = read_text(r, node);
     aw_str text = aw_str_of(given);
-    aw_buf bytes = {0};
-    aw_error err = {0};
+    aw_buf bytes = {};
+    aw_error err = {};
     if (given && !strstr(given, "-----BEGIN")) {
         if (read_beside(node.reader->file, given, &bytes, &err) == AW_OK &&
             akis_text_of_bytes(aw_buf_str(&bytes), &text, &err) == AW_OK)
@@ -168,13 +168,13 @@ static aw_str read_pem(const reading *r, akis_node node)
     if (err.status == AW_OK)
         return text;
     akis_fault(node, "%s", err.message);
-    return (aw_str){0};
+    return (aw_str){};
 }
 
 static const char *read_certificates(const reading *r, akis_node node)
 {
     aw_str text = read_pem(r, node);
-    const char *pem = NULL;
+    const char *pem = nullptr;
     aw_error err;
     if (text.data && akis_pem_certificates(text, r->arena, &pem, &err) != AW_OK)
         akis_fault(node, "%s", err.message);
@@ -200,7 +200,7 @@ static void read_identity(const reading *r, akis_node entry, aw_client_options *
 static akis_oauth_options read_oauth(const reading *r, akis_node entry)
 {
     akis_node node = akis_member(entry, "oauth2");
-    akis_oauth_options options = {0};
+    akis_oauth_options options = {};
     if (!akis_node_is_object(node))
         return options;
     refuse_unknown(node, OAUTH_MEMBERS);
@@ -210,7 +210,7 @@ static akis_oauth_options read_oauth(const reading *r, akis_node entry)
     options.audience = read_text(r, akis_member(node, "audience"));
 
     /* A certificate may stand for the secret: RFC 8705. */
-    bool has_certificate = akis_member(entry, "clientCertificate").value != NULL;
+    bool has_certificate = akis_member(entry, "clientCertificate").value != nullptr;
     options.client_secret =
         read_text(r, (has_certificate ? akis_member : akis_required)(node, "clientSecret"));
     options.in_body = akis_node_word(akis_member(node, "clientAuthentication"), "basic body", 0) ||

@@ -18,7 +18,7 @@ typedef struct {
 
 static void add_entry(const loading *l, const char *file, aw_str name, akis_value *value)
 {
-    akis_report report = {0};
+    akis_report report = {};
     akis_reader reader = {.report = &report, .file = file};
     akis_node entry = {&reader, value, name.data};
     akis_connection *connection = akis_connection_named(l->connections, name);
@@ -46,8 +46,8 @@ static bool is_replaced(const loading *l, aw_str name)
 static int add_file(const loading *l, const char *file, aw_error *err)
 {
     const akis_limits *limits = &l->options->limits;
-    aw_buf bytes = {0};
-    akis_doc *doc = NULL;
+    aw_buf bytes = {};
+    akis_doc *doc = nullptr;
     int rc = aw_file_read_blocking(file, (size_t)limits->body_bytes, &bytes, err)
                  ?: akis_doc_parse(aw_buf_str(&bytes), limits->nesting, &doc, err);
     if (rc == AW_OK && !yyjson_is_obj(akis_doc_root(doc)))
@@ -57,7 +57,7 @@ static int add_file(const loading *l, const char *file, aw_error *err)
         aw_error_wrap(err, "cannot read the connections in %s", file);
     /* A workflow may be called "connections" too. */
     akis_value *entries =
-        yyjson_is_str(akis_get_loosely(akis_doc_root(doc), "flow")) ? NULL : akis_doc_root(doc);
+        yyjson_is_str(akis_get_loosely(akis_doc_root(doc), "flow")) ? nullptr : akis_doc_root(doc);
     AKIS_JSON_EACH_MEMBER(key, value, entries) {
         aw_str name = akis_value_str(key);
         if (*name.data != '_' && *name.data != '$' && !yyjson_is_null(value) &&
@@ -83,6 +83,6 @@ int akis_connections_load(const akis_options *options, const akis_settings *sett
     int rc = options->connections ? add_file(&l, options->connections, err) : AW_OK;
     l.winners = connections->count;
     for (size_t i = 0; rc == AW_OK && i < options->folders.count; i++)
-        akis_each_json_file(options->folders.items[i], add_if_connections, &l, NULL);
+        akis_each_json_file(options->folders.items[i], add_if_connections, &l, nullptr);
     return rc;
 }

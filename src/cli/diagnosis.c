@@ -19,9 +19,8 @@ static void log_lines(const char *level, aw_str text, size_t most)
         akis_log(level, "  %.*s", AW_STR_ARG(aw_str_trim(line)));
 }
 
-static void log_blockage(const aw_blockage *blockage, void *arg)
+static void log_blockage(const aw_blockage *blockage, void *)
 {
-    (void)arg;
     if (!serving)
         return;
     akis_log("warning", "the loop has been blocked for over %" PRId64 " ms, by %s%s",
@@ -29,15 +28,14 @@ static void log_blockage(const aw_blockage *blockage, void *arg)
     log_lines("warning", aw_str_of(blockage->backtrace), SIZE_MAX);
 }
 
-aw_loop *akis_loop_new(void)
+aw_loop *akis_loop_new()
 {
     return aw_loop_new(&(aw_loop_options){
         .slow_ms = BLOCKED_MS, .on_blocked = log_blockage, .on_idle_thread = akis_return_memory});
 }
 
-int akis_diagnose(void *unused)
+int akis_diagnose(void *)
 {
-    (void)unused;
     serving = true;
     while (aw_signal_wait((const int[]){SIGUSR1}, 1) == AW_OK) {
         aw_stats stats = aw_loop_stats();
@@ -46,7 +44,7 @@ int akis_diagnose(void *unused)
                  " times; %" PRIu64 " slow queries; %" PRIu64 " long waits for a thread",
                  stats.tasks, (double)stats.lag_ns / 1e6, (double)stats.max_lag_ns / 1e6,
                  stats.slow_callbacks, stats.slow_queries, stats.starved_work);
-        aw_buf tasks = {0};
+        aw_buf tasks = {};
         aw_dump(&tasks);
         log_lines("info", aw_buf_str(&tasks), MAX_TASKS_LISTED);
         aw_buf_free(&tasks);

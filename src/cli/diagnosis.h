@@ -4,7 +4,7 @@
 #include <aw/task.h>
 
 /* With the watchdog on. It stays quiet until akis_diagnose runs, since starting up may block. */
-aw_loop *akis_loop_new(void);
+aw_loop *akis_loop_new();
 
 /* A task. Logs the loop's counters and tasks on each SIGUSR1, until it is cancelled. */
 int akis_diagnose(void *unused);

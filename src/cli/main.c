@@ -14,7 +14,7 @@ static void print_usage(FILE *out)
 
 static int serve_command(char **args)
 {
-    akis_options options = {0};
+    akis_options options = {};
     aw_error err;
     int status = EXIT_SUCCESS;
     if (akis_options_parse(&options, args, &err) != AW_OK)

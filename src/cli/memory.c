@@ -10,21 +10,20 @@
 /* Each page that is touched for the first time counts as a fault. */
 enum { LOOK_MS = 1000, FAULTS_OF_A_BURST = 2000, FAULTS_OF_A_LULL = 100 };
 
-static long count_faults(void)
+static long count_faults()
 {
     struct rusage usage;
     return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_minflt : 0;
 }
 
-void akis_return_memory(void)
+void akis_return_memory()
 {
     if (mi_collect)
         mi_collect(true);
 }
 
-int akis_return_memory_in_lulls(void *unused)
+int akis_return_memory_in_lulls(void *)
 {
-    (void)unused;
     long trimmed_at = count_faults(), last = trimmed_at;
     while (aw_sleep(LOOK_MS) == AW_OK) {
         long now = count_faults();

@@ -3,7 +3,7 @@
 #pragma once
 
 /* For the calling thread. */
-void akis_return_memory(void);
+void akis_return_memory();
 
 /* A task that does so for the loop's, until it is cancelled. */
 int akis_return_memory_in_lulls(void *unused);

@@ -18,20 +18,20 @@ static const struct flag {
 } flags[] = {
     {"data", TEXT, AT(data), "DIR", "./akis-data", "where instances are stored", 0},
     {"listen", TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4201", "address to serve on", 0},
-    {"set", LIST, AT(settings), "KEY=VALUE", NULL, "a value for config; may be repeated", 0},
-    {"secrets", TEXT, AT(secrets), "DIR", NULL, "a folder with one file for each secret", 0},
-    {"connections", TEXT, AT(connections), "FILE", NULL,
+    {"set", LIST, AT(settings), "KEY=VALUE", nullptr, "a value for config; may be repeated", 0},
+    {"secrets", TEXT, AT(secrets), "DIR", nullptr, "a folder with one file for each secret", 0},
+    {"connections", TEXT, AT(connections), "FILE", nullptr,
      "named connections, which win over the folders' own", 0},
-    {"allow-origin", LIST, AT(origins), "ORIGIN", NULL,
+    {"allow-origin", LIST, AT(origins), "ORIGIN", nullptr,
      "a web origin that may call; may be repeated", 0},
-    {"trust-gateway", SWITCH, AT(trust_gateway), "", NULL, "a gateway in front vouches for callers",
-     0},
-    {"jwt-key", TEXT, AT(jwt.key_file), "FILE", NULL, "the keys to check tokens with: PEM or JWK",
-     0},
-    {"jwt-jwks", TEXT, AT(jwt.jwks_url), "URL", NULL, "where to fetch those keys instead", 0},
+    {"trust-gateway", SWITCH, AT(trust_gateway), "", nullptr,
+     "a gateway in front vouches for callers", 0},
+    {"jwt-key", TEXT, AT(jwt.key_file), "FILE", nullptr,
+     "the keys to check tokens with: PEM or JWK", 0},
+    {"jwt-jwks", TEXT, AT(jwt.jwks_url), "URL", nullptr, "where to fetch those keys instead", 0},
     {"jwt-refresh", TIME, AT(jwt.refresh_ms), "TIME", "300s", "how often to fetch them", INT32_MAX},
-    {"jwt-issuer", TEXT, AT(jwt.issuer), "TEXT", NULL, "the iss that tokens must have", 0},
-    {"jwt-audience", TEXT, AT(jwt.audience), "TEXT", NULL, "the aud that tokens must have", 0},
+    {"jwt-issuer", TEXT, AT(jwt.issuer), "TEXT", nullptr, "the iss that tokens must have", 0},
+    {"jwt-audience", TEXT, AT(jwt.audience), "TEXT", nullptr, "the aud that tokens must have", 0},
     {"jwt-user-claim", TEXT, AT(jwt.user_claim), "NAME", "act_sub", "who acts", 0},
     {"jwt-subject-claim", TEXT, AT(jwt.subject_claim), "NAME", "sub", "on whose behalf", 0},
     {"jwt-roles-claim", TEXT, AT(jwt.roles_claim), "NAME", "roles", "with which roles", 0},
@@ -132,7 +132,7 @@ static const char *variable_for(akis_options *options, const char *name)
     for (char *c = variable; *c; c++)
         *c = (char)(*c == '-' ? '_' : aw_upper(*c));
     const char *value = getenv(variable);
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 /* A variable holds the items of a list on separate lines. */
@@ -150,7 +150,7 @@ static int set_from_environment(akis_options *options, const struct flag *flag, 
 
 static int refuse_flag(aw_str name, aw_error *err)
 {
-    aw_buf names = {0};
+    aw_buf names = {};
     for (size_t i = 0; i < AW_COUNT(flags); i++)
         aw_buf_printf(&names, "%s ", flags[i].name);
     aw_str nearest = akis_nearest_word(names.data, name);
@@ -165,7 +165,7 @@ static int refuse_flag(aw_str name, aw_error *err)
     return AW_INVALID;
 }
 
-/* Takes `--name value`, `--name=value` or a folder from `*args`, which ends in NULL. */
+/* Takes `--name value`, `--name=value` or a folder from `*args`, which ends in null. */
 static int take_argument(akis_options *options, char ***args, aw_error *err)
 {
     const char *word = *(*args)++;
@@ -214,7 +214,7 @@ static bool is_safe_source(const char *url)
     url += strlen("http://");
     aw_str authority = {url, strcspn(url, "/?#")};
     return !memchr(authority.data, '@', authority.size) &&
-           akis_is_loopback(akis_host_of(authority, NULL));
+           akis_is_loopback(akis_host_of(authority, nullptr));
 }
 
 static int check_identity(const akis_options *options, aw_error *err)

@@ -25,7 +25,7 @@ typedef struct akis_options {
     aw_arena arena;
 } akis_options;
 
-/* `args` ends in NULL. `options` starts zeroed, and is to be freed after a failure too. */
+/* `args` ends in null. `options` starts zeroed, and is to be freed after a failure too. */
 int akis_options_parse(akis_options *options, char **args, aw_error *err);
 void akis_options_free(akis_options *options);
 void akis_options_print(FILE *out);

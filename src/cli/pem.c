@@ -4,9 +4,8 @@
 #include <openssl/pem.h>
 
 /* Without a callback OpenSSL would ask on the terminal. */
-static int give_password(char *buffer, int size, int writing, void *arg)
+static int give_password(char *buffer, int size, int, void *arg)
 {
-    (void)writing;
     aw_str password = aw_str_of(arg);
     if (!password.data || password.size > (size_t)size)
         return -1;
@@ -21,7 +20,7 @@ static BIO *reader_of(aw_str text)
 
 static const char *text_of(BIO *written, aw_arena *arena)
 {
-    char *data = NULL;
+    char *data = nullptr;
     long size = BIO_get_mem_data(written, &data);
     return aw_arena_dup(arena, (aw_str){data, (size_t)size});
 }
@@ -30,7 +29,7 @@ int akis_pem_certificates(aw_str text, aw_arena *arena, const char **pem, aw_err
 {
     BIO *in = reader_of(text), *out = BIO_new(BIO_s_mem());
     size_t count = 0;
-    for (X509 *one; (one = PEM_read_bio_X509(in, NULL, give_password, NULL)); count++) {
+    for (X509 *one; (one = PEM_read_bio_X509(in, nullptr, give_password, nullptr)); count++) {
         PEM_write_bio_X509(out, one);
         X509_free(one);
     }
@@ -50,7 +49,7 @@ int akis_pem_certificates(aw_str text, aw_arena *arena, const char **pem, aw_err
 static bool belongs_to(const EVP_PKEY *key, const char *certificates)
 {
     BIO *in = reader_of(aw_str_of(certificates));
-    X509 *first = PEM_read_bio_X509(in, NULL, give_password, NULL);
+    X509 *first = PEM_read_bio_X509(in, nullptr, give_password, nullptr);
     bool belongs = first && X509_check_private_key(first, key) == 1;
     X509_free(first);
     BIO_free(in);
@@ -69,9 +68,9 @@ int akis_pem_key(aw_str text, const char *password, const char *certificates, aw
                  const char **pem, aw_error *err)
 {
     BIO *in = reader_of(text), *out = BIO_new(BIO_s_mem());
-    EVP_PKEY *key = PEM_read_bio_PrivateKey(in, NULL, give_password, (char *)password);
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(in, nullptr, give_password, (char *)password);
     int rc = AW_OK;
-    if (!key || !PEM_write_bio_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL))
+    if (!key || !PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr))
         rc = aw_fail(err, AW_INVALID, "%s", why_unreadable(text, password));
     else if (certificates && !belongs_to(key, certificates))
         rc = aw_fail(err, AW_INVALID,

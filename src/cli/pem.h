@@ -8,6 +8,6 @@
 int akis_pem_certificates(aw_str text, aw_arena *arena, const char **pem, aw_error *err);
 
 /* The private key in `text`, which must be that of the first of `certificates`, unless that is
- * NULL. `password` may be NULL. */
+ * null. `password` may be null. */
 int akis_pem_key(aw_str text, const char *password, const char *certificates, aw_arena *arena,
                  const char **pem, aw_error *err);

@@ -68,7 +68,7 @@ static int take_port(server *s)
     int rc = akis_api_listen(&api, &s->api, s->err);
     if (rc != AW_OK)
         return rc;
-    bool v6 = strchr(options->ip, ':') != NULL;
+    bool v6 = strchr(options->ip, ':') != nullptr;
     bool anywhere = strcmp(options->ip, v6 ? "::" : "0.0.0.0") == 0;
     s->url = aw_format("http://%s%s%s:%d", v6 ? "[" : "",
                        !anywhere ? options->ip
@@ -81,7 +81,7 @@ static int take_port(server *s)
 /* They may name this server's own address, so the port comes first. */
 static int load_connections(server *s)
 {
-    s->client = aw_client_new(NULL);
+    s->client = aw_client_new(nullptr);
     s->settings.url = s->url;
     s->settings.connections = &s->connections;
     return akis_connections_load(s->options, &s->settings, s->client, &s->connections, s->err);
@@ -135,16 +135,14 @@ static void announce(const server *s, const akis_workflow **workflows, size_t co
     fflush(stdout);
 }
 
-static int await_signal(void *arg)
+static int await_signal(void *)
 {
-    (void)arg;
     return aw_signal_wait((const int[]){SIGTERM, SIGINT}, 2);
 }
 
 /* Nothing can end a script inside a built-in. To the store this is a crash like any other. */
-static void exit_regardless(aw_timer *timer)
+static void exit_regardless(aw_timer *)
 {
-    (void)timer;
     akis_log("warning", "exiting with work that could not be stopped");
     akis_log_writer_stop();
     _exit(0);
@@ -154,7 +152,7 @@ static void serve_until_signal(server *s)
 {
     /* Listening for them first, so that whoever sees the server ready can stop it cleanly. */
     aw_scope *signals = aw_scope_new();
-    aw_spawn(signals, "signals", await_signal, NULL);
+    aw_spawn(signals, "signals", await_signal, nullptr);
 
     size_t count;
     const akis_workflow **workflows = akis_catalog_build_all(s->catalog, &count);
@@ -165,8 +163,8 @@ static void serve_until_signal(server *s)
     /* Only now, so that faults in the definitions come before the banner, and all of them. */
     akis_log_writer_start();
     aw_scope *chores = aw_scope_new();
-    aw_spawn(chores, "diagnosis", akis_diagnose, NULL);
-    aw_spawn(chores, "returning memory", akis_return_memory_in_lulls, NULL);
+    aw_spawn(chores, "diagnosis", akis_diagnose, nullptr);
+    aw_spawn(chores, "returning memory", akis_return_memory_in_lulls, nullptr);
 
     aw_scope_close(signals);
     akis_log("info", "stopping");
@@ -205,7 +203,7 @@ static int run(void *arg)
 }
 
 /* Every held poll is a descriptor, and the usual soft limit is a mere 1024. */
-static void allow_many_files(void)
+static void allow_many_files()
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {

@@ -20,7 +20,7 @@ static int put_config(aw_buf *out, const akis_strings *pairs, aw_error *err)
         if (!key.size || !value.data)
             return aw_fail(err, AW_INVALID, "--set takes KEY=VALUE, not \"%s\"", pairs->items[i]);
         akis_put_name(out, key);
-        akis_put_str(out, NULL, value);
+        akis_put_str(out, nullptr, value);
     }
     return AW_OK;
 }
@@ -29,7 +29,7 @@ static int put_secret(aw_buf *out, const char *folder, const char *name, aw_erro
 {
     char *path = aw_format("%s/%s", folder, name);
     struct stat status;
-    aw_buf bytes = {0};
+    aw_buf bytes = {};
     aw_str text;
     int rc = AW_OK;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -44,7 +44,7 @@ static int put_secret(aw_buf *out, const char *folder, const char *name, aw_erro
     while (text.size && (text.data[text.size - 1] == '\n' || text.data[text.size - 1] == '\r'))
         text.size--;
     akis_put_name(out, aw_str_of(name));
-    akis_put_str(out, NULL, text);
+    akis_put_str(out, nullptr, text);
 
 out:
     aw_buf_free(&bytes);
@@ -70,18 +70,18 @@ static int put_secrets(aw_buf *out, const char *folder, aw_error *err)
 /* Going through the parser makes the last of two values for one key the only one. */
 static akis_doc *finish(aw_buf *object)
 {
-    akis_doc *doc = NULL;
+    akis_doc *doc = nullptr;
     akis_end_object(object);
-    akis_doc_parse(aw_buf_str(object), 1, &doc, NULL);
+    akis_doc_parse(aw_buf_str(object), 1, &doc, nullptr);
     aw_buf_free(object);
     return doc;
 }
 
 int akis_settings_load(const akis_options *options, akis_settings *settings, aw_error *err)
 {
-    aw_buf config = {0}, secrets = {0};
-    akis_begin_object(&config, NULL);
-    akis_begin_object(&secrets, NULL);
+    aw_buf config = {}, secrets = {};
+    akis_begin_object(&config, nullptr);
+    akis_begin_object(&secrets, nullptr);
     int rc = put_config(&config, &options->settings, err);
     if (rc == AW_OK && options->secrets)
         rc = put_secrets(&secrets, options->secrets, err);

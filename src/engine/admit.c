@@ -15,18 +15,18 @@ static bool keeps_outcome(const akis_admission *a)
     return a->request->idempotency_key && !a->accepted.forwarded && !a->request->repeats_for_ever;
 }
 
-/* NULL if the request has no Idempotency-Key. */
+/* null if the request has no Idempotency-Key. */
 static const akis_receipt *make_receipt(const akis_admission *a, akis_receipt *receipt)
 {
     const akis_request *request = a->request;
     if (!request->idempotency_key)
-        return NULL;
+        return nullptr;
     *receipt = (akis_receipt){
         *request->idempotency_key,
         *request->fingerprint,
         a->accepted.id,
         .expires_ms = request->repeats_for_ever ? AW_FOREVER : aw_wall_ms() + RECEIPT_LIFE_MS,
-        .outcome = a->accepted.forwarded ? AW_STR(FORWARDED) : (aw_str){0},
+        .outcome = a->accepted.forwarded ? AW_STR(FORWARDED) : (aw_str){},
         .execution = a->execution,
     };
     return receipt;
@@ -60,8 +60,8 @@ static void watch_next_rest(akis_admission *a, const akis_run *run)
 
 static void follow_if_waiting(akis_admission *a)
 {
-    a->accepted.watched = akis_caller_waits(a) &&
-                          akis_follow(a->engine, &a->accepted.id, a->request->watch, NULL) == AW_OK;
+    a->accepted.watched = akis_caller_waits(a) && akis_follow(a->engine, &a->accepted.id,
+                                                              a->request->watch, nullptr) == AW_OK;
 }
 
 /* The writer takes over the gate, unless there is no stack for it, which gives AW_FULL. */
@@ -71,10 +71,10 @@ static int accept_by_writer(akis_run *run, bool in_background, aw_error *err)
     run->acceptance = aw_promise_ref(acceptance);
     int rc = AW_FULL;
     if (akis_writer_start(run, in_background)) {
-        rc = aw_await(acceptance, NULL, err);
+        rc = aw_await(acceptance, nullptr, err);
     } else {
         aw_promise_unref(run->acceptance);
-        run->acceptance = NULL;
+        run->acceptance = nullptr;
     }
     aw_promise_unref(acceptance);
     return rc;
@@ -95,11 +95,11 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
 {
     akis_instance *instance = run->instance;
     run->pending.delivered = a->letter;
-    run->pending.has_receipt = make_receipt(a, &run->pending.receipt) != NULL;
+    run->pending.has_receipt = make_receipt(a, &run->pending.receipt) != nullptr;
     if (keeps_outcome(a))
         *AW_PUSH(instance->receipts, instance->receipt_count) = run->pending.receipt.key;
     if (a->event)
-        akis_commit_event(run, *a->event, AKIS_EVENT_APPLIED, NULL);
+        akis_commit_event(run, *a->event, AKIS_EVENT_APPLIED, nullptr);
     watch_next_rest(a, run);
 
     bool waits = akis_caller_waits(a);
@@ -136,7 +136,7 @@ static int begin(akis_admission *a, akis_run *run, aw_error *err)
     int rc = akis_await_admission(a, run, err);
     if (rc == AW_OK && may_refuse && !a->is_suspect)
         rc = akis_take_first_step(run, err);
-    run->failures = NULL;
+    run->failures = nullptr;
     return rc;
 }
 
@@ -148,7 +148,7 @@ int akis_admit_new(akis_admission *a, const akis_workflow *workflow, akis_kin *k
     instance->created_ms = aw_wall_ms();
     instance->key = aw_strdup(a->request->key);
     instance->kin = *kin;
-    *kin = (akis_kin){0};
+    *kin = (akis_kin){};
     akis_actor_set(&instance->creator, a->request->origin);
     a->accepted.version = workflow->version;
 
@@ -292,8 +292,9 @@ int akis_join(akis_admission *a, aw_error *err)
     /* The receipt keeps a repeat from starting a second instance once this one has finished. */
     akis_store *store = a->engine->env.store;
     akis_receipt receipt;
-    int rc = make_receipt(a, &receipt) ? store->post(store, &a->accepted.id, NULL, &receipt, 0, err)
-                                       : AW_OK;
+    int rc = make_receipt(a, &receipt)
+                 ? store->post(store, &a->accepted.id, nullptr, &receipt, 0, err)
+                 : AW_OK;
     if (rc == AW_OK && a->event) {
         akis_event_record event = *a->event;
         event.instance = a->accepted.id;
@@ -310,10 +311,10 @@ static int join_first(akis_admission *a, aw_error *err)
 {
     const akis_request *request = a->request;
     akis_store *store = a->engine->env.store;
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_receipt receipt;
     akis_record record;
-    akis_instance *outcome = NULL;
+    akis_instance *outcome = nullptr;
 
     int rc = store->receipt(store, request->idempotency_key, aw_wall_ms(), &arena, &receipt, err);
     if (rc != AW_OK)
@@ -329,7 +330,7 @@ static int join_first(akis_admission *a, aw_error *err)
     else if ((rc = akis_revive(a->engine, &record, &outcome, err)
                        ?: akis_load_guardians(a->engine, outcome, err)) == AW_OK)
         request->watch->notify(request->watch, outcome);
-    a->accepted.watched |= outcome != NULL;
+    a->accepted.watched |= outcome != nullptr;
 
 out:
     akis_instance_unref(outcome);
@@ -344,7 +345,7 @@ int akis_submit(akis_admission *a, int (*admit)(akis_admission *a, aw_error *err
     if (rc != AW_OK)
         return rc;
     const akis_id *key = a->request->idempotency_key;
-    akis_lock *lock = key ? akis_lock_take(a->engine, akis_id_bytes(key)) : NULL;
+    akis_lock *lock = key ? akis_lock_take(a->engine, akis_id_bytes(key)) : nullptr;
     rc = key ? join_first(a, err) : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = akis_engine_health(a->engine, err) ?: admit(a, err);

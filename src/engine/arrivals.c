@@ -12,7 +12,7 @@ void akis_drop_hop(akis_run *run, akis_hop **slot, const char *overtaken_by)
     akis_bequeath(run, *slot);
     akis_record_overtaken(run, *slot, overtaken_by);
     akis_hop_free(*slot);
-    *slot = NULL;
+    *slot = nullptr;
 }
 
 void akis_drop_arrival(akis_run *run, const char *overtaken_by)
@@ -50,13 +50,13 @@ static bool can_be_overtaken(const akis_run *run)
 static const akis_command *find_overtaker(const akis_run *run)
 {
     if (!run->inbox_enders || !can_be_overtaken(run))
-        return NULL;
+        return nullptr;
     AW_LIST_EACH(link, &run->inbox) {
         const akis_command *command = &AW_CONTAINER(link, akis_arrival, link)->command;
         if (akis_command_ends(command) && applies(run, command))
             return command;
     }
-    return NULL;
+    return nullptr;
 }
 
 int64_t akis_patience_ms(const akis_run *run)
@@ -89,7 +89,7 @@ int akis_attend(akis_run *run, const akis_hop *hop)
     akis_instance *instance = run->instance;
 
     /* Only those that are here now, so that a stream of updates cannot hold the hop up for ever. */
-    size_t left = run->inbox_count + (instance->side != NULL);
+    size_t left = run->inbox_count + (instance->side != nullptr);
     for (; left && has_update_for(run, hop); left--) {
         if (!instance->side) {
             akis_command command = akis_inbox_take(run);
@@ -181,7 +181,7 @@ bool akis_take_due(akis_instance *instance, akis_command *command)
     int64_t due_ms = akis_instance_due_ms(instance);
     if (!due_ms || due_ms > aw_wall_ms())
         return false;
-    *command = (akis_command){0};
+    *command = (akis_command){};
     if (due_ms == instance->timeout_ms) {
         command->transition = instance->workflow->special[AKIS_TIMEOUT];
     } else if (due_ms == instance->pause.due_ms) {

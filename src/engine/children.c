@@ -6,7 +6,7 @@ static int visit_page(akis_engine *engine, const akis_record *records, size_t co
 {
     int rc = AW_OK;
     for (size_t i = 0; rc == AW_OK && i < count; i++) {
-        akis_instance *child = NULL;
+        akis_instance *child = nullptr;
         rc = akis_revive(engine, &records[i], &child, err) ?: visit(arg, child, err);
         akis_instance_unref(child);
         if (aw_running_ns() > AKIS_SLICE_NS)
@@ -19,10 +19,10 @@ int akis_engine_each_child(akis_engine *engine, const akis_instance *parent, aki
                            void *arg, aw_error *err)
 {
     akis_store *store = engine->env.store;
-    akis_id after = {0};
+    akis_id after = {};
     int rc = AW_OK;
     for (bool more = parent->workflow->has_children; rc == AW_OK && more;) {
-        aw_arena arena = {0};
+        aw_arena arena = {};
         akis_record *records;
         size_t count = 0;
         rc = store->children(store, &parent->id, &after, &arena, &records, &count, err)
@@ -35,9 +35,8 @@ int akis_engine_each_child(akis_engine *engine, const akis_instance *parent, aki
     return rc;
 }
 
-static int gather(void *arg, akis_instance *child, aw_error *err)
+static int gather(void *arg, akis_instance *child, aw_error *)
 {
-    (void)err;
     akis_instances *children = arg;
     *AW_PUSH(children->items, children->count) = akis_instance_ref(child);
     return AW_OK;
@@ -46,7 +45,7 @@ static int gather(void *arg, akis_instance *child, aw_error *err)
 int akis_engine_children(akis_engine *engine, const akis_instance *parent, akis_instances *children,
                          aw_error *err)
 {
-    *children = (akis_instances){0};
+    *children = (akis_instances){};
     return akis_engine_each_child(engine, parent, gather, children, err);
 }
 
@@ -55,5 +54,5 @@ void akis_instances_free(akis_instances *instances)
     for (size_t i = 0; i < instances->count; i++)
         akis_instance_unref(instances->items[i]);
     free(instances->items);
-    *instances = (akis_instances){0};
+    *instances = (akis_instances){};
 }

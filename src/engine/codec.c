@@ -12,7 +12,7 @@ static void put_timers(aw_buf *out, const akis_instance *instance)
         return;
     akis_begin_array(out, "timers");
     for (size_t i = 0; i < instance->timer_count; i++) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         akis_encode_transition(out, instance->timers[i].transition);
         akis_put_int(out, "at", instance->timers[i].due_ms);
         akis_end_object(out);
@@ -48,7 +48,7 @@ void akis_encode_kin(aw_buf *out, const akis_kin *kin)
     akis_put_flag(out, "borrowsKey", kin->borrows_key);
     akis_begin_array(out, "ancestors");
     for (size_t i = 0; i < kin->ancestor_count; i++)
-        akis_put_id(out, NULL, &kin->ancestors[i]);
+        akis_put_id(out, nullptr, &kin->ancestors[i]);
     akis_end_array(out);
     akis_end_object(out);
 }
@@ -80,7 +80,7 @@ static void put_ties(aw_buf *out, const akis_instance *instance)
     akis_begin_object(out, "leases");
     for (size_t i = 0; i < instance->lease_count; i++) {
         akis_put_name(out, aw_str_of(instance->leases[i].name));
-        akis_put_int(out, NULL, instance->leases[i].expires_ms);
+        akis_put_int(out, nullptr, instance->leases[i].expires_ms);
     }
     akis_end_object(out);
 }
@@ -127,13 +127,13 @@ static akis_debts get_debts(akis_value *object)
 
 static void put_details(aw_buf *out, const akis_instance *instance)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_count(out, "hops", instance->hops);
     akis_put_count(out, "writes", instance->writes);
     akis_put_count(out, "first", (int64_t)instance->first.bytes);
     akis_begin_array(out, "version");
     for (size_t i = 0; i < AW_COUNT(instance->version); i++)
-        akis_put_int(out, NULL, instance->version[i]);
+        akis_put_int(out, nullptr, instance->version[i]);
     akis_end_array(out);
     akis_put_string(out, "stage", instance->stage);
     akis_put_doc(out, "tags", instance->tags);
@@ -200,7 +200,7 @@ akis_encoded akis_encode(const akis_instance *instance)
     akis_encoded out = {.data = akis_doc_ref(instance->data), .stage = aw_strdup(instance->stage)};
     out.facets = facets_of(instance, out.stage);
     put_details(&out.details, instance);
-    akis_draft work = {0};
+    akis_draft work = {};
     if (instance->working || instance->hop)
         akis_encode_work(&work, instance);
     out.record = (akis_record){
@@ -260,7 +260,7 @@ akis_instance *akis_decode(const akis_record *record, const akis_workflow *workf
         instance->damage = "details";
     if (instance->data && !is_sound(instance->data, workflow)) {
         instance->damage = "data";
-        akis_doc_replace(&instance->data, NULL);
+        akis_doc_replace(&instance->data, nullptr);
     }
     if (instance->first.bytes && instance->first.bytes < akis_doc_size(instance->data))
         instance->first.data = akis_doc_ref(instance->data);

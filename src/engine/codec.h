@@ -23,7 +23,7 @@ akis_instance *akis_decode(const akis_record *record, const akis_workflow *workf
 void akis_freeze(aw_buf *out, const akis_record *record);
 bool akis_thaw(aw_str frozen, aw_arena *arena, akis_record *record);
 
-/* A message of the inbox. `receipt` may be NULL going in; coming out, `*has_receipt` tells.
+/* A message of the inbox. `receipt` may be null going in; coming out, `*has_receipt` tells.
  * Both, and thawing, may suspend. */
 void akis_encode_message(aw_buf *out, const akis_command *command, const akis_id *receipt);
 bool akis_decode_message(aw_str text, const akis_instance *instance, akis_command *command,

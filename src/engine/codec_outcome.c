@@ -5,7 +5,7 @@
 
 void akis_freeze(aw_buf *out, const akis_record *record)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_id(out, "id", &record->id);
     akis_put_id(out, "definition", &record->definition);
     akis_put_string(out, "key", record->key);
@@ -22,7 +22,7 @@ void akis_freeze(aw_buf *out, const akis_record *record)
 static const char *thaw_string(aw_arena *arena, akis_value *object, const char *name)
 {
     aw_str text = akis_value_str(akis_get(object, name));
-    return text.data ? aw_arena_dup(arena, text) : NULL;
+    return text.data ? aw_arena_dup(arena, text) : nullptr;
 }
 
 static aw_str thaw_json(aw_arena *arena, akis_value *object, const char *name)

@@ -8,7 +8,7 @@ void akis_encode_transition(aw_buf *out, const akis_transition *transition)
 {
     akis_put_str(out, "kind", akis_word_at(AKIS_KINDS, transition->kind));
     akis_put_string(out, "transition", transition->key);
-    akis_put_string(out, "of", transition->source ? transition->source->key : NULL);
+    akis_put_string(out, "of", transition->source ? transition->source->key : nullptr);
 }
 
 const akis_transition *akis_decode_transition(akis_value *object, const akis_workflow *workflow)
@@ -16,7 +16,7 @@ const akis_transition *akis_decode_transition(akis_value *object, const akis_wor
     int kind = akis_word_index(AKIS_KINDS, akis_value_str(akis_get(object, "kind")));
     const akis_state *source = akis_workflow_state(workflow, akis_get_string(object, "of"));
     if (kind < 0 || (kind == AKIS_OWN && !source))
-        return NULL;
+        return nullptr;
     return akis_workflow_transition(workflow, source, (akis_transition_kind)kind,
                                     akis_get_string(object, "transition"));
 }
@@ -52,8 +52,8 @@ static bool get_command(akis_value *object, const akis_workflow *workflow, akis_
 
 void akis_encode_message(aw_buf *out, const akis_command *command, const akis_id *receipt)
 {
-    akis_draft draft = {0};
-    akis_begin_object(&draft.text, NULL);
+    akis_draft draft = {};
+    akis_begin_object(&draft.text, nullptr);
     put_command(&draft, command);
     akis_put_id(&draft.text, "receipt", receipt);
     akis_end_object(&draft.text);
@@ -83,7 +83,7 @@ static void put_hop(akis_draft *draft, const char *name, const akis_hop *hop,
     akis_command command = hop->command;
     if (akis_is_first_delta(command.payload, first)) {
         akis_put_bool(out, "isFirst", true);
-        command.payload = NULL;
+        command.payload = nullptr;
     }
     put_command(draft, &command);
     akis_put_string(out, "from", hop->from->key);
@@ -135,7 +135,7 @@ static bool get_hop(akis_value *object, const akis_instance *instance, akis_hop 
 void akis_encode_work(akis_draft *draft, const akis_instance *instance)
 {
     aw_buf *out = &draft->text;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     put_hop(draft, "hop", instance->hop, instance->first);
     put_hop(draft, "side", instance->side, instance->first);
     if (instance->debts.current) {
@@ -149,7 +149,7 @@ void akis_encode_work(akis_draft *draft, const akis_instance *instance)
     akis_put_count(out, "recoveries", instance->recoveries);
     akis_begin_array(out, "receipts");
     for (size_t i = 0; i < instance->receipt_count; i++)
-        akis_put_id(out, NULL, &instance->receipts[i]);
+        akis_put_id(out, nullptr, &instance->receipts[i]);
     akis_end_array(out);
     akis_end_object(out);
 }

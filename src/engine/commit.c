@@ -28,8 +28,8 @@ static int persist(akis_run *run, const akis_change *change, aw_error *err)
 /* What it gives lives in `pending` and in `arena`. */
 static akis_change describe(const akis_instance *instance, akis_pending *pending, aw_arena *arena)
 {
-    aw_str *incidents = NULL;
-    akis_letter *letters = NULL;
+    aw_str *incidents = nullptr;
+    akis_letter *letters = nullptr;
     if (pending->incident_count || pending->letter_count) {
         incidents = aw_arena_alloc(arena, pending->incident_count * sizeof *incidents);
         letters = aw_arena_alloc(arena, pending->letter_count * sizeof *letters);
@@ -57,7 +57,7 @@ static akis_change describe(const akis_instance *instance, akis_pending *pending
                          (instance->revision == 1 || pending->claims_key),
         .events = pending->events,
         .inbox_taken = pending->inbox_taken,
-        .receipt = pending->has_receipt ? &pending->receipt : NULL,
+        .receipt = pending->has_receipt ? &pending->receipt : nullptr,
     };
 }
 
@@ -85,7 +85,7 @@ static void tell_watches(akis_run *run, const akis_pending *pending, const akis_
     } else if (akis_is_watched_at_work(run->engine, &run->id)) {
         /* The instance in memory may have moved on, to where no commit has followed yet. */
         akis_record shown = encoded->record;
-        shown.work = shown.data = (aw_str){0};
+        shown.work = shown.data = (aw_str){};
         akis_instance *snapshot = akis_decode(&shown, run->instance->workflow);
         snapshot->data = akis_doc_ref(encoded->data);
         akis_notify(run->engine, snapshot);
@@ -102,7 +102,7 @@ static void commit_all(akis_run *run)
 {
     akis_instance *instance = run->instance;
     akis_pending pending = run->pending;
-    run->pending = (akis_pending){0};
+    run->pending = (akis_pending){};
     uint64_t covered = run->commits_wanted;
     instance->revision++;
     instance->modified_ms = aw_wall_ms();
@@ -114,8 +114,8 @@ static void commit_all(akis_run *run)
     }
 
     aw_error err;
-    aw_arena arena = {0};
-    aw_buf outcome = {0};
+    aw_arena arena = {};
+    aw_buf outcome = {};
     akis_change change = describe(instance, &pending, &arena);
     akis_first_delta outgrown = akis_review_first_delta(&instance->first, instance->data);
     akis_encoded encoded = akis_encode(instance);
@@ -126,7 +126,7 @@ static void commit_all(akis_run *run)
     if (akis_leaves_ancestors(instance, &pending))
         change.facets.ancestor_count = 0;
     if (!pending.data_changed)
-        change.record.data = (aw_str){0};
+        change.record.data = (aw_str){};
     add_outcome(instance, &change, &encoded.record, &outcome);
     if (persist(run, &change, &err) == AW_OK) {
         run->commits_made = run->journal_made = covered;
@@ -160,7 +160,7 @@ static void commit_journal(akis_run *run)
     uint64_t covered = run->commits_wanted;
     akis_write_amendments(run);
     aw_buf entry = pending->journal;
-    run->pending.journal = (aw_buf){0};
+    run->pending.journal = (aw_buf){};
     if (!entry.size || persist(run, &(akis_change){.journal = aw_buf_str(&entry)}, &err) == AW_OK)
         run->journal_made = covered;
     else

@@ -8,7 +8,7 @@
 
 static void put_instance(aw_buf *out, const akis_instance *instance)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_id_chars id = akis_id_text(&instance->id);
     akis_put_string(out, "id", id.chars);
     akis_put_string(out, "rootInstanceId",
@@ -23,7 +23,7 @@ static void put_instance(aw_buf *out, const akis_instance *instance)
         akis_put_string(out, "version", akis_data_version(instance).chars);
         akis_end_object(out);
     }
-    akis_put_doc_or_empty(out, "data", NULL);
+    akis_put_doc_or_empty(out, "data", nullptr);
     akis_end_object(out);
 }
 
@@ -46,7 +46,9 @@ static const akis_progress *progress_of(const akis_scene *scene)
 static akis_doc *body_of(const akis_scene *scene)
 {
     const akis_progress *progress = progress_of(scene);
-    akis_doc *body = akis_doc_ref(scene->body ?: scene->hop ? scene->hop->command.payload : NULL);
+    akis_doc *body = akis_doc_ref(scene->body
+                                      ?: scene->hop ? scene->hop->command.payload
+                                                    : nullptr);
     for (size_t i = 0; i < progress->response_count; i++)
         lay_over(&body, progress->responses[i].doc);
     lay_over(&body, scene->response);
@@ -57,8 +59,8 @@ static akis_doc *body_of(const akis_scene *scene)
 static void put_slots(aw_buf *out, const akis_scene *scene, bool outputs)
 {
     const akis_progress *progress = progress_of(scene);
-    const char *own = !outputs && scene->response ? scene->entry->slot : NULL;
-    aw_map latest = {0};
+    const char *own = !outputs && scene->response ? scene->entry->slot : nullptr;
+    aw_map latest = {};
     for (size_t i = 0; i < progress->response_count; i++) {
         const akis_response *response = &progress->responses[i];
         akis_doc *doc = outputs ? response->output : response->doc;
@@ -68,10 +70,10 @@ static void put_slots(aw_buf *out, const akis_scene *scene, bool outputs)
     if (own)
         aw_map_put(&latest, aw_str_of(own), scene->response);
 
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     for (size_t i = 0; i <= progress->response_count; i++) {
         const char *slot = i < progress->response_count ? progress->responses[i].slot : own;
-        akis_doc *doc = slot ? aw_map_remove(&latest, aw_str_of(slot)) : NULL;
+        akis_doc *doc = slot ? aw_map_remove(&latest, aw_str_of(slot)) : nullptr;
         if (doc)
             akis_put_doc_aside(out, slot, doc);
     }
@@ -92,7 +94,7 @@ static void put_from_origin(aw_buf *out, const char *name, const akis_scene *sce
 static void put_incident(aw_buf *out, const akis_scene *scene)
 {
     const akis_instance *instance = scene->instance;
-    akis_value *open = scene->incident ?: instance ? akis_doc_root(instance->incident) : NULL;
+    akis_value *open = scene->incident ?: instance ? akis_doc_root(instance->incident) : nullptr;
     akis_put_bool(out, "hasActiveIncident", open || (instance && akis_has_incident(instance)));
     if (open)
         akis_put_value(out, "activeIncident", open);
@@ -105,17 +107,17 @@ static void put_incident(aw_buf *out, const akis_scene *scene)
 static void put_facts(aw_buf *out, const akis_scene *scene, akis_context_member member)
 {
     const akis_workflow *workflow = scene->instance ? scene->instance->workflow : scene->function;
-    const akis_command *command = scene->hop ? &scene->hop->command : NULL;
+    const akis_command *command = scene->hop ? &scene->hop->command : nullptr;
     bool of_transition =
         member == AKIS_CONTEXT_TRANSITION || member == AKIS_CONTEXT_CURRENT_TRANSITION;
     if (of_transition && (!command || !command->transition))
         return;
 
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     if (member == AKIS_CONTEXT_TRANSITION) {
         akis_put_string(out, "key", command->transition->key);
     } else if (member == AKIS_CONTEXT_CURRENT_TRANSITION) {
-        akis_put_doc_or_empty(out, "data", NULL);
+        akis_put_doc_or_empty(out, "data", nullptr);
         put_from_origin(out, "header", scene, "headers");
     } else if (member == AKIS_CONTEXT_INCIDENT) {
         put_incident(out, scene);
@@ -146,7 +148,7 @@ static void put_compensated(aw_buf *out, const akis_scene *scene)
     if (!scene->hop || scene->hop->step != AKIS_STEP_UNDO)
         return;
     const akis_debt *debt = scene->instance->debts.current;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_string(out, "key", debt->entry->key);
     akis_put_str(out, "outcome", akis_word_at(AKIS_EFFECTS, debt->task.tries.effect));
     put_or_null(out, "response", debt->task.kept_response);
@@ -157,7 +159,7 @@ static void put_compensated(aw_buf *out, const akis_scene *scene)
 static void put_raw_body(aw_buf *out, aw_str text)
 {
     aw_scope *aside = akis_step_aside(text.size);
-    akis_put_str(out, NULL, text);
+    akis_put_str(out, nullptr, text);
     akis_step_back(aside);
 }
 
@@ -179,21 +181,21 @@ static void put_member(aw_buf *out, const akis_scene *scene, akis_context_member
         put_raw_body(out, scene->raw_body);
         break;
     case AKIS_CONTEXT_HEADERS:
-        put_from_origin(out, NULL, scene, "headers");
+        put_from_origin(out, nullptr, scene, "headers");
         break;
     case AKIS_CONTEXT_QUERY:
-        put_from_origin(out, NULL, scene, "query");
+        put_from_origin(out, nullptr, scene, "query");
         break;
     case AKIS_CONTEXT_ROUTE:
-        put_from_origin(out, NULL, scene, "route");
+        put_from_origin(out, nullptr, scene, "route");
         break;
     case AKIS_CONTEXT_CALLER:
-        put_from_origin(out, NULL, scene, "caller");
+        put_from_origin(out, nullptr, scene, "caller");
         break;
     case AKIS_CONTEXT_IDEMPOTENCY_KEY:
         if (scene->entry) {
             akis_id key = akis_scene_idempotency_key(scene);
-            akis_put_id(out, NULL, &key);
+            akis_put_id(out, nullptr, &key);
         }
         break;
     default:
@@ -206,7 +208,7 @@ static akis_doc *data_of(const akis_scene *scene, akis_context_member member)
 {
     if (member == AKIS_CONTEXT_INSTANCE)
         return scene->instance->data;
-    return member == AKIS_CONTEXT_CURRENT_TRANSITION ? scene->hop->command.payload : NULL;
+    return member == AKIS_CONTEXT_CURRENT_TRANSITION ? scene->hop->command.payload : nullptr;
 }
 
 akis_sight akis_scene_show(const akis_scene *scene, akis_context_member member)
@@ -226,9 +228,9 @@ akis_sight akis_scene_show(const akis_scene *scene, akis_context_member member)
     default:
         break;
     }
-    aw_buf json = {0};
+    aw_buf json = {};
     put_member(&json, scene, member);
     if (!json.size)
-        return (akis_sight){0};
+        return (akis_sight){};
     return (akis_sight){akis_doc_take(&json), akis_doc_ref(data_of(scene, member))};
 }

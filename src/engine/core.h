@@ -97,5 +97,5 @@ int akis_expire_receipts(void *engine);
 /* Tells the sweep that an instance waits in the store, with no writer. */
 void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place);
 
-/* calls.c. Frees `engine->calls`, which may be NULL. */
+/* calls.c. Frees `engine->calls`, which may be null. */
 void akis_calls_free(akis_engine *engine);

@@ -34,7 +34,7 @@ int akis_check_delta(const akis_engine *engine, const akis_instance *instance, a
     size_t most = akis_doc_size(instance->data) + akis_doc_size(delta);
     if (!delta || (!instance->workflow->master && most <= (size_t)engine->env.limits->data_bytes))
         return AW_OK;
-    akis_doc *merged = NULL;
+    akis_doc *merged = nullptr;
     int rc = akis_merge_data(engine, instance, delta, &merged, failures, err);
     akis_doc_unref(merged);
     return rc;
@@ -43,7 +43,7 @@ int akis_check_delta(const akis_engine *engine, const akis_instance *instance, a
 int akis_write_data(akis_run *run, akis_doc *delta, akis_bump bump, bool *written, aw_error *err)
 {
     akis_instance *instance = run->instance;
-    akis_doc *merged = NULL;
+    akis_doc *merged = nullptr;
     int rc =
         delta ? akis_merge_data(run->engine, instance, delta, &merged, run->failures, err) : AW_OK;
     *written = merged && merged != instance->data;

@@ -6,8 +6,8 @@
 
 static akis_doc *write_place(const akis_instance *instance, const akis_hop *hop, size_t index)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_encode_transition(&out, hop->command.transition);
     akis_put_string(&out, "state", instance->state->key);
     akis_put_str(&out, "list", akis_word_at(AKIS_STEPS, hop->step));
@@ -24,10 +24,10 @@ static const akis_entry *entry_at(akis_value *place, const akis_workflow *workfl
         .step = (akis_step)akis_word_index(AKIS_STEPS, akis_value_str(akis_get(place, "list"))),
     };
     if (!then.state || !hop.command.transition)
-        return NULL;
+        return nullptr;
     akis_task_list list = akis_hop_tasks(&then, &hop);
     size_t index = (size_t)akis_get_int(place, "index");
-    return index < list.count && list.entries[index].compensation ? &list.entries[index] : NULL;
+    return index < list.count && list.entries[index].compensation ? &list.entries[index] : nullptr;
 }
 
 static void put_attempt(akis_draft *draft, const char *name, const akis_attempt *attempt)
@@ -51,7 +51,7 @@ akis_debt *akis_decode_debt(akis_value *object, const akis_workflow *workflow)
 {
     const akis_entry *entry = entry_at(akis_get(object, "place"), workflow);
     if (!entry)
-        return NULL;
+        return nullptr;
     akis_debt *debt = aw_alloc(sizeof *debt);
     *debt = (akis_debt){akis_get_int(object, "owed"), entry, akis_get_doc(object, "place"),
                         .task = akis_decode_attempt(akis_get(object, "result"))};
@@ -68,7 +68,7 @@ void akis_debt_free(akis_debt *debt)
         return;
     akis_doc_unref(debt->place);
     akis_attempt_free(&debt->task);
-    akis_drop_attempts(&(akis_progress){debt->undoing, .attempt_count = debt->undoing != NULL});
+    akis_drop_attempts(&(akis_progress){debt->undoing, .attempt_count = debt->undoing != nullptr});
     free(debt);
 }
 
@@ -83,8 +83,8 @@ static void push(akis_run *run, const akis_hop *hop, size_t index, const akis_at
                  .kept_output = attempt->kept_output,
                  .tries = {.effect = akis_effect_of(attempt), .once = attempt->tries.once}},
     };
-    akis_draft draft = {0};
-    akis_begin_object(&draft.text, NULL);
+    akis_draft draft = {};
+    akis_begin_object(&draft.text, nullptr);
     akis_encode_debt(&draft, &debt);
     akis_put_count(&draft.text, "below", debts->top.number);
     akis_put_count(&draft.text, "belowIn", debts->top.revision);
@@ -110,7 +110,7 @@ void akis_owe(akis_run *run, akis_hop *hop)
 /* `row` is what one commit added to the history. */
 static akis_debt *find_debt(const akis_instance *instance, aw_str row, akis_debt_mark *below)
 {
-    akis_debt *debt = NULL;
+    akis_debt *debt = nullptr;
     aw_scope *aside = akis_step_aside(row.size);
     akis_doc *events = akis_doc_of(row);
     AKIS_JSON_EACH_ITEM(event, akis_doc_root(events)) {
@@ -128,12 +128,12 @@ int akis_take_debt(akis_run *run, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
     akis_debts *debts = &run->instance->debts;
-    aw_arena arena = {0};
-    akis_messages page = {0};
-    akis_debt_mark below = {0};
+    aw_arena arena = {};
+    akis_messages page = {};
+    akis_debt_mark below = {};
     int rc = debts->top.revision > run->instance->revision ? akis_commit(run) : AW_OK;
     rc = rc ?: store->history(store, &run->id, debts->top.revision - 1, &arena, &page, err);
-    akis_debt *debt = page.count ? find_debt(run->instance, page.items[0].text, &below) : NULL;
+    akis_debt *debt = page.count ? find_debt(run->instance, page.items[0].text, &below) : nullptr;
     aw_arena_free(&arena);
     if (!debt)
         return rc ?: aw_fail(err, AKIS_DAMAGED, "what was kept for a compensation cannot be read");

@@ -43,7 +43,7 @@ void akis_owe(struct akis_run *run, struct akis_hop *hop);
 /* Takes the top one off the stack, and makes it `current`. May commit. */
 int akis_take_debt(struct akis_run *run, aw_error *err);
 
-/* As members of an object. Neither suspends. The second gives NULL for nonsense. */
+/* As members of an object. Neither suspends. The second gives null for nonsense. */
 void akis_encode_debt(akis_draft *draft, const akis_debt *debt);
 akis_debt *akis_decode_debt(akis_value *object, const akis_workflow *workflow);
 void akis_debt_free(akis_debt *debt);

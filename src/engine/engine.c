@@ -11,14 +11,14 @@ static void remember_workflow(void *catalog, const char *domain, const char *flo
 
 static int load_published(const akis_engine_env *env, aw_error *err)
 {
-    aw_arena arena = {0};
-    akis_report report = {0};
-    akis_messages published = {0};
+    aw_arena arena = {};
+    akis_report report = {};
+    akis_messages published = {};
     int rc = env->store->components(env->store, &arena, &published, err);
     for (size_t i = 0; i < published.count; i++) {
         akis_doc *doc = akis_doc_of(published.items[i].text);
         akis_component *component =
-            akis_doc_root(doc) ? akis_component_new(doc, NULL, NULL, &report) : NULL;
+            akis_doc_root(doc) ? akis_component_new(doc, nullptr, nullptr, &report) : nullptr;
         if (component)
             akis_catalog_add_published(env->catalog, component);
         else
@@ -117,7 +117,7 @@ int akis_engine_health(const akis_engine *engine, aw_error *err)
 int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *report,
                         aw_error *err)
 {
-    akis_component *component = akis_component_new(definition, NULL, NULL, report);
+    akis_component *component = akis_component_new(definition, nullptr, nullptr, report);
     if (!component)
         return akis_report_verdict(report, AKIS_FAULT, err);
 

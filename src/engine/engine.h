@@ -79,7 +79,7 @@ typedef struct akis_request {
     struct akis_event *event;    /* For akis_engine_event; see events/event.h. */
     const akis_instance *parent; /* For a start: makes it a subprocess of that one. */
 
-    /* With AKIS_INVALID_DATA, gets the reasons; see validate.h. May be NULL. */
+    /* With AKIS_INVALID_DATA, gets the reasons; see validate.h. May be null. */
     akis_doc **failures;
 
     /* The watch is only for a definition that asks for it; or is, whatever the definition asks. */
@@ -92,7 +92,7 @@ typedef struct akis_request {
 
 typedef struct akis_accepted {
     akis_id id;
-    const char *version; /* Of the instance's workflow. NULL for a repeated request. */
+    const char *version; /* Of the instance's workflow. null for a repeated request. */
     bool watched;        /* The request's watch will hear of the outcome. */
     bool forwarded;      /* To a subflow. */
     int64_t hop;         /* For a retry: the number of the one that goes on. */

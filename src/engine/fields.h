@@ -29,11 +29,11 @@ static inline akis_doc *akis_get_doc(akis_value *object, const char *name)
 /* An id that is unset is left out. */
 static inline void akis_put_set_id(aw_buf *out, const char *name, const akis_id *id)
 {
-    akis_put_id(out, name, akis_id_is_set(id) ? id : NULL);
+    akis_put_id(out, name, akis_id_is_set(id) ? id : nullptr);
 }
 
 static inline akis_id akis_get_id(akis_value *object, const char *name)
 {
     akis_id id;
-    return akis_id_parse(akis_value_str(akis_get(object, name)), &id) ? id : (akis_id){0};
+    return akis_id_parse(akis_value_str(akis_get(object, name)), &id) ? id : (akis_id){};
 }

@@ -16,8 +16,8 @@ bool akis_is_first_delta(const akis_doc *doc, akis_first_delta first)
 akis_doc *akis_first_delta_doc(akis_first_delta first)
 {
     if (!first.data)
-        return NULL;
-    aw_buf text = {0};
+        return nullptr;
+    aw_buf text = {};
     aw_buf_reserve(&text, first.bytes + 1);
     aw_buf_add(&text, (aw_str){akis_doc_text(first.data).data, first.bytes});
     aw_buf_add_char(&text, '}');
@@ -28,8 +28,8 @@ akis_first_delta akis_review_first_delta(akis_first_delta *first, akis_doc *data
 {
     akis_first_delta before = *first;
     if (!before.data)
-        return (akis_first_delta){0};
+        return (akis_first_delta){};
     bool held = begins_with(data, before);
-    *first = held ? (akis_first_delta){akis_doc_ref(data), before.bytes} : (akis_first_delta){0};
+    *first = held ? (akis_first_delta){akis_doc_ref(data), before.bytes} : (akis_first_delta){};
     return (akis_first_delta){before.data, held ? 0 : before.bytes};
 }

@@ -6,13 +6,13 @@
 #include "json/doc.h"
 
 typedef struct akis_first_delta {
-    akis_doc *data; /* A version that begins with it. NULL if the data was not read. */
+    akis_doc *data; /* A version that begins with it. null if the data was not read. */
     size_t bytes;   /* All but its closing brace. Zero if the data does not hold it. */
 } akis_first_delta;
 
 bool akis_is_first_delta(const akis_doc *doc, akis_first_delta first);
 
-/* A copy, or NULL if there is no data to take it from. Any thread. */
+/* A copy, or null if there is no data to take it from. Any thread. */
 akis_doc *akis_first_delta_doc(akis_first_delta first);
 
 /* Before `data` is committed. Gives the version that `*first` was in, for the caller to release;

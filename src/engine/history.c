@@ -18,7 +18,7 @@ static aw_buf *open_events(aw_buf *events)
 {
     if (!events->size) {
         aw_buf_reserve(events, 1000);
-        akis_begin_array(events, NULL);
+        akis_begin_array(events, nullptr);
     }
     return events;
 }
@@ -26,7 +26,7 @@ static aw_buf *open_events(aw_buf *events)
 static aw_buf *begin_event(akis_run *run, const char *event, const akis_hop *hop, int64_t at_ms)
 {
     aw_buf *out = open_events(&run->pending.history);
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_int(out, event, hop->number);
     akis_put_count(out, EVENT_AT, at_ms - run->instance->created_ms);
     return out;
@@ -37,7 +37,7 @@ static bool may_hold_secret(aw_str json)
 {
     if (!json.size || !akis_has_secrets())
         return false;
-    aw_buf safe = {0};
+    aw_buf safe = {};
     akis_redact(&safe, json);
     bool may = !aw_str_equal(aw_buf_str(&safe), json) || memchr(json.data, '\\', json.size);
     aw_buf_free(&safe);
@@ -48,8 +48,8 @@ static akis_doc *redacted(akis_doc *delta)
 {
     if (!may_hold_secret(akis_doc_text(delta)))
         return akis_doc_ref(delta);
-    aw_buf text = {0};
-    akis_put_redacted(&text, NULL, akis_doc_root(delta));
+    aw_buf text = {};
+    akis_put_redacted(&text, nullptr, akis_doc_root(delta));
     return akis_doc_take(&text);
 }
 
@@ -164,7 +164,7 @@ void akis_record_own(akis_run *run, aw_str event)
 {
     aw_buf *out = open_events(&run->pending.history);
     aw_scope *aside = akis_step_aside(event.size);
-    akis_put_json(out, NULL, event);
+    akis_put_json(out, nullptr, event);
     if (aside)
         aw_buf_reserve(out, AKIS_LARGE_BYTES);
     akis_step_back(aside);
@@ -204,7 +204,7 @@ aw_str akis_finish_events(aw_buf *events, akis_first_delta outgrown)
 {
     aw_scope *aside = akis_step_aside(outgrown.bytes);
     if (outgrown.bytes) {
-        akis_begin_object(open_events(events), NULL);
+        akis_begin_object(open_events(events), nullptr);
         akis_doc *doc = akis_first_delta_doc(outgrown);
         akis_put_doc(events, EVENT_FIRST, doc);
         akis_doc_unref(doc);

@@ -23,7 +23,7 @@ void akis_record_own(akis_run *run, aw_str event);
 /* The text of a commit's events, absent if there are none. Takes over `outgrown`. May suspend. */
 aw_str akis_finish_events(aw_buf *events, akis_first_delta outgrown);
 
-/* What is not known, or has not happened, is NULL or zero. */
+/* What is not known, or has not happened, is null or zero. */
 typedef struct akis_past_hop {
     int64_t number, started_ms, ended_ms;
     const char *transition, *trigger, *from, *to, *stage, *actor, *subject, *overtaken_by;
@@ -55,7 +55,7 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
                       aw_error *err);
 void akis_history_free(akis_history *history);
 
-/* For those who read it. The first delta is NULL unless the data holds it, and may suspend. */
+/* For those who read it. The first delta is null unless the data holds it, and may suspend. */
 akis_doc *akis_held_first_delta(const akis_instance *instance);
 size_t akis_page_bytes(const akis_messages *page);
 int akis_report_damaged_history(aw_error *err);

@@ -11,7 +11,7 @@ static akis_past_hop *find_hop(const akis_history *history, int64_t number)
         if (history->hops[i - 1].number == number)
             return &history->hops[i - 1];
     }
-    return NULL;
+    return nullptr;
 }
 
 static akis_past_hop read_beginning(akis_value *event, int64_t at_ms)
@@ -58,7 +58,7 @@ static void read_event(akis_history *history, akis_value *event)
     if (akis_get(event, EVENT_BEGIN)) {
         /* One that failed in its first step begins again when it is retried. */
         akis_past_hop begun = read_beginning(event, at_ms);
-        hop = history->hop_count ? &history->hops[history->hop_count - 1] : NULL;
+        hop = history->hop_count ? &history->hops[history->hop_count - 1] : nullptr;
         *(hop && hop->number == begun.number ? hop : AW_PUSH(history->hops, history->hop_count)) =
             begun;
     } else if ((hop = find_hop(history, akis_get_int(event, EVENT_TASK)))) {
@@ -111,7 +111,7 @@ static int read_page(akis_history *history, const akis_messages *page, int64_t l
 akis_doc *akis_held_first_delta(const akis_instance *instance)
 {
     if (!instance->first.data)
-        return NULL;
+        return nullptr;
     aw_scope *aside = akis_step_aside(instance->first.bytes);
     akis_doc *doc = akis_first_delta_doc(instance->first);
     akis_doc_root(doc);
@@ -140,8 +140,8 @@ int akis_history_read(akis_engine *engine, const akis_instance *instance, akis_h
     history->created_ms = instance->created_ms;
     int rc = AW_OK;
     for (int64_t after = 0; rc == AW_OK && after < instance->revision;) {
-        aw_arena arena = {0};
-        akis_messages page = {0};
+        aw_arena arena = {};
+        akis_messages page = {};
         rc = store->history(store, &instance->id, after, &arena, &page, err);
         after = page.count ? page.items[page.count - 1].number : instance->revision;
         rc = rc ?: read_page(history, &page, instance->revision, err);

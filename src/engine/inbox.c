@@ -23,8 +23,8 @@ static void append(akis_run *run, const akis_arrival *arrival)
 int akis_inbox_load(akis_run *run, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
-    aw_arena arena = {0};
-    akis_messages messages = {0};
+    aw_arena arena = {};
+    akis_messages messages = {};
     int rc = store->inbox(store, &run->id, &arena, &messages, err);
     for (size_t i = 0; rc == AW_OK && i < messages.count; i++) {
         akis_arrival arrival = {.number = messages.items[i].number};
@@ -63,8 +63,8 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
         return rc;
 
     akis_store *store = run->engine->env.store;
-    aw_buf text = {0};
-    akis_encode_message(&text, command, keeps_outcome ? &receipt->key : NULL);
+    aw_buf text = {};
+    akis_encode_message(&text, command, keeps_outcome ? &receipt->key : nullptr);
     akis_message message = {run->last_arrival + 1, aw_buf_str(&text)};
     rc = store->post(store, &run->id, &message, receipt, letter, err);
     aw_buf_free(&text);
@@ -76,14 +76,15 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
     if (keeps_outcome)
         arrival.receipt = receipt->key;
     append(run, &arrival);
-    *command = (akis_command){0};
+    *command = (akis_command){};
     aw_cond_broadcast(&run->stirred);
     return AW_OK;
 }
 
 const akis_command *akis_inbox_peek(const akis_run *run)
 {
-    return run->inbox.first ? &AW_CONTAINER(run->inbox.first, akis_arrival, link)->command : NULL;
+    return run->inbox.first ? &AW_CONTAINER(run->inbox.first, akis_arrival, link)->command
+                            : nullptr;
 }
 
 akis_command akis_inbox_take(akis_run *run)

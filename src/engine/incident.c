@@ -8,8 +8,8 @@ static akis_doc *write_incident(akis_run *run, const char *state, const char *tr
 {
     int64_t now_ms = aw_wall_ms();
     akis_id id = akis_id_next(&run->engine->ids, now_ms);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_id(&out, "id", &id);
     akis_put_time(&out, "createdAt", now_ms);
     akis_put_string(&out, "state", state);
@@ -36,9 +36,9 @@ static void log_fault(const akis_run *run, const char *state, const akis_inciden
 void akis_open_incident(akis_run *run, const akis_hop *hop, const akis_incident *incident)
 {
     akis_instance *instance = run->instance;
-    const akis_transition *transition = hop ? hop->command.transition : NULL;
+    const akis_transition *transition = hop ? hop->command.transition : nullptr;
     akis_doc *doc =
-        write_incident(run, instance->state->key, transition ? transition->key : NULL, incident);
+        write_incident(run, instance->state->key, transition ? transition->key : nullptr, incident);
     *AW_PUSH(run->pending.incidents, run->pending.incident_count) = akis_doc_ref(doc);
     akis_doc_replace(&instance->incident, doc);
     instance->incidents++;
@@ -49,7 +49,7 @@ void akis_resolve_incidents(akis_run *run)
     akis_instance *instance = run->instance;
     run->pending.resolves |= instance->resolved < instance->incidents;
     instance->resolved = instance->incidents;
-    akis_doc_replace(&instance->incident, NULL);
+    akis_doc_replace(&instance->incident, nullptr);
 }
 
 int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *incident)
@@ -81,9 +81,9 @@ void akis_resolve_at_end(akis_run *run, const akis_hop *hop)
 akis_ruling akis_rule_on(const akis_instance *instance, const akis_incident *incident)
 {
     bool unknown = means_unknown(incident->code);
-    akis_failure failure = {incident->code, unknown ? AKIS_UNKNOWN_TYPE : NULL,
+    akis_failure failure = {incident->code, unknown ? AKIS_UNKNOWN_TYPE : nullptr,
                             incident->status_code, .is_unknown = unknown};
-    return akis_boundaries_rule(NULL, instance->state->boundary, instance->workflow->boundary,
+    return akis_boundaries_rule(nullptr, instance->state->boundary, instance->workflow->boundary,
                                 &failure, false);
 }
 
@@ -125,12 +125,12 @@ static int commit_condemned(akis_run *run, akis_change *change, const aw_error *
     record->status = AKIS_FAULTED;
     record->queued_ms = record->due_ms = 0;
     akis_incident incident = incident_of(AKIS_DAMAGED, cause);
-    akis_doc *doc = write_incident(run, record->state, NULL, &incident), *notice = NULL;
+    akis_doc *doc = write_incident(run, record->state, nullptr, &incident), *notice = nullptr;
     log_fault(run, record->state, &incident);
 
-    akis_instance *shown = NULL;
-    akis_letter letter = {0};
-    if (akis_revive(run->engine, record, &shown, NULL) == AW_OK && shown->kin.type == 'S') {
+    akis_instance *shown = nullptr;
+    akis_letter letter = {};
+    if (akis_revive(run->engine, record, &shown, nullptr) == AW_OK && shown->kin.type == 'S') {
         notice = akis_write_notice(&run->id, record->revision, AKIS_CHILD_FAULTED, doc);
         letter = (akis_letter){shown->kin.ancestors[0], .text = akis_doc_text(notice)};
     }
@@ -139,11 +139,11 @@ static int commit_condemned(akis_run *run, akis_change *change, const aw_error *
     change->incident_count = 1;
     change->last_incident = INT32_MAX + record->revision; /* Its count may be what is damaged. */
     change->letters = &letter;
-    change->letter_count = notice != NULL;
+    change->letter_count = notice != nullptr;
     change->frees_leases = true;
 
     akis_store *store = run->engine->env.store;
-    int rc = store->commit(store, change, NULL);
+    int rc = store->commit(store, change, nullptr);
     if (rc == AW_OK && shown)
         akis_notify(run->engine, shown);
     if (rc == AW_OK && notice)
@@ -157,9 +157,9 @@ static int commit_condemned(akis_run *run, akis_change *change, const aw_error *
 int akis_condemn(akis_run *run, const aw_error *cause)
 {
     akis_store *store = run->engine->env.store;
-    aw_arena arena = {0};
-    akis_change change = {0};
-    int rc = store->load(store, &run->id, false, &arena, &change.record, NULL);
+    aw_arena arena = {};
+    akis_change change = {};
+    int rc = store->load(store, &run->id, false, &arena, &change.record, nullptr);
     if (rc == AW_OK && (change.record.queued_ms || change.record.due_ms))
         rc = commit_condemned(run, &change, cause);
     aw_arena_free(&arena);
@@ -174,9 +174,9 @@ int akis_engine_incidents(akis_engine *engine, const akis_instance *instance, in
     int rc = store->incidents(store, &instance->id, skip, limit, arena, page, err);
     for (size_t i = 0; rc == AW_OK && i < page->count; i++) {
         akis_message *item = &page->items[i];
-        aw_buf out = {0};
+        aw_buf out = {};
         akis_doc *stored = akis_doc_of(item->text);
-        akis_begin_object(&out, NULL);
+        akis_begin_object(&out, nullptr);
         AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(stored)) {
             if (with_messages || !yyjson_equals_str(name, "message"))
                 akis_put_value(&out, yyjson_get_str(name), value);

@@ -26,9 +26,9 @@ void akis_instance_unref(akis_instance *instance)
     akis_doc_unref(instance->tags);
     akis_doc_unref(instance->data);
     akis_doc_unref(instance->first.data);
-    akis_actor_set(&instance->creator, NULL);
-    akis_actor_set(&instance->modifier, NULL);
-    akis_actor_set(&instance->previous, NULL);
+    akis_actor_set(&instance->creator, nullptr);
+    akis_actor_set(&instance->modifier, nullptr);
+    akis_actor_set(&instance->previous, nullptr);
     akis_kin_free(&instance->kin);
     akis_instance_unref(instance->child);
     akis_instance_unref(instance->parent);
@@ -67,7 +67,7 @@ const char *akis_link_outcome(const akis_instance *parent, const akis_instance *
 {
     bool awaited = akis_is_open_branch(parent, &child->id);
     if (!akis_is_terminal(child))
-        return awaited || child->kin.type == 'P' ? NULL : "canceled";
+        return awaited || child->kin.type == 'P' ? nullptr : "canceled";
     return child->status == AKIS_FAULTED ? "faulted" : child->canceled ? "canceled" : "completed";
 }
 
@@ -97,7 +97,7 @@ void akis_kin_free(akis_kin *kin)
 {
     free(kin->ancestors);
     free(kin->parent_state);
-    *kin = (akis_kin){0};
+    *kin = (akis_kin){};
 }
 
 int64_t akis_instance_due_ms(const akis_instance *instance)
@@ -136,7 +136,7 @@ akis_hop *akis_hop_new(akis_instance *instance, akis_command *command)
     hop->from = instance->state;
     hop->number = ++instance->hops;
     hop->completes = akis_command_ends(command);
-    *command = (akis_command){0};
+    *command = (akis_command){};
     return hop;
 }
 
@@ -159,7 +159,7 @@ akis_task_list akis_hop_tasks(const akis_instance *instance, const akis_hop *hop
     if (hop->step == AKIS_STEP_EXIT && !akis_command_is(&hop->command, AKIS_START))
         return instance->state->on_exits;
     bool enters = hop->step == AKIS_STEP_ENTER && !akis_command_is(&hop->command, AKIS_ABANDON);
-    return enters ? instance->state->on_entries : (akis_task_list){0};
+    return enters ? instance->state->on_entries : (akis_task_list){};
 }
 
 void akis_command_free(akis_command *command)
@@ -169,7 +169,7 @@ void akis_command_free(akis_command *command)
     akis_doc_unref(command->tags);
     akis_doc_unref(command->origin);
     free(command->stage);
-    *command = (akis_command){0};
+    *command = (akis_command){};
 }
 
 void akis_actor_set(akis_actor *actor, akis_doc *origin)

@@ -107,7 +107,7 @@ typedef struct akis_instance {
     akis_actor previous; /* Who took the last manual transition. */
     int64_t created_ms, modified_ms, completed_ms;
 
-    akis_doc *data; /* NULL until something is written. */
+    akis_doc *data; /* null until something is written. */
     int64_t version[3], writes;
     akis_first_delta first;
 
@@ -139,7 +139,7 @@ typedef struct akis_instance {
     bool has_journal;
     int64_t recoveries; /* From crashes, since it last made progress. */
 
-    const char *damage; /* The part of its record that could not be read, or NULL. */
+    const char *damage; /* The part of its record that could not be read, or null. */
 } akis_instance;
 
 typedef struct akis_version_chars {
@@ -199,7 +199,7 @@ static inline char akis_instance_type(const akis_instance *instance)
     return (char)(instance->kin.type ?: 'R');
 }
 
-/* How a child's link has ended: "completed", "canceled" or "faulted". NULL while it is open. */
+/* How a child's link has ended: "completed", "canceled" or "faulted". null while it is open. */
 const char *akis_link_outcome(const akis_instance *parent, const akis_instance *child);
 
 /* The id of the link between a child and its parent. */

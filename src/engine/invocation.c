@@ -35,7 +35,7 @@ static int method(void *arg, akis_context_method which, aw_str argument, aw_buf 
 void akis_shown_clear(akis_shown *shown)
 {
     for (size_t i = 0; i < AW_COUNT(shown->members); i++)
-        akis_doc_replace(&shown->members[i], NULL);
+        akis_doc_replace(&shown->members[i], nullptr);
 }
 
 /* These are as large as the data, so writing them for each item would be quadratic. */
@@ -48,7 +48,7 @@ static bool is_shared(const akis_scene *scene, akis_context_member member)
 static akis_sight show(void *arg, akis_context_member member)
 {
     const akis_scene *scene = ((invocation *)arg)->scene;
-    akis_shown *shown = is_shared(scene, member) ? scene->shown : NULL;
+    akis_shown *shown = is_shared(scene, member) ? scene->shown : nullptr;
     int64_t changes = scene->instance ? scene->instance->writes + scene->instance->hops : 0;
     if (shown && shown->changes != changes) {
         akis_shown_clear(shown);
@@ -223,7 +223,7 @@ static int fetch(void *arg, const aw_fetch_request *request, aw_response **respo
 {
     invocation *call = arg;
     akis_id key = key_for(call, request);
-    aw_response *answer = NULL;
+    aw_response *answer = nullptr;
     int rc = send_fetch(call, *request, &key, &answer, err);
     if (akis_may_be_our_fault(call->scene->engine, answer ? answer->status : 0) && !aw_canceled() &&
         can_run_again(call))
@@ -262,10 +262,10 @@ int akis_scene_invoke(const akis_scene *scene, akis_program *program, akis_handl
         .on_slow = on_slow,
         .on_wait = end_running,
         .on_wake = on_wake,
-        .fetch = scene->entry ? fetch : NULL,
+        .fetch = scene->entry ? fetch : nullptr,
         .arg = &self,
     };
-    akis_doc *made = NULL;
+    akis_doc *made = nullptr;
     int rc = begin_running(&self);
     bool began = rc == AW_OK;
     if (began)

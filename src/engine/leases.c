@@ -9,7 +9,7 @@ enum { MAX_NAME_BYTES = 1000 };
 static int name_lock(const akis_scene *scene, const akis_resource_lock *lock, char **name,
                      aw_error *err)
 {
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int rc = akis_scene_call(scene, lock->name, AKIS_HANDLER, &result, err);
     aw_str text = akis_value_text(akis_doc_root(result));
     if (rc == AKIS_SCRIPT_FAILED)
@@ -78,7 +78,7 @@ int akis_work_lock(akis_run *run, const akis_scene *scene, aw_error *err)
 {
     akis_instance *instance = run->instance;
     const akis_resource_lock *lock = scene->hop->command.transition->lock;
-    akis_lease lease = {0};
+    akis_lease lease = {};
     int rc = commit_claims(scene, err) ?: name_lock(scene, lock, &lease.name, err);
     lease.expires_ms = lock->action == AKIS_RELEASE ? 0 : aw_wall_ms() + lock->ttl_ms;
     rc = rc ?: claim(run, lease, lock->rejects ? AKIS_LEASE_REFUSED : AKIS_LEASE_LOST, err);

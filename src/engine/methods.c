@@ -34,7 +34,7 @@ static void put_relative(aw_buf *out, const akis_instance *relative, const akis_
                          const akis_instance *child)
 {
     const char *outcome = akis_link_outcome(parent, child);
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_id(out, "instanceId", &relative->id);
     akis_put_string(out, "key", relative->key);
     akis_put_string(out, "domain", relative->workflow->domain);
@@ -43,7 +43,7 @@ static void put_relative(aw_buf *out, const akis_instance *relative, const akis_
     akis_put_str(out, "status", (aw_str){&(char){(char)relative->status}, 1});
     akis_put_string(out, "currentState", relative->state->key);
     akis_put_bool(out, "isCompleted", relative->status == AKIS_COMPLETED);
-    akis_put_bool(out, "correlationCompleted", outcome != NULL);
+    akis_put_bool(out, "correlationCompleted", outcome != nullptr);
     akis_put_string(out, "terminalOutcome", outcome);
     akis_put_str(out, "subFlowType", (aw_str){&child->kin.type, 1});
     akis_put_doc_aside(out, "data", relative->data);
@@ -54,7 +54,7 @@ static int read_relative(const akis_scene *scene, const akis_id *id, bool is_par
                          aw_error *err)
 {
     const akis_instance *self = scene->instance;
-    akis_instance *relative = NULL;
+    akis_instance *relative = nullptr;
     int rc = akis_load(scene->engine, id, true, &relative, err);
     if (rc != AW_OK)
         return rc == AW_NOT_FOUND ? AW_OK : rc;
@@ -83,7 +83,7 @@ static int read_all(const akis_scene *scene, akis_instances children, aw_str flo
 {
     size_t limit = (size_t)scene->engine->env.limits->response_bytes;
     int rc = AW_OK;
-    akis_begin_array(out, NULL);
+    akis_begin_array(out, nullptr);
     for (size_t i = 0; rc == AW_OK && i < children.count; i++) {
         if (runs_flow(children.items[i], flow))
             rc = read_relative(scene, &children.items[i]->id, false, out, err);
@@ -97,12 +97,12 @@ static int read_all(const akis_scene *scene, akis_instances children, aw_str flo
 
 static void put_flows(aw_buf *out, akis_instances children)
 {
-    aw_map seen = {0};
-    akis_begin_array(out, NULL);
+    aw_map seen = {};
+    akis_begin_array(out, nullptr);
     for (size_t i = 0; i < children.count; i++) {
         aw_str flow = aw_str_of(children.items[i]->workflow->key);
         if (!aw_map_get(&seen, flow))
-            akis_put_str(out, NULL, flow);
+            akis_put_str(out, nullptr, flow);
         aw_map_put(&seen, flow, out);
     }
     akis_end_array(out);
@@ -112,7 +112,7 @@ static void put_flows(aw_buf *out, akis_instances children)
 static int read_children(const akis_scene *scene, akis_context_method method, aw_str flow,
                          aw_buf *out, aw_error *err)
 {
-    akis_instances children = {0};
+    akis_instances children = {};
     int rc = scene->instance ? akis_engine_children(scene->engine, scene->instance, &children, err)
                              : AW_OK;
     if (rc == AW_OK && method == AKIS_READ_SUB_KEYS)

@@ -18,7 +18,7 @@ static int map_payload(const akis_scene *scene, akis_doc **delta, aw_error *err)
         rc = aw_fail(err, AKIS_SCRIPT_FAILED, "it returned %s, not an object",
                      akis_value_kind(value));
     if (!yyjson_is_obj(value))
-        akis_doc_replace(delta, NULL);
+        akis_doc_replace(delta, nullptr);
     if (rc == AKIS_SCRIPT_FAILED)
         rc = aw_fail(err, AKIS_MAPPING_FAILED, "the mapping of \"%s\" failed: %s",
                      command->transition->key, err->message);
@@ -29,7 +29,7 @@ static int record(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_erro
 {
     akis_instance *instance = run->instance;
     const akis_command *command = &hop->command;
-    akis_doc *delta = NULL;
+    akis_doc *delta = nullptr;
     bool written = false;
     int rc = map_payload(scene, &delta, err);
     akis_seal(run);
@@ -65,7 +65,7 @@ static void arm_timeout(const akis_scene *scene, akis_instance *instance)
     akis_log("warning", "instance %s: the timeout's mapping failed, so its duration applies: %s",
              akis_id_text(&instance->id).chars, cause.message);
     akis_scene_due(scene, &(akis_transition){.delay_ms = timeout->delay_ms}, &instance->timeout_ms,
-                   NULL);
+                   nullptr);
 }
 
 /* Only a shared transition that stays in the state leaves an open subflow alone. */
@@ -101,7 +101,7 @@ static int prepare(akis_run *run, akis_hop *hop, const akis_scene *scene, aw_err
     if (rc != AW_OK)
         return rc;
     if (!akis_command_is(command, AKIS_UPDATE))
-        instance->pause = (akis_pause){0};
+        instance->pause = (akis_pause){};
     instance->canceled |= cancels;
     instance->debts.called |= undoes && instance->workflow->compensates;
     akis_go_to(run, hop, must_undo(instance, command) ? AKIS_STEP_UNDO : AKIS_STEP_EXECUTE);
@@ -112,7 +112,7 @@ int akis_take_first_step(akis_run *run, aw_error *err)
 {
     akis_hop *hop = run->instance->hop;
     akis_scene scene = akis_scene_of(run, hop);
-    scene.run = NULL; /* Nothing may be committed while the request can still be refused. */
+    scene.run = nullptr; /* Nothing may be committed while the request can still be refused. */
     int rc = record(run, hop, &scene, err);
     if (rc == AW_OK)
         arm_timeout(&scene, run->instance);

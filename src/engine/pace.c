@@ -53,7 +53,7 @@ static queue *next_queue(const akis_pacer *pacer)
         if (!is_crowded(q->lane))
             return q;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Comes back behind the task that it wakes, and so once that has suspended again. */

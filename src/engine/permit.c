@@ -11,7 +11,7 @@ typedef struct {
     akis_id_chars id;
 } circumstances;
 
-/* `instance` may be NULL. */
+/* `instance` may be null. */
 static const akis_occasion *describe(circumstances *c, const akis_instance *instance,
                                      akis_doc *origin)
 {
@@ -32,7 +32,7 @@ static const akis_occasion *describe(circumstances *c, const akis_instance *inst
     facts[AKIS_FACT_PREVIOUS_SUBJECT] = instance->previous.subject;
     c->occasion.data = instance->data;
     c->occasion.data_unknown = !instance->data && (instance->writes || instance->damage);
-    c->occasion.facts_unknown = instance->damage != NULL;
+    c->occasion.facts_unknown = instance->damage != nullptr;
     return &c->occasion;
 }
 
@@ -118,7 +118,7 @@ static akis_grants roles_in(const akis_transition *transition, const akis_state 
         if (transition->available_in[i].state == state)
             return transition->available_in[i].roles;
     }
-    return (akis_grants){0};
+    return (akis_grants){};
 }
 
 /* Only an allow stands in for the right to read: adding a deny must never let more people in. */
@@ -129,7 +129,7 @@ static bool may_take(const akis_instance *instance, const akis_transition *trans
     if (!own.count && !here.count)
         return may_read;
     circumstances c;
-    describe(&c, transition->kind == AKIS_START ? NULL : instance, origin);
+    describe(&c, transition->kind == AKIS_START ? nullptr : instance, origin);
     c.occasion.transition = transition->key;
     return is_trusted(origin) ||
            ((may_read || own.allows || here.allows) && akis_grants_admit(own, &c.occasion) &&
@@ -187,7 +187,7 @@ const char *akis_state_name(const akis_instance *instance, akis_doc *origin)
 static bool *refusals(const akis_instance *instance, akis_doc *origin)
 {
     if (!instance->workflow->field_rules || !origin)
-        return NULL;
+        return nullptr;
     circumstances c;
     aw_scope *aside = akis_step_aside(bytes_judged(instance));
     bool *refused =
@@ -205,15 +205,15 @@ bool akis_sees_all(const akis_instance *instance, akis_doc *origin)
 
 akis_doc *akis_visible_data(const akis_instance *instance, akis_doc *data, akis_doc *origin)
 {
-    bool *refused = data ? refusals(instance, origin) : NULL;
+    bool *refused = data ? refusals(instance, origin) : nullptr;
     if (!refused)
         return akis_doc_ref(data);
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(akis_doc_size(data));
     akis_put_unhidden(&out, akis_doc_root(data), instance->workflow->field_rules->root, refused);
     akis_step_back(aside);
     free(refused);
-    return out.size ? akis_doc_take(&out) : NULL;
+    return out.size ? akis_doc_take(&out) : nullptr;
 }
 
 bool akis_may_be_hidden(const akis_workflow *workflow, const char *const *path, size_t length,

@@ -1,4 +1,4 @@
-/* Who may read and change an instance. `origin` is as in akis_request, and may be NULL. */
+/* Who may read and change an instance. `origin` is as in akis_request, and may be null. */
 #pragma once
 
 #include "engine/engine.h"
@@ -17,7 +17,7 @@ bool akis_may_join(const akis_instance *instance, akis_doc *origin);
 /* Whether a caller who may read its parent may be shown the state of a child. May suspend. */
 bool akis_may_see_child(const akis_instance *child, akis_doc *origin);
 
-/* AKIS_FORBIDDEN unless the caller may take `transition`, or for NULL do anything else to the
+/* AKIS_FORBIDDEN unless the caller may take `transition`, or for null do anything else to the
  * instance. `reading` is the verdict down to this instance. For a start the instance is blank.
  * Never suspends. */
 int akis_permit(const akis_instance *instance, const akis_transition *transition, akis_doc *origin,
@@ -27,7 +27,7 @@ int akis_permit(const akis_instance *instance, const akis_transition *transition
  * one that does not. */
 int akis_conceal(int rc, akis_verdict reading, aw_error *err);
 
-/* Whether `grants` admit the caller. `instance` may be NULL. */
+/* Whether `grants` admit the caller. `instance` may be null. */
 bool akis_admits(akis_grants grants, const akis_instance *instance, akis_doc *origin);
 
 /* Whether they do so whatever the instance. */

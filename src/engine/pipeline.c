@@ -22,7 +22,7 @@ akis_hop *akis_begin_hop(akis_run *run, akis_command *command)
     if (hop->command.pause) {
         hop->step = AKIS_STEP_SUBFLOW;
         hop->completes = instance->pause.completes;
-        instance->pause = (akis_pause){0};
+        instance->pause = (akis_pause){};
     }
     return hop;
 }
@@ -97,7 +97,7 @@ static int step_choose(akis_run *run, akis_hop *hop, const akis_transition **cho
             aw_error_wrap(&err, "the rule of \"%s\" failed", state->automatic[i]->key);
             return akis_fail_hop(run, hop, rc == AKIS_SCRIPT_FAILED ? AKIS_RULE_FAILED : rc, &err);
         }
-        *chosen = truth ? state->automatic[i] : NULL;
+        *chosen = truth ? state->automatic[i] : nullptr;
     }
     if (*chosen && hop->depth >= run->engine->env.limits->chain) {
         aw_error_set(&err, AKIS_CHAIN_TOO_LONG,
@@ -120,7 +120,7 @@ static int step_schedule(akis_run *run, akis_hop *hop)
 {
     akis_instance *instance = run->instance;
     akis_scene scene = akis_scene_of(run, hop);
-    akis_timer *timers = NULL;
+    akis_timer *timers = nullptr;
     size_t count = 0, cursor = 0;
     for (const akis_transition *t;
          (t = akis_next_transition(instance->workflow, instance->state, &cursor));) {
@@ -186,7 +186,7 @@ static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chose
 int akis_run_hop(akis_run *run, akis_hop **slot)
 {
     akis_hop *hop = *slot;
-    const akis_transition *chosen = NULL;
+    const akis_transition *chosen = nullptr;
     while (hop->step != AKIS_STEP_DONE) {
         int rc = take_step(run, hop, &chosen);
         if (rc != AW_OK)
@@ -200,7 +200,7 @@ int akis_run_hop(akis_run *run, akis_hop **slot)
         run->instance->ending = AKIS_COMPLETED;
         akis_doc_replace(&run->ended_by, akis_doc_ref(hop->command.origin));
     }
-    *slot = NULL;
+    *slot = nullptr;
     if (chosen) {
         *slot = akis_begin_hop(
             run, &(akis_command){chosen, .origin = akis_doc_ref(hop->command.origin)});

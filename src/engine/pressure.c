@@ -50,7 +50,7 @@ int akis_engine_await_parsing(akis_engine *engine, size_t bytes, akis_burden *bu
 {
     if (bytes < AKIS_LARGE_BYTES)
         return AW_OK;
-    akis_lane *lane = akis_lane_of(&engine->pacer, &(akis_id){{0}});
+    akis_lane *lane = akis_lane_of(&engine->pacer, &(akis_id){{}});
     if (akis_await_turn(lane, AKIS_SYNCHRONOUS_WORK, REFUSE_AFTER_MS) != AW_OK)
         return refuse_as_late(err);
     akis_take_up(burden, lane, bytes);

@@ -24,7 +24,7 @@ int akis_find_revision(akis_engine *engine, const akis_id *revision, const akis_
     *workflow = akis_catalog_revision(engine->env.catalog, revision);
     if (*workflow)
         return AW_OK;
-    aw_arena arena = {0};
+    aw_arena arena = {};
     aw_str text;
     int rc = engine->env.store->definition(engine->env.store, revision, &arena, &text, err);
     if (rc == AW_NOT_FOUND)
@@ -54,7 +54,7 @@ int akis_revive(akis_engine *engine, const akis_record *record, akis_instance **
 int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_instance **instance,
               aw_error *err)
 {
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_record record;
     const akis_workflow *workflow;
     akis_store *store = engine->env.store;
@@ -70,7 +70,7 @@ int akis_load(akis_engine *engine, const akis_id *id, bool with_data, akis_insta
 int akis_load_family(akis_engine *engine, akis_instance *instance, aw_error *err)
 {
     for (; instance && akis_awaits_child(instance); instance = instance->child) {
-        akis_instance *child = NULL;
+        akis_instance *child = nullptr;
         int rc = akis_load(engine, &instance->branch.id, false, &child, err);
         if (rc != AW_OK)
             return rc == AW_NOT_FOUND ? AW_OK : rc;
@@ -86,7 +86,7 @@ int akis_load_guardians(akis_engine *engine, akis_instance *instance, aw_error *
 {
     for (; instance->workflow->inherits_readers && instance->kin.type;
          instance = instance->parent) {
-        akis_instance *parent = NULL;
+        akis_instance *parent = nullptr;
         int rc = akis_load(engine, &instance->kin.ancestors[0], false, &parent, err);
         if (rc != AW_OK)
             return rc;
@@ -99,7 +99,7 @@ int akis_load_guardians(akis_engine *engine, akis_instance *instance, aw_error *
 int akis_engine_read_id(akis_engine *engine, const akis_id *id, akis_extent extent,
                         akis_instance **found, aw_error *err)
 {
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     int rc = akis_load(engine, id, extent == AKIS_WITH_DATA, &instance, err)
                  ?: akis_load_family(engine, instance, err) ?: akis_load_guardians(engine, instance, err);
     if (rc == AW_OK)
@@ -145,7 +145,7 @@ typedef struct {
 static int read_one(void *arg, const akis_id *id, aw_error *err)
 {
     const reading *r = arg;
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     int rc = akis_engine_read_id(r->engine, id, r->extent, &instance, err);
     if (rc == AW_OK && !akis_lives_at(instance, r->address))
         rc = AW_NOT_FOUND;

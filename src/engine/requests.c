@@ -32,7 +32,7 @@ static int create(akis_admission *a, const akis_workflow *workflow, akis_kin *ki
 int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin *kin, aw_error *err)
 {
     kin->borrows_key &= !workflow->keeps_keys;
-    const char *key = kin->borrows_key ? NULL : a->request->key;
+    const char *key = kin->borrows_key ? nullptr : a->request->key;
     if (kin->borrows_key && workflow->has_events) /* Events may be arriving for that key. */
         a->key_lock = akis_lock_key(a->engine, workflow, a->request->key);
     int rc = key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
@@ -64,7 +64,7 @@ static bool is_verified(const akis_request *request)
 
 static int join_holder(akis_admission *a, aw_error *err)
 {
-    akis_instance *holder = NULL;
+    akis_instance *holder = nullptr;
     a->accepted.id = a->key_holder;
     int rc = akis_engine_read_id(a->engine, &a->key_holder, AKIS_WITHOUT_DATA, &holder, err);
     if (rc == AW_OK && !is_verified(a->request) && !akis_may_join(holder, a->request->origin))
@@ -86,10 +86,10 @@ static bool may_presume_free(const akis_admission *a, const akis_workflow *workf
 static int create_presuming(akis_admission *a, const akis_workflow *workflow, aw_error *err)
 {
     a->key_lock = akis_lock_key(a->engine, workflow, a->request->key);
-    int rc = create(a, workflow, &(akis_kin){0}, err);
+    int rc = create(a, workflow, &(akis_kin){}, err);
     if (rc != AW_OK) {
         akis_watch_stop(a->engine, a->request->watch);
-        a->accepted = (akis_accepted){0};
+        a->accepted = (akis_accepted){};
     }
     return rc;
 }
@@ -110,7 +110,7 @@ static int start_with_key(akis_admission *a, const akis_workflow *workflow, aw_e
     if (rc != AW_NOT_FOUND)
         return aw_fail(err, rc, "%s", cause.message);
     engine->wary_starts -= engine->wary_starts > 0;
-    return tried == AKIS_STALE ? create(a, workflow, &(akis_kin){0}, err) : tried;
+    return tried == AKIS_STALE ? create(a, workflow, &(akis_kin){}, err) : tried;
 }
 
 int akis_admit_start(akis_admission *a, aw_error *err)
@@ -132,7 +132,7 @@ int akis_admit_start(akis_admission *a, aw_error *err)
     if (rc != AW_OK)
         return rc;
     return request->key ? start_with_key(a, workflow, err)
-                        : create(a, workflow, &(akis_kin){0}, err);
+                        : create(a, workflow, &(akis_kin){}, err);
 }
 
 int akis_engine_start(akis_engine *engine, const akis_request *request, akis_accepted *accepted,
@@ -149,7 +149,7 @@ static int refuse_unknown(const akis_instance *instance, const char *name, aw_er
     if (akis_aliased_kind(name) != AKIS_OWN)
         return aw_fail(err, if_undefined[akis_aliased_kind(name)],
                        "the workflow \"%s\" defines no \"%s\"", instance->workflow->key, name);
-    if (akis_workflow_transition(instance->workflow, NULL, AKIS_START, name))
+    if (akis_workflow_transition(instance->workflow, nullptr, AKIS_START, name))
         return aw_fail(err, AKIS_ALREADY_STARTED, "\"%s\" only starts a new instance", name);
     return aw_fail(err, AKIS_UNKNOWN_TRANSITION, "the state \"%s\" has no transition \"%s\"",
                    instance->state->key, name);
@@ -259,10 +259,10 @@ static int decide_acknowledgement(akis_admission *a, akis_run *run, aw_error *er
     if (!akis_is_terminal(instance) && (!named || named == akis_pause_token(instance)))
         a->command.pause = instance->pause.number;
     /* A rule is left out: it may look at the query of a poll, which the link does not carry. */
-    const akis_long_poll *poll = instance->pause.number ? instance->state->long_poll : NULL;
+    const akis_long_poll *poll = instance->pause.number ? instance->state->long_poll : nullptr;
     if (poll && !akis_admits(poll->roles, instance, a->request->origin))
         return aw_fail(err, AKIS_FORBIDDEN, "the caller may not acknowledge this pause");
-    return akis_permit(instance, NULL, a->request->origin, a->reading, err);
+    return akis_permit(instance, nullptr, a->request->origin, a->reading, err);
 }
 
 int akis_engine_acknowledge(akis_engine *engine, const akis_request *request,

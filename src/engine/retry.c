@@ -44,7 +44,7 @@ bool akis_only_relays(const akis_hop *hop)
 static int catch_up(akis_run *run, aw_error *err)
 {
     akis_branch *branch = &run->instance->branch;
-    akis_instance *child = NULL;
+    akis_instance *child = nullptr;
     int rc = akis_load(run->engine, &branch->id, false, &child, err);
     if (child && child->status == AKIS_FAULTED)
         branch->heard = child->revision;
@@ -52,7 +52,7 @@ static int catch_up(akis_run *run, aw_error *err)
     return rc == AKIS_STORE_FAILED ? rc : AW_OK;
 }
 
-/* A settlement travels down in the letter of a retry. Either document may be NULL. */
+/* A settlement travels down in the letter of a retry. Either document may be null. */
 static void pass_down(akis_run *run, akis_doc *origin, akis_doc *correction, akis_doc *settlement)
 {
     const akis_branch *branch = &run->instance->branch;
@@ -60,7 +60,7 @@ static void pass_down(akis_run *run, akis_doc *origin, akis_doc *correction, aki
         akis_post_errand(run, &branch->id, AKIS_DO_RETRY, origin, correction);
         return;
     }
-    aw_buf out = {0};
+    aw_buf out = {};
     akis_begin_letter(&out, AKIS_DO_RETRY, &run->id, origin);
     akis_put_int(&out, "heard", branch->heard);
     akis_put_doc_aside(&out, "settlement", settlement);
@@ -74,9 +74,9 @@ int akis_go_on(akis_admission *a, akis_run *run, akis_doc *correction, akis_doc 
     const akis_request *request = a->request;
     akis_instance *instance = run->instance;
     akis_hop *hop = instance->hop;
-    akis_doc *for_child = NULL;
+    akis_doc *for_child = nullptr;
     if (settlement && akis_take_settlement(run, settlement, request->origin))
-        settlement = NULL;
+        settlement = nullptr;
     akis_run_resume(run);
     akis_resolve_incidents(run);
     instance->branch.depth = 0;
@@ -88,7 +88,7 @@ int akis_go_on(akis_admission *a, akis_run *run, akis_doc *correction, akis_doc 
     } else if (hop && !akis_only_relays(hop)) {
         run->failures = request->failures;
         rc = correct(run, instance->side ?: hop, correction, err);
-        run->failures = NULL;
+        run->failures = nullptr;
     } else if (hop) {
         instance->branch.open |= !hop->command.from_parent;
         for_child = correction;
@@ -121,10 +121,10 @@ static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
 {
     const akis_instance *instance = run->instance;
     bool faulted = instance->status == AKIS_FAULTED;
-    const akis_hop *hop = faulted ? instance->side ?: instance->hop : NULL;
-    const akis_transition *failed = hop ? hop->command.transition : NULL;
+    const akis_hop *hop = faulted ? instance->side ?: instance->hop : nullptr;
+    const akis_transition *failed = hop ? hop->command.transition : nullptr;
     if (failed && (failed->trigger != AKIS_MANUAL || failed->kind == AKIS_START))
-        failed = NULL;
+        failed = nullptr;
     int rc = akis_permit(instance, failed, a->request->origin, a->reading, err);
     if (rc != AW_OK)
         return rc;

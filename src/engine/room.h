@@ -34,7 +34,7 @@ typedef struct akis_seat {
     size_t weight;
 } akis_seat;
 
-/* Of its documents, in bytes; and of its seat. `instance` may be NULL. */
+/* Of its documents, in bytes; and of its seat. `instance` may be null. */
 size_t akis_size_of(const akis_instance *instance);
 size_t akis_weight_of(const akis_instance *instance);
 
@@ -47,7 +47,7 @@ bool akis_has_room_to_load(const akis_room *room, akis_section section);
 akis_seat akis_take_seat(akis_room *room, akis_section section, const akis_instance *instance);
 akis_seat akis_take_seat_to_load(akis_room *room, akis_section section);
 
-/* Must follow the second. `instance` is NULL if it could not be read. */
+/* Must follow the second. `instance` is null if it could not be read. */
 void akis_seat_loaded(akis_seat *seat, const akis_instance *instance);
 
 void akis_leave_seat(akis_seat *seat);

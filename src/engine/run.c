@@ -33,7 +33,7 @@ void akis_pending_free(akis_engine *engine, akis_pending *pending)
     free(pending->locks);
     free(pending->incidents);
     free(pending->letters);
-    *pending = (akis_pending){0};
+    *pending = (akis_pending){};
 }
 
 void akis_run_forget(akis_run *run)
@@ -42,10 +42,10 @@ void akis_run_forget(akis_run *run)
     akis_inbox_clear(run);
     akis_instance_unref(run->instance);
     akis_pending_free(run->engine, &run->pending);
-    akis_doc_replace(&run->ended_by, NULL);
+    akis_doc_replace(&run->ended_by, nullptr);
     free(run->lost);
-    run->instance = NULL;
-    run->lost = NULL;
+    run->instance = nullptr;
+    run->lost = nullptr;
     run->provisional = false;
 }
 

@@ -47,13 +47,13 @@ typedef struct akis_run {
     akis_id id;
     size_t holders;
     aw_semaphore gate;
-    akis_instance *instance; /* Loaded under the gate. NULL again once it rests. */
+    akis_instance *instance; /* Loaded under the gate. null again once it rests. */
 
     aw_list inbox;                                 /* As in the store. */
     size_t inbox_count, inbox_enders, inbox_bytes; /* Enders are cancels and exits. */
     int64_t last_arrival;
 
-    akis_lane *lane;    /* NULL until it is first needed. */
+    akis_lane *lane;    /* null until it is first needed. */
     akis_burden burden; /* From its turn until its next commit. */
     bool writing, in_background;
     bool is_expected; /* A writer is on its way, and has yet to look at the instance. */
@@ -151,7 +151,7 @@ void akis_overtake(akis_run *run);
 /* If a cancel or an exit came too late to prevent the fault that is pending, it still ends it. */
 bool akis_overtake_fault(akis_run *run);
 
-/* Drops the hop, which may be NULL, and makes one of `command` in its place. */
+/* Drops the hop, which may be null, and makes one of `command` in its place. */
 akis_hop *akis_replace_hop(akis_run *run, akis_command *command);
 
 /* For a hop that falls asleep: the fault of a parent does not wait for the retries that are to
@@ -170,7 +170,7 @@ void akis_drop_arrival(akis_run *run, const char *overtaken_by);
 
 /* pipeline.c */
 
-/* Takes the hop in `*slot` to its end, and leaves the next of its chain, or NULL, in its place. */
+/* Takes the hop in `*slot` to its end, and leaves the next of its chain, or null, in its place. */
 int akis_run_hop(akis_run *run, akis_hop **slot);
 
 /* Makes a hop of `command`, which it takes over. */
@@ -192,7 +192,7 @@ int akis_step_prepare(akis_run *run, akis_hop *hop);
 int akis_take_first_step(akis_run *run, aw_error *err);
 
 /* data.c. The data with `delta` merged in; or AKIS_TOO_LARGE; or AKIS_INVALID_DATA, with the
- * reasons in `failures` unless that is NULL. May suspend. */
+ * reasons in `failures` unless that is null. May suspend. */
 int akis_merge_data(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
                     akis_doc **merged, akis_doc **failures, aw_error *err);
 
@@ -200,7 +200,7 @@ int akis_merge_data(const akis_engine *engine, const akis_instance *instance, ak
 int akis_check_delta(const akis_engine *engine, const akis_instance *instance, akis_doc *delta,
                      akis_doc **failures, aw_error *err);
 
-/* Merges `delta`, which may be NULL, into the data. `*written` tells whether that made a new
+/* Merges `delta`, which may be null, into the data. `*written` tells whether that made a new
  * version. The run is sealed. */
 int akis_write_data(akis_run *run, akis_doc *delta, akis_bump bump, bool *written, aw_error *err);
 
@@ -222,7 +222,7 @@ typedef struct akis_incident {
     bool is_parents; /* The instance only follows its parent. */
 } akis_incident;
 
-/* Has the instance end faulted. `hop` may be NULL. Returns AKIS_HOP_FAILED. */
+/* Has the instance end faulted. `hop` may be null. Returns AKIS_HOP_FAILED. */
 int akis_fault_with(akis_run *run, const akis_hop *hop, const akis_incident *incident);
 
 /* Opens an incident, and has the transition that its ruling names take the hop's place. Never

@@ -59,7 +59,7 @@ static int check_response(aw_str returned, aw_error *err)
 int akis_scene_respond_in_text(const akis_scene *scene, akis_program *program, akis_handler handler,
                                akis_doc **result, aw_error *err)
 {
-    akis_doc *returned = NULL;
+    akis_doc *returned = nullptr;
     int rc = akis_scene_invoke(scene, program, handler, &returned, err);
     aw_scope *aside = akis_step_aside(akis_doc_size(returned));
     rc = rc ?: check_response(akis_doc_text(returned), err);
@@ -85,7 +85,7 @@ int akis_scene_test(const akis_scene *scene, akis_program *rule, bool *truth, aw
     *truth = !rule;
     if (!rule)
         return AW_OK;
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int rc = akis_scene_call(scene, rule, AKIS_HANDLER, &result, err);
     akis_value *value = akis_doc_root(result);
     if (value && !yyjson_is_bool(value) && !yyjson_is_null(value))
@@ -117,7 +117,7 @@ static bool to_instant(akis_value *value, int64_t *due_ms)
 int akis_scene_due(const akis_scene *scene, const akis_transition *transition, int64_t *due_ms,
                    aw_error *err)
 {
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int64_t instant_ms = aw_wall_ms() + transition->delay_ms;
     int rc = transition->timer
                  ? akis_scene_call(scene, transition->timer, AKIS_HANDLER, &result, err)

@@ -47,7 +47,7 @@ void akis_put_unstarted(aw_buf *out, const akis_ledger *ledger)
 {
     akis_begin_array(out, "waiting");
     for (size_t i = 0; i < ledger->waiting_count; i++)
-        akis_put_time(out, NULL, ledger->waiting_ms[i]);
+        akis_put_time(out, nullptr, ledger->waiting_ms[i]);
     akis_end_array(out);
     for (size_t i = 0; i < AKIS_LOSSES; i++) {
         akis_put_int(out, tally_names[i].count, ledger->lost[i].count);
@@ -59,7 +59,7 @@ void akis_put_unstarted(aw_buf *out, const akis_ledger *ledger)
 
 static void encode(aw_buf *out, const akis_ledger *ledger)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_id(out, "timing", &ledger->timing);
     akis_put_id(out, "instance", &ledger->instance);
     akis_put_time(out, "since", ledger->since_ms);
@@ -73,7 +73,7 @@ static void encode(aw_buf *out, const akis_ledger *ledger)
 int akis_ledger_read(akis_engine *engine, const char *domain, const char *flow, akis_ledger *ledger,
                      aw_error *err)
 {
-    aw_arena arena = {0};
+    aw_arena arena = {};
     *ledger = (akis_ledger){domain, .flow = flow};
     akis_kept entry = entry_of(ledger, &arena);
     int rc = engine->env.store->get_value(engine->env.store, aw_wall_ms(), &arena, &entry, err);
@@ -89,8 +89,8 @@ int akis_ledger_read(akis_engine *engine, const char *domain, const char *flow, 
 
 int akis_ledger_write(akis_engine *engine, akis_ledger *ledger, aw_error *err)
 {
-    aw_arena arena = {0};
-    aw_buf text = {0};
+    aw_arena arena = {};
+    aw_buf text = {};
     encode(&text, ledger);
     akis_kept entry = entry_of(ledger, &arena);
     entry.value = aw_buf_str(&text);

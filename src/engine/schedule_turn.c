@@ -36,7 +36,7 @@ static void lose(turn *t, akis_loss loss, int64_t count, int64_t last_ms)
 static void log_loss(const turn *t, akis_loss loss)
 {
     const akis_ledger *ledger = &t->ledger;
-    aw_buf line = {0};
+    aw_buf line = {};
     if (t->lost[loss].count == 1)
         aw_buf_printf(&line, "the tick of %s was", akis_time_text(t->lost[loss].last_ms).chars);
     else
@@ -87,7 +87,7 @@ static akis_status status_of(const akis_record *run)
 static int read_status(const turn *t, akis_status *status, aw_error *err)
 {
     akis_store *store = t->engine->env.store;
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_record record;
     int rc = akis_id_is_set(&t->ledger.instance)
                  ? store->load(store, &t->ledger.instance, false, &arena, &record, err)
@@ -113,8 +113,8 @@ static int watch_if_running(const turn *t, bool *running, aw_error *err)
 
 static akis_doc *start_data(const akis_schedule *schedule, int64_t tick_ms)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_time(&out, "scheduledAt", tick_ms);
     akis_end_object(&out);
     akis_doc *stamp = akis_doc_take(&out);
@@ -187,7 +187,7 @@ static int start_oldest(turn *t, aw_error *err)
 /* Ticks that keep meeting crashes take turns, so that one is not blamed for another. */
 static int start_oldest_alone_if_suspect(turn *t, aw_error *err)
 {
-    akis_lock *lock = t->ledger.recoveries ? akis_lock_take(t->engine, AW_STR("$ticks")) : NULL;
+    akis_lock *lock = t->ledger.recoveries ? akis_lock_take(t->engine, AW_STR("$ticks")) : nullptr;
     int rc = start_oldest(t, err);
     akis_lock_release(t->engine, lock);
     return rc;
@@ -278,7 +278,7 @@ static int enter_ticks(turn *t, int64_t now_ms, aw_error *err)
 static int adopt_timing(turn *t, int64_t now_ms, aw_error *err)
 {
     akis_ledger *ledger = &t->ledger;
-    akis_id timing = t->schedule ? t->schedule->timing : (akis_id){0};
+    akis_id timing = t->schedule ? t->schedule->timing : (akis_id){};
     if (akis_id_compare(&timing, &ledger->timing) == 0)
         return AW_OK;
     ledger->timing = timing;
@@ -307,7 +307,7 @@ int akis_take_turn(akis_scheduled *scheduled, int64_t *next_ms, aw_error *err)
 {
     const akis_workflow *workflow = scheduled->workflow;
     turn t = {scheduled, scheduled->engine, workflow,
-              .schedule = workflow ? workflow->schedule : NULL};
+              .schedule = workflow ? workflow->schedule : nullptr};
     akis_watch_stop(t.engine, &scheduled->watch);
     int rc = akis_ledger_read(t.engine, scheduled->domain, scheduled->flow, &t.ledger, err)
                  ?: adopt_timing(&t, aw_wall_ms(), err);

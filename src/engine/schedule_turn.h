@@ -7,7 +7,7 @@
 typedef struct akis_scheduled {
     akis_engine *engine;
     const char *domain, *flow;
-    const akis_workflow *workflow; /* The newest version, or NULL if that has no schedule. */
+    const akis_workflow *workflow; /* The newest version, or null if that has no schedule. */
     int64_t up_since_ns;           /* The ticks before this fell while the server was down. */
     bool follows_crash;            /* Until its first turn has been taken. */
 

@@ -56,7 +56,7 @@ static void on_rest(akis_watch *watch, akis_instance *instance)
         want_turn(AW_CONTAINER(watch, plan, scheduled.watch));
 }
 
-static int64_t clock_skew_ms(void)
+static int64_t clock_skew_ms()
 {
     return aw_wall_ms() - aw_now_ns() / 1000000;
 }
@@ -84,7 +84,8 @@ static void give_turn(plan *p)
     aw_scope_close(shield);
 
     /* A store that is failing has said so itself. */
-    if (rc != AW_OK && rc != AKIS_STALE && akis_engine_health(p->scheduled.engine, NULL) == AW_OK)
+    if (rc != AW_OK && rc != AKIS_STALE &&
+        akis_engine_health(p->scheduled.engine, nullptr) == AW_OK)
         akis_log("error", "schedule %s/%s: %s", p->scheduled.domain, p->scheduled.flow,
                  err.message);
     check_clock(p->scheduler);
@@ -144,17 +145,17 @@ static plan *plan_for(scheduler *s, const akis_component *component)
 static bool declares_schedule(const akis_component *component)
 {
     akis_value *attributes = akis_get_loosely(akis_doc_root(component->doc), "attributes");
-    return akis_get_loosely(attributes, "schedule") != NULL;
+    return akis_get_loosely(attributes, "schedule") != nullptr;
 }
 
 /* A refused version leaves the ledger as it is, so the time until it is mended is like downtime. */
 static void follow_definition(scheduler *s, const akis_component *component)
 {
-    const akis_workflow *workflow = NULL;
+    const akis_workflow *workflow = nullptr;
     aw_error err;
     bool refused = declares_schedule(component) &&
                    akis_catalog_resolve(s->engine->env.catalog, component->domain, component->key,
-                                        NULL, &workflow, &err) != AW_OK;
+                                        nullptr, &workflow, &err) != AW_OK;
     plan *p = plan_for(s, component);
     if (refused && !p->paused)
         akis_log("error", "schedule %s/%s: paused, because %s", component->domain, component->key,
@@ -163,12 +164,12 @@ static void follow_definition(scheduler *s, const akis_component *component)
         want_turn(p);
     p->scheduled.workflow = workflow;
     p->paused = refused;
-    s->any_schedule |= workflow != NULL;
+    s->any_schedule |= workflow != nullptr;
 }
 
 static void follow_catalog(scheduler *s)
 {
-    akis_components newest = {0};
+    akis_components newest = {};
     akis_catalog_list_all(s->engine->env.catalog, AKIS_FLOWS, &newest);
     for (size_t i = 0; i < newest.count && !aw_canceled(); i++) {
         follow_definition(s, newest.items[i]);

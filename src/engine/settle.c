@@ -56,7 +56,7 @@ static void search_hop(search *s, const akis_instance *instance, akis_hop *hop)
 {
     if (!hop)
         return;
-    akis_debt *debt = hop->step == AKIS_STEP_UNDO ? instance->debts.current : NULL;
+    akis_debt *debt = hop->step == AKIS_STEP_UNDO ? instance->debts.current : nullptr;
     if (debt)
         consider(s, (matter){debt->entry, &debt->task, hop, .is_debt = true});
     for (size_t i = 0; i < hop->tasks.attempt_count; i++) {
@@ -80,7 +80,7 @@ static search search_for(akis_value *settlement)
     return (search){.task = akis_get_string(settlement, "task"),
                     .item = akis_get_string(settlement, "item"),
                     .succeeded = akis_settled_as(settlement) == AKIS_SUCCEEDED,
-                    .has_data = akis_get(settlement, "data") != NULL};
+                    .has_data = akis_get(settlement, "data") != nullptr};
 }
 
 static bool has_fault_of_child(const akis_instance *instance)
@@ -100,7 +100,7 @@ static int find_source(akis_engine *engine, akis_instance *instance, akis_instan
     for (;;) {
         if (!has_fault_of_child(*source))
             return AW_OK;
-        akis_instance *child = NULL;
+        akis_instance *child = nullptr;
         int rc = akis_load(engine, &(*source)->branch.id, false, &child, err);
         if (rc != AW_OK)
             return rc == AKIS_STORE_FAILED ? rc : AW_OK;
@@ -162,7 +162,7 @@ static void settle_task(const matter *m, akis_doc *settlement)
     akis_settle_attempt(m->entry, attempt, akis_doc_root(settlement));
     akis_step_back(aside);
     if (skips && attempt->tries.effect == AKIS_TOOK_EFFECT) {
-        akis_doc_replace(&attempt->response, NULL);
+        akis_doc_replace(&attempt->response, nullptr);
         attempt->started_ms = attempt->ended_ms = aw_wall_ms();
     }
 }
@@ -189,8 +189,8 @@ bool akis_take_settlement(akis_run *run, akis_doc *settlement, akis_doc *origin)
 /* It may reach a subflow late, and must not then be taken for a later fault. */
 static akis_doc *address_to(const akis_instance *source, akis_doc *payload)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_id(&out, "instance", &source->id);
     akis_put_int(&out, "revision", source->revision);
     aw_scope *aside = akis_step_aside(akis_doc_size(payload));
@@ -226,9 +226,9 @@ static int decide_settlement(akis_admission *a, akis_run *run, aw_error *err)
     akis_instance *source;
     int rc =
         find_source(a->engine, run->instance, &source, err) ?: check_choice(source, payload, err);
-    akis_doc *settlement = rc == AW_OK ? address_to(source, payload) : NULL;
+    akis_doc *settlement = rc == AW_OK ? address_to(source, payload) : nullptr;
     akis_instance_unref(source);
-    rc = rc ?: akis_go_on(a, run, NULL, settlement, err);
+    rc = rc ?: akis_go_on(a, run, nullptr, settlement, err);
     akis_doc_unref(settlement);
     return rc;
 }

@@ -17,6 +17,6 @@ bool akis_take_settlement(akis_run *run, akis_doc *settlement, akis_doc *origin)
 /* retry.c. Whether the hop is only the news of a relative's fault, and has nothing to do again. */
 bool akis_only_relays(const akis_hop *hop);
 
-/* As akis_mend. Either document may be NULL. */
+/* As akis_mend. Either document may be null. */
 int akis_go_on(akis_admission *a, akis_run *run, akis_doc *correction, akis_doc *settlement,
                aw_error *err);

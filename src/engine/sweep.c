@@ -104,7 +104,7 @@ int akis_expire_receipts(void *arg)
 {
     akis_store *store = ((akis_engine *)arg)->env.store;
     while (aw_sleep(EXPIRY_PERIOD_MS) == AW_OK) {
-        while (store->expire(store, aw_wall_ms(), NULL) == AW_OK)
+        while (store->expire(store, aw_wall_ms(), nullptr) == AW_OK)
             continue;
     }
     return AW_OK;

@@ -7,7 +7,7 @@
 static void close_debt(akis_run *run, akis_hop *hop)
 {
     akis_debt_free(run->instance->debts.current);
-    run->instance->debts.current = NULL;
+    run->instance->debts.current = nullptr;
     akis_go_to(run, hop, AKIS_STEP_UNDO);
 }
 
@@ -27,7 +27,7 @@ static int refuse_to_guess(akis_run *run, const akis_hop *hop, const akis_entry 
  * returns is only shown: the task is about to be undone. */
 static int handle_late(akis_run *run, const akis_hop *hop, akis_debt *debt)
 {
-    akis_attempt *task = &debt->task, result = {0};
+    akis_attempt *task = &debt->task, result = {};
     akis_doc *response = task->response ?: task->kept_response;
     if (task->ended_ms || !response || task->tries.effect != AKIS_TOOK_EFFECT ||
         debt->entry->type == &akis_fan_out_task)
@@ -38,7 +38,7 @@ static int handle_late(akis_run *run, const akis_hop *hop, akis_debt *debt)
     int rc = akis_conclude(&scene, akis_doc_ref(response), &result);
     if (rc == AW_OK) {
         akis_keep(task, response, result.output);
-        akis_doc_replace(&task->response, NULL);
+        akis_doc_replace(&task->response, nullptr);
         task->ended_ms = aw_wall_ms();
     }
     akis_attempt_free(&result);
@@ -55,7 +55,7 @@ static int pay(akis_run *run, akis_hop *hop, akis_debt *debt)
     if (rc == AW_OK && debt->undoing) {
         hop->tasks.attempts = debt->undoing;
         hop->tasks.attempt_count = 1;
-        debt->undoing = NULL;
+        debt->undoing = nullptr;
         akis_rearm_group(run, hop);
     }
     return rc ?: akis_run_group(run, hop);
@@ -89,7 +89,7 @@ void akis_bequeath(akis_run *run, akis_hop *hop)
     akis_seal(run);
     if (hop->step == AKIS_STEP_UNDO) {
         run->instance->debts.current->undoing = hop->tasks.attempts;
-        hop->tasks.attempts = NULL;
+        hop->tasks.attempts = nullptr;
         hop->tasks.attempt_count = 0;
     } else {
         akis_owe(run, hop);

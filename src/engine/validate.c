@@ -4,16 +4,16 @@
 
 static akis_doc *describe(const akis_violations *found, const char *verdict)
 {
-    aw_buf message = {0}, out = {0};
+    aw_buf message = {}, out = {};
     aw_buf_printf(&message, "%s.", verdict);
     *message.data = aw_upper(*message.data);
     if (found->has_more)
         aw_buf_printf(&message, " Only the first %zu failures are listed.", found->count);
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "message", message.data);
     akis_begin_array(&out, "errors");
     for (const akis_violation *f = found->items; f < found->items + found->count; f++) {
-        akis_begin_object(&out, NULL);
+        akis_begin_object(&out, nullptr);
         akis_put_string(&out, "path", f->path);
         akis_put_string(&out, "keyword", f->keyword);
         akis_put_string(&out, "message", f->message);
@@ -30,7 +30,7 @@ static akis_doc *describe(const akis_violations *found, const char *verdict)
 static int summarize(const akis_violations *found, const char *verdict, aw_error *err)
 {
     enum { MOST = 4 };
-    aw_buf reasons = {0};
+    aw_buf reasons = {};
     for (size_t i = 0; i < found->count && i < MOST; i++)
         aw_buf_printf(&reasons, "%s%s: %s", i ? "; " : "", found->items[i].path,
                       found->items[i].message);
@@ -43,7 +43,7 @@ static int summarize(const akis_violations *found, const char *verdict, aw_error
 static int check(const akis_shape *shape, akis_doc *data, const char *verdict, akis_doc **failures,
                  aw_error *err)
 {
-    akis_violations found = {0};
+    akis_violations found = {};
     if (akis_schema_check(shape->schema, data, &found))
         return AW_OK;
     if (failures)
@@ -67,14 +67,14 @@ int akis_choose_shape(const akis_scene *scene, akis_shapes shapes, const akis_sh
         *shape = shapes.items[i].shape;
     }
     if (!holds)
-        *shape = NULL;
+        *shape = nullptr;
     return AW_OK;
 }
 
 int akis_check_payload(const akis_scene *scene, akis_shapes shapes, akis_doc *payload,
                        akis_doc **failures, aw_error *err)
 {
-    const akis_shape *shape = NULL;
+    const akis_shape *shape = nullptr;
     int rc = akis_choose_shape(scene, shapes, &shape, err);
     if (rc != AW_OK || !shapes.count)
         return rc;

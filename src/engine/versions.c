@@ -51,7 +51,7 @@ static bool retrace_event(retracing *r, akis_value *event)
 static int retrace_commit(retracing *r, aw_str text, aw_error *err)
 {
     akis_doc *doc = akis_doc_of(text);
-    akis_value **events = NULL;
+    akis_value **events = nullptr;
     size_t count = 0;
     int rc = akis_doc_root(doc) ? AW_OK : akis_report_damaged_history(err);
     AKIS_JSON_EACH_ITEM(event, akis_doc_root(doc)) {
@@ -80,7 +80,7 @@ static int retrace_page(retracing *r, const akis_messages *page, aw_error *err)
 static void restore_first_delta(retracing *r)
 {
     akis_versions *found = r->found;
-    akis_past_write *oldest = found->count ? &found->writes[found->write_count - 1] : NULL;
+    akis_past_write *oldest = found->count ? &found->writes[found->write_count - 1] : nullptr;
     if (!oldest || !r->wish->with_data || !yyjson_is_true(oldest->delta))
         return;
     akis_doc *held = akis_held_first_delta(r->instance);
@@ -96,8 +96,8 @@ int akis_versions_read(akis_engine *engine, const akis_instance *instance,
     retracing r = {instance, wish, versions, instance->writes, .done = !wish->count};
     int rc = AW_OK;
     for (int64_t before = instance->revision + 1; rc == AW_OK && !r.done && before > 1;) {
-        aw_arena arena = {0};
-        akis_messages page = {0};
+        aw_arena arena = {};
+        akis_messages page = {};
         rc = store->history_before(store, &instance->id, before, &arena, &page, err)
                  ?: retrace_page(&r, &page, err);
         before = page.count ? page.items[page.count - 1].number : 0;
@@ -144,7 +144,7 @@ int akis_data_at(akis_engine *engine, const akis_instance *instance, const char 
         *writes = instance->writes;
         return AW_OK;
     }
-    akis_versions found = {0};
+    akis_versions found = {};
     int rc = akis_versions_read(engine, instance,
                                 &(akis_version_wish){has_version, version, 1, true}, &found, err);
     if (rc == AW_OK && !found.count)

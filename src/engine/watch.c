@@ -41,13 +41,12 @@ void akis_watch_start(akis_engine *engine, const akis_id *id, int64_t since, aki
     watch->born = audience->readings;
 }
 
-void akis_watch_stop(akis_engine *engine, akis_watch *watch)
+void akis_watch_stop(akis_engine *, akis_watch *watch)
 {
-    (void)engine;
     akis_audience *audience = watch->audience;
     if (!audience)
         return;
-    watch->audience = NULL;
+    watch->audience = nullptr;
     aw_list_remove(&audience->watches, &watch->link);
     --*(watch->rest_only ? &audience->at_rest : &audience->at_work);
     free_if_unused(audience);
@@ -85,8 +84,8 @@ static int read_until_current(void *arg)
     for (uint64_t shown = 0; shown != audience->changes && audience->watches.first;) {
         uint64_t changes = audience->changes, reading = ++audience->readings;
         akis_extent extent = audience->at_rest ? AKIS_WITH_DATA : AKIS_WITHOUT_DATA;
-        akis_instance *family = NULL;
-        int rc = akis_engine_read_id(engine, &audience->id, extent, &family, NULL);
+        akis_instance *family = nullptr;
+        int rc = akis_engine_read_id(engine, &audience->id, extent, &family, nullptr);
         if (rc == AW_OK)
             tell_those_before(audience, reading, family);
         if (rc == AKIS_STORE_FAILED)
@@ -130,7 +129,7 @@ void akis_notify_ancestors(akis_engine *engine, const akis_kin *kin, bool at_wor
 
 typedef struct {
     akis_engine *engine;
-    const akis_address *address; /* NULL if the id is certain. */
+    const akis_address *address; /* null if the id is certain. */
     akis_watch *watch;
 } following;
 
@@ -150,7 +149,7 @@ static void keep_latest(akis_watch *watch, akis_instance *instance)
 static int follow(void *arg, const akis_id *id, aw_error *err)
 {
     const following *f = arg;
-    akis_instance *read = NULL;
+    akis_instance *read = nullptr;
     scout s = {.watch.notify = keep_latest};
     akis_watch_start(f->engine, id, 0, &s.watch);
     s.watch.born = UINT64_MAX - 1; /* It hears from the writer alone. */
@@ -175,7 +174,7 @@ static int follow(void *arg, const akis_id *id, aw_error *err)
 
 int akis_follow(akis_engine *engine, const akis_id *id, akis_watch *watch, aw_error *err)
 {
-    return follow(&(following){engine, NULL, watch}, id, err);
+    return follow(&(following){engine, nullptr, watch}, id, err);
 }
 
 int akis_engine_watch(akis_engine *engine, const akis_address *address, akis_watch *watch,

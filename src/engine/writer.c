@@ -13,9 +13,9 @@ static void tell_caller(akis_run *run)
     if (run->lost)
         aw_promise_reject(run->acceptance, run->lost);
     else
-        aw_promise_resolve(run->acceptance, NULL, NULL);
+        aw_promise_resolve(run->acceptance, nullptr, nullptr);
     aw_promise_unref(run->acceptance);
-    run->acceptance = NULL;
+    run->acceptance = nullptr;
 }
 
 void akis_accept(akis_run *run)
@@ -56,7 +56,7 @@ static void suspend_hop(akis_run *run, akis_hop *hop)
     if (hop->step == AKIS_STEP_RECORD)
         akis_record_hop(run, hop, hop->command.payload, false);
     akis_abandon_group(run, hop);
-    akis_doc_replace(&hop->command.origin, NULL);
+    akis_doc_replace(&hop->command.origin, nullptr);
 }
 
 static void end_instance(akis_run *run)
@@ -152,8 +152,8 @@ static void retry_later(akis_engine *engine)
 {
     if (engine->stopping || aw_sleep(RETRY_MS) != AW_OK)
         return;
-    akis_sweep_note(engine, AKIS_QUEUED, (akis_place){0});
-    akis_sweep_note(engine, AKIS_DUE, (akis_place){0});
+    akis_sweep_note(engine, AKIS_QUEUED, (akis_place){});
+    akis_sweep_note(engine, AKIS_DUE, (akis_place){});
 }
 
 static void depart(akis_run *run, akis_seat *seat, bool unattended)

@@ -15,11 +15,12 @@ typedef signed char akis_block __attribute__((vector_size(AKIS_BLOCK_BYTES)));
 /* The bytes from `at` on, with spaces in the place of those from `end` on. */
 static inline akis_block akis_block_at(const char *at, const char *end)
 {
-    akis_block block = (akis_block){0} + ' ';
-    if (end - at >= AKIS_BLOCK_BYTES)
+    akis_block block = (akis_block){} + ' ';
+    size_t size = (size_t)(end - at);
+    if (size >= AKIS_BLOCK_BYTES)
         memcpy(&block, at, AKIS_BLOCK_BYTES);
     else
-        memcpy(&block, at, (size_t)(end - at));
+        memcpy(&block, at, size);
     return block;
 }
 

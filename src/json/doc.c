@@ -18,7 +18,7 @@ struct akis_doc {
 static yyjson_doc *read_text(aw_str text, yyjson_read_err *fault)
 {
     yyjson_doc *parsed =
-        yyjson_read_opts((char *)text.data, text.size, YYJSON_READ_NUMBER_AS_RAW, NULL, fault);
+        yyjson_read_opts((char *)text.data, text.size, YYJSON_READ_NUMBER_AS_RAW, nullptr, fault);
     if (!parsed && fault->code == YYJSON_READ_ERROR_MEMORY_ALLOCATION)
         aw_panic("out of memory while parsing %zu bytes of JSON", text.size);
     return parsed;
@@ -78,14 +78,14 @@ static bool inspect(akis_value *value, int64_t levels_left, findings *found)
 static akis_doc *make_compact(aw_str text, yyjson_doc *parsed, const findings *found)
 {
     akis_value *root = yyjson_doc_get_root(parsed);
-    aw_buf compact = {0};
+    aw_buf compact = {};
     aw_buf_reserve(&compact, (found->has_escapes ? text.size : found->size) + 8);
     if (found->has_twins)
-        akis_put_distinct(&compact, NULL, root);
+        akis_put_distinct(&compact, nullptr, root);
     else if (found->size == text.size && !found->has_escapes)
         aw_buf_add(&compact, text);
     else
-        akis_put_value(&compact, NULL, root);
+        akis_put_value(&compact, nullptr, root);
     akis_doc *doc = akis_doc_take(&compact);
     if (found->has_twins)
         yyjson_doc_free(parsed);
@@ -108,7 +108,7 @@ int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *e
                        fault.msg);
     }
 
-    findings found = {0};
+    findings found = {};
     if (inspect(yyjson_doc_get_root(parsed), max_nesting, &found)) {
         *doc = make_compact(text, parsed, &found);
         return AW_OK;
@@ -120,22 +120,23 @@ int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *e
 
 akis_doc *akis_doc_take(aw_buf *json)
 {
-    akis_doc *doc = aw_realloc(NULL, sizeof *doc);
+    akis_doc *doc = aw_realloc(nullptr, sizeof *doc);
     *doc = (akis_doc){.references = 1, .text = *json};
-    *json = (aw_buf){0};
+    *json = (aw_buf){};
     return doc;
 }
 
 akis_doc *akis_doc_of(aw_str json)
 {
-    return json.data ? akis_doc_take(&(aw_buf){aw_str_dup(json), json.size, json.size + 1}) : NULL;
+    return json.data ? akis_doc_take(&(aw_buf){aw_str_dup(json), json.size, json.size + 1})
+                     : nullptr;
 }
 
 akis_doc *akis_doc_of_value(akis_value *value)
 {
-    aw_buf json = {0};
-    akis_put_value(&json, NULL, value);
-    return json.size ? akis_doc_take(&json) : NULL;
+    aw_buf json = {};
+    akis_put_value(&json, nullptr, value);
+    return json.size ? akis_doc_take(&json) : nullptr;
 }
 
 akis_doc *akis_doc_ref(akis_doc *doc)
@@ -167,7 +168,7 @@ void akis_doc_replace(akis_doc **slot, akis_doc *doc)
 
 aw_str akis_doc_text(const akis_doc *doc)
 {
-    return doc ? aw_buf_str(&doc->text) : (aw_str){0};
+    return doc ? aw_buf_str(&doc->text) : (aw_str){};
 }
 
 size_t akis_doc_size(const akis_doc *doc)
@@ -177,7 +178,7 @@ size_t akis_doc_size(const akis_doc *doc)
 
 bool akis_is_json_object(aw_str text)
 {
-    yyjson_doc *parsed = read_text(text, &(yyjson_read_err){0});
+    yyjson_doc *parsed = read_text(text, &(yyjson_read_err){});
     bool is_object = yyjson_is_obj(yyjson_doc_get_root(parsed));
     yyjson_doc_free(parsed);
     return is_object;
@@ -186,11 +187,11 @@ bool akis_is_json_object(aw_str text)
 akis_value *akis_doc_root(akis_doc *doc)
 {
     if (doc && !doc->parsed) {
-        yyjson_doc *parsed = read_text(akis_doc_text(doc), &(yyjson_read_err){0});
-        if (!atomic_compare_exchange_strong(&doc->parsed, &(yyjson_doc *){NULL}, parsed))
+        yyjson_doc *parsed = read_text(akis_doc_text(doc), &(yyjson_read_err){});
+        if (!atomic_compare_exchange_strong(&doc->parsed, &(yyjson_doc *){nullptr}, parsed))
             yyjson_doc_free(parsed);
     }
-    return doc ? yyjson_doc_get_root(doc->parsed) : NULL;
+    return doc ? yyjson_doc_get_root(doc->parsed) : nullptr;
 }
 
 akis_value *akis_doc_await_root(akis_doc *doc)
@@ -205,7 +206,7 @@ size_t akis_value_weight(akis_value *value, size_t enough)
 {
     size_t weight = 0;
     /* yyjson lays a value's descendants out right behind it. */
-    for (akis_value *end = value ? unsafe_yyjson_get_next(value) : NULL;
+    for (akis_value *end = value ? unsafe_yyjson_get_next(value) : nullptr;
          value != end && weight < enough; value++)
         weight += sizeof *value + akis_value_text(value).size;
     return weight;
@@ -221,7 +222,7 @@ int64_t akis_get_int(akis_value *object, const char *name)
 aw_str akis_value_str(akis_value *value)
 {
     return yyjson_is_str(value) ? (aw_str){yyjson_get_str(value), yyjson_get_len(value)}
-                                : (aw_str){0};
+                                : (aw_str){};
 }
 
 aw_str akis_value_text(akis_value *value)
@@ -238,13 +239,13 @@ akis_value *akis_get_loosely(akis_value *object, const char *name)
         if (aw_str_is(akis_value_str(other), name) && !yyjson_is_null(value))
             return value;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool akis_value_to_double(akis_value *value, double *number)
 {
     if (yyjson_is_raw(value))
-        *number = strtod(yyjson_get_raw(value), NULL);
+        *number = strtod(yyjson_get_raw(value), nullptr);
     return yyjson_is_raw(value);
 }
 

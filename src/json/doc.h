@@ -7,13 +7,13 @@
 #include <yyjson.h>
 
 typedef struct akis_doc akis_doc;
-typedef yyjson_val akis_value; /* Lives as long as its document. NULL stands for "absent". */
+typedef yyjson_val akis_value; /* Lives as long as its document. null stands for "absent". */
 
 /* The door for text from outside. Accepts a byte order mark, and keeps the last of two members with
  * one name. AW_INVALID names the place and the cause; AW_TOO_LARGE means nested too deep. */
 int akis_doc_parse(aw_str text, int64_t max_nesting, akis_doc **doc, aw_error *err);
 
-/* Copies JSON that Akis wrote itself. These three give NULL for what is absent. */
+/* Copies JSON that Akis wrote itself. These three give null for what is absent. */
 akis_doc *akis_doc_of(aw_str json);
 akis_doc *akis_doc_of_value(akis_value *value);
 akis_doc *akis_doc_ref(akis_doc *doc);
@@ -26,7 +26,7 @@ void akis_doc_unref(akis_doc *doc);
 /* Releases `*slot` and puts `doc`, with its reference, in its place. */
 void akis_doc_replace(akis_doc **slot, akis_doc *doc);
 
-/* All accept NULL. The root is also NULL when stored text has been damaged. */
+/* All accept null. The root is also null when stored text has been damaged. */
 aw_str akis_doc_text(const akis_doc *doc);
 size_t akis_doc_size(const akis_doc *doc);
 akis_value *akis_doc_root(akis_doc *doc);
@@ -37,10 +37,10 @@ bool akis_is_json_object(aw_str text);
 /* The root of a document that may be large, and is then parsed off the loop. May suspend. */
 akis_value *akis_doc_await_root(akis_doc *doc);
 
-/* About how many bytes a value takes, counted no further than `enough`. Accepts NULL. */
+/* About how many bytes a value takes, counted no further than `enough`. Accepts null. */
 size_t akis_value_weight(akis_value *value, size_t enough);
 
-/* All of these accept NULL and any type, and then give NULL, absent or zero. */
+/* All of these accept null and any type, and then give null, absent or zero. */
 #define akis_get(object, name) yyjson_obj_get(object, name)
 #define akis_get_string(object, name) yyjson_get_str(akis_get(object, name))
 #define akis_get_bool(object, name) yyjson_is_true(akis_get(object, name))
@@ -62,12 +62,12 @@ const char *akis_value_kind(akis_value *value);
 
 #define AKIS_JSON_EACH_ITEM(item, array)                                                           \
     for (yyjson_arr_iter item##_at = yyjson_arr_iter_with(array), *item##_once = &item##_at;       \
-         item##_once; item##_once = NULL)                                                          \
+         item##_once; item##_once = nullptr)                                                       \
         for (akis_value * (item); ((item) = yyjson_arr_iter_next(&item##_at));)
 
 /* `name` is the member's name as a string value. */
 #define AKIS_JSON_EACH_MEMBER(name, value, object)                                                 \
     for (yyjson_obj_iter name##_at = yyjson_obj_iter_with(object), *name##_once = &name##_at;      \
-         name##_once; name##_once = NULL)                                                          \
+         name##_once; name##_once = nullptr)                                                       \
         for (akis_value * (name), *(value); ((name) = yyjson_obj_iter_next(&name##_at)) &&         \
                                             ((value) = yyjson_obj_iter_get_val(name));)

@@ -29,7 +29,7 @@ aw_buf akis_draft_finish(akis_draft *draft)
         size += akis_doc_size(draft->gaps[i].doc);
 
     aw_scope *aside = akis_step_aside(size);
-    aw_buf whole = {0};
+    aw_buf whole = {};
     aw_buf_reserve(&whole, size);
     for (const struct akis_gap *gap = draft->gaps; gap < draft->gaps + draft->gap_count; gap++) {
         aw_buf_add(&whole, (aw_str){draft->text.data + copied, gap->at - copied});

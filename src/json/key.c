@@ -143,7 +143,7 @@ int akis_key_digit(const akis_key_number *number, size_t index)
 aw_str akis_key_string(aw_str key)
 {
     size_t start = *key.data == AKIS_KEY_DATE ? 1 + sizeof(int64_t) : *key.data == AKIS_KEY_STRING;
-    return start ? (aw_str){key.data + start, key.size - start} : (aw_str){0};
+    return start ? (aw_str){key.data + start, key.size - start} : (aw_str){};
 }
 
 static void put_number(aw_buf *out, const char *name, const akis_key_number *number)

@@ -18,7 +18,7 @@ akis_value *akis_members_get(const akis_members *members, akis_value *name)
     aw_str wanted = akis_value_str(name);
     if (members->index.count)
         return aw_map_get(&members->index, wanted);
-    akis_value *found = NULL;
+    akis_value *found = nullptr;
     AKIS_JSON_EACH_MEMBER(other, value, members->object) {
         if (yyjson_equals_strn(other, wanted.data, wanted.size))
             found = value;

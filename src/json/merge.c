@@ -53,7 +53,7 @@ static change *find_member(change *object, const aw_map *index, aw_str name)
 {
     if (index->count)
         return aw_map_get(index, name);
-    change *found = NULL;
+    change *found = nullptr;
     for (change *member = object + 1; member < after(object); member = after(member)) {
         if (aw_str_equal(member->name, name))
             found = member;
@@ -119,12 +119,12 @@ static void add_new_members(merger *m, const char *closing, bool is_empty, chang
 /* Takes the base's object from the front of `*rest`; the outermost only as far as it changes. */
 static void merge_object(merger *m, aw_str *rest, change *object)
 {
-    aw_map index = {0};
+    aw_map index = {};
     size_t unmet = index_members(object, &index);
-    aw_str name = {0};
+    aw_str name = {};
     *rest = akis_span_enter(*rest);
     while ((unmet || object != m->changes) && akis_span_next_name(rest, &name)) {
-        change *member = unmet ? find_member(object, &index, name) : NULL;
+        change *member = unmet ? find_member(object, &index, name) : nullptr;
         unmet -= member && !member->met;
         if (member)
             apply(m, rest, member);
@@ -147,7 +147,7 @@ akis_doc *akis_merge_docs(akis_doc *base, akis_doc *delta, akis_null_rule nulls)
 
     merger m = {.nulls = nulls, .copied = old.data};
     aw_buf_reserve(&m.out, old.size + new.size);
-    list_change(&m, (aw_str){0}, &new);
+    list_change(&m, (aw_str){}, &new);
     merge_object(&m, &(aw_str){old.data, old.size}, m.changes);
     copy_up_to(&m, old.data + old.size);
     free(m.changes);

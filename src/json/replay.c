@@ -22,8 +22,8 @@ static void add_value(member *to, akis_value *value)
 
 static void put_replayed(aw_buf *out, akis_value *const *objects, size_t count)
 {
-    aw_map by_name = {0};
-    member **members = NULL;
+    aw_map by_name = {};
+    member **members = nullptr;
     size_t member_count = 0;
     for (size_t i = 0; i < count; i++) {
         AKIS_JSON_EACH_MEMBER(name, value, objects[i]) {
@@ -38,11 +38,11 @@ static void put_replayed(aw_buf *out, akis_value *const *objects, size_t count)
     }
     aw_map_free(&by_name);
 
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     for (size_t i = 0; i < member_count; i++) {
         akis_put_name(out, members[i]->name);
         if (members[i]->count == 1)
-            akis_put_value(out, NULL, members[i]->values[0]);
+            akis_put_value(out, nullptr, members[i]->values[0]);
         else
             put_replayed(out, members[i]->values, members[i]->count);
         free(members[i]->values);
@@ -54,7 +54,7 @@ static void put_replayed(aw_buf *out, akis_value *const *objects, size_t count)
 
 akis_doc *akis_replay(akis_value *const *deltas, size_t count)
 {
-    aw_buf out = {0};
+    aw_buf out = {};
     put_replayed(&out, deltas, count);
     return akis_doc_take(&out);
 }

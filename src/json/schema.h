@@ -6,17 +6,17 @@
 typedef struct akis_schema akis_schema; /* Immutable: threads may share it. */
 
 typedef struct akis_schema_reader {
-    const char *refused; /* Space-separated extension keywords that are faults. May be NULL. */
+    const char *refused; /* Space-separated extension keywords that are faults. May be null. */
 
     /* Hears of each fault and warning. `path` leads from the top of the schema, which is "". */
     void (*note)(void *arg, bool is_fault, const char *path, const char *message);
     void *arg;
 
-    /* Extension keywords whose misspellings get a warning, likewise separated. May be NULL. */
+    /* Extension keywords whose misspellings get a warning, likewise separated. May be null. */
     const char *known;
 } akis_schema_reader;
 
-/* NULL if there was a fault. `source` must outlive the schema. Any thread. */
+/* null if there was a fault. `source` must outlive the schema. Any thread. */
 akis_schema *akis_schema_compile(akis_value *source, const akis_schema_reader *reader);
 void akis_schema_free(akis_schema *schema);
 
@@ -26,7 +26,7 @@ enum { AKIS_MAX_VIOLATIONS = 100 };
 typedef struct akis_violation {
     const char *path; /* "lines.0.sku", or "root". */
     const char *keyword, *message;
-    akis_value *translations; /* Of the message, from x-errorMessages. May be NULL. */
+    akis_value *translations; /* Of the message, from x-errorMessages. May be null. */
 } akis_violation;
 
 /* Ready when zeroed. */
@@ -37,7 +37,7 @@ typedef struct akis_violations {
     aw_arena arena;
 } akis_violations;
 
-/* Whether `data` fits; NULL is checked as {}. If not, `failures` gains at least one.
+/* Whether `data` fits; null is checked as {}. If not, `failures` gains at least one.
  *
  * Call from a task. May suspend: a check that is not quick moves off the loop, and one that takes
  * too long is given up, which is a failure that says so. */
@@ -45,5 +45,5 @@ bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_violation
 
 void akis_violations_free(akis_violations *failures);
 
-/* From an object of texts by language, the one that suits an Accept-Language best, or NULL. */
+/* From an object of texts by language, the one that suits an Accept-Language best, or null. */
 const char *akis_translation(akis_value *translations, const char *languages);

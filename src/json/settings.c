@@ -59,9 +59,9 @@ int akis_settings_fill(const akis_settings *settings, akis_doc *doc, akis_doc **
         *filled = akis_doc_ref(doc);
         return AW_OK;
     }
-    aw_buf out = {0};
+    aw_buf out = {};
     filling job = {settings, err, AW_OK};
-    akis_put_changed(&out, NULL, akis_doc_root(doc), fill_string, &job);
+    akis_put_changed(&out, nullptr, akis_doc_root(doc), fill_string, &job);
     if (job.rc == AW_OK)
         *filled = akis_doc_take(&out);
     aw_buf_free(&out);

@@ -3,7 +3,7 @@
 #include "base/aside.h"
 #include "json/block.h"
 
-/* These take the first byte of a value, and give the one after its last, or NULL. */
+/* These take the first byte of a value, and give the one after its last, or null. */
 
 static inline const char *skip_string(const char *at, const char *end)
 {
@@ -19,7 +19,7 @@ static inline const char *skip_string(const char *at, const char *end)
         if (*at == '"')
             return at + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *skip_word(const char *at, const char *end)
@@ -63,7 +63,7 @@ static unsigned quoted_bits(akis_block block, carry *over)
 
 static const char *skip_container(const char *at, const char *end, int64_t levels)
 {
-    carry over = {0};
+    carry over = {};
     for (int64_t depth = 0; at < end; at += AKIS_BLOCK_BYTES) {
         akis_block block = akis_block_at(at, end);
         akis_block braces = block | ('{' - '['); /* Brackets become braces. */
@@ -73,21 +73,21 @@ static const char *skip_container(const char *at, const char *end, int64_t level
             int place = __builtin_ctz(found);
             depth += opening >> place & 1 ? 1 : -1;
             if (depth == 0 || depth > levels)
-                return depth ? NULL : at + place + 1;
+                return depth ? nullptr : at + place + 1;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static inline aw_str span_within(aw_str text, int64_t levels)
 {
     if (!text.size)
-        return (aw_str){0};
+        return (aw_str){};
     const char *at = text.data, *end = at + text.size;
     const char *after = *at == '"'                 ? skip_string(at, end)
                         : *at == '{' || *at == '[' ? skip_container(at, end, levels)
                                                    : skip_word(at + 1, end);
-    return after ? (aw_str){at, (size_t)(after - at)} : (aw_str){0};
+    return after ? (aw_str){at, (size_t)(after - at)} : (aw_str){};
 }
 
 aw_str akis_span_within(aw_str text, int64_t levels)
@@ -125,7 +125,7 @@ aw_str akis_span_seek(aw_str object, aw_str name)
             return rest;
         akis_span_take(&rest);
     }
-    return (aw_str){0};
+    return (aw_str){};
 }
 
 aw_str akis_span_seek_item(aw_str array, int64_t index)
@@ -134,7 +134,7 @@ aw_str akis_span_seek_item(aw_str array, int64_t index)
         if (index-- == 0)
             return rest;
     }
-    return (aw_str){0};
+    return (aw_str){};
 }
 
 size_t akis_span_count_items(aw_str array)
@@ -148,13 +148,13 @@ size_t akis_span_count_items(aw_str array)
 aw_str akis_span_get_loosely(aw_str object, const char *name)
 {
     if (!akis_span_is_object(object))
-        return (aw_str){0};
+        return (aw_str){};
     for (aw_str rest = akis_span_enter(object), other; akis_span_next_name(&rest, &other);) {
         aw_str value = akis_span_take(&rest);
         if (aw_str_is(akis_span_unquoted(other), name) && !akis_span_is_null(value))
             return value;
     }
-    return (aw_str){0};
+    return (aw_str){};
 }
 
 akis_doc *akis_doc_member(akis_doc *doc, const char *name)

@@ -72,5 +72,5 @@ size_t akis_span_count_items(aw_str array);
 /* As akis_get_loosely. */
 aw_str akis_span_get_loosely(aw_str object, const char *name);
 
-/* A copy of such a member of a document, or NULL. May suspend. */
+/* A copy of such a member of a document, or null. May suspend. */
 akis_doc *akis_doc_member(akis_doc *doc, const char *name);

@@ -44,7 +44,7 @@ static bool carry(figure *f)
 
 static figure total_of(const akis_sum *sum)
 {
-    figure f = {0};
+    figure f = {};
     memcpy(f.digits + MEAN_PLACES, sum->columns, sizeof sum->columns);
     f.negative = !carry(&f);
     for (size_t i = 0; f.negative && i < WIDTH; i++)
@@ -79,7 +79,7 @@ static void put_quotient(aw_buf *out, const char *name, const akis_sum *sum, int
     figure f = total_of(sum);
     divide(&f, divisor);
 
-    aw_buf text = {0}, key = {0};
+    aw_buf text = {}, key = {};
     aw_buf_add_char(&text, f.negative ? '-' : '0');
     for (size_t i = WIDTH; i-- > 0;) {
         aw_buf_add_char(&text, (char)('0' + f.digits[i]));

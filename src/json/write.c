@@ -7,7 +7,6 @@
 #include "json/block.h"
 #include "json/members.h"
 
-#include <stdalign.h>
 #include <stdio.h>
 
 /* So that the few members after a large one do not make the buffer double. */
@@ -153,7 +152,7 @@ void akis_put_named_int(aw_buf *out, aw_str name, int64_t integer)
 
 void akis_put_name(aw_buf *out, aw_str name)
 {
-    akis_put_str(out, NULL, name);
+    akis_put_str(out, nullptr, name);
     aw_buf_add_char(out, ':');
 }
 
@@ -172,14 +171,14 @@ void akis_put_time(aw_buf *out, const char *name, int64_t instant_ms)
 
 akis_number_chars akis_number_text(double number)
 {
-    akis_number_chars text = {0};
-    yyjson_val value = {0};
+    akis_number_chars text = {};
+    yyjson_val value = {};
     yyjson_set_real(&value, number);
     alignas(max_align_t) char memory[256];
     yyjson_alc pool;
     yyjson_alc_pool_init(&pool, memory, sizeof memory);
     size_t size = 0;
-    const char *written = yyjson_val_write_opts(&value, 0, &pool, &size, NULL);
+    const char *written = yyjson_val_write_opts(&value, 0, &pool, &size, nullptr);
     if (written && size < sizeof text.chars)
         memcpy(text.chars, written, size);
     return text;
@@ -235,17 +234,17 @@ static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *t
 
 static void put_members(aw_buf *out, akis_value *object, filter *through)
 {
-    akis_members last = {0};
+    akis_members last = {};
     if (through->drops_twins)
         last = akis_members_of(object, SIZE_MAX);
     AKIS_JSON_EACH_MEMBER(name, member, object) {
         if (through->drops_twins && akis_members_get(&last, name) != member)
             continue;
-        put_string_value(out, (aw_str){0}, name, through);
+        put_string_value(out, (aw_str){}, name, through);
         if (through->change && !aw_str_equal(aw_buf_str(&through->scratch), akis_value_str(name)))
             through->has_renamed = true;
         aw_buf_add_char(out, ':');
-        put_tree(out, NULL, member, through);
+        put_tree(out, nullptr, member, through);
     }
     if (through->drops_twins)
         akis_members_free(&last);
@@ -269,7 +268,7 @@ static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *t
     case YYJSON_TYPE_ARR:
         akis_begin_array(out, name);
         AKIS_JSON_EACH_ITEM(item, value) {
-            put_tree(out, NULL, item, through);
+            put_tree(out, nullptr, item, through);
         }
         akis_end_array(out);
         break;
@@ -285,7 +284,7 @@ static void put_tree(aw_buf *out, const char *name, akis_value *value, filter *t
 
 void akis_put_value(aw_buf *out, const char *name, akis_value *value)
 {
-    put_tree(out, name, value, &(filter){0});
+    put_tree(out, name, value, &(filter){});
 }
 
 void akis_put_distinct(aw_buf *out, const char *name, akis_value *value)
@@ -298,7 +297,7 @@ void akis_drop_twins(aw_buf *out, size_t start)
     akis_doc *doc = akis_doc_of((aw_str){out->data + start, out->size - start});
     if (akis_doc_root(doc)) {
         aw_buf_truncate(out, start);
-        akis_put_distinct(out, NULL, akis_doc_root(doc));
+        akis_put_distinct(out, nullptr, akis_doc_root(doc));
     }
     akis_doc_unref(doc);
 }
@@ -311,28 +310,27 @@ void akis_put_changed(aw_buf *out, const char *name, akis_value *value, akis_str
     make_room(out, aw_str_of(name), 0);
     size_t start = out->size;
     filter through = {.change = change, .arg = arg};
-    put_tree(out, NULL, value, &through);
+    put_tree(out, nullptr, value, &through);
     aw_buf_free(&through.scratch);
     if (through.has_renamed)
         akis_drop_twins(out, start);
 }
 
-static void redact(aw_buf *changed, aw_str text, void *arg)
+static void redact(aw_buf *changed, aw_str text, void *)
 {
-    (void)arg;
     akis_redact(changed, text);
 }
 
 void akis_put_redacted(aw_buf *out, const char *name, akis_value *value)
 {
-    akis_put_changed(out, name, value, akis_has_secrets() ? redact : NULL, NULL);
+    akis_put_changed(out, name, value, akis_has_secrets() ? redact : nullptr, nullptr);
 }
 
 void akis_put_redacted_string(aw_buf *out, const char *name, const char *text)
 {
     if (!text)
         return;
-    aw_buf safe = {0};
+    aw_buf safe = {};
     akis_redact(&safe, aw_str_of(text));
     akis_put_str(out, name, aw_buf_str(&safe));
     aw_buf_free(&safe);

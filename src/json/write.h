@@ -1,8 +1,8 @@
 /* Writes compact JSON straight into a buffer, so that documents can be spliced in without being
  * parsed. Commas see to themselves.
  *
- * `name` is the member's name, or NULL in an array, at the top, and after akis_put_name. A value
- * that is NULL or absent is left out, along with its name. */
+ * `name` is the member's name, or null in an array, at the top, and after akis_put_name. A value
+ * that is null or absent is left out, along with its name. */
 #pragma once
 
 #include "base/id.h"
@@ -75,7 +75,7 @@ akis_number_chars akis_number_text(double number);
 void akis_put_id(aw_buf *out, const char *name, const akis_id *id);
 void akis_put_time(aw_buf *out, const char *name, int64_t instant_ms); /* Zero is absent. */
 void akis_put_doc(aw_buf *out, const char *name, const akis_doc *doc);
-void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc); /* NULL is {}. */
+void akis_put_doc_or_empty(aw_buf *out, const char *name, const akis_doc *doc); /* null is {}. */
 void akis_put_value(aw_buf *out, const char *name, akis_value *value);
 
 /* A document has no name twice in an object: see span.h. Names that were changed on their way may

@@ -36,7 +36,7 @@ akis_aliases akis_build_aliases(akis_builder *b, akis_node list)
 
 const char *akis_choose_label(akis_value *labels, const char *accepted)
 {
-    const char *chosen = NULL;
+    const char *chosen = nullptr;
     int best = -1;
     AKIS_JSON_EACH_ITEM(label, labels) {
         int fit = akis_language_fit(aw_str_of(accepted),
@@ -59,5 +59,5 @@ const char *akis_choose_alias(akis_aliases aliases, const akis_occasion *occasio
         return akis_choose_label(alias->labels, akis_get_string(headers, "accept-language"))
                    ?: alias->name;
     }
-    return NULL;
+    return nullptr;
 }

@@ -61,7 +61,7 @@ akis_ruling akis_boundaries_rule(const akis_boundary *task, const akis_boundary 
                                      rule->logs};
         }
     }
-    return (akis_ruling){0};
+    return (akis_ruling){};
 }
 
 int64_t akis_backoff_ms(const akis_retry_policy *policy, int64_t retries, double chance)

@@ -40,7 +40,7 @@ typedef struct akis_boundary {
     size_t count;
 } akis_boundary;
 
-/* build_boundary.c. Each gives NULL if the node is absent. Only the first's rules take transitions.
+/* build_boundary.c. Each gives null if the node is absent. Only the first's rules take transitions.
  */
 const akis_boundary *akis_build_boundary(akis_builder *b, akis_node node);
 const akis_boundary *akis_build_item_boundary(akis_builder *b, akis_node node);
@@ -53,7 +53,7 @@ void akis_add_timeout_routes(akis_builder *b);
 /* The error type of a call that goes at most once, and may or may not have had its effect. */
 #define AKIS_UNKNOWN_TYPE "OutcomeUnknown"
 
-/* What a rule is matched against. Any of it may be NULL or zero. */
+/* What a rule is matched against. Any of it may be null or zero. */
 typedef struct akis_failure {
     const char *code, *type;
     int64_t status;
@@ -62,14 +62,14 @@ typedef struct akis_failure {
 } akis_failure;
 
 typedef struct akis_ruling {
-    const char *level; /* "Task", "State" or "Global". NULL if no rule matches, which aborts. */
+    const char *level; /* "Task", "State" or "Global". null if no rule matches, which aborts. */
     akis_action action;
-    const char *transition; /* Its key, or NULL. */
+    const char *transition; /* Its key, or null. */
     const akis_retry_policy *retry;
     bool logs;
 } akis_ruling;
 
-/* Any boundary may be NULL. */
+/* Any boundary may be null. */
 akis_ruling akis_boundaries_rule(const akis_boundary *task, const akis_boundary *state,
                                  const akis_boundary *global, const akis_failure *failure,
                                  bool may_retry);

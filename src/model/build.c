@@ -8,17 +8,17 @@ static const akis_long_poll *build_long_poll(akis_builder *b, akis_node interact
     akis_check_members(interaction, "longPoll", "");
     akis_node node = akis_member(interaction, "longPoll");
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
 
     akis_check_members(node, "terminate fallbackTimeoutSeconds roles rule", "");
     akis_node fallback = akis_member(node, "fallbackTimeoutSeconds");
     akis_long_poll *poll = akis_builder_alloc(b, 1, sizeof *poll);
     poll->terminate = akis_node_bool(akis_member(node, "terminate"));
-    poll->sets_window = fallback.value != NULL;
+    poll->sets_window = fallback.value != nullptr;
     poll->fallback_seconds = akis_node_int(fallback, 1, INT32_MAX, DEFAULT_FALLBACK_SECONDS);
     poll->rule = akis_build_rule(b, akis_member(node, "rule"));
     poll->roles = akis_build_grants(b, akis_member(node, "roles"));
-    b->workflow->guards_by_data |= poll->rule != NULL;
+    b->workflow->guards_by_data |= poll->rule != nullptr;
     if (poll->rule && poll->roles.count)
         akis_fault(node, "may have roles or a rule, but not both");
     return poll;
@@ -57,7 +57,7 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
     state->on_entries = akis_build_tasks(b, akis_member(node, "onEntries"));
     state->on_exits = akis_build_tasks(b, akis_member(node, "onExits"));
     state->long_poll = build_long_poll(b, akis_member(node, "interaction"));
-    state->subflow = state->type == AKIS_SUBFLOW ? akis_build_subflow(b, node) : NULL;
+    state->subflow = state->type == AKIS_SUBFLOW ? akis_build_subflow(b, node) : nullptr;
     b->workflow->may_wait_for_people |= state->subtype == AKIS_SUBTYPE_HUMAN || state->subflow;
     state->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
     state->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
@@ -130,7 +130,7 @@ static void build_access(akis_builder *b, akis_node node)
     workflow->master = akis_build_shape(b, schema);
     if (workflow->master)
         workflow->field_rules = akis_build_field_rules(b, schema, workflow->master->source);
-    workflow->inherits_readers = akis_member(node, AKIS_INHERITS_READERS).value != NULL;
+    workflow->inherits_readers = akis_member(node, AKIS_INHERITS_READERS).value != nullptr;
     workflow->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
 }
 
@@ -151,7 +151,7 @@ static void build_workflow(akis_builder *b, akis_node node)
     build_states(b, akis_required(node, "states"));
     build_specials(b, node);
     build_access(b, node);
-    workflow->shared = akis_build_transitions(b, akis_member(node, "sharedTransitions"), NULL);
+    workflow->shared = akis_build_transitions(b, akis_member(node, "sharedTransitions"), nullptr);
     workflow->output = akis_build_script(b, akis_member(node, "output"), AKIS_OUTPUT_HANDLER);
     workflow->event = akis_build_event(b, akis_member(node, "event"));
     workflow->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
@@ -161,7 +161,7 @@ static void build_workflow(akis_builder *b, akis_node node)
 
     akis_add_timeout_routes(b);
     for (const akis_node *name = b->expected; name < b->expected + b->expected_count; name++) {
-        if (!akis_any_transition(workflow, NULL, yyjson_get_str(name->value)))
+        if (!akis_any_transition(workflow, nullptr, yyjson_get_str(name->value)))
             akis_fault(*name, "there is no transition \"%s\"", yyjson_get_str(name->value));
     }
     if (workflow->forgets && !b->reader.faults)
@@ -177,7 +177,7 @@ static void build_component(akis_builder *b, akis_node top)
         build_workflow(b, attributes);
         break;
     case AKIS_TASKS:
-        akis_build_task(b, attributes, &(akis_entry){0});
+        akis_build_task(b, attributes, &(akis_entry){});
         break;
     case AKIS_SCHEMAS:
         akis_check_schema_component(b, attributes);
@@ -209,7 +209,7 @@ akis_workflow *akis_build(const akis_component *component, const akis_sources *s
         akis_builder_seal(&b);
     } else {
         akis_workflow_free(workflow);
-        workflow = NULL;
+        workflow = nullptr;
     }
     aw_arena_free(&b.reader.scratch);
     aw_map_free(&b.compiled);

@@ -16,11 +16,11 @@ typedef struct akis_sources {
 
     akis_scripts *scripts;
     akis_commons *commons;
-    const akis_settings *settings; /* To check placeholders against. NULL checks no config. */
+    const akis_settings *settings; /* To check placeholders against. null checks no config. */
 } akis_sources;
 
 /* Checks a component of any kind, and adds all that is wrong to `report`. Gives a workflow,
- * a function or an extension that can run, and NULL for all else. Never suspends. */
+ * a function or an extension that can run, and null for all else. Never suspends. */
 akis_workflow *akis_build(const akis_component *component, const akis_sources *sources,
                           akis_report *report);
 

@@ -26,7 +26,7 @@ static akis_filter build_filter(akis_builder *b, akis_node list)
         else
             akis_fault(items[i], "must be text that is not blank");
     }
-    return has_wildcard ? (akis_filter){0} : filter;
+    return has_wildcard ? (akis_filter){} : filter;
 }
 
 static double read_multiplier(akis_node policy)
@@ -141,7 +141,7 @@ static int compare_rules(const void *a, const void *b)
 static const akis_boundary *build(akis_builder *b, akis_node node, const char *unrouted)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_check_members(node, "onError onTimeout", "");
     size_t count;
     akis_node *items = akis_node_items(akis_member(node, "onError"), &count);
@@ -164,7 +164,8 @@ static const akis_boundary *build(akis_builder *b, akis_node node, const char *u
 
 const akis_boundary *akis_build_boundary(akis_builder *b, akis_node node)
 {
-    return build(b, node, b->component->kind == AKIS_FLOWS ? NULL : "a function or an extension");
+    return build(b, node,
+                 b->component->kind == AKIS_FLOWS ? nullptr : "a function or an extension");
 }
 
 const akis_boundary *akis_build_item_boundary(akis_builder *b, akis_node node)
@@ -181,12 +182,12 @@ void akis_add_timeout_routes(akis_builder *b)
 {
     static akis_availability nowhere;
     akis_transitions *shared = &b->workflow->shared;
-    akis_transition *grown = NULL;
+    akis_transition *grown = nullptr;
     for (const akis_node *name = b->expected; name < b->expected + b->expected_count; name++) {
         const char *key = yyjson_get_str(name->value);
         const akis_state *target = akis_workflow_state(b->workflow, key);
         if (!target || *key == '$' || !akis_ends_with(name->path, ".onTimeout.transition") ||
-            akis_any_transition(b->workflow, NULL, key))
+            akis_any_transition(b->workflow, nullptr, key))
             continue;
         if (!grown) {
             grown = akis_builder_alloc(b, shared->count + b->expected_count, sizeof *grown);

@@ -45,9 +45,9 @@ static const akis_field *close_set(joining *j)
             gather(j, beside->items[b]);
     }
     akis_parts set = j->set;
-    j->set = (akis_parts){0};
+    j->set = (akis_parts){};
     if (!set.count)
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < set.count; i++)
         j->gathered[set.items[i]->number] = false;
     qsort(set.items, set.count, sizeof(akis_part *), by_number);
@@ -69,7 +69,7 @@ static const akis_field *close_set(joining *j)
 static const akis_field *join_member(joining *j, akis_parts parts, aw_str name)
 {
     for (size_t i = 0; i < parts.count; i++) {
-        akis_part *member = name.data ? aw_map_get(&parts.items[i]->members, name) : NULL;
+        akis_part *member = name.data ? aw_map_get(&parts.items[i]->members, name) : nullptr;
         gather(j, member ?: parts.items[i]->others);
     }
     return close_set(j);
@@ -82,7 +82,7 @@ static void join_members(joining *j, akis_field *field, akis_parts parts)
     for (size_t i = 0; i < parts.count; i++)
         most += parts.items[i]->members.count;
     akis_named_field *members = aw_arena_alloc(j->arena, most * sizeof *members);
-    field->others = join_member(j, parts, (aw_str){0});
+    field->others = join_member(j, parts, (aw_str){});
     for (size_t i = 0; i < parts.count; i++) {
         size_t cursor = 0;
         for (const akis_part *member;
@@ -141,7 +141,7 @@ const akis_field_rules *akis_build_field_rules(akis_builder *b, akis_node node, 
 {
     node.value = schema;
     akis_parts all = akis_parts_read(b, node);
-    akis_field_rules *rules = NULL;
+    akis_field_rules *rules = nullptr;
     if (all.items[0]->matters) {
         rules = akis_builder_alloc(b, 1, sizeof *rules);
         *rules = join(all, &b->workflow->arena);

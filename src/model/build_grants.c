@@ -30,7 +30,7 @@ static bool read_segment(akis_builder *b, aw_str segment, akis_term *term)
         if (part.size < 2 || part.data[--part.size] != ']' || term->step_count == MAX_STEPS ||
             (!aw_str_is(part, "*") && !aw_str_to_int(part, &index)))
             return false;
-        term->steps[term->step_count++] = (akis_path_step){NULL, index};
+        term->steps[term->step_count++] = (akis_path_step){nullptr, index};
     }
     return true;
 }
@@ -129,7 +129,7 @@ static akis_grant read_grant(akis_builder *b, akis_node node)
     akis_node role = akis_member(node, "role"), all = akis_member(node, "allOf"),
               any = akis_member(node, "anyOf");
     akis_grant grant = {
-        .needs_all = all.value != NULL,
+        .needs_all = all.value != nullptr,
         .denies = akis_node_word(akis_required(node, "grant"), "allow deny", DENY) == DENY};
     if (!!role.value + !!all.value + !!any.value != 1) {
         akis_fault(node, "must have exactly one of role, allOf and anyOf");

@@ -46,7 +46,7 @@ static bool has_same_imports(akis_builder *b, const script *s)
 {
     for (const imported_file *file = s->imports; file < s->imports + s->import_count; file++) {
         aw_str text;
-        if (akis_builder_read(b, file->path, &text, &(aw_error){0}) != AW_OK)
+        if (akis_builder_read(b, file->path, &text, &(aw_error){}) != AW_OK)
             return false;
         akis_id digest = AKIS_DIGEST(text);
         if (akis_id_compare(&digest, &file->digest) != 0)
@@ -127,14 +127,14 @@ static akis_program *compile_code(akis_builder *b, akis_node descriptor, akis_no
     int how = akis_node_enum(encoding, "B64 NAT REF", B64);
     if (how == REF) {
         akis_fault(encoding, "references to sys-mappings (REF) are not supported");
-        return NULL;
+        return nullptr;
     }
     if (!akis_node_string(code))
-        return NULL;
+        return nullptr;
 
     aw_str text = akis_value_str(code.value);
-    aw_buf decoded = {0};
-    akis_program *program = NULL;
+    aw_buf decoded = {};
+    akis_program *program = nullptr;
     if (how == B64 && !akis_base64_decode(text, &decoded))
         akis_fault(code, "is not Base64; for plain text add \"encoding\": \"NAT\"");
     else
@@ -149,13 +149,13 @@ static akis_program *build_descriptor(akis_builder *b, akis_node node)
     enum { LOCAL, GLOBAL };
     akis_check_members(node, "location code encoding type", "scripts");
     if (akis_node_word(akis_member(node, "type"), "L G", LOCAL) == GLOBAL)
-        return NULL;
+        return nullptr;
 
     const char *location = akis_node_string(akis_member(node, "location")) ?: "";
     akis_node code = akis_member(node, "code");
     bool has_code = code.value && (!yyjson_is_str(code.value) ||
                                    aw_str_trim(akis_value_str(code.value)).size > 0);
-    akis_program *program = NULL;
+    akis_program *program = nullptr;
     if (!code.value && !akis_member(node, "location").value)
         akis_fault(node, "must have \"code\" or a \"location\"");
     else if (akis_ends_with(location, ".csx") || akis_ends_with(location, ".cs"))
@@ -173,7 +173,7 @@ static akis_program *build_descriptor(akis_builder *b, akis_node node)
 
 akis_program *akis_build_any_script(akis_builder *b, akis_node node)
 {
-    akis_program *program = NULL;
+    akis_program *program = nullptr;
     if (akis_is_script_path(node))
         compile_file(b, node, yyjson_get_str(node.value), false, &program);
     else if (yyjson_is_obj(node.value))
@@ -199,7 +199,7 @@ akis_program *akis_build_rule(akis_builder *b, akis_node node)
                        (akis_source){.text = akis_value_str(node.value), .is_expression = true});
     if (node.value && !yyjson_is_str(node.value) && !yyjson_is_obj(node.value)) {
         akis_fault(node, "must be a JavaScript expression in a string, or a script");
-        return NULL;
+        return nullptr;
     }
     size_t faults = b->reader.faults;
     akis_program *program = akis_build_script(b, node, AKIS_HANDLER);
@@ -211,7 +211,7 @@ akis_program *akis_build_rule(akis_builder *b, akis_node node)
 akis_program *akis_build_event(akis_builder *b, akis_node node)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_check_members(node, "mapping", "");
     return akis_build_script(b, akis_required(node, "mapping"), AKIS_HANDLER);
 }

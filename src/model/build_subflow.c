@@ -46,7 +46,7 @@ static void check_overrides(akis_builder *b, akis_node node)
     akis_check_members(node, "timeout transitions states views", "");
     if (akis_node_is_object(timeout)) {
         akis_node_string(akis_required(timeout, "target"));
-        akis_build_deadline(b, timeout, &(akis_transition){0});
+        akis_build_deadline(b, timeout, &(akis_transition){});
     }
     each_member(b, akis_member(node, "transitions"), check_transition);
     each_member(b, akis_member(node, "states"), check_state);
@@ -57,7 +57,7 @@ const akis_subflow *akis_build_subflow(akis_builder *b, akis_node state)
 {
     akis_node node = akis_required(state, "subFlow");
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_check_members(node, "type process mapping overrides viewOverrides", "");
     akis_node type = akis_member(node, "type"), mapping = akis_member(node, "mapping");
     akis_node overrides = akis_member(node, "overrides"),

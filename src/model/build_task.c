@@ -25,8 +25,8 @@ static akis_doc *tidy_config(const akis_builder *b, const akis_entry *entry, aki
     bool is_cache = entry->type == &akis_cache_aside_task;
     bool has_connection = akis_word_index(entry->type->members, AW_STR("connection")) >= 0 &&
                           akis_member(config, "connection").value;
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     aw_str rest = aw_str_of(entry->type->members), member;
     while (aw_str_next(&rest, ' ', &member) && member.size) {
         char *name = aw_str_dup(member);
@@ -56,7 +56,7 @@ static akis_doc *tidy_config(const akis_builder *b, const akis_entry *entry, aki
 
 static void check_config(akis_builder *b, akis_node config, const akis_entry *entry)
 {
-    akis_doc *filled = NULL;
+    akis_doc *filled = nullptr;
     aw_error err;
     if (!b->sources->settings || !entry->type->check)
         return;
@@ -95,7 +95,7 @@ static void build_parts(akis_builder *b, akis_node config, akis_entry *entry)
     }
 }
 
-/* These rules also keep a task from containing itself. NULL after a fault. */
+/* These rules also keep a task from containing itself. null after a fault. */
 static const akis_task_type *read_type(akis_node node, const akis_task_type *outer)
 {
     const akis_task_type *type = akis_task_type_find(akis_value_text(node.value));
@@ -111,7 +111,7 @@ static const akis_task_type *read_type(akis_node node, const akis_task_type *out
     } else {
         return type;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void build_in_place(akis_builder *b, akis_node task, const akis_task_type *outer,
@@ -141,7 +141,7 @@ static void build_reference(akis_builder *b, akis_node reference, const akis_tas
         return;
 
     /* The task's own findings are given where it is loaded, and its paths start from there. */
-    akis_report report = {0};
+    akis_report report = {};
     akis_reader reader = {.report = &report, .file = task->file};
     b->component = task;
     build_in_place(b, akis_member(akis_node_top(&reader, task->doc), "attributes"), outer, entry);
@@ -169,10 +169,10 @@ static void build_used(akis_builder *b, akis_node task, const akis_task_type *ou
 
 void akis_build_task(akis_builder *b, akis_node task, akis_entry *entry)
 {
-    build_in_place(b, task, NULL, entry);
+    build_in_place(b, task, nullptr, entry);
 }
 
 void akis_build_used_task(akis_builder *b, akis_node task, akis_entry *entry)
 {
-    build_used(b, task, NULL, entry);
+    build_used(b, task, nullptr, entry);
 }

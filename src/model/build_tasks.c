@@ -49,7 +49,7 @@ static void check_complete(akis_node task, const akis_entry *entry, const akis_p
     for (; entry; entry = entry->inner) {
         akis_value *config = akis_doc_root(entry->config);
         bool is_implied = entry->key_script || akis_get(config, "connection");
-        const char *required = is_implied ? NULL : entry->type->required;
+        const char *required = is_implied ? nullptr : entry->type->required;
         if (required && !yyjson_get_len(akis_get(config, required)))
             akis_fault(task, "has no %s, and no %.*s to set one", required,
                        AW_STR_ARG(akis_word_at(AKIS_HANDLERS, shaper)));
@@ -58,7 +58,7 @@ static void check_complete(akis_node task, const akis_entry *entry, const akis_p
 
 static void check_fan_out(akis_node task, const akis_entry *entry)
 {
-    bool has_path = akis_get(akis_doc_root(entry->config), "itemsPath") != NULL;
+    bool has_path = akis_get(akis_doc_root(entry->config), "itemsPath") != nullptr;
     if (has_path == akis_exports(entry->mapping, AKIS_ITEM_SELECTOR))
         akis_fault(task, "needs exactly one of itemsPath and a mapping that exports itemSelector");
     if (!akis_entry_calls(entry->inner) &&
@@ -187,7 +187,7 @@ akis_task_list akis_build_tasks(akis_builder *b, akis_node list)
     aw_arena *scratch = &b->reader.scratch;
     akis_entry *written = aw_arena_alloc(scratch, count * sizeof *written);
     akis_entry **sorted = aw_arena_alloc(scratch, count * sizeof(akis_entry *));
-    aw_map slots = {0};
+    aw_map slots = {};
     for (size_t i = 0; i < count; i++) {
         akis_entry *entry = sorted[i] = &written[i];
         entry->order = (int64_t)i + 1;
@@ -215,7 +215,7 @@ akis_task_list akis_build_tasks(akis_builder *b, akis_node list)
 akis_task_list akis_build_lone_task(akis_builder *b, akis_node entry)
 {
     if (!akis_node_is_object(entry))
-        return (akis_task_list){0};
+        return (akis_task_list){};
     akis_task_list list = {akis_builder_alloc(b, 1, sizeof(akis_entry)), 1};
     build_entry(b, entry, false, list.entries);
     return list;

@@ -7,7 +7,7 @@ enum { DEFAULT_PRIORITY = 100, DEFAULT_LEASE_SECONDS = 300 };
 static const akis_state *find_state(akis_builder *b, akis_node node)
 {
     const char *key = akis_node_string(node);
-    const akis_state *state = key ? akis_workflow_state(b->workflow, key) : NULL;
+    const akis_state *state = key ? akis_workflow_state(b->workflow, key) : nullptr;
     if (key && (!state || *key == '$'))
         akis_fault(node, "there is no state \"%s\"", key);
     return state;
@@ -34,7 +34,7 @@ static void build_availability(akis_builder *b, akis_node list, akis_transition 
         akis_fault(list, "is only for shared transitions, cancel, exit and updateData");
         return;
     }
-    aw_map seen = {0};
+    aw_map seen = {};
     transition->available_in = akis_builder_alloc(b, count, sizeof(akis_availability));
     for (size_t i = 0; i < count; i++) {
         akis_check_members(items[i], "state roles", "");
@@ -101,7 +101,7 @@ static void build_priority(akis_node node, akis_transition *transition)
     else if (transition->trigger != AKIS_AUTOMATIC)
         akis_fault(kind, "the default transition must be automatic");
     transition->priority = LAST_PRIORITY;
-    transition->rule = NULL;
+    transition->rule = nullptr;
 }
 
 static void build_common(akis_builder *b, akis_node node, akis_transition *transition)
@@ -122,7 +122,7 @@ static void build_common(akis_builder *b, akis_node node, akis_transition *trans
 static const akis_resource_lock *build_lock(akis_builder *b, akis_node node)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_check_members(node, "keyExpression action ttlSeconds onConflict", "");
     akis_resource_lock *lock = akis_builder_alloc(b, 1, sizeof *lock);
     akis_node name = akis_required(node, "keyExpression");
@@ -199,7 +199,7 @@ const akis_transition *akis_build_special(akis_builder *b, akis_node node,
                                           akis_transition_kind kind)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_transition *transition = akis_builder_alloc(b, 1, sizeof *transition);
     transition->kind = kind;
     (kind == AKIS_TIMEOUT ? build_timeout : build_transition)(b, node, transition);
@@ -211,7 +211,7 @@ akis_transitions akis_build_transitions(akis_builder *b, akis_node list, const a
     size_t count;
     akis_node *nodes = akis_node_items(list, &count);
     akis_transitions built = {akis_builder_alloc(b, count, sizeof(akis_transition)), 0};
-    aw_map keys = {0};
+    aw_map keys = {};
     for (size_t i = 0; i < count; i++) {
         if (!akis_node_is_object(nodes[i]))
             continue;

@@ -41,7 +41,7 @@ const akis_component *akis_build_reference(akis_builder *b, akis_node node,
 {
     static const char nouns[] = "workflow task schema view mapping function extension";
     akis_reference reference = akis_read_reference(b, node, kind);
-    const akis_component *found = reference.key ? akis_builder_find(b, kind, &reference) : NULL;
+    const akis_component *found = reference.key ? akis_builder_find(b, kind, &reference) : nullptr;
     if (found)
         akis_builder_keep(b, akis_doc_ref(found->doc));
     else if (reference.key)

@@ -25,10 +25,10 @@ const akis_component *akis_builder_find(akis_builder *b, akis_component_kind kin
                                         const akis_reference *reference);
 void akis_builder_seal(akis_builder *b);
 
-/* builder.c. A reference is an object, or just a key. Its `key` is NULL after a fault. */
+/* builder.c. A reference is an object, or just a key. Its `key` is null after a fault. */
 akis_reference akis_read_reference(akis_builder *b, akis_node node, akis_component_kind kind);
 
-/* Reads a reference and resolves it. NULL, with a finding, if it cannot. The component's document
+/* Reads a reference and resolves it. null, with a finding, if it cannot. The component's document
  * lives as long as the workflow. */
 const akis_component *akis_build_reference(akis_builder *b, akis_node node,
                                            akis_component_kind kind);
@@ -45,7 +45,7 @@ void akis_builder_own(akis_builder *b, void (*release)(void *thing), void *thing
 /* Makes the workflow the owner of a reference to `doc`. */
 akis_doc *akis_builder_keep(akis_builder *b, akis_doc *doc);
 
-/* build_script.c. Each gives NULL where there is no script. */
+/* build_script.c. Each gives null where there is no script. */
 akis_program *akis_build_script(akis_builder *b, akis_node node, akis_handler needed);
 akis_program *akis_build_rule(akis_builder *b, akis_node node);
 akis_program *akis_build_any_script(akis_builder *b, akis_node node); /* Whatever it exports. */
@@ -59,7 +59,7 @@ const akis_subflow *akis_build_subflow(akis_builder *b, akis_node state);
 void akis_check_forgetful(akis_builder *b, akis_node attributes);
 
 /* build_transitions.c. The states must be known by then. */
-/* `source` is the state that declares them, or NULL for the shared ones. */
+/* `source` is the state that declares them, or null for the shared ones. */
 akis_transitions akis_build_transitions(akis_builder *b, akis_node list, const akis_state *source);
 void akis_build_deadline(akis_builder *b, akis_node node, akis_transition *timeout);
 akis_execution akis_read_execution(akis_node owner, akis_execution otherwise);

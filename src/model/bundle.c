@@ -21,7 +21,7 @@ int akis_builder_read(akis_builder *b, const char *path, aw_str *text, aw_error 
     int rc = b->sources->read(b->sources->arg, path, text, err);
     if (rc == AW_OK && first_time(b, "file", path)) {
         akis_put_name(&b->files, aw_str_of(path));
-        akis_put_str(&b->files, NULL, *text);
+        akis_put_str(&b->files, nullptr, *text);
     }
     return rc;
 }
@@ -39,7 +39,7 @@ const akis_component *akis_builder_find(akis_builder *b, akis_component_kind kin
     char *name = name_reference(kind, reference);
     if (found && first_time(b, "component", name)) {
         akis_put_name(&b->components, aw_str_of(name));
-        akis_begin_object(&b->components, NULL);
+        akis_begin_object(&b->components, nullptr);
         akis_put_string(&b->components, "path", found->path);
         akis_put_doc(&b->components, "definition", found->doc);
         akis_end_object(&b->components);
@@ -57,8 +57,8 @@ static void put_members(aw_buf *out, const char *name, const aw_buf *members)
 
 void akis_builder_seal(akis_builder *b)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "path", b->component->path);
     akis_put_doc(&out, "definition", b->component->doc);
     put_members(&out, "files", &b->files);
@@ -80,7 +80,7 @@ static const akis_component *unpack(unpacker *u, akis_value *packed)
 {
     const char *path = akis_get_string(packed, "path");
     akis_doc *doc = akis_doc_of_value(akis_get(packed, "definition"));
-    akis_component *component = doc ? akis_component_new(doc, path, path, &u->report) : NULL;
+    akis_component *component = doc ? akis_component_new(doc, path, path, &u->report) : nullptr;
     akis_doc_unref(doc);
     return *AW_PUSH(u->components, u->count) = component;
 }
@@ -105,9 +105,9 @@ int akis_rebuild(akis_doc *bundle, akis_scripts *scripts, akis_commons *commons,
                  akis_workflow **workflow, aw_error *err)
 {
     unpacker u = {.bundle = akis_doc_root(bundle)};
-    akis_sources sources = {read_bundled, find_bundled, &u, scripts, commons, NULL};
+    akis_sources sources = {read_bundled, find_bundled, &u, scripts, commons, nullptr};
     const akis_component *component = unpack(&u, u.bundle);
-    akis_workflow *built = component ? akis_build(component, &sources, &u.report) : NULL;
+    akis_workflow *built = component ? akis_build(component, &sources, &u.report) : nullptr;
 
     aw_error cause = {.message = "it is not a workflow"};
     akis_report_verdict(&u.report, AKIS_UNRESOLVED, &cause);

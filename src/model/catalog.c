@@ -93,14 +93,14 @@ akis_family *akis_first_family(const akis_catalog *catalog, akis_component_kind 
                                const char *domain)
 {
     const domain_shelves *shelves = aw_map_get(&catalog->domains, aw_str_of(domain));
-    return shelves ? shelves->first[kind] : NULL;
+    return shelves ? shelves->first[kind] : nullptr;
 }
 
 akis_listing *akis_best_listing(const akis_catalog *catalog, akis_component_kind kind,
                                 const akis_reference *to)
 {
     const akis_family *versions = find_family(catalog, kind, to->domain, to->key);
-    akis_listing *at = versions ? versions->highest : NULL;
+    akis_listing *at = versions ? versions->highest : nullptr;
     while (at && !akis_version_matches(at->component->version, to->version))
         at = at->lower;
     return at;
@@ -110,11 +110,11 @@ const akis_component *akis_find_twin(const akis_catalog *catalog, const akis_com
 {
     const akis_family *versions =
         find_family(catalog, component->kind, component->domain, component->key);
-    const akis_listing *at = versions ? versions->highest : NULL;
+    const akis_listing *at = versions ? versions->highest : nullptr;
     while (at && akis_version_compare(at->component->version, component->version) > 0)
         at = at->lower;
     bool same = at && akis_version_compare(at->component->version, component->version) == 0;
-    return same ? at->component : NULL;
+    return same ? at->component : nullptr;
 }
 
 static void add(void *arg, akis_project *project, akis_component *component)
@@ -142,7 +142,7 @@ static void add(void *arg, akis_project *project, akis_component *component)
 
 int akis_catalog_add_folder(akis_catalog *catalog, const char *folder, aw_error *err)
 {
-    akis_report report = {0};
+    akis_report report = {};
     akis_project **project = AW_PUSH(catalog->projects, catalog->project_count);
     int rc = akis_project_open(folder, catalog->limits, add, catalog, &report, project, err);
     akis_report_log(&report, AKIS_FAULT);
@@ -153,7 +153,7 @@ int akis_catalog_add_folder(akis_catalog *catalog, const char *folder, aw_error 
 void akis_catalog_add_published(akis_catalog *catalog, akis_component *component)
 {
     aw_semaphore_acquire_shielded(&catalog->building);
-    add(catalog, NULL, component);
+    add(catalog, nullptr, component);
     aw_semaphore_release(&catalog->building);
 }
 
@@ -213,7 +213,7 @@ void akis_catalog_list_all(const akis_catalog *catalog, akis_component_kind kind
 {
     size_t cursor = 0;
     for (const domain_shelves *domain; (domain = aw_map_next(&catalog->domains, &cursor));)
-        akis_catalog_list(catalog, kind, domain->name, NULL, found);
+        akis_catalog_list(catalog, kind, domain->name, nullptr, found);
 }
 
 void akis_catalog_remember(akis_catalog *catalog, const char *domain, const char *key)

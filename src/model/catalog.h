@@ -53,7 +53,7 @@ typedef struct akis_workflows {
     size_t count;
 } akis_workflows;
 
-/* Adds every version of `key`, highest first; or for NULL the highest of each key. */
+/* Adds every version of `key`, highest first; or for null the highest of each key. */
 void akis_catalog_list(const akis_catalog *catalog, akis_component_kind kind, const char *domain,
                        const char *key, akis_components *found);
 
@@ -80,7 +80,7 @@ int akis_catalog_hosts(const akis_catalog *catalog, const char *domain, aw_error
 int akis_catalog_knows(const akis_catalog *catalog, const char *domain, const char *key,
                        aw_error *err);
 
-/* The domain that was seen first, or NULL. */
+/* The domain that was seen first, or null. */
 const char *akis_catalog_first_domain(const akis_catalog *catalog);
 
 const akis_workflow *akis_catalog_revision(const akis_catalog *catalog, const akis_id *revision);

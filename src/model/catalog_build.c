@@ -18,7 +18,7 @@ static const akis_component *look_up(const akis_catalog *catalog, akis_component
                                      const akis_reference *to)
 {
     const akis_listing *best = akis_best_listing(catalog, kind, to);
-    return best ? best->component : NULL;
+    return best ? best->component : nullptr;
 }
 
 static const akis_component *find_component(void *arg, akis_component_kind kind,
@@ -40,9 +40,9 @@ void akis_listing_clear(akis_listing *at)
     }
     free(at->needs);
     free(at->refusal);
-    at->needs = NULL;
+    at->needs = nullptr;
     at->need_count = 0;
-    at->refusal = NULL;
+    at->refusal = nullptr;
 }
 
 /* The caller holds `building`. */
@@ -72,10 +72,10 @@ static const akis_workflow *keep(akis_catalog *catalog, akis_workflow *workflow)
 /* The caller holds `building`. */
 static void refresh(akis_listing *at, bool logged)
 {
-    akis_report report = {0};
+    akis_report report = {};
     akis_listing_clear(at);
     akis_workflow *built = build(at, &report);
-    at->workflow = built ? keep(at->catalog, built) : NULL;
+    at->workflow = built ? keep(at->catalog, built) : nullptr;
     at->checked_at = at->catalog->additions;
     if (akis_report_count(&report, AKIS_UNRESOLVED)) {
         at->refusal = aw_alloc(sizeof *at->refusal);
@@ -96,7 +96,7 @@ static bool is_stale(const akis_listing *at)
     return !at->checked_at;
 }
 
-/* NULL if it is refused. May suspend. */
+/* null if it is refused. May suspend. */
 static const akis_workflow *current_build(akis_listing *at)
 {
     akis_catalog *catalog = at->catalog;
@@ -122,7 +122,7 @@ static void warn_of_missing(const akis_listing *at, akis_component_kind kind, ak
 
 const akis_workflow **akis_catalog_build_all(akis_catalog *catalog, size_t *count)
 {
-    const akis_workflow **served = NULL;
+    const akis_workflow **served = nullptr;
     *count = 0;
     aw_semaphore_acquire_shielded(&catalog->building);
     for (size_t i = 0; i < catalog->listing_count; i++) {
@@ -146,7 +146,7 @@ int akis_catalog_vet(akis_catalog *catalog, const akis_component *component, aki
                      bool *known, aw_error *err)
 {
     const akis_component *twin = akis_find_twin(catalog, component);
-    *known = twin != NULL;
+    *known = twin != nullptr;
     if (twin && akis_same_content(twin, component))
         return AW_OK;
     if (twin)
@@ -167,7 +167,7 @@ int akis_catalog_resolve_any(akis_catalog *catalog, akis_component_kind kind,
 {
     akis_listing *best = akis_best_listing(catalog, kind, to);
     if (!best)
-        return akis_catalog_find(catalog, kind, to, &(const akis_component *){0}, err);
+        return akis_catalog_find(catalog, kind, to, &(const akis_component *){}, err);
     if (!current_build(best))
         return aw_fail(err, AKIS_BAD_DEFINITION, "version %s of the %.*s \"%s\" is refused: %s",
                        best->component->version,
@@ -188,7 +188,7 @@ void akis_catalog_served(akis_catalog *catalog, akis_component_kind kind, const 
                          akis_workflows *served)
 {
     for (const akis_family *at = akis_first_family(catalog, kind, domain); at; at = at->next) {
-        const akis_workflow *built = at->highest ? current_build(at->highest) : NULL;
+        const akis_workflow *built = at->highest ? current_build(at->highest) : nullptr;
         if (built)
             *AW_PUSH(served->items, served->count) = built;
     }
@@ -214,7 +214,7 @@ const akis_workflow *akis_catalog_revision(const akis_catalog *catalog, const ak
 int akis_catalog_restore(akis_catalog *catalog, const akis_id *revision, akis_doc *bundle,
                          const akis_workflow **workflow, aw_error *err)
 {
-    akis_workflow *built = NULL;
+    akis_workflow *built = nullptr;
     aw_semaphore_acquire_shielded(&catalog->building);
     *workflow = akis_catalog_revision(catalog, revision); /* Another may have built it meanwhile. */
     aw_scope *aside = akis_step_aside(*workflow ? 0 : AKIS_LARGE_BYTES); /* It may read a zone. */

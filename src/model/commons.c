@@ -26,7 +26,7 @@ static void leave(void *arg)
 void *akis_commons_find(const akis_builder *b, const akis_id *digest)
 {
     const common *c = find(b->sources->commons, digest);
-    return c ? c->possession.thing : NULL;
+    return c ? c->possession.thing : nullptr;
 }
 
 void akis_commons_join(akis_builder *b, const akis_id *digest)

@@ -12,7 +12,7 @@ typedef struct akis_commons {
     aw_map by_digest;
 } akis_commons;
 
-/* The thing with that digest, or NULL. */
+/* The thing with that digest, or null. */
 void *akis_commons_find(const akis_builder *b, const akis_id *digest);
 
 /* Makes the workflow one of the owners of the thing that has been found. */

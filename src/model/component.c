@@ -31,7 +31,7 @@ akis_component *akis_component_new(akis_doc *doc, const char *path, const char *
     aw_arena_free(&reader.scratch);
     if (reader.faults) {
         akis_component_free(component);
-        return NULL;
+        return nullptr;
     }
 
     component->path = path ? aw_strdup(path) : aw_strdup(component->key);

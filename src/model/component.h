@@ -25,11 +25,11 @@ typedef struct akis_component {
 } akis_component;
 
 typedef struct akis_reference {
-    const char *domain, *key, *version; /* The last may be NULL. */
+    const char *domain, *key, *version; /* The last may be null. */
 } akis_reference;
 
-/* Reads the envelope. NULL, with the reasons in `report`, if it does not identify a component.
- * `path` and `file` are NULL for one that came from no file. */
+/* Reads the envelope. null, with the reasons in `report`, if it does not identify a component.
+ * `path` and `file` are null for one that came from no file. */
 akis_component *akis_component_new(akis_doc *doc, const char *path, const char *file,
                                    akis_report *report);
 void akis_component_free(akis_component *component);

@@ -85,7 +85,7 @@ static int read_item(const field *f, aw_str item, uint64_t *values, aw_error *er
     if (item.data && (!aw_str_to_int(item, &step) || step < 1 || step > most_step))
         return aw_fail(err, AW_INVALID, "the step \"%.*s\" is not a number from 1 to %d",
                        AW_STR_ARG(shown(item)), (int)most_step);
-    int rc = read_range(f, range, item.data != NULL, &low, &high, err);
+    int rc = read_range(f, range, item.data != nullptr, &low, &high, err);
     for (int64_t value = low; rc == AW_OK && value <= high; value += step)
         *values |= UINT64_C(1) << (f == &fields[AKIS_WEEKDAYS] ? value % SUNDAY : value);
     return rc;
@@ -93,7 +93,7 @@ static int read_item(const field *f, aw_str item, uint64_t *values, aw_error *er
 
 static int read_fields(const aw_str *texts, akis_cron *cron, aw_error *err)
 {
-    aw_buf faults = {0};
+    aw_buf faults = {};
     for (size_t i = 0; i < AKIS_CRON_FIELDS; i++) {
         aw_error cause;
         int rc = AW_OK;
@@ -159,8 +159,8 @@ int akis_cron_parse(const char *line, akis_cron *parsed, aw_error *err)
 {
     if (strlen(line) > MAX_LINE_BYTES)
         return aw_fail(err, AW_INVALID, "must not be longer than %d bytes", MAX_LINE_BYTES);
-    akis_cron cron = {0};
-    aw_str texts[AKIS_CRON_FIELDS] = {0};
+    akis_cron cron = {};
+    aw_str texts[AKIS_CRON_FIELDS] = {};
     int rc = expand_nickname(&line, err) ?: split(line, texts, err) ?: read_fields(texts, &cron, err);
     if (rc != AW_OK)
         return rc;

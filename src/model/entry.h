@@ -7,7 +7,7 @@
 
 typedef struct akis_entry {
     const char *key;  /* Names it in history and incidents. */
-    const char *slot; /* Its name in `context.taskResponse`, or NULL. */
+    const char *slot; /* Its name in `context.taskResponse`, or null. */
     int64_t order;
     const akis_task_type *type;
     akis_doc *config;

@@ -76,10 +76,10 @@ static void read_keyword(reading *r, akis_part *part, const struct keyword *keyw
         size_t count;
         akis_node *list = akis_node_items(node, &count);
         for (size_t i = 0; i < count; i++)
-            relate(part, keyword->relation == BESIDE ? BESIDE : VAGUE, (aw_str){0},
+            relate(part, keyword->relation == BESIDE ? BESIDE : VAGUE, (aw_str){},
                    read_part(r, list[i]));
     } else {
-        relate(part, keyword->relation, (aw_str){0}, read_part(r, node));
+        relate(part, keyword->relation, (aw_str){}, read_part(r, node));
     }
 }
 
@@ -101,26 +101,26 @@ static akis_part *read_part(reading *r, akis_node node)
     return part;
 }
 
-/* NULL unless `reference` is a JSON pointer into the schema itself. */
+/* null unless `reference` is a JSON pointer into the schema itself. */
 static akis_value *resolve(akis_value *root, aw_str reference)
 {
     aw_str id = akis_value_str(akis_get(root, "$id")), base;
     if (!aw_str_next(&reference, '#', &base) || (base.size && !aw_str_equal(base, id)))
-        return NULL;
+        return nullptr;
     return reference.size ? yyjson_ptr_getn(root, reference.data, reference.size) : root;
 }
 
 /* Gives the parts with a reference that cannot be followed here. */
 static akis_parts follow_references(reading *r)
 {
-    akis_parts lost = {0};
+    akis_parts lost = {};
     for (size_t i = 0; i < r->all.count; i++) {
         akis_part *part = r->all.items[i];
         akis_value *schema = part->node.value, *reference = akis_get(schema, "$ref");
         akis_node root = r->all.items[0]->node;
         akis_value *target = resolve(root.value, akis_value_str(reference));
         if (target)
-            relate(part, BESIDE, (aw_str){0},
+            relate(part, BESIDE, (aw_str){},
                    read_part(r, below(root, yyjson_get_str(reference) ?: "", target)));
         if ((reference && !target) || akis_get(schema, "$dynamicRef") ||
             (i && akis_get(schema, "$id")))
@@ -132,7 +132,7 @@ static akis_parts follow_references(reading *r)
 /* Whether any part has x-roles. */
 static bool mark_what_matters(const akis_parts *all)
 {
-    akis_parts found = {0};
+    akis_parts found = {};
     for (size_t i = 0; i < all->count; i++) {
         all->items[i]->matters = all->items[i]->roles.count > 0;
         if (all->items[i]->matters)

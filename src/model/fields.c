@@ -12,7 +12,7 @@ int akis_compare_named_fields(const void *a, const void *b)
 
 bool *akis_refusing_guards(const akis_field_rules *rules, const akis_occasion *occasion)
 {
-    bool *refused = NULL;
+    bool *refused = nullptr;
     for (size_t i = 0; i < rules->guard_count; i++) {
         if (akis_grants_admit(rules->guards[i], occasion))
             continue;
@@ -25,8 +25,8 @@ bool *akis_refusing_guards(const akis_field_rules *rules, const akis_occasion *o
 static const akis_field *member_of(const akis_field *field, aw_str name)
 {
     const akis_named_field *found =
-        bsearch(&(akis_named_field){name, NULL}, field->members, field->member_count, sizeof *found,
-                akis_compare_named_fields);
+        bsearch(&(akis_named_field){name, nullptr}, field->members, field->member_count,
+                sizeof *found, akis_compare_named_fields);
     return found ? found->field : field->others;
 }
 
@@ -42,7 +42,7 @@ static bool is_hidden(const akis_field *field, const bool *refused)
 void akis_put_unhidden(aw_buf *out, akis_value *value, const akis_field *field, const bool *refused)
 {
     if (field && yyjson_is_obj(value)) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         AKIS_JSON_EACH_MEMBER(name, member, value) {
             const akis_field *inner = member_of(field, akis_value_str(name));
             if (is_hidden(inner, refused))
@@ -52,13 +52,13 @@ void akis_put_unhidden(aw_buf *out, akis_value *value, const akis_field *field, 
         }
         akis_end_object(out);
     } else if (field && yyjson_is_arr(value)) {
-        akis_begin_array(out, NULL);
-        AKIS_JSON_EACH_ITEM(item, is_hidden(field->items, refused) ? NULL : value) {
+        akis_begin_array(out, nullptr);
+        AKIS_JSON_EACH_ITEM(item, is_hidden(field->items, refused) ? nullptr : value) {
             akis_put_unhidden(out, item, field->items, refused);
         }
         akis_end_array(out);
     } else {
-        akis_put_value(out, NULL, value);
+        akis_put_value(out, nullptr, value);
     }
 }
 

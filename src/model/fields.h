@@ -3,7 +3,7 @@
 
 #include "model/grants.h"
 
-/* One place. NULL stands for one with no guard at or below it. Places may form cycles. */
+/* One place. null stands for one with no guard at or below it. Places may form cycles. */
 typedef struct akis_field {
     size_t number;
     const size_t *guards; /* Indexes into akis_field_rules.guards. All must admit. */
@@ -19,7 +19,7 @@ struct akis_field_rules {
     size_t guard_count, field_count;
 };
 
-/* For each guard, whether it refuses the caller: an array to free, or NULL if none does. */
+/* For each guard, whether it refuses the caller: an array to free, or null if none does. */
 bool *akis_refusing_guards(const akis_field_rules *rules, const akis_occasion *occasion);
 
 /* Writes `value`, which is at `field`, without what is hidden below it. */

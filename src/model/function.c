@@ -22,7 +22,7 @@ static akis_value *read_header_names(akis_node list)
 static const akis_function_cache *build_cache(akis_builder *b, akis_node node)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_check_members(node,
                        "key keyExpression ttlInSeconds storeName consistency bypassOnCacheError "
                        "varyByHeaders varyByHeaderPrefixes generationKey generationKeyExpression",
@@ -62,12 +62,12 @@ static akis_shapes build_schema_slot(akis_builder *b, akis_node slot)
 {
     akis_node list = akis_member(slot, "schemas");
     return akis_build_shapes(b, list.value ? list : slot,
-                             (akis_node){slot.reader, NULL, slot.path});
+                             (akis_node){slot.reader, nullptr, slot.path});
 }
 
 static void build_contract(akis_builder *b, akis_node node, akis_function *function)
 {
-    akis_node input = akis_member(node, "inputSchema"), none = {node.reader, NULL, node.path};
+    akis_node input = akis_member(node, "inputSchema"), none = {node.reader, nullptr, node.path};
     function->verbs = read_verbs(akis_member(node, "verbs"));
     function->schemas[AKIS_INPUT] = build_schema_slot(b, input);
     function->schemas[AKIS_OUTPUT] = build_schema_slot(b, akis_member(node, "outputSchema"));
@@ -163,5 +163,5 @@ const akis_reference *akis_reference_to(akis_references references, aw_str key)
         if (aw_str_is(key, references.items[i].key))
             return &references.items[i];
     }
-    return NULL;
+    return nullptr;
 }

@@ -18,7 +18,7 @@ typedef struct akis_function_cache {
     akis_program *key_script; /* Without it, an answer is kept for one caller's one request. */
     akis_program *generation_script;
     const char *generation_key;
-    akis_value *headers, *header_prefixes; /* Arrays of names, or NULL. */
+    akis_value *headers, *header_prefixes; /* Arrays of names, or null. */
     int64_t ttl_ms;
     bool bypasses; /* A failure of the cache is not the call's. */
 } akis_function_cache;
@@ -54,5 +54,5 @@ typedef struct akis_references {
 
 akis_references akis_build_references(akis_builder *b, akis_node list, akis_component_kind kind);
 
-/* The one with that key, in any case, or NULL. */
+/* The one with that key, in any case, or null. */
 const akis_reference *akis_reference_to(akis_references references, aw_str key);

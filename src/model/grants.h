@@ -29,7 +29,7 @@ typedef enum {
     AKIS_FACT_COUNT
 } akis_fact;
 
-/* What grants are judged on. What is NULL matches nobody. */
+/* What grants are judged on. What is null matches nobody. */
 typedef struct akis_occasion {
     akis_value *origin;
     const char *transition;
@@ -50,13 +50,13 @@ typedef struct akis_aliases {
 
 akis_aliases akis_build_aliases(akis_builder *b, akis_node list);
 
-/* The label, in the caller's language, of the first that admits the caller. NULL if none does. */
+/* The label, in the caller's language, of the first that admits the caller. null if none does. */
 const char *akis_choose_alias(akis_aliases aliases, const akis_occasion *occasion);
 
-/* Of `[{ "label", "language" }]`, the one that suits an Accept-Language best. Any may be NULL. */
+/* Of `[{ "label", "language" }]`, the one that suits an Accept-Language best. Any may be null. */
 const char *akis_choose_label(akis_value *labels, const char *accepted);
 
-/* The `x-roles` of a master schema; see fields.h. NULL if it has none. Faults are reported at
+/* The `x-roles` of a master schema; see fields.h. null if it has none. Faults are reported at
  * `node`. */
 typedef struct akis_field_rules akis_field_rules;
 const akis_field_rules *akis_build_field_rules(akis_builder *b, akis_node node, akis_value *schema);

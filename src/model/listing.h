@@ -15,7 +15,7 @@ typedef struct akis_listing {
     struct akis_listing *lower; /* The next version down. */
     akis_catalog *catalog;
     akis_component *component;
-    akis_project *project; /* NULL if it was published. */
+    akis_project *project; /* null if it was published. */
 
     /* It is built again once one of its references has come to mean another component. */
     uint64_t checked_at; /* The catalog's `additions` then. Zero until it has been built. */
@@ -27,7 +27,7 @@ typedef struct akis_listing {
 
 /* The versions of one component. */
 typedef struct akis_family {
-    akis_listing *highest;    /* NULL for a workflow that is only remembered. */
+    akis_listing *highest;    /* null for a workflow that is only remembered. */
     struct akis_family *next; /* Of its kind and domain, in the order in which they came. */
 } akis_family;
 
@@ -46,7 +46,7 @@ struct akis_catalog {
     aw_semaphore building; /* Held to build, which may be off the loop, and to add. */
 };
 
-/* Each gives NULL if there is none. */
+/* Each gives null if there is none. */
 akis_family *akis_first_family(const akis_catalog *catalog, akis_component_kind kind,
                                const char *domain);
 akis_listing *akis_best_listing(const akis_catalog *catalog, akis_component_kind kind,

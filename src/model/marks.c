@@ -30,7 +30,7 @@ static void enter_members(tour *t, akis_value *members, aw_str rest)
     aw_str sought;
     if (aw_str_next(&rest, t->separator, &sought))
         enter_member(t, sought, yyjson_obj_getn(members, sought.data, sought.size), rest);
-    AKIS_JSON_EACH_MEMBER(name, schema, t->seeks_one ? NULL : members) {
+    AKIS_JSON_EACH_MEMBER(name, schema, t->seeks_one ? nullptr : members) {
         enter_member(t, akis_value_str(name), schema, rest);
     }
 }
@@ -71,7 +71,7 @@ static void enter(tour *t, akis_value *schema, aw_str rest)
 
 void akis_visit_marks(akis_value *root, char separator, aw_str only, akis_mark_fn *visit, void *arg)
 {
-    tour t = {root, separator, only.data != NULL, visit, .arg = arg};
+    tour t = {root, separator, only.data != nullptr, visit, .arg = arg};
     enter(&t, root, only);
     aw_buf_free(&t.path);
 }

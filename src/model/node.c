@@ -20,14 +20,14 @@ static akis_node child(akis_node object, const char *name, akis_value *value)
 akis_node akis_member(akis_node object, const char *name)
 {
     akis_value *value = akis_get_loosely(object.value, name);
-    return value ? child(object, name, value) : (akis_node){object.reader, NULL, object.path};
+    return value ? child(object, name, value) : (akis_node){object.reader, nullptr, object.path};
 }
 
 akis_node akis_required(akis_node object, const char *name)
 {
     akis_node member = akis_member(object, name);
     if (!member.value && yyjson_is_obj(object.value))
-        akis_fault(child(object, name, NULL), "is required");
+        akis_fault(child(object, name, nullptr), "is required");
     return member;
 }
 

@@ -19,7 +19,7 @@ typedef struct akis_reader {
 
 typedef struct akis_node {
     akis_reader *reader;
-    akis_value *value; /* NULL if absent. */
+    akis_value *value; /* null if absent. */
     const char *path;
 } akis_node;
 

@@ -14,7 +14,7 @@ int akis_find_function(akis_catalog *catalog, const akis_workflow *workflow, aki
                        const akis_workflow **function, aw_error *err)
 {
     const akis_reference *listed =
-        workflow ? akis_reference_to(workflow->functions, aw_str_of(wanted.key)) : NULL;
+        workflow ? akis_reference_to(workflow->functions, aw_str_of(wanted.key)) : nullptr;
     const akis_workflow *found;
     int rc = akis_catalog_resolve_any(catalog, AKIS_FUNCTIONS, listed ?: &wanted, &found, err);
     if (rc != AW_OK)
@@ -66,14 +66,14 @@ static bool applies(const akis_workflow *extension, const akis_extension_wish *w
 static int check_named(akis_catalog *catalog, const akis_workflow *workflow, aw_str names,
                        aw_error *err)
 {
-    akis_components all = {0};
-    akis_catalog_list(catalog, AKIS_EXTENSIONS, workflow->domain, NULL, &all);
+    akis_components all = {};
+    akis_catalog_list(catalog, AKIS_EXTENSIONS, workflow->domain, nullptr, &all);
     int rc = AW_OK;
     for (size_t i = 0; rc == AW_OK && i < all.count; i++) {
         akis_reference to = {workflow->domain, .key = all.items[i]->key};
         if (is_named(names, to.key) && !akis_reference_to(workflow->extensions, aw_str_of(to.key)))
-            rc = akis_catalog_resolve_any(catalog, AKIS_EXTENSIONS, &to,
-                                          &(const akis_workflow *){0}, err);
+            rc = akis_catalog_resolve_any(catalog, AKIS_EXTENSIONS, &to, &(const akis_workflow *){},
+                                          err);
     }
     free(all.items);
     return rc;
@@ -82,7 +82,7 @@ static int check_named(akis_catalog *catalog, const akis_workflow *workflow, aw_
 int akis_choose_extensions(akis_catalog *catalog, const akis_workflow *workflow,
                            const akis_extension_wish *wish, akis_workflows *chosen, aw_error *err)
 {
-    akis_workflows served = {0};
+    akis_workflows served = {};
     akis_catalog_served(catalog, AKIS_EXTENSIONS, workflow->domain, &served);
     for (size_t i = 0; i < served.count; i++) {
         const akis_workflow *extension = served.items[i];

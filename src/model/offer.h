@@ -7,7 +7,7 @@
 akis_views akis_state_views(const akis_state *state);
 
 /* The function that `wanted` means for an instance of `workflow`, whose list pins the version, or
- * for the domain if that is NULL. AKIS_WRONG_SCOPE if it cannot be called there. */
+ * for the domain if that is null. AKIS_WRONG_SCOPE if it cannot be called there. */
 int akis_find_function(akis_catalog *catalog, const akis_workflow *workflow, akis_reference wanted,
                        const akis_workflow **function, aw_error *err);
 

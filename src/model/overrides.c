@@ -24,7 +24,7 @@ static part *get(part *object, const char *name)
         if (aw_str_is(aw_str_of(yyjson_mut_get_str(key)), name) && !yyjson_mut_is_null(value))
             return value;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void unset(part *object, const char *name)
@@ -59,7 +59,7 @@ static const char *key_of(part *reference)
 
 static akis_value *entry_for(akis_value *by_key, part *keyed)
 {
-    return key_of(keyed) ? akis_get(by_key, key_of(keyed)) : NULL;
+    return key_of(keyed) ? akis_get(by_key, key_of(keyed)) : nullptr;
 }
 
 static void swap_view(const patcher *p, part *choice, akis_value *swaps)
@@ -125,7 +125,7 @@ static void relocate(patcher *p, part *location, const char *child_path)
 {
     const char *parent_path = akis_get_string(akis_doc_root(p->parent->bundle), "path");
     const char *given = yyjson_mut_get_str(location);
-    char *found = akis_is_javascript(given) ? akis_path_beside(parent_path, given) : NULL;
+    char *found = akis_is_javascript(given) ? akis_path_beside(parent_path, given) : nullptr;
     if (!found)
         return;
     const char *path = aw_arena_printf(&p->arena, PARENT_FOLDER "%s", found);
@@ -149,7 +149,7 @@ static akis_doc *patch(const akis_workflow *parent, const akis_subflow *subflow,
                        const akis_workflow *child, bool inherits_readers)
 {
     static const char *const lists[] = {"sharedTransitions", "cancel", "exit", "updateData"};
-    patcher p = {yyjson_mut_doc_new(NULL), parent, .subflow = subflow};
+    patcher p = {yyjson_mut_doc_new(nullptr), parent, .subflow = subflow};
     part *bundle = yyjson_val_mut_copy(p.doc, akis_doc_root(child->bundle));
     part *attributes = get(get(bundle, "definition"), "attributes");
     for_each(&p, get(attributes, "states"), subflow->overrides, patch_state);

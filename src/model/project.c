@@ -25,7 +25,7 @@ typedef struct {
 static void fill(const akis_project *project, cached_file *file)
 {
     char *joined = aw_format("%s%s", project->root, file->path);
-    char *real = realpath(joined, NULL);
+    char *real = realpath(joined, nullptr);
     if (real && strncmp(real, project->root, strlen(project->root)) != 0)
         aw_error_set(&file->failure, AW_INVALID, "it links to outside the project's folder");
     else
@@ -61,9 +61,9 @@ static bool means_to_be_component(akis_value *top)
 static akis_component *load(const akis_project *project, const char *file, const char *path,
                             akis_report *report)
 {
-    aw_buf bytes = {0};
-    akis_doc *doc = NULL;
-    akis_component *component = NULL;
+    aw_buf bytes = {};
+    akis_doc *doc = nullptr;
+    akis_component *component = nullptr;
     aw_error err;
     int rc = aw_file_read_blocking(file, (size_t)project->limits->body_bytes, &bytes, &err);
     if (rc == AW_OK)
@@ -85,7 +85,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 void akis_each_json_file(const char *folder, void (*visit)(void *arg, const char *file), void *arg,
                          akis_report *report)
 {
-    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, by_name);
+    FTS *walk = fts_open((char *[]){(char *)folder, nullptr}, FTS_LOGICAL, by_name);
     if (!walk)
         return; /* Whoever opens the folder says what is wrong with it. */
     for (FTSENT *entry; (entry = fts_read(walk));) {
@@ -124,7 +124,7 @@ int akis_project_open(const char *folder, const akis_limits *limits,
     struct stat status;
     if (stat(folder, &status) == 0 && !S_ISDIR(status.st_mode))
         return aw_fail(err, AW_INVALID, "%s is a file; give the folder that holds it", folder);
-    char *real = realpath(folder, NULL);
+    char *real = realpath(folder, nullptr);
     if (!real)
         return aw_fail(err, AW_IO, "cannot read the folder %s: %s", folder, strerror(errno));
     akis_project *made = *project = aw_alloc(sizeof *made);

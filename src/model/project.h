@@ -7,7 +7,7 @@
 typedef struct akis_project akis_project;
 
 /* Visits the .json files below `folder` in the order of their paths, but for those in dot-folders
- * and node_modules. What cannot be read goes into `report`, unless that is NULL. */
+ * and node_modules. What cannot be read goes into `report`, unless that is null. */
 void akis_each_json_file(const char *folder, void (*visit)(void *arg, const char *file), void *arg,
                          akis_report *report);
 

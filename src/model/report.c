@@ -28,7 +28,7 @@ size_t akis_report_count(const akis_report *report, akis_severity least)
 
 int akis_report_verdict(const akis_report *report, akis_severity least, aw_error *err)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     for (size_t i = 0; i < report->count && text.size < sizeof err->message; i++) {
         const akis_finding *finding = &report->findings[i];
         if (finding->severity >= least)
@@ -54,5 +54,5 @@ void akis_report_free(akis_report *report)
 {
     free(report->findings);
     aw_arena_free(&report->arena);
-    *report = (akis_report){0};
+    *report = (akis_report){};
 }

@@ -6,7 +6,7 @@ static const char *read_text(akis_node node)
     if (!text || strlen(text) == yyjson_get_len(node.value))
         return text;
     akis_fault(node, "must not hold a NUL");
-    return NULL;
+    return nullptr;
 }
 
 static void read_line(akis_node node, akis_schedule *schedule)
@@ -39,7 +39,7 @@ static akis_catch_up read_catch_up(akis_node node)
 static akis_doc *read_data(akis_builder *b, akis_node node)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     if (akis_get(node.value, "scheduledAt"))
         akis_fault(node, "must not have \"scheduledAt\", which each tick sets");
     return akis_builder_keep(b, akis_doc_of_value(node.value));
@@ -57,7 +57,7 @@ static akis_id digest_timing(const akis_schedule *schedule)
 const akis_schedule *akis_build_schedule(akis_builder *b, akis_node node)
 {
     if (!akis_node_is_object(node))
-        return NULL;
+        return nullptr;
     akis_check_members(node, "cron timeZone overlap catchUp data", "");
     akis_schedule *schedule = akis_builder_alloc(b, 1, sizeof *schedule);
     read_line(akis_required(node, "cron"), schedule);
@@ -67,5 +67,5 @@ const akis_schedule *akis_build_schedule(akis_builder *b, akis_node node)
     schedule->catch_up = read_catch_up(akis_member(node, "catchUp"));
     schedule->data = read_data(b, akis_member(node, "data"));
     schedule->timing = digest_timing(schedule);
-    return has_zone ? schedule : NULL;
+    return has_zone ? schedule : nullptr;
 }

@@ -17,8 +17,8 @@ typedef struct akis_schedule {
     akis_id timing; /* A digest of what those two mean, however the line is spelt. */
     akis_overlap overlap;
     akis_catch_up catch_up;
-    akis_doc *data; /* An object, or NULL. */
+    akis_doc *data; /* An object, or null. */
 } akis_schedule;
 
-/* Blocks, to read the zone. NULL if the node is absent. */
+/* Blocks, to read the zone. null if the node is absent. */
 const akis_schedule *akis_build_schedule(akis_builder *b, akis_node node);

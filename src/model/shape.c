@@ -113,7 +113,7 @@ static const akis_shape *compile_document(akis_builder *b, akis_doc *doc, mentio
 static const akis_shape *build_from_file(akis_builder *b, akis_node node, const char *location)
 {
     char *path = akis_path_beside(b->component->path, location);
-    akis_doc *doc = NULL;
+    akis_doc *doc = nullptr;
     aw_str text;
     aw_error err;
     int rc = path ? akis_builder_read(b, path, &text, &err)
@@ -122,7 +122,7 @@ static const akis_shape *build_from_file(akis_builder *b, akis_node node, const 
     free(path);
     if (rc != AW_OK) {
         akis_fault(node, "cannot read \"%s\": %s", location, err.message);
-        return NULL;
+        return nullptr;
     }
     const akis_shape *shape = compile_document(b, doc, (mention){node, .elsewhere = location});
     akis_doc_unref(doc);
@@ -141,14 +141,14 @@ const akis_shape *akis_build_shape(akis_builder *b, akis_node node)
 {
     const char *text = yyjson_get_str(node.value);
     if (!node.value)
-        return NULL;
+        return nullptr;
     if (text && akis_ends_with(text, ".json"))
         return build_from_file(b, node, text);
     if (!is_reference(node.value))
         return compile_in_place(b, node);
     const akis_component *found = akis_build_reference(b, node, AKIS_SCHEMAS);
     return found ? compile_document(b, found->doc, (mention){node, found->key, .warned = true})
-                 : NULL;
+                 : nullptr;
 }
 
 static akis_shapes build_choices(akis_builder *b, akis_node list)
@@ -174,7 +174,7 @@ akis_shapes akis_build_shapes(akis_builder *b, akis_node one, akis_node many)
     bool many_is_empty = yyjson_is_arr(many.value) && !yyjson_arr_size(many.value);
     akis_node node = many.value && !many_is_empty ? many : one;
     if (!node.value)
-        return (akis_shapes){0};
+        return (akis_shapes){};
     if (yyjson_is_arr(node.value))
         return build_choices(b, node);
     akis_shape_choice *only = akis_builder_alloc(b, 1, sizeof *only);

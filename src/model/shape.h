@@ -24,7 +24,7 @@ typedef struct akis_shapes {
     size_t count;
 } akis_shapes;
 
-/* From a reference, a schema in place, or the path of a .json file. NULL if the node is absent. */
+/* From a reference, a schema in place, or the path of a .json file. null if the node is absent. */
 const akis_shape *akis_build_shape(akis_builder *b, akis_node node);
 
 /* `one` is a schema, or a list of choices. So is `many`, which wins. Either may be absent. */

@@ -27,7 +27,7 @@ static size_t count_numbers(aw_str text)
 {
     size_t count = 0;
     for (aw_str part; aw_str_next(&text, '.', &part); count++) {
-        if (!aw_str_to_int(part, &(int64_t){0}))
+        if (!aw_str_to_int(part, &(int64_t){}))
             return 0;
     }
     return count;

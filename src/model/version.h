@@ -2,12 +2,10 @@
  * artifact's version, and "+name" never counts. */
 #pragma once
 
-#include <stdbool.h>
-
 bool akis_version_is_valid(const char *version);
 
 /* Orders valid versions by artifact, as SemVer does, then by package, with none lowest. */
 int akis_version_compare(const char *a, const char *b);
 
-/* Whether `wanted` (NULL, "", "latest", "1", "1.2", an artifact or a whole version) admits it. */
+/* Whether `wanted` (null, "", "latest", "1", "1.2", an artifact or a whole version) admits it. */
 bool akis_version_matches(const char *version, const char *wanted);

@@ -8,7 +8,7 @@ static akis_value *unquote_content(akis_builder *b, akis_value *content)
     aw_str text = aw_str_trim(akis_value_str(content));
     akis_doc *parsed;
     if (!text.size || (*text.data != '{' && *text.data != '[') ||
-        akis_doc_parse(text, MAX_CONTENT_NESTING, &parsed, &(aw_error){0}) != AW_OK)
+        akis_doc_parse(text, MAX_CONTENT_NESTING, &parsed, &(aw_error){}) != AW_OK)
         return content;
     return akis_doc_root(akis_builder_keep(b, parsed));
 }
@@ -58,10 +58,10 @@ static akis_view build_view(akis_builder *b, akis_node node)
         return read_view(b, node, b->component);
     const akis_component *found = akis_build_reference(b, node, AKIS_VIEWS);
     if (!found)
-        return (akis_view){0};
+        return (akis_view){};
 
     /* The view's own findings are given where it is loaded. */
-    akis_report report = {0};
+    akis_report report = {};
     akis_reader reader = {.report = &report, .file = found->file};
     akis_view view =
         read_view(b, akis_member(akis_node_top(&reader, found->doc), "attributes"), found);
@@ -114,7 +114,7 @@ akis_views akis_build_views(akis_builder *b, akis_node one, akis_node many, bool
 
     size_t count;
     akis_node *nodes = akis_node_items(list, &count);
-    akis_views views = {.count = count + (last.value != NULL)};
+    akis_views views = {.count = count + (last.value != nullptr)};
     views.items = akis_builder_alloc(b, views.count, sizeof *views.items);
     for (size_t i = 0; i < views.count; i++) {
         akis_node choice = i < count ? nodes[i] : last;

@@ -7,7 +7,7 @@
 #define AKIS_VIEW_TYPES " Json Html Markdown DeepLink Http Urn" /* None is 0. */
 
 typedef struct akis_view {
-    const char *key; /* May be NULL for one that is written in place. */
+    const char *key; /* May be null for one that is written in place. */
     int type;
     akis_value *content, *labels;
     const char *display, *renderer;
@@ -18,7 +18,7 @@ typedef struct akis_view {
 typedef struct akis_view_choice {
     akis_program *rule;
     bool loads_data;
-    akis_value *extensions; /* Names, or NULL. */
+    akis_value *extensions; /* Names, or null. */
     akis_view view;
 } akis_view_choice;
 

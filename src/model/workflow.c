@@ -30,7 +30,7 @@ const akis_transition *akis_workflow_transition(const akis_workflow *workflow,
         if (strcmp(among.items[i].key, key) == 0)
             return &among.items[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 akis_transition_kind akis_aliased_kind(const char *name)
@@ -46,13 +46,13 @@ const akis_transition *akis_named_transition(const akis_workflow *workflow, cons
 {
     const akis_transition *elsewhere = workflow->special[akis_aliased_kind(name)];
     for (akis_transition_kind kind = AKIS_CANCEL; kind <= AKIS_EXIT; kind++) {
-        const akis_transition *special = akis_workflow_transition(workflow, NULL, kind, name);
+        const akis_transition *special = akis_workflow_transition(workflow, nullptr, kind, name);
         if (special && akis_is_available(special, state))
             return special;
         elsewhere = special ?: elsewhere;
     }
     return akis_workflow_transition(workflow, state, AKIS_OWN, name)
-               ?: akis_workflow_transition(workflow, NULL, AKIS_SHARED, name) ?: elsewhere;
+               ?: akis_workflow_transition(workflow, nullptr, AKIS_SHARED, name) ?: elsewhere;
 }
 
 const akis_transition *akis_any_transition(const akis_workflow *workflow, const akis_state *from,
@@ -68,13 +68,13 @@ const akis_transition *akis_event_transition(const akis_workflow *workflow, cons
     const akis_transition *transition = akis_named_transition(workflow, state, name);
     return transition && transition->trigger == AKIS_EVENT && akis_is_available(transition, state)
                ? transition
-               : NULL;
+               : nullptr;
 }
 
 const akis_transition *akis_first_event_transition(const akis_workflow *workflow, const char *name)
 {
-    const akis_transition *found = NULL;
-    const akis_transition *shared = akis_workflow_transition(workflow, NULL, AKIS_SHARED, name);
+    const akis_transition *found = nullptr;
+    const akis_transition *shared = akis_workflow_transition(workflow, nullptr, AKIS_SHARED, name);
     if (shared && shared->trigger == AKIS_EVENT) {
         for (size_t i = 0; !found && i < workflow->declared_count; i++)
             found = akis_event_transition(workflow, &workflow->declared[i], name);
@@ -107,7 +107,7 @@ const akis_transition *akis_next_transition(const akis_workflow *workflow, const
             !akis_workflow_transition(workflow, state, AKIS_OWN, shared->key))
             return shared;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool akis_parent_keeps(const akis_transition *transition, const akis_state *state)

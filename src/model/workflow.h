@@ -66,7 +66,7 @@ typedef struct akis_transition {
     akis_transition_kind kind;
     akis_trigger trigger;
     const akis_state *source;               /* That declares it, if it is AKIS_OWN. */
-    const akis_state *target;               /* NULL for $self. */
+    const akis_state *target;               /* null for $self. */
     const struct akis_transition *namesake; /* Of an AKIS_OWN: the next state's with that key. */
     akis_bump bump;
     int64_t priority; /* Among automatic ones, lowest first. */
@@ -142,7 +142,7 @@ typedef struct akis_workflow {
     akis_transitions shared;
     const akis_transition *special[AKIS_KIND_COUNT]; /* From AKIS_START on. Only that is certain. */
     akis_program *output, *event;
-    akis_value *example; /* A body to start it with, for people to try. May be NULL. */
+    akis_value *example; /* A body to start it with, for people to try. May be null. */
     const akis_boundary *boundary;
     const akis_schedule *schedule;
     const akis_shape *master;
@@ -172,22 +172,22 @@ void akis_workflow_free(akis_workflow *workflow);
 
 const akis_state *akis_workflow_state(const akis_workflow *workflow, const char *key);
 
-/* The transition of that kind and key, or NULL. `from` matters to AKIS_OWN alone. */
+/* The transition of that kind and key, or null. `from` matters to AKIS_OWN alone. */
 const akis_transition *akis_workflow_transition(const akis_workflow *workflow,
                                                 const akis_state *from, akis_transition_kind kind,
                                                 const char *key);
 
-/* For a boundary or an event: the one that `from`, which may be NULL, offers under that key, or
+/* For a boundary or an event: the one that `from`, which may be null, offers under that key, or
  * else any that the workflow has. */
 const akis_transition *akis_any_transition(const akis_workflow *workflow, const akis_state *from,
                                            const char *key);
 
-/* What a caller means by `name` in that state, where it need not be available. May be NULL. */
+/* What a caller means by `name` in that state, where it need not be available. May be null. */
 const akis_transition *akis_named_transition(const akis_workflow *workflow, const akis_state *state,
                                              const char *name);
 
 /* The transition that an event of that name takes in `state`; or in the first state that has one.
- * NULL if there is none. */
+ * null if there is none. */
 const akis_transition *akis_event_transition(const akis_workflow *workflow, const akis_state *state,
                                              const char *name);
 const akis_transition *akis_first_event_transition(const akis_workflow *workflow, const char *name);
@@ -198,11 +198,11 @@ akis_transition_kind akis_aliased_kind(const char *name);
 bool akis_is_available(const akis_transition *transition, const akis_state *state);
 
 /* Visits the state's own transitions, then the shared ones that are available in it, then gives
- * NULL. `*cursor` starts at 0. */
+ * null. `*cursor` starts at 0. */
 const akis_transition *akis_next_transition(const akis_workflow *workflow, const akis_state *state,
                                             size_t *cursor);
 
-/* While the subflow of `state` is open: whether a request for `transition`, which may be NULL, is
+/* While the subflow of `state` is open: whether a request for `transition`, which may be null, is
  * the parent's and not passed on; and whether the parent then takes it. */
 bool akis_parent_keeps(const akis_transition *transition, const akis_state *state);
 bool akis_is_offered_over_subflow(const akis_transition *transition, const akis_state *state);

@@ -102,7 +102,7 @@ static bool is_zone_name(const char *name)
 int akis_zone_load(const char *name, aw_arena *arena, const akis_zone **zone, aw_error *err)
 {
     if (strcmp(name, "UTC") == 0) {
-        *zone = NULL;
+        *zone = nullptr;
         return AW_OK;
     }
     if (!is_zone_name(name))
@@ -111,7 +111,7 @@ int akis_zone_load(const char *name, aw_arena *arena, const akis_zone **zone, aw
     const char *folder = getenv("TZDIR");
     folder = folder && *folder ? folder : "/usr/share/zoneinfo";
     char *path = aw_format("%s/%s", folder, name);
-    aw_buf file = {0};
+    aw_buf file = {};
     int rc = aw_file_read_blocking(path, MAX_FILE_BYTES, &file, err);
     if (rc == AW_NOT_FOUND || rc == AW_INVALID)
         aw_error_set(err, rc, "there is no time zone \"%s\" in the tzdata of %s", name, folder);

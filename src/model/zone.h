@@ -6,7 +6,7 @@
 
 enum { AKIS_DAY_S = 86400 };
 
-/* Immutable. NULL stands for UTC. */
+/* Immutable. null stands for UTC. */
 typedef struct akis_zone akis_zone;
 
 /* Blocks. `name` is IANA's, and is looked for below $TZDIR or /usr/share/zoneinfo. */

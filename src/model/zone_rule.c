@@ -72,7 +72,7 @@ static bool take_change(const char **at, akis_yearly_change *change)
 
 bool akis_zone_rule_parse(const char *text, akis_zone_rule *rule)
 {
-    *rule = (akis_zone_rule){0};
+    *rule = (akis_zone_rule){};
     if (!take_name(&text) || !take_offset(&text, &rule->offsets_s[STANDARD]))
         return false;
     if (!*text)

@@ -147,7 +147,7 @@ bool akis_js_call_back(js_runtime *runtime, JSValueConst function, size_t count,
 int akis_js_explain(JSContext *context, const char *path, aw_error *err);
 
 /* The same, for a mistake in our own JavaScript. */
-_Noreturn void akis_js_panic(JSContext *context, const char *file);
+[[noreturn]] void akis_js_panic(JSContext *context, const char *file);
 
 /* An Error or a DOMException. */
 bool akis_js_is_error(JSContext *context, JSValueConst value);

@@ -7,12 +7,12 @@
 bool akis_js_bytes_of(js_runtime *runtime, JSValueConst array, aw_str *bytes)
 {
     bytes->data = (const char *)JS_GetUint8Array(runtime->context, &bytes->size, array);
-    return bytes->data != NULL;
+    return bytes->data != nullptr;
 }
 
 aw_str akis_js_text_of(js_runtime *runtime, JSValueConst value)
 {
-    aw_str text = {0};
+    aw_str text = {};
     text.data = JS_ToCStringLen(runtime->context, &text.size, value);
     return text;
 }
@@ -68,7 +68,7 @@ JSValue akis_js_decode_utf8(js_runtime *runtime, JSValueConst *args)
     if (JS_ToBool(runtime->context, args[1]))
         return JS_UNDEFINED;
 
-    aw_buf text = {0};
+    aw_buf text = {};
     aw_buf_add(&text, good);
     while (rest.size) {
         aw_buf_add(&text, replacement);
@@ -80,7 +80,7 @@ JSValue akis_js_decode_utf8(js_runtime *runtime, JSValueConst *args)
 
 JSValue akis_js_new_latin1(js_runtime *runtime, aw_str bytes)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     for (size_t i = 0; i < bytes.size; i++) {
         unsigned char byte = (unsigned char)bytes.data[i];
         if (byte > 0x7f)
@@ -116,7 +116,7 @@ static bool borrow_part(js_runtime *runtime, borrowed_form *form, JSValueConst e
     } else if (!ok) {
         *part = akis_js_text_of(runtime, value);
         *AW_PUSH(form->texts, form->text_count) = part->data;
-        ok = part->data != NULL;
+        ok = part->data != nullptr;
     }
     JS_FreeValue(runtime->context, value);
     form->bytes += part->size;
@@ -152,8 +152,8 @@ static void give_back(js_runtime *runtime, borrowed_form *form)
 /* (entries) */
 JSValue akis_js_encode_form(js_runtime *runtime, JSValueConst *args)
 {
-    borrowed_form form = {0};
-    aw_buf text = {0};
+    borrowed_form form = {};
+    aw_buf text = {};
     bool ok = borrow(runtime, args[0], &form);
     if (ok)
         aw_form_urlencode(&text, (aw_form){form.fields, form.field_count});
@@ -164,10 +164,10 @@ JSValue akis_js_encode_form(js_runtime *runtime, JSValueConst *args)
 /* (entries): gives [bytes, content type]. */
 JSValue akis_js_encode_multipart(js_runtime *runtime, JSValueConst *args)
 {
-    borrowed_form form = {0};
+    borrowed_form form = {};
     JSValue pair = JS_EXCEPTION;
     if (borrow(runtime, args[0], &form)) {
-        aw_buf body = {0};
+        aw_buf body = {};
         aw_form_type type = aw_form_multipart(&body, (aw_form){form.fields, form.field_count});
         JSValue parts[] = {akis_js_new_bytes(runtime, aw_buf_str(&body)),
                            JS_NewString(runtime->context, type.text)};

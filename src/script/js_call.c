@@ -13,7 +13,7 @@ enum {
 /* An input handler that returns a new task, and leaves its own as it was, means it to be sent. */
 static bool check_nothing_returned(js_runtime *runtime, JSValueConst result)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     bool ok = !JS_IsObject(result) || akis_js_to_json(runtime, result, &text);
     if (ok && text.size > strlen("{}")) {
         JS_ThrowTypeError(runtime->context,
@@ -85,7 +85,7 @@ static void name_exception(JSContext *context, akis_error_name *name)
 {
     JSValue thrown = JS_GetException(context);
     JSValue value = JS_IsObject(thrown) ? JS_GetPropertyStr(context, thrown, "name") : JS_UNDEFINED;
-    const char *text = JS_IsString(value) ? JS_ToCString(context, value) : NULL;
+    const char *text = JS_IsString(value) ? JS_ToCString(context, value) : nullptr;
     snprintf(name->chars, sizeof name->chars, "%s", text ?: "");
     JS_FreeCString(context, text);
     JS_FreeValue(context, value);
@@ -125,7 +125,7 @@ static void end(js_runtime *runtime)
         JS_SetGCThreshold(runtime->quickjs, runtime->bytes + runtime->bytes / 2);
     akis_js_end_turn(runtime);
     runtime->heavy_bytes = SIZE_MAX;
-    runtime->call = NULL;
+    runtime->call = nullptr;
 }
 
 int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, bool *reusable,
@@ -133,7 +133,7 @@ int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, 
 {
     begin(runtime, call);
     JSValueConst loaded = akis_js_load(runtime);
-    aw_buf out = {0};
+    aw_buf out = {};
     int rc = AW_OK;
     if (JS_IsException(loaded) || !invoke(runtime, loaded, &out)) {
         if (call->thrown && runtime->stop.status == AW_OK)
@@ -147,7 +147,7 @@ int akis_js_call(js_runtime *runtime, const akis_call *call, akis_doc **result, 
     if (runtime->stop.status != AW_OK)
         rc = aw_fail(err, runtime->stop.status, "%s", runtime->stop.message);
     if (rc == AW_OK)
-        *result = out.size ? akis_doc_take(&out) : NULL;
+        *result = out.size ? akis_doc_take(&out) : nullptr;
 
     aw_buf_free(&out);
     end(runtime);

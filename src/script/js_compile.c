@@ -11,16 +11,14 @@ enum {
     PARSER_STACK_BYTES = 512 * 1024,
 };
 
-static int no_exports(JSContext *context, JSModuleDef *module)
+static int no_exports(JSContext *, JSModuleDef *)
 {
-    (void)context, (void)module;
     return 0;
 }
 
 /* QuickJS asks for imports even when it only parses. They are checked here, each in its turn. */
-static JSModuleDef *empty_module(JSContext *context, const char *name, void *arg)
+static JSModuleDef *empty_module(JSContext *context, const char *name, void *)
 {
-    (void)arg;
     return JS_NewCModule(context, name, no_exports);
 }
 
@@ -33,7 +31,7 @@ void akis_js_checker_free(js_checker *checker)
     JS_FreeRuntime(runtime);
     aw_map_free(&checker->passed);
     aw_arena_free(&checker->arena);
-    *checker = (js_checker){0};
+    *checker = (js_checker){};
 }
 
 static int check_syntax(js_checker *checker, const char *path, aw_str text, int type, aw_error *err)
@@ -42,10 +40,10 @@ static int check_syntax(js_checker *checker, const char *path, aw_str text, int 
         akis_js_checker_free(checker);
     if (!checker->context) {
         JSRuntime *runtime = JS_NewRuntime();
-        checker->context = runtime ? JS_NewContext(runtime) : NULL;
+        checker->context = runtime ? JS_NewContext(runtime) : nullptr;
         if (!checker->context)
             aw_panic("out of memory");
-        JS_SetModuleLoaderFunc(runtime, NULL, empty_module, NULL);
+        JS_SetModuleLoaderFunc(runtime, nullptr, empty_module, nullptr);
         JS_SetMaxStackSize(runtime, PARSER_STACK_BYTES);
     }
     JSContext *context = checker->context;
@@ -90,7 +88,7 @@ static int add_module(js_checker *checker, js_program *program, const char *path
     char *copy = aw_str_dup(text);
     text.data = copy;
     bool is_imported = program->module_count > 0;
-    akis_id digest = is_imported ? AKIS_DIGEST(text) : (akis_id){0};
+    akis_id digest = is_imported ? AKIS_DIGEST(text) : (akis_id){};
     if (is_imported && aw_map_get(&checker->passed, akis_id_bytes(&digest))) {
         akis_js_module_rewrite(AW_PUSH(program->modules, program->module_count), path, text);
     } else {
@@ -106,7 +104,7 @@ static int resolve(js_checker *checker, const akis_source *source, js_program *p
                    const char *importer, js_import *import, aw_error *err)
 {
     const char *specifier = import->specifier;
-    char *path = *specifier == '.' ? akis_path_beside(importer, specifier) : NULL;
+    char *path = *specifier == '.' ? akis_path_beside(importer, specifier) : nullptr;
     if (!akis_is_javascript(path)) {
         free(path);
         return aw_fail(err, AKIS_SCRIPT_FAILED,
@@ -137,10 +135,10 @@ static const js_export *search(const js_program *program, size_t index, const ch
                                bool *seen)
 {
     const js_module *module = &program->modules[index];
-    const js_export *found = NULL;
+    const js_export *found = nullptr;
     seen[index] = true;
     for (size_t i = 0; !found && i < module->export_count; i++)
-        found = strcmp(module->exports[i].name, name) == 0 ? &module->exports[i] : NULL;
+        found = strcmp(module->exports[i].name, name) == 0 ? &module->exports[i] : nullptr;
     for (size_t i = 0; !found && i < module->import_count && strcmp(name, "default") != 0; i++) {
         const js_import *import = &module->imports[i];
         if (import->exports_all && !seen[import->module])
@@ -151,7 +149,7 @@ static const js_export *search(const js_program *program, size_t index, const ch
 
 static const js_export *find_export(const js_program *program, size_t index, const char *name)
 {
-    return search(program, index, name, (bool[MAX_MODULES]){0});
+    return search(program, index, name, (bool[MAX_MODULES]){});
 }
 
 static int check_bindings(const js_program *program, const js_module *module, aw_error *err)
@@ -182,7 +180,7 @@ static void list_handlers(js_program *program)
     for (size_t i = 0; i < AKIS_HANDLER_COUNT; i++) {
         char *name = aw_str_dup(akis_word_at(AKIS_HANDLERS, i));
         const js_export *export = find_export(program, 0, name);
-        exports[i] = export != NULL;
+        exports[i] = export != nullptr;
         program->places[i] = export && stands_alone ? (int)(export - script->exports) : -1;
         free(name);
     }
@@ -210,7 +208,7 @@ static bool may_wait(const js_program *program)
 int akis_js_compile(js_checker *checker, const akis_source *source, js_program *program,
                     aw_error *err)
 {
-    char *wrapped = NULL;
+    char *wrapped = nullptr;
     aw_str expression = aw_str_trim(source->text);
     expression.size -= expression.size && expression.data[expression.size - 1] == ';';
     if (source->is_expression)

@@ -38,7 +38,7 @@ void akis_js_context_clear(js_runtime *runtime)
         if (sight->doc) {
             akis_doc_unref(sight->doc);
             akis_doc_unref(sight->data);
-            *sight = (akis_sight){0};
+            *sight = (akis_sight){};
         }
     }
 }

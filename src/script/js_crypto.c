@@ -9,9 +9,8 @@
 
 enum { MAX_RANDOM_BYTES = 256 }; /* That aw_randomize fills at once. */
 
-JSValue akis_js_random_uuid(js_runtime *runtime, JSValueConst *args)
+JSValue akis_js_random_uuid(js_runtime *runtime, JSValueConst *)
 {
-    (void)args;
     akis_id id = akis_id_random();
     return JS_NewString(runtime->context, akis_id_text(&id).chars);
 }
@@ -36,9 +35,10 @@ static JSValue compute(js_runtime *runtime, JSValueConst hash, aw_str key, JSVal
         unsigned char sum[EVP_MAX_MD_SIZE];
         size_t size = 0;
         bool ok =
-            key.data ? EVP_Q_mac(NULL, "HMAC", NULL, name.data, NULL, key.data, key.size,
-                                 (const void *)data.data, data.size, sum, sizeof sum, &size) != NULL
-                     : EVP_Q_digest(NULL, name.data, NULL, data.data, data.size, sum, &size);
+            key.data
+                ? EVP_Q_mac(nullptr, "HMAC", nullptr, name.data, nullptr, key.data, key.size,
+                            (const void *)data.data, data.size, sum, sizeof sum, &size) != nullptr
+                : EVP_Q_digest(nullptr, name.data, nullptr, data.data, data.size, sum, &size);
         result = ok ? akis_js_new_bytes(runtime, (aw_str){(const char *)sum, size})
                     : JS_ThrowDOMException(runtime->context, "OperationError",
                                            "OpenSSL could not compute %s", name.data);
@@ -50,7 +50,7 @@ static JSValue compute(js_runtime *runtime, JSValueConst hash, aw_str key, JSVal
 /* (hash, data) */
 JSValue akis_js_digest(js_runtime *runtime, JSValueConst *args)
 {
-    return compute(runtime, args[0], (aw_str){0}, args[1]);
+    return compute(runtime, args[0], (aw_str){}, args[1]);
 }
 
 /* (hash, key, data) */

@@ -8,7 +8,7 @@ enum { MAX_CAUSES = 3 };
 static void add_text(JSContext *context, aw_buf *out, JSValue value)
 {
     size_t size = 0;
-    const char *text = JS_IsUndefined(value) ? NULL : JS_ToCStringLen(context, &size, value);
+    const char *text = JS_IsUndefined(value) ? nullptr : JS_ToCStringLen(context, &size, value);
     aw_buf_add(out, (aw_str){text, text ? size : 0});
     JS_FreeCString(context, text);
     JS_FreeValue(context, value);
@@ -27,7 +27,7 @@ static aw_str first_place(aw_str stack)
         if (column && column > start && *start != '<')
             return (aw_str){start, (size_t)(column - start)};
     }
-    return (aw_str){0};
+    return (aw_str){};
 }
 
 bool akis_js_is_error(JSContext *context, JSValueConst value)
@@ -52,7 +52,7 @@ static void add_causes(JSContext *context, aw_buf *out, JSValueConst error, int 
 int akis_js_explain(JSContext *context, const char *path, aw_error *err)
 {
     JSValue thrown = JS_GetException(context);
-    aw_buf stack = {0}, text = {0}, safe = {0};
+    aw_buf stack = {}, text = {}, safe = {};
     if (akis_js_is_error(context, thrown)) {
         add_text(context, &stack, JS_GetPropertyStr(context, thrown, "stack"));
         add_text(context, &text, JS_DupValue(context, thrown));

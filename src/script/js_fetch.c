@@ -25,7 +25,7 @@ struct js_fetch {
 
 static js_fetch *fetch_at(aw_link *link)
 {
-    return link ? AW_CONTAINER(link, js_fetch, link) : NULL;
+    return link ? AW_CONTAINER(link, js_fetch, link) : nullptr;
 }
 
 /* Header values are Latin-1 on the wire. */
@@ -46,7 +46,7 @@ static const char *next_field(const char **fields)
     return field;
 }
 
-/* `head` is as web/fetch.js describes it. Throws and gives NULL on failure. */
+/* `head` is as web/fetch.js describes it. Throws and gives null on failure. */
 static js_fetch *new_fetch(js_runtime *runtime, aw_str head)
 {
     size_t count = 0;
@@ -56,7 +56,7 @@ static js_fetch *new_fetch(js_runtime *runtime, aw_str head)
     js_fetch *made =
         js_mallocz(runtime->context, sizeof *made + count * sizeof(aw_header) + head.size + 1);
     if (!made)
-        return NULL;
+        return nullptr;
     char *text = (char *)&made->headers[count];
     copy_as_latin1(text, head);
 
@@ -84,9 +84,9 @@ JSValue akis_js_start_fetch(js_runtime *runtime, JSValueConst *args)
     if (fetches->queued_count == MAX_QUEUED)
         return JS_ThrowRangeError(context, "a script can queue at most %d fetches", MAX_QUEUED);
 
-    aw_str body = {0}, head = akis_js_text_of(runtime, args[0]);
+    aw_str body = {}, head = akis_js_text_of(runtime, args[0]);
     bool ok = head.data && (JS_IsNull(args[1]) || akis_js_bytes_of(runtime, args[1], &body));
-    js_fetch *added = ok ? new_fetch(runtime, head) : NULL;
+    js_fetch *added = ok ? new_fetch(runtime, head) : nullptr;
     JS_FreeCString(context, head.data);
     if (!added)
         return JS_EXCEPTION;
@@ -139,7 +139,7 @@ static js_fetch *find(const aw_list *list, int32_t id)
         if (fetch_at(link)->id == id)
             return fetch_at(link);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* (id) */
@@ -206,14 +206,14 @@ js_fetch *akis_js_fetches_take(js_runtime *runtime, int64_t before_ns)
 {
     js_fetch *first = first_answered(&runtime->fetches);
     if (!first || first->answered_ns >= before_ns)
-        return NULL;
+        return nullptr;
     withdraw(runtime, first);
     return first;
 }
 
 static JSValue new_head(js_runtime *runtime, const aw_response *response)
 {
-    aw_buf head = {0};
+    aw_buf head = {};
     aw_buf_printf(&head, "%s%c%s", response->reason, 0, response->url);
     for (size_t i = 0; i < response->headers.count; i++) {
         const aw_header *header = &response->headers.items[i];
@@ -295,7 +295,7 @@ bool akis_js_fetches_abandon_first(js_runtime *runtime)
 void akis_js_fetches_clear(js_runtime *runtime)
 {
     js_fetches *fetches = &runtime->fetches;
-    aw_list ended = {0};
+    aw_list ended = {};
     for (aw_link *link; (link = fetches->sent.first ?: fetches->queued.first);) {
         withdraw(runtime, fetch_at(link));
         aw_list_append(&ended, link);

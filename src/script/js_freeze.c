@@ -62,9 +62,8 @@ JSValue akis_js_freeze(js_runtime *runtime, JSValueConst *args)
 
 /* Getter and setter in one. `state` is the name and the value. */
 static JSValue access_overridable(JSContext *context, JSValueConst self, int count,
-                                  JSValueConst *args, int magic, JSValueConst *state)
+                                  JSValueConst *args, int, JSValueConst *state)
 {
-    (void)magic;
     if (count == 0)
         return JS_DupValue(context, state[1]);
     JSAtom name = JS_ValueToAtom(context, state[0]);

@@ -55,7 +55,7 @@ static JSValue new_exact_number(js_runtime *runtime, aw_str number)
 static JSValue from_number(js_runtime *runtime, aw_str number)
 {
     yyjson_val read;
-    if (!yyjson_read_number(number.data, &read, 0, NULL, NULL))
+    if (!yyjson_read_number(number.data, &read, 0, nullptr, nullptr))
         return new_exact_number(runtime, number);
     double nearest = yyjson_get_num(&read);
     bool is_safe = number.size <= SAFE_DIGITS && (yyjson_is_int(&read) || fabs(nearest) >= DBL_MIN);
@@ -217,7 +217,7 @@ JSValue akis_js_parse_json(js_runtime *runtime, JSValueConst *args)
         return JS_EXCEPTION;
     akis_doc *doc;
     if (text.size > (size_t)runtime->limits->response_bytes ||
-        akis_doc_parse(text, runtime->limits->nesting, &doc, NULL) != AW_OK)
+        akis_doc_parse(text, runtime->limits->nesting, &doc, nullptr) != AW_OK)
         return JS_UNDEFINED;
     JSValue value = akis_js_from_text(runtime, akis_doc_text(doc));
     akis_doc_unref(doc);

@@ -30,7 +30,7 @@ typedef struct {
 
 static lazy *lazy_of(JSValueConst object)
 {
-    return JS_GetAnyOpaque(object, &(JSClassID){0});
+    return JS_GetAnyOpaque(object, &(JSClassID){});
 }
 
 static void forget(JSRuntime *quickjs, lazy *self)
@@ -46,7 +46,7 @@ static void forget(JSRuntime *quickjs, lazy *self)
 /* Takes the value. */
 static bool remember(JSContext *context, lazy *self, JSAtom name, JSValue value)
 {
-    known *member = JS_IsException(value) ? NULL : js_malloc(context, sizeof *member);
+    known *member = JS_IsException(value) ? nullptr : js_malloc(context, sizeof *member);
     if (!member) {
         JS_FreeValue(context, value);
         return false;
@@ -161,9 +161,8 @@ static JSValue read_member(js_runtime *runtime, lazy *self, JSAtom name)
 }
 
 /* The trap `get`, with the arguments (target, key). */
-static JSValue read_item(JSContext *context, JSValueConst handler, int count, JSValueConst *args)
+static JSValue read_item(JSContext *context, JSValueConst handler, int, JSValueConst *args)
 {
-    (void)count;
     JSAtom name = JS_ValueToAtom(context, args[1]);
     if (name == JS_ATOM_NULL)
         return JS_EXCEPTION;
@@ -307,7 +306,7 @@ bool akis_js_lazy_give(js_runtime *runtime, JSValueConst object, JSAtom name, JS
     return remember(runtime->context, lazy_of(object), name, value);
 }
 
-/* NULL unless `value` is lazy. A script's own proxy may have a lazy object for its handler. */
+/* null unless `value` is lazy. A script's own proxy may have a lazy object for its handler. */
 static lazy *behind(js_runtime *runtime, JSValueConst value)
 {
     if (!JS_IsProxy(value))
@@ -316,7 +315,7 @@ static lazy *behind(js_runtime *runtime, JSValueConst value)
     lazy *self = JS_GetOpaque(handler, runtime->lazy_class);
     JS_FreeValue(runtime->context,
                  JS_IsException(handler) ? JS_GetException(runtime->context) : handler);
-    return self && self->kind == ARRAY ? self : NULL;
+    return self && self->kind == ARRAY ? self : nullptr;
 }
 
 /* QuickJS does not tell an exotic object when it gets another. */
@@ -335,10 +334,10 @@ aw_str akis_js_lazy_source(js_runtime *runtime, JSValueConst value)
     const lazy *self = behind(runtime, value);
     if (!self || self->is_open || self->differs ||
         (self->kind != ARRAY && !has_first_prototype(runtime, value)))
-        return (aw_str){0};
+        return (aw_str){};
     for (const known *member = self->members; member; member = member->next) {
         if (JS_IsObject(member->value) && !akis_js_lazy_source(runtime, member->value).data)
-            return (aw_str){0};
+            return (aw_str){};
     }
     return self->text;
 }
@@ -349,11 +348,10 @@ bool akis_js_is_lazy_array(js_runtime *runtime, JSValueConst value)
 }
 
 static JSValue call_on_target(JSContext *context, JSValueConst array, int count, JSValueConst *args,
-                              int magic, JSValueConst *method)
+                              int, JSValueConst *method)
 {
-    (void)magic;
     js_runtime *runtime = JS_GetContextOpaque(context);
-    lazy *self = JS_IsProxy(array) ? behind(runtime, array) : NULL;
+    lazy *self = JS_IsProxy(array) ? behind(runtime, array) : nullptr;
     if (self && !open_up(runtime, self))
         return JS_EXCEPTION;
     JSValue result = JS_Call(context, *method, self ? self->plain : array, count, args);

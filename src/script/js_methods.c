@@ -22,7 +22,7 @@ static const struct {
 static JSValue ask(js_runtime *runtime, akis_context_method method, aw_str argument)
 {
     const akis_call *call = runtime->call;
-    aw_buf json = {0};
+    aw_buf json = {};
     aw_error err;
     akis_js_return_to_loop(runtime);
     akis_js_end_turn(runtime);
@@ -43,7 +43,7 @@ static JSValue ask(js_runtime *runtime, akis_context_method method, aw_str argum
 static JSValue call_with(js_runtime *runtime, akis_context_method method, JSValueConst argument)
 {
     if (JS_IsUndefined(argument) || JS_IsNull(argument))
-        return ask(runtime, method, (aw_str){0});
+        return ask(runtime, method, (aw_str){});
     if (!JS_IsString(argument))
         return JS_ThrowTypeError(runtime->context, "the argument must be a string");
     aw_str text = akis_js_text_of(runtime, argument);
@@ -52,10 +52,8 @@ static JSValue call_with(js_runtime *runtime, akis_context_method method, JSValu
     return result;
 }
 
-static JSValue call_method(JSContext *context, JSValueConst self, int count, JSValueConst *args,
-                           int method)
+static JSValue call_method(JSContext *context, JSValueConst, int, JSValueConst *args, int method)
 {
-    (void)self, (void)count;
     js_runtime *runtime = JS_GetContextOpaque(context);
     JSValue result = call_with(runtime, (akis_context_method)method, args[0]);
     bool failed = JS_IsException(result);

@@ -55,17 +55,17 @@ static void add_export(rewriter *r, const char *name, const char *expression)
     *AW_PUSH(r->module->exports, r->module->export_count) = (js_export){name, expression, false};
 }
 
-/* An expression for `name` (or, if NULL, everything) of the module that is about to be named. */
+/* An expression for `name` (or, if null, everything) of the module that is about to be named. */
 static const char *imported(rewriter *r, const char *name)
 {
     js_module *module = r->module;
     if (!name)
         return aw_arena_printf(&module->arena, "$akis_imported[%zu]", module->import_count);
     *AW_PUSH(module->bindings, module->binding_count) = (js_binding){name, module->import_count};
-    aw_buf quoted = {0};
-    akis_put_string(&quoted, NULL, name);
+    aw_buf quoted = {};
+    akis_put_string(&quoted, nullptr, name);
     const char *expression =
-        aw_arena_printf(&module->arena, "%s[%s]", imported(r, NULL), quoted.data);
+        aw_arena_printf(&module->arena, "%s[%s]", imported(r, nullptr), quoted.data);
     aw_buf_free(&quoted);
     return expression;
 }
@@ -97,7 +97,7 @@ static void rewrite_import(rewriter *r)
         accept(r, ",");
     }
     if (accept(r, "*") && accept(r, "as")) {
-        add_import(r, take_name(r), imported(r, NULL));
+        add_import(r, take_name(r), imported(r, nullptr));
     } else if (accept(r, "{")) {
         for (const char *name, *alias; take_pair(r, &name, &alias);)
             add_import(r, alias, imported(r, name));
@@ -169,14 +169,14 @@ static const js_token *after_declaring(const js_token *at)
 {
     at += akis_js_token_is(at, "async");
     if (!akis_js_token_among(at, "function class"))
-        return NULL;
+        return nullptr;
     return at + (akis_js_token_is(at + 1, "*") ? 2 : 1);
 }
 
 /* Returns what is to stand in the place of the tokens that it takes. */
 static const char *export_declaration(rewriter *r)
 {
-    const char *alias = accept(r, "default") ? "default" : NULL;
+    const char *alias = accept(r, "default") ? "default" : nullptr;
     const js_token *name = after_declaring(r->at);
     if (name && name->kind == JS_TOKEN_WORD && !akis_js_token_is(name, "extends")) {
         add_export(r, alias ?: name_of(r, name), name_of(r, name));
@@ -204,7 +204,7 @@ static void rewrite_export(rewriter *r)
     } else if (accept(r, "*")) {
         bool named = accept(r, "as");
         if (named)
-            add_export(r, take_name(r), imported(r, NULL));
+            add_export(r, take_name(r), imported(r, nullptr));
         take_specifier(r, !named);
     } else {
         replacement = export_declaration(r);
@@ -222,11 +222,11 @@ static void assemble(rewriter *r)
     aw_buf_printf(code, "const $akis_exports=$akis_wanted>=0?null:{__proto__:null");
     for (size_t i = 0; i < r->module->export_count; i++) {
         js_export *export = &r->module->exports[i];
-        aw_buf name = {0};
-        akis_put_string(&name, NULL, export->name);
+        aw_buf name = {};
+        akis_put_string(&name, nullptr, export->name);
         aw_buf_printf(code, ",get%s(){return %s}", name.data, export->expression);
         aw_buf_free(&name);
-        export->variable = aw_map_get(&r->variables, aw_str_of(export->expression)) != NULL;
+        export->variable = aw_map_get(&r->variables, aw_str_of(export->expression)) != nullptr;
     }
     aw_buf_printf(code, "};$akis_link?.($akis_exports,[%s]);", aw_buf_str(&r->binders).data);
     aw_buf_add(code, aw_buf_str(&r->body));

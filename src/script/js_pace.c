@@ -26,7 +26,7 @@ int akis_js_exceed(js_runtime *runtime, const char *what, int64_t limit, const c
 }
 
 /* A thread is shared, so there the clock on the wall would charge a script for its neighbours. */
-static int64_t thread_time_ns(void)
+static int64_t thread_time_ns()
 {
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -53,7 +53,7 @@ void akis_js_return_to_loop(js_runtime *runtime)
         return;
     akis_js_end_turn(runtime);
     akis_step_back(runtime->aside);
-    runtime->aside = NULL;
+    runtime->aside = nullptr;
     aw_return_to_loop();
     begin_turn(runtime);
 }
@@ -171,9 +171,8 @@ static bool is_turn_over(js_runtime *runtime)
            thread_time_ns() - runtime->thread_time_ns >= AKIS_SLICE_NS / 2;
 }
 
-int akis_js_interrupt(JSContext *context, void *arg)
+int akis_js_interrupt(JSContext *, void *arg)
 {
-    (void)context;
     js_runtime *runtime = arg;
     if (runtime->call && runtime->stop.status == AW_OK && is_turn_over(runtime))
         queue_for_thread(runtime);
@@ -181,10 +180,9 @@ int akis_js_interrupt(JSContext *context, void *arg)
 }
 
 /* `state` is the built-in. At worst it compares the whole pattern at each place in the text. */
-static JSValue search(JSContext *context, JSValueConst self, int count, JSValueConst *args,
-                      int magic, JSValueConst *state)
+static JSValue search(JSContext *context, JSValueConst self, int count, JSValueConst *args, int,
+                      JSValueConst *state)
 {
-    (void)magic;
     int64_t text, pattern;
     if (count > 0 && JS_IsString(self) && JS_IsString(args[0]) &&
         JS_GetLength(context, self, &text) == 0 && JS_GetLength(context, args[0], &pattern) == 0 &&

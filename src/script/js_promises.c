@@ -29,10 +29,9 @@ static void forget_rejection(js_runtime *runtime, void *address)
     js_free_rt(runtime->quickjs, gone);
 }
 
-static void track_rejection(JSContext *context, JSValueConst promise, JSValueConst reason,
-                            bool handled, void *arg)
+static void track_rejection(JSContext *context, JSValueConst promise, JSValueConst, bool handled,
+                            void *arg)
 {
-    (void)reason;
     js_runtime *runtime = arg;
     if (handled) {
         forget_rejection(runtime, JS_VALUE_GET_PTR(promise));
@@ -105,7 +104,7 @@ bool akis_js_find_losers(js_runtime *runtime)
             aw_list_append(&promises->losers, link);
         }
     }
-    return promises->losers.first != NULL;
+    return promises->losers.first != nullptr;
 }
 
 bool akis_js_take_settled_loser(js_runtime *runtime)
@@ -165,5 +164,5 @@ void akis_js_promises_clear(js_runtime *runtime)
         forget_input(runtime, &promises->losers, AW_CONTAINER(link, input, link));
     }
     aw_map_free(&promises->by_promise);
-    *promises = (js_promises){0};
+    *promises = (js_promises){};
 }

@@ -11,12 +11,12 @@ static void *reallocate(void *arg, void *memory, size_t size)
     size_t others = runtime->bytes - malloc_usable_size(memory);
     if (size > runtime->max_bytes || others > runtime->max_bytes - size) {
         runtime->out_of_memory = true;
-        return NULL;
+        return nullptr;
     }
     if (others + size > runtime->heavy_bytes && !runtime->away) {
         akis_js_leave_loop(runtime);
         if (runtime->stop.status != AW_OK && size > JS_HEAVY_BYTES)
-            return NULL;
+            return nullptr;
     }
     memory = aw_realloc(memory, size);
     runtime->bytes = others + malloc_usable_size(memory);
@@ -25,13 +25,13 @@ static void *reallocate(void *arg, void *memory, size_t size)
 
 static void *allocate(void *arg, size_t size)
 {
-    return reallocate(arg, NULL, size);
+    return reallocate(arg, nullptr, size);
 }
 
 static void *allocate_zeroed(void *arg, size_t count, size_t size)
 {
     void *memory = allocate(arg, count * size); /* QuickJS has checked the product. */
-    return memory ? memset(memory, 0, count * size) : NULL;
+    return memory ? memset(memory, 0, count * size) : nullptr;
 }
 
 static void release(void *arg, void *memory)

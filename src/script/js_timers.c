@@ -16,7 +16,7 @@ typedef struct {
 
 static timer *timer_at(aw_link *link)
 {
-    return link ? AW_CONTAINER(link, timer, link) : NULL;
+    return link ? AW_CONTAINER(link, timer, link) : nullptr;
 }
 
 /* Behind all that are due no later. Looking from the back finds the place at once, as a rule. */
@@ -50,7 +50,7 @@ JSValue akis_js_start_timer(js_runtime *runtime, JSValueConst *args)
         return JS_ThrowRangeError(context, "a script can have at most %d timers", MAX_TIMERS);
     int64_t delay_ms;
     timer *added =
-        JS_ToInt64(context, &delay_ms, args[1]) ? NULL : js_malloc(context, sizeof *added);
+        JS_ToInt64(context, &delay_ms, args[1]) ? nullptr : js_malloc(context, sizeof *added);
     if (!added)
         return JS_EXCEPTION;
     *added = (timer){
@@ -91,7 +91,7 @@ bool akis_js_timers_matter(js_runtime *runtime)
         if (timer_at(link)->id)
             return true;
         /* Only a limit can make this throw, and the wait then ends the call. */
-        JSValue matters = JS_Call(context, timer_at(link)->matters, JS_UNDEFINED, 0, NULL);
+        JSValue matters = JS_Call(context, timer_at(link)->matters, JS_UNDEFINED, 0, nullptr);
         if (JS_ToBool(context, matters))
             return true;
     }
@@ -109,7 +109,7 @@ bool akis_js_timers_fire(js_runtime *runtime)
     } else {
         discard(runtime, first);
     }
-    bool ok = akis_js_call_back(runtime, callback, 0, NULL);
+    bool ok = akis_js_call_back(runtime, callback, 0, nullptr);
     JS_FreeValue(context, callback);
     return ok;
 }

@@ -39,21 +39,21 @@ static bool put_text(writer *w, JSValueConst value, bool quoted)
     size_t size;
     const char *text = JS_ToCStringLen(w->context, &size, value);
     if (text)
-        (quoted ? akis_put_str : akis_put_json)(w->out, NULL, (aw_str){text, size});
+        (quoted ? akis_put_str : akis_put_json)(w->out, nullptr, (aw_str){text, size});
     JS_FreeCString(w->context, text);
-    return text != NULL;
+    return text != nullptr;
 }
 
 static bool put_array(writer *w, JSValueConst array)
 {
     int64_t length = 0;
     bool ok = JS_GetLength(w->context, array, &length) == 0;
-    akis_begin_array(w->out, NULL);
+    akis_begin_array(w->out, nullptr);
     for (int64_t i = 0; ok && i < length; i++) {
         size_t before = w->out->size;
         ok = put(w, JS_GetPropertyInt64(w->context, array, i));
         if (w->out->size == before)
-            akis_put_json(w->out, NULL, AW_STR("null"));
+            akis_put_json(w->out, nullptr, AW_STR("null"));
     }
     akis_end_array(w->out);
     return ok;
@@ -91,7 +91,7 @@ static bool put_member(writer *w, JSValueConst object, JSAtom atom)
 static bool check_is_plain(writer *w, JSValueConst object)
 {
     JSValue tag = JS_GetProperty(w->context, object, w->runtime->to_string_tag);
-    const char *class = JS_IsString(tag) ? JS_ToCString(w->context, tag) : NULL;
+    const char *class = JS_IsString(tag) ? JS_ToCString(w->context, tag) : nullptr;
     if (class) {
         char *what = aw_format("an object of the class %s", class);
         refuse(w, what);
@@ -110,7 +110,7 @@ static bool put_members(writer *w, JSValueConst object)
                                JS_GPN_STRING_MASK | JS_GPN_ENUM_ONLY) < 0)
         return false;
     bool ok = count > 0 || check_is_plain(w, object);
-    akis_begin_object(w->out, NULL);
+    akis_begin_object(w->out, nullptr);
     for (uint32_t i = 0; ok && i < count; i++)
         ok = put_member(w, object, names[i].atom);
     akis_end_object(w->out);
@@ -122,11 +122,11 @@ static bool put_members(writer *w, JSValueConst object)
 static bool put_raw(writer *w, JSValueConst object)
 {
     JSValue raw = JS_GetPropertyStr(w->context, object, "rawJSON");
-    const char *text = JS_IsException(raw) ? NULL : JS_ToCString(w->context, raw);
-    akis_doc *doc = NULL;
-    bool ok = text && (akis_doc_parse(aw_str_of(text), 0, &doc, NULL) == AW_OK ||
+    const char *text = JS_IsException(raw) ? nullptr : JS_ToCString(w->context, raw);
+    akis_doc *doc = nullptr;
+    bool ok = text && (akis_doc_parse(aw_str_of(text), 0, &doc, nullptr) == AW_OK ||
                        refuse(w, "text that is not Unicode"));
-    akis_put_doc(w->out, NULL, doc);
+    akis_put_doc(w->out, nullptr, doc);
     akis_doc_unref(doc);
     JS_FreeCString(w->context, text);
     JS_FreeValue(w->context, raw);
@@ -156,7 +156,7 @@ static bool put_object(writer *w, JSValueConst object)
         if (!akis_js_before_scan(w->runtime, source.size))
             return false;
         source = akis_span_within(source, levels_left);
-        akis_put_json(w->out, NULL, source);
+        akis_put_json(w->out, nullptr, source);
         return source.data || refuse_depth(w);
     }
 
@@ -184,9 +184,9 @@ static bool put_double(writer *w, JSValueConst value)
     if (!isfinite(number))
         return refuse(w, isnan(number) ? "NaN" : "Infinity");
     if (fabs(number) < 0x1p53 && number == (double)(int64_t)number)
-        akis_put_int(w->out, NULL, (int64_t)number);
+        akis_put_int(w->out, nullptr, (int64_t)number);
     else if (fabs(number) < 0x1p53 && fabs(number) >= 1e-5)
-        akis_put_json(w->out, NULL, aw_str_of(akis_number_text(number).chars));
+        akis_put_json(w->out, nullptr, aw_str_of(akis_number_text(number).chars));
     else
         return put_text(w, value, false);
     return true;
@@ -195,7 +195,7 @@ static bool put_double(writer *w, JSValueConst value)
 static bool put_plain(writer *w, JSValueConst value)
 {
     if (JS_VALUE_GET_TAG(value) == JS_TAG_INT) {
-        akis_put_int(w->out, NULL, JS_VALUE_GET_INT(value));
+        akis_put_int(w->out, nullptr, JS_VALUE_GET_INT(value));
         return true;
     }
     if (JS_IsUndefined(value) || JS_IsSymbol(value) || JS_IsFunction(w->context, value))
@@ -215,7 +215,8 @@ static JSValue ask_to_json(writer *w, JSValue value)
         JS_FreeValue(w->context, method);
         return value;
     }
-    JSValue answer = JS_IsException(method) ? method : JS_Call(w->context, method, value, 0, NULL);
+    JSValue answer =
+        JS_IsException(method) ? method : JS_Call(w->context, method, value, 0, nullptr);
     if (JS_IsNull(answer) && JS_IsDate(value)) {
         refuse(w, "an invalid Date");
         answer = JS_EXCEPTION;

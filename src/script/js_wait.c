@@ -21,7 +21,7 @@ static bool run_microtasks(js_runtime *runtime)
         return runtime->stop.status == AW_OK;
     int ran = 1;
     while (ran > 0 && !akis_js_interrupt(runtime->context, runtime))
-        ran = JS_ExecutePendingJob(runtime->quickjs, &(JSContext *){NULL});
+        ran = JS_ExecutePendingJob(runtime->quickjs, &(JSContext *){nullptr});
     return ran == 0;
 }
 
@@ -56,7 +56,7 @@ static bool run_next_event(js_runtime *runtime)
         rc = call->on_wake(call->arg) ?: slept ?: akis_js_check_limits(runtime);
     }
     js_fetch *answered =
-        rc == AW_OK ? akis_js_fetches_take(runtime, akis_js_timers_due_ns(runtime)) : NULL;
+        rc == AW_OK ? akis_js_fetches_take(runtime, akis_js_timers_due_ns(runtime)) : nullptr;
     akis_js_stop(runtime, rc);
     akis_js_resume(runtime);
     return answered ? akis_js_fetch_deliver(runtime, answered)

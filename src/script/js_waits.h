@@ -47,7 +47,7 @@ void akis_js_timers_clear(js_runtime *runtime);
  * and sends those for which there is room. */
 void akis_js_fetches_send(js_runtime *runtime);
 int64_t akis_js_fetches_answered_ns(const js_runtime *runtime); /* The first, or AW_FOREVER. */
-js_fetch *akis_js_fetches_take(js_runtime *runtime, int64_t before_ns); /* That one, or NULL. */
+js_fetch *akis_js_fetches_take(js_runtime *runtime, int64_t before_ns); /* That one, or null. */
 
 /* Hands the outcome to the script, and frees the fetch. Any thread. */
 bool akis_js_fetch_deliver(js_runtime *runtime, js_fetch *fetch);

@@ -1,19 +1,13 @@
 /* Our own JavaScript, prelude.js and the files in web/, and the way from it to the natives. */
 #include "base/log.h"
+#include "script/js_files.h"
 #include "script/js_lazy.h"
 #include "script/js_natives.h"
 
 #include <pthread.h>
 
-/* Each is the body of a function. */
-static const struct {
-    const char *name, *parameters, *text;
-} files[] = {
-#include "javascript_files.inc"
-};
-
 /* Compiled when a runtime first needs it, and kept for the life of the process. */
-static aw_str bytecode[AW_COUNT(files)];
+static aw_str bytecode[AKIS_JS_FILE_COUNT];
 static pthread_mutex_t bytecode_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* In a runtime of its own, which no limit of a script can interrupt. With the lines stripped, an
@@ -21,19 +15,19 @@ static pthread_mutex_t bytecode_lock = PTHREAD_MUTEX_INITIALIZER;
 static aw_str compile(size_t index)
 {
     JSRuntime *quickjs = JS_NewRuntime();
-    JSContext *context = quickjs ? JS_NewContext(quickjs) : NULL;
+    JSContext *context = quickjs ? JS_NewContext(quickjs) : nullptr;
     if (!context)
         aw_panic("out of memory");
-    char *text = aw_format("(function (%s) { 'use strict'; %s\n})", files[index].parameters,
-                           files[index].text);
-    JSValue code =
-        akis_js_eval(context, aw_str_of(text), files[index].name, JS_EVAL_FLAG_COMPILE_ONLY);
+    char *text = aw_format("(function (%s) { 'use strict'; %s\n})", akis_js_files[index].parameters,
+                           akis_js_files[index].text);
+    JSValue code = akis_js_eval(context, aw_str_of(text), akis_js_files[index].name,
+                                JS_EVAL_FLAG_COMPILE_ONLY);
     size_t size = 0;
     int flags = JS_WRITE_OBJ_BYTECODE | JS_WRITE_OBJ_STRIP_SOURCE | JS_WRITE_OBJ_STRIP_DEBUG;
     char *written =
-        JS_IsException(code) ? NULL : (char *)JS_WriteObject(context, &size, code, flags);
+        JS_IsException(code) ? nullptr : (char *)JS_WriteObject(context, &size, code, flags);
     if (!written)
-        akis_js_panic(context, files[index].name);
+        akis_js_panic(context, akis_js_files[index].name);
     aw_str kept = {aw_str_dup((aw_str){written, size}), size};
     js_free(context, written);
     JS_FreeValue(context, code);
@@ -47,8 +41,8 @@ static aw_str compile(size_t index)
 static JSValue load(js_runtime *runtime, const char *name)
 {
     size_t index = 0;
-    while (strcmp(files[index].name, name) != 0) {
-        if (++index == AW_COUNT(files))
+    while (strcmp(akis_js_files[index].name, name) != 0) {
+        if (++index == AKIS_JS_FILE_COUNT)
             aw_panic("there is no %s.js", name);
     }
     pthread_mutex_lock(&bytecode_lock);
@@ -73,9 +67,8 @@ JSValue akis_js_load_file(js_runtime *runtime, JSValueConst *args)
 }
 
 /* Gives an object that is dropped when the call ends. */
-JSValue akis_js_call_state(js_runtime *runtime, JSValueConst *args)
+JSValue akis_js_call_state(js_runtime *runtime, JSValueConst *)
 {
-    (void)args;
     if (!JS_IsObject(runtime->call_state))
         runtime->call_state = JS_NewObject(runtime->context);
     return JS_DupValue(runtime->context, runtime->call_state);
@@ -122,7 +115,7 @@ JSValue akis_js_redact(js_runtime *runtime, JSValueConst *args)
     aw_str text = akis_js_text_of(runtime, args[0]);
     if (!text.data)
         return JS_EXCEPTION;
-    aw_buf safe = {0};
+    aw_buf safe = {};
     akis_redact(&safe, text);
     JS_FreeCString(runtime->context, text.data);
     return akis_js_take_text(runtime, &safe);

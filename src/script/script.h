@@ -41,7 +41,7 @@ typedef struct akis_program {
     akis_scripts *host;
     bool exports[AKIS_HANDLER_COUNT];
     bool waits;           /* It may wait for a timer or a fetch. */
-    const char *misspelt; /* An export whose name is nearly that of a missing handler, or NULL. */
+    const char *misspelt; /* An export whose name is nearly that of a missing handler, or null. */
 } akis_program;
 
 /* The `name` of an error, cut to size. */
@@ -51,7 +51,7 @@ typedef struct akis_error_name {
 
 /* A member of `context`. It holds a reference to each document. */
 typedef struct akis_sight {
-    akis_doc *doc;  /* NULL for null. */
+    akis_doc *doc;  /* null for null. */
     akis_doc *data; /* Optional: takes the place of the member "data", and so needs no copying. */
 } akis_sight;
 
@@ -78,7 +78,7 @@ typedef struct akis_call {
     void (*on_wait)(void *arg);
     int (*on_wake)(void *arg);
 
-    /* As aw_fetch, from a task of its own for each, begun in the order that the script asked. NULL
+    /* As aw_fetch, from a task of its own for each, begun in the order that the script asked. null
      * where scripts may not fetch. */
     int (*fetch)(void *arg, const aw_fetch_request *request, aw_response **response, aw_error *err);
     void *arg;
@@ -89,7 +89,7 @@ struct akis_scripts {
     int (*compile)(akis_scripts *host, const akis_source *source, akis_program **program,
                    aw_error *err);
 
-    /* May suspend, and is cancellable. `*result` is what the handler returned (NULL for nothing),
+    /* May suspend, and is cancellable. `*result` is what the handler returned (null for nothing),
      * or for an input handler the task as it left it. AKIS_SCRIPT_FAILED when it throws, exceeds a
      * limit or returns what JSON cannot hold; the message is free of secrets. */
     int (*call)(const akis_call *call, akis_doc **result, aw_error *err);

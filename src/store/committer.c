@@ -68,7 +68,7 @@ static void refuse_gathered(akis_committer *c)
     if (!c->batch)
         return;
     aw_batch_free(c->batch);
-    c->batch = NULL;
+    c->batch = nullptr;
     aw_promise_reject(c->committed, c->health);
     aw_promise_unref(c->committed);
 }
@@ -80,8 +80,8 @@ static int find_out(akis_committer *c, const aw_error *cause)
     note_health(c, AW_UNKNOWN, cause);
     aw_retry retry = {.limit = AW_FOREVER};
     aw_rows rows;
-    while (aw_db_reopen(c->db, NULL) != AW_OK ||
-           aw_db_query(c->db, "SELECT commits FROM meta", AW_NO_PARAMS, &rows, NULL) != AW_OK) {
+    while (aw_db_reopen(c->db, nullptr) != AW_OK ||
+           aw_db_query(c->db, "SELECT commits FROM meta", AW_NO_PARAMS, &rows, nullptr) != AW_OK) {
         refuse_gathered(c);
         if (aw_retry_wait(&retry, RETRY_MS) != AW_OK)
             return AW_UNKNOWN;
@@ -95,7 +95,7 @@ static void commit_gathered(akis_committer *c)
 {
     aw_batch *batch = c->batch;
     aw_promise *committed = c->committed;
-    c->batch = NULL;
+    c->batch = nullptr;
 
     aw_error cause;
     int rc = aw_db_transact(c->db, batch, &cause);
@@ -116,7 +116,7 @@ static void commit_gathered(akis_committer *c)
 static int probe(void *arg)
 {
     aw_batch_add(akis_committer_join(arg), "UPDATE meta SET running = running", AW_NO_PARAMS);
-    return akis_committer_wait(arg, NULL);
+    return akis_committer_wait(arg, nullptr);
 }
 
 static int commit_all(void *arg)

@@ -16,7 +16,7 @@ typedef struct akis_event_record {
     int64_t number; /* In the order of arrival. Zero until it is stored. */
     akis_event_status status;
     const char *domain, *flow;
-    const char *transition; /* NULL for a start. */
+    const char *transition; /* null for a start. */
 
     /* Whom it is for. With a key alone, it is for the instance that comes to have that key. */
     akis_id instance;
@@ -41,7 +41,7 @@ typedef struct akis_event_records {
 typedef struct akis_event_search {
     const char *domain, *flow;
     akis_event_status status; /* Zero for any. */
-    const char *instance;     /* An id or a key; NULL for any. */
+    const char *instance;     /* An id or a key; null for any. */
     int64_t skip, limit;
 } akis_event_search;
 

@@ -69,7 +69,7 @@ static inline bool akis_same_field(const akis_list_field *a, const akis_list_fie
     return a->column == b->column && aw_str_equal(a->path, b->path);
 }
 
-/* Adds a part with that test to `whole`, which may be NULL, and gives it. */
+/* Adds a part with that test to `whole`, which may be null, and gives it. */
 akis_condition *akis_condition_add(akis_condition *whole, akis_test test, aw_arena *arena);
 
 /* The same for a test of a field. Copies `values`, but not their bytes. */

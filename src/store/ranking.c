@@ -16,7 +16,8 @@ static bool precedes(const akis_search *search, const akis_row *a, const akis_ro
 const akis_row *akis_ranking_last(const akis_ranking *ranking)
 {
     const akis_search *search = ranking->search;
-    return search->limit && ranking->count == search->skip + search->limit ? *ranking->heap : NULL;
+    return search->limit && ranking->count == search->skip + search->limit ? *ranking->heap
+                                                                           : nullptr;
 }
 
 bool akis_ranking_has_room_for(const akis_ranking *ranking, const akis_row *row)

@@ -13,7 +13,7 @@ typedef struct akis_ranking {
     aw_map ids;
 } akis_ranking;
 
-/* The row that another must come before to get in, or NULL while there is room. */
+/* The row that another must come before to get in, or null while there is room. */
 const akis_row *akis_ranking_last(const akis_ranking *ranking);
 
 bool akis_ranking_has_room_for(const akis_ranking *ranking, const akis_row *row);

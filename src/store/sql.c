@@ -298,6 +298,6 @@ void akis_sql_store_stop(akis_sql_store *sql)
 {
     akis_sql_lists_stop(sql);
     if (sql->committer && sql->store.health.status == AW_OK)
-        akis_sql_write(&sql->store, "UPDATE meta SET running = 0", AW_NO_PARAMS, NULL);
+        akis_sql_write(&sql->store, "UPDATE meta SET running = 0", AW_NO_PARAMS, nullptr);
     akis_committer_free(sql->committer);
 }

@@ -26,7 +26,7 @@ void akis_sql_offer_events(akis_store *store);
 /* sql_events.c. The part of a commit that concerns events. */
 void akis_sql_add_events(aw_batch *batch, const akis_change *change);
 
-/* sql_support.c. An id that is unset, a string that is NULL and a time of zero are all NULL. */
+/* sql_support.c. An id that is unset, a string that is null and a time of zero are all null. */
 aw_value akis_sql_id(const akis_id *id);
 aw_value akis_sql_string(const char *text);
 aw_value akis_sql_time(int64_t time_ms);

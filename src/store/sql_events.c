@@ -40,7 +40,7 @@ static int query_events(akis_store *store, const char *sql, aw_params params, aw
     if (rc != AW_OK)
         return rc;
     found->count = rows.count;
-    found->items = rows.count ? aw_arena_alloc(arena, rows.count * sizeof *found->items) : NULL;
+    found->items = rows.count ? aw_arena_alloc(arena, rows.count * sizeof *found->items) : nullptr;
     for (size_t i = 0; i < rows.count; i++)
         found->items[i] = read_row(aw_row(&rows, i), arena);
     aw_rows_free(&rows);

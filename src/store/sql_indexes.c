@@ -2,8 +2,8 @@
  * index on an expression would hold up every commit while it was built, and be looked at by the
  * commits of every workflow. These are filled and emptied by the *keeper*, a little in each commit.
  *
- * In `fields`, `filled_to` is the time of creation that filling has come to, and NULL once it is
- * done. `path` is NULL while the index is being removed. */
+ * In `fields`, `filled_to` is the time of creation that filling has come to, and null once it is
+ * done. `path` is null while the index is being removed. */
 #include "store/sql_indexes.h"
 
 #include "base/error.h"
@@ -57,7 +57,7 @@ static field_index *find(akis_indexes *all, const char *domain, const char *flow
         if (aw_str_equal(all->items[i]->path, path) && belongs_to(all->items[i], domain, flow))
             return all->items[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 void akis_indexes_want(akis_indexes *all, const char *domain, const char *flow, const aw_str *paths,
@@ -115,7 +115,7 @@ static int declare(akis_indexes *all, field_index *index)
                             AW_PARAMS(aw_int(index->number), akis_sql_string(index->domain),
                                       akis_sql_string(index->flow),
                                       aw_blob(index->path.data, index->path.size)),
-                            NULL);
+                            nullptr);
     if (rc == AW_OK)
         index->stage = FILLING;
     return rc;
@@ -144,7 +144,7 @@ static int write_gathered(filling *f, aw_value filled_to)
                  AW_PARAMS(akis_sql_string(f->domain), akis_sql_string(f->flow), filled_to));
     for (size_t i = 0; i < f->count; i++)
         akis_indexes_update(f->all, batch, f->flow, &f->ids[i]);
-    int rc = akis_sql_end(f->all->store, NULL);
+    int rc = akis_sql_end(f->all->store, nullptr);
     f->count = 0;
     f->bytes = 0;
     for (size_t i = 0; rc == AW_OK && i < f->all->count; i++) {
@@ -157,9 +157,8 @@ static int write_gathered(filling *f, aw_value filled_to)
     return rc;
 }
 
-static int gather(void *arg, const akis_row *row, bool *admitted, aw_error *err)
+static int gather(void *arg, const akis_row *row, bool *, aw_error *)
 {
-    (void)admitted, (void)err;
     filling *f = arg;
     f->ids[f->count++] = row->hit.id;
     f->bytes += row->values->integer;
@@ -176,7 +175,7 @@ static int fill(akis_indexes *all, const field_index *index)
         if (is_part_of(&f, all->items[i]) && all->items[i]->filled_ms < from_ms)
             from_ms = all->items[i]->filled_ms;
     }
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_condition rest = {.test = AKIS_ALL};
     akis_condition_add_test(&rest, AKIS_WITHIN, (akis_list_field){.column = AKIS_COLUMN_CREATED},
                             AW_PARAMS(aw_int(from_ms), aw_int(INT64_MAX)), &arena);
@@ -189,8 +188,8 @@ static int fill(akis_indexes *all, const field_index *index)
                           .admit = gather,
                           .arg = &f};
     akis_store *store = all->store;
-    int rc =
-        store->list(store, &search, &arena, &(akis_hits){0}, NULL) ?: write_gathered(&f, aw_null());
+    int rc = store->list(store, &search, &arena, &(akis_hits){}, nullptr)
+                 ?: write_gathered(&f, aw_null());
     aw_arena_free(&arena);
     return rc;
 }
@@ -200,17 +199,17 @@ static int remove_index(akis_indexes *all, field_index *index)
 {
     aw_params number = AW_PARAMS(aw_int(index->number));
     index->stage = REMOVING;
-    int rc =
-        akis_sql_write(all->store, "UPDATE fields SET path = NULL WHERE number = $1", number, NULL);
+    int rc = akis_sql_write(all->store, "UPDATE fields SET path = NULL WHERE number = $1", number,
+                            nullptr);
     while (rc == AW_OK)
         rc =
             aw_canceled()
                 ?: akis_sql_write(all->store,
                                   "DELETE FROM field_values WHERE field = $1 AND instance IN"
                                   " (SELECT instance FROM field_values WHERE field = $1 LIMIT 100)",
-                                  number, NULL);
+                                  number, nullptr);
     if (rc == AKIS_STALE) /* It changed no row. */
-        rc = akis_sql_write(all->store, "DELETE FROM fields WHERE number = $1", number, NULL);
+        rc = akis_sql_write(all->store, "DELETE FROM fields WHERE number = $1", number, nullptr);
     if (rc != AW_OK && rc != AKIS_STALE)
         return rc;
     index->stage = GONE;
@@ -220,7 +219,7 @@ static int remove_index(akis_indexes *all, field_index *index)
 /* AW_NOT_FOUND if there is nothing to do. */
 static int do_next_job(akis_indexes *all)
 {
-    field_index *unfilled = NULL;
+    field_index *unfilled = nullptr;
     for (size_t i = 0; i < all->count; i++) {
         field_index *index = all->items[i];
         if (!index->wanted && !index->claims && index->stage != GONE)

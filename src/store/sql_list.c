@@ -55,7 +55,7 @@ static int run(race *r, akis_statement *s, aw_rows *rows, aw_error *err)
 /* A step takes in all that shares its last spot, so the next can begin past that. */
 static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
 {
-    akis_statement edge = {0}, rows = {0};
+    akis_statement edge = {}, rows = {};
     read->covered = who->walk;
     if (who->walk.kind != AKIS_WALK_NAMES) {
         akis_say_edge(&edge, &who->walk, who->span, !who->spent_ns); /* The first is often all. */
@@ -63,7 +63,7 @@ static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
         if (rc != AW_OK)
             return rc;
     }
-    const aw_value *spot = read->edge.count ? aw_row(&read->edge, 0) : NULL;
+    const aw_value *spot = read->edge.count ? aw_row(&read->edge, 0) : nullptr;
     if (spot && r->search->oldest_first)
         read->covered.high = (akis_spot){spot[1], spot[0].integer + 1};
     else if (spot)
@@ -131,7 +131,7 @@ static int rank(race *r, const stride *read, aw_error *err)
             .definition = akis_sql_id_of(&values[AKIS_ROW_DEFINITION]),
             .state = values[AKIS_ROW_STATE].bytes.data,
             .values = values + AKIS_ROW_FIELDS,
-            .fails = values[AKIS_ROW_PASSES_PROBE].integer ? NULL : read->probe,
+            .fails = values[AKIS_ROW_PASSES_PROBE].integer ? nullptr : read->probe,
         };
         if (!akis_ranking_has_room_for(&r->ranking, &row))
             break;
@@ -161,7 +161,7 @@ static bool is_past_the_last(const race *r, const akis_walk *walk)
 
 static int step(race *r, runner *who, aw_error *err)
 {
-    stride read = {0};
+    stride read = {};
     int rc = review(r, err) ?: read_in_lane(r, who, &read, err);
     if (rc == AW_TIMEOUT && aw_canceled() == AW_OK) { /* It is taken again, as a scan's. */
         aw_rows_free(&read.edge);
@@ -192,7 +192,7 @@ static int list(akis_store *store, const akis_search *search, aw_arena *arena, a
 {
     race r = {(akis_sql_store *)store, search, .ranking.search = search};
     akis_walk walks[AKIS_MAX_WALKS];
-    runner runners[AKIS_MAX_WALKS] = {0};
+    runner runners[AKIS_MAX_WALKS] = {};
     size_t count = akis_plan_walks(search, claim_index, &r, walks);
     size_t wanted = search->skip + search->limit;
     for (size_t i = 0; i < count; i++)
@@ -244,5 +244,5 @@ void akis_sql_lists_stop(akis_sql_store *sql)
     if (sql->lists)
         akis_indexes_close(sql->lists->indexes);
     free(sql->lists);
-    sql->lists = NULL;
+    sql->lists = nullptr;
 }

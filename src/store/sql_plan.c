@@ -97,6 +97,6 @@ size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void 
             offer(walks, &count, by_value(search, &part->field, index_of(arg, &part->field)));
     }
     if (wants_standings)
-        walks[count++] = by_time(search, AKIS_WALK_STANDINGS, NULL, 0);
+        walks[count++] = by_time(search, AKIS_WALK_STANDINGS, nullptr, 0);
     return count;
 }

@@ -5,7 +5,7 @@
 
 aw_value akis_sql_id(const akis_id *id)
 {
-    return akis_id_is_set(id) ? aw_blob(id->bytes, sizeof id->bytes) : (aw_value){0};
+    return akis_id_is_set(id) ? aw_blob(id->bytes, sizeof id->bytes) : (aw_value){};
 }
 
 aw_value akis_sql_string(const char *text)
@@ -15,12 +15,12 @@ aw_value akis_sql_string(const char *text)
 
 aw_value akis_sql_time(int64_t time_ms)
 {
-    return time_ms ? aw_int(time_ms) : (aw_value){0};
+    return time_ms ? aw_int(time_ms) : (aw_value){};
 }
 
 akis_id akis_sql_id_of(const aw_value *value)
 {
-    akis_id id = {0};
+    akis_id id = {};
     if (value->bytes.size == sizeof id.bytes)
         memcpy(id.bytes, value->bytes.data, sizeof id.bytes);
     return id;
@@ -30,7 +30,7 @@ aw_str akis_sql_keep(aw_arena *arena, const aw_value *value)
 {
     aw_str bytes = value->bytes;
     aw_scope *aside = akis_step_aside(bytes.size);
-    bytes.data = bytes.data ? aw_arena_dup(arena, bytes) : NULL;
+    bytes.data = bytes.data ? aw_arena_dup(arena, bytes) : nullptr;
     akis_step_back(aside);
     return bytes;
 }

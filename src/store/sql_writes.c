@@ -242,9 +242,7 @@ static int expire(akis_store *store, int64_t now_ms, aw_error *err)
 {
 #define EXPIRED(table, key) "SELECT " key " FROM " table " WHERE expires_at <= $1 LIMIT 500"
 #define EXPIRY(table, key)                                                                         \
-    {                                                                                              \
-        EXPIRED(table, "1"), "DELETE FROM " table " WHERE (" key ") IN (" EXPIRED(table, key) ")"  \
-    }
+    {EXPIRED(table, "1"), "DELETE FROM " table " WHERE (" key ") IN (" EXPIRED(table, key) ")"}
     static const struct {
         const char *look, *remove;
     } tables[] = {EXPIRY("receipts", "key"), EXPIRY("leases", "name"),

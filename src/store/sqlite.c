@@ -89,7 +89,7 @@ static const char *const first_format[] = {
     "CREATE TABLE event_totals (domain TEXT NOT NULL, flow TEXT NOT NULL, count INTEGER NOT NULL,"
     " bytes INTEGER NOT NULL, PRIMARY KEY (domain, flow))",
     "PRAGMA user_version = 1",
-    NULL,
+    nullptr,
 };
 
 /* The steps from each format to the next. An empty file has format 0. */

@@ -28,7 +28,7 @@ static aw_value key_at(const aw_value *args, aw_buf *scratch)
     return aw_blob(scratch->data, scratch->size);
 }
 
-/* akis_string(data, path): the value if it is a string, and else NULL. */
+/* akis_string(data, path): the value if it is a string, and else null. */
 static aw_value string_at(const aw_value *args, aw_buf *scratch)
 {
     akis_doc *data;
@@ -49,7 +49,7 @@ static aw_value holds(const aw_value *args, aw_buf *scratch)
         text.data += text.size - part.size;
     if (args[2].integer || args[3].integer)
         text.size = part.size;
-    return aw_int(memmem(text.data, text.size, part.data, part.size) != NULL);
+    return aw_int(memmem(text.data, text.size, part.data, part.size) != nullptr);
 }
 
 static bool some_item_covers(akis_value *array, akis_value *part, aw_buf *scratch);
@@ -98,5 +98,5 @@ const aw_db_function akis_sqlite_functions[] = {
     {"akis_string", 2, string_at},
     {"akis_holds", 4, holds},
     {"akis_includes", 3, includes},
-    {0},
+    {},
 };

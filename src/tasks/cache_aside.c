@@ -34,7 +34,7 @@ static void put_facts(aw_buf *out, const lookup *l, bool hit, bool refreshed)
     akis_put_bool(out, "CacheHit", hit);
     akis_put_bool(out, "Refreshed", refreshed);
     akis_put_string(out, "Key", l->kept.key);
-    akis_put_id(out, "ETag", hit || refreshed ? &l->kept.etag : NULL);
+    akis_put_id(out, "ETag", hit || refreshed ? &l->kept.etag : nullptr);
 }
 
 /* AW_NOT_FOUND when the source is to be asked. */
@@ -55,14 +55,14 @@ static int look(lookup *l, aw_error *err)
 static int keep(lookup *l, akis_doc *answer, aw_error *err)
 {
     return akis_put_shared_value(l->call, akis_get(akis_doc_root(answer), "data"),
-                                 akis_doc_size(answer), NULL, &l->kept, err);
+                                 akis_doc_size(answer), nullptr, &l->kept, err);
 }
 
 /* The source's own response, so that a boundary sees its status, error type and Retry-After. */
 static akis_doc *pass_on(const lookup *l, akis_doc *answer, bool refreshed)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_string(&out, "taskType", akis_cache_aside_task.name);
     akis_begin_object(&out, "metadata");
     put_facts(&out, l, false, refreshed);
@@ -90,7 +90,7 @@ static int ask_source(lookup *l, const akis_task_type *source, akis_doc **respon
 {
     akis_task_call call = *l->call;
     call.request = akis_get(call.request, "sourceTask");
-    akis_doc *answer = NULL;
+    akis_doc *answer = nullptr;
     int rc = source->perform(&call, &answer);
     if (rc != AW_OK)
         return rc;

@@ -10,7 +10,7 @@ akis_connection *akis_connection_named(const akis_connections *connections, aw_s
         if (aw_str_is(name, connections->items[i]->name))
             return connections->items[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 void akis_connections_free(akis_connections *connections)
@@ -45,7 +45,7 @@ void akis_connection_add_url(aw_buf *out, const akis_connection *connection, con
 
 static int refuse_name(const akis_connections *connections, aw_str name, aw_error *err)
 {
-    aw_buf names = {0};
+    aw_buf names = {};
     for (size_t i = 0; connections && i < connections->count; i++)
         aw_buf_printf(&names, "%s ", connections->items[i]->name);
     aw_str nearest = akis_nearest_word(aw_buf_str(&names).data, name);
@@ -72,7 +72,7 @@ static int check_use(const akis_connection *connection, akis_value *config, aw_e
     if (strchr(given, ' '))
         return aw_fail(err, AW_INVALID, "url holds a space");
 
-    aw_buf url = {0};
+    aw_buf url = {};
     akis_connection_add_url(&url, connection, given);
     bool below = aw_url_is_below(url.data, connection->base_url);
     aw_buf_free(&url);
@@ -110,7 +110,7 @@ int akis_ticket_take(const akis_task_call *call, void **ticket)
 {
     aw_str name = akis_value_str(akis_get(call->request, "connection"));
     akis_connection *connection =
-        name.data ? akis_connection_named(call->env->connections, name) : NULL;
+        name.data ? akis_connection_named(call->env->connections, name) : nullptr;
     if (!connection || connection->fault)
         return AW_OK;
     int rc = aw_semaphore_acquire(&connection->turns);
@@ -149,7 +149,7 @@ static int fetch_once(const akis_ticket *ticket, aw_fetch_request request, aw_re
                       aw_error *err)
 {
     const akis_connection *connection = ticket->connection;
-    akis_call_headers headers = {0};
+    akis_call_headers headers = {};
     if (ticket->token_count) {
         const char *token = ticket->tokens[ticket->token_count - 1].data;
         akis_offer_header(&headers, "Authorization",
@@ -184,6 +184,6 @@ int akis_ticket_fetch(akis_ticket *ticket, aw_fetch_request request, aw_response
     if (rc != AW_OK && !aw_canceled())
         return AW_OK; /* The 401 stands. */
     aw_response_free(*response);
-    *response = NULL;
+    *response = nullptr;
     return rc ?: fetch_once(ticket, request, response, err);
 }

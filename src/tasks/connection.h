@@ -6,12 +6,12 @@
 
 typedef struct akis_connection {
     const char *name;
-    const char *fault; /* Why it cannot be used, or NULL. */
+    const char *fault; /* Why it cannot be used, or null. */
     const char *base_url;
     akis_call_headers headers;
     int64_t timeout_ms;
     aw_client *client; /* Its own, so that it shares no socket and no TLS session. */
-    akis_oauth *oauth; /* It may be NULL. */
+    akis_oauth *oauth; /* It may be null. */
     aw_semaphore turns;
     aw_arena arena;
 } akis_connection;
@@ -22,7 +22,7 @@ typedef struct akis_connections {
     size_t count;
 } akis_connections;
 
-/* By name, in any case. NULL if there is none. */
+/* By name, in any case. null if there is none. */
 akis_connection *akis_connection_named(const akis_connections *connections, aw_str name);
 
 /* No call may be under way. Suspends. */

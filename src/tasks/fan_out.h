@@ -15,7 +15,7 @@ enum { AKIS_MAX_ITEMS = 100000 };
 
 /* Its text is borrowed from the config. */
 typedef struct akis_fan_out {
-    const char *items_path; /* NULL when a script selects the items. */
+    const char *items_path; /* null when a script selects the items. */
     const char *result_key;
     int64_t parallelism, item_ms, batch_ms;
     akis_join join;
@@ -25,5 +25,5 @@ typedef struct akis_fan_out {
 /* AW_INVALID names the member. */
 int akis_fan_out_read(akis_value *config, akis_fan_out *plan, aw_error *err);
 
-/* What the plan's path leads to in `data`, or NULL. */
+/* What the plan's path leads to in `data`, or null. */
 akis_value *akis_fan_out_find(const akis_fan_out *plan, akis_value *data);

@@ -11,7 +11,7 @@ typedef struct {
     aw_fetch_request fetch;
     akis_call_headers headers;
     aw_buf url, body;
-    akis_ticket *ticket; /* NULL without a connection. */
+    akis_ticket *ticket; /* null without a connection. */
     bool has_left;
 } outgoing;
 
@@ -36,7 +36,7 @@ static int choose_body(outgoing *out, akis_value *body, aw_error *err)
     const char *type = aw_headers_get(out->headers.all, "content-type");
     if (!strcasestr(type, "json"))
         return aw_fail(err, AW_INVALID, "a body of type %s must be given as a string", type);
-    akis_put_value(&out->body, NULL, body);
+    akis_put_value(&out->body, nullptr, body);
     out->fetch.body = aw_buf_str(&out->body);
     return AW_OK;
 }
@@ -74,13 +74,13 @@ static int put_on_wire(const outgoing *out, const akis_task_call *call, aw_respo
 static void put_outcome(akis_reply *reply, const outgoing *out, const aw_response *answer,
                         const aw_error *cause)
 {
-    akis_secrecy secrecy = {0};
+    akis_secrecy secrecy = {};
     if (out->ticket)
         secrecy =
             (akis_secrecy){.more = out->ticket->tokens, .more_count = out->ticket->token_count};
     if (answer && answer->status / 100 == 2)
         secrecy.least_bytes = AKIS_DISTINCT_BYTES; /* Or good data could be harmed. */
-    reply->secrecy = akis_has_secrets() || secrecy.more_count ? &secrecy : NULL;
+    reply->secrecy = akis_has_secrets() || secrecy.more_count ? &secrecy : nullptr;
 
     if (answer)
         akis_reply_answer(reply, answer);
@@ -96,7 +96,7 @@ static void put_outcome(akis_reply *reply, const outgoing *out, const aw_respons
         akis_reply_text(
             reply, "ReasonPhrase",
             aw_str_of(*answer->reason ? answer->reason : aw_http_reason(answer->status)));
-    reply->secrecy = NULL;
+    reply->secrecy = nullptr;
 }
 
 static int perform_with(akis_ticket *ticket, const akis_task_type *type, akis_http_shape_fn *shape,
@@ -104,7 +104,7 @@ static int perform_with(akis_ticket *ticket, const akis_task_type *type, akis_ht
 {
     akis_reply reply = akis_reply_begin(type, call);
     outgoing out = {.ticket = ticket};
-    aw_response *answer = NULL;
+    aw_response *answer = nullptr;
     aw_error err;
     aw_scope *aside = akis_step_aside(call->request_bytes);
     int rc = type->check(call->request, &err)
@@ -125,7 +125,7 @@ static int perform_with(akis_ticket *ticket, const akis_task_type *type, akis_ht
 int akis_perform_http(const akis_task_type *type, akis_http_shape_fn *shape,
                       const akis_task_call *call, akis_doc **response)
 {
-    void *own = NULL;
+    void *own = nullptr;
     int rc = call->ticket ? AW_OK : akis_ticket_take(call, &own);
     rc = rc ?: perform_with(call->ticket ?: own, type, shape, call, response);
     akis_ticket_return(own);

@@ -47,9 +47,9 @@ static int look_up(const akis_task_call *call, akis_lookup *lookup, aw_error *er
 static int perform_read(const reading *how, const akis_task_call *call, akis_doc **response)
 {
     akis_reply reply = akis_reply_begin(how->type, call);
-    akis_target target = {0};
-    akis_lookup lookup = {0};
-    aw_buf url = {0};
+    akis_target target = {};
+    akis_lookup lookup = {};
+    aw_buf url = {};
     aw_error err;
     int rc = akis_target_of(how->type, call, how->kind, true, &target, &err);
     if (rc == AW_OK) {
@@ -99,7 +99,7 @@ static int check_data(akis_value *config, aw_error *err)
 static int read_data(const akis_task_call *call, akis_doc **response)
 {
     static const reading how = {&akis_data_task, AKIS_TO_INSTANCE, "/functions/data",
-                                add_extensions, NULL};
+                                add_extensions, nullptr};
     return perform_read(&how, call, response);
 }
 
@@ -120,7 +120,7 @@ static int check_instance(akis_value *config, aw_error *err)
 
 static int read_instance(const akis_task_call *call, akis_doc **response)
 {
-    static const reading how = {&akis_instance_task, AKIS_TO_INSTANCE, "", add_extensions, NULL};
+    static const reading how = {&akis_instance_task, AKIS_TO_INSTANCE, "", add_extensions, nullptr};
     return perform_read(&how, call, response);
 }
 
@@ -160,9 +160,9 @@ static int check_list(akis_value *config, aw_error *err)
 static void put_expression(aw_buf *out, akis_value *value)
 {
     if (yyjson_is_str(value))
-        akis_put_json(out, NULL, aw_str_trim(akis_value_str(value)));
+        akis_put_json(out, nullptr, aw_str_trim(akis_value_str(value)));
     else
-        akis_put_value(out, NULL, value);
+        akis_put_value(out, nullptr, value);
 }
 
 static void put_filter(aw_buf *out, akis_value *filter)
@@ -171,7 +171,7 @@ static void put_filter(aw_buf *out, akis_value *filter)
         put_expression(out, yyjson_is_arr(filter) ? yyjson_arr_get_first(filter) : filter);
         return;
     }
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_begin_array(out, "and");
     AKIS_JSON_EACH_ITEM(part, filter) {
         put_expression(out, part);
@@ -191,7 +191,7 @@ static void put_sort(aw_buf *out, akis_value *sort)
     bool descends = *text.data == '-';
     char *field = aw_str_dup((aw_str){text.data + descends, text.size - descends});
     *field = aw_lower(*field);
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_string(out, "field", field);
     akis_put_string(out, "direction", descends ? "desc" : "asc");
     akis_end_object(out);
@@ -201,7 +201,7 @@ static void put_sort(aw_buf *out, akis_value *sort)
 static void add_parameter(aw_buf *url, const char *lead, void (*put)(aw_buf *, akis_value *),
                           akis_value *value)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     put(&text, value);
     if (text.size)
         akis_add_escaped(url, lead, aw_buf_str(&text));
@@ -224,8 +224,8 @@ static void put_list_metadata(aw_buf *out, akis_value *request, const aw_respons
     akis_put_int(out, "Page", akis_get_int(request, "page"));
     akis_put_int(out, "PageSize", akis_get_int(request, "pageSize"));
     akis_put_int(out, "ItemCount", (int64_t)yyjson_arr_size(items));
-    akis_put_bool(out, "HasNext", akis_option(akis_get(page, "links"), "next") != NULL);
-    akis_put_bool(out, "Grouped", akis_get(yyjson_arr_get_first(items), "keys") != NULL);
+    akis_put_bool(out, "HasNext", akis_option(akis_get(page, "links"), "next") != nullptr);
+    akis_put_bool(out, "Grouped", akis_get(yyjson_arr_get_first(items), "keys") != nullptr);
     akis_doc_unref(doc);
     akis_step_back(aside);
 }

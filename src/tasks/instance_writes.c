@@ -30,7 +30,7 @@ static void fill_order(akis_order *order, const akis_task_call *call, const akis
     }
     aw_scope *aside = akis_step_aside(call->request_bytes);
     order->payload = akis_doc_of_value(akis_get_loosely(request, "body"));
-    order->tags = yyjson_arr_size(tags) ? akis_doc_of_value(tags) : NULL;
+    order->tags = yyjson_arr_size(tags) ? akis_doc_of_value(tags) : nullptr;
     akis_step_back(aside);
 }
 
@@ -38,8 +38,8 @@ static int perform_order(const akis_task_type *type, akis_order order, const aki
                          akis_doc **response)
 {
     akis_reply reply = akis_reply_begin(type, call);
-    akis_target target = {0};
-    aw_buf data = {0};
+    akis_target target = {};
+    aw_buf data = {};
     aw_error err;
     bool fires = order.kind == AKIS_ORDER_TRANSITION;
     order.sync = akis_get_bool(call->request, "sync");

@@ -27,7 +27,7 @@ struct akis_oauth {
     aw_client *client;
     int64_t timeout_ms;
     aw_buf form;
-    char *basic; /* The Authorization header, or NULL. */
+    char *basic; /* The Authorization header, or null. */
 
     char *token;
     int64_t stale_ns, expires_ns;
@@ -53,14 +53,14 @@ static void note_setback(akis_oauth *oauth, int64_t asked_ms)
 static void drop_token(akis_oauth *oauth)
 {
     free(oauth->token);
-    oauth->token = NULL;
+    oauth->token = nullptr;
 }
 
 /* Some servers give `expires_in` as a string. */
 static int64_t life_ms(akis_value *grant)
 {
     aw_str text = akis_value_text(akis_get(grant, "expires_in"));
-    double seconds = text.size ? strtod(text.data, NULL) : USUAL_LIFE_S;
+    double seconds = text.size ? strtod(text.data, nullptr) : USUAL_LIFE_S;
     return seconds > LONGEST_LIFE_S ? LONGEST_LIFE_S * INT64_C(1000)
            : seconds > 0            ? (int64_t)(seconds * 1000)
                                     : 0;
@@ -108,13 +108,13 @@ static int ask(akis_oauth *oauth, int64_t *retry_after_ms, aw_error *err)
         .once = true, /* For a new connection: a stale one would fail all who wait. */
     };
     int64_t asked_ns = aw_now_ns();
-    aw_response *answer = NULL;
+    aw_response *answer = nullptr;
     int rc = aw_fetch(oauth->client, &request, &answer, err);
     if (rc != AW_OK)
         return err->status = rc == AW_TIMEOUT ? rc : AW_NETWORK;
 
-    akis_doc *body = NULL;
-    akis_doc_parse(answer->body, MAX_ANSWER_NESTING, &body, NULL);
+    akis_doc *body = nullptr;
+    akis_doc_parse(answer->body, MAX_ANSWER_NESTING, &body, nullptr);
     aw_retry_after_parse(aw_headers_get(answer->headers, "retry-after"), aw_wall_ms(),
                          retry_after_ms);
     rc = answer->status / 100 == 2 ? take_grant(oauth, akis_doc_root(body), asked_ns, err)
@@ -195,7 +195,7 @@ void akis_oauth_refused(akis_oauth *oauth, const char *token)
 /* Both parts are percent-encoded first: RFC 6749, 2.3.1. */
 static char *basic_header(const akis_oauth_options *options)
 {
-    aw_buf pair = {0};
+    aw_buf pair = {};
     akis_add_escaped(&pair, "", aw_str_of(options->client_id));
     akis_add_escaped(&pair, ":", aw_str_of(options->client_secret));
     char *encoded = aw_alloc(pair.size / 3 * 4 + 5);

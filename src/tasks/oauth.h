@@ -9,7 +9,7 @@ typedef struct akis_oauth akis_oauth;
 /* The strings are borrowed for as long as the result lives. */
 typedef struct akis_oauth_options {
     const char *token_url, *client_id;
-    const char *client_secret, *scope, *audience; /* Each may be NULL. */
+    const char *client_secret, *scope, *audience; /* Each may be null. */
     bool in_body; /* The client is named in the form, and not by Basic authentication. */
 } akis_oauth_options;
 

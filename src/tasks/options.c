@@ -111,7 +111,7 @@ int akis_check_count(akis_value *config, const char *name, int64_t least, aw_err
 const char *akis_option(akis_value *config, const char *name)
 {
     aw_str text = akis_value_str(akis_get(config, name));
-    return aw_str_trim(text).size ? text.data : NULL;
+    return aw_str_trim(text).size ? text.data : nullptr;
 }
 
 int akis_need_option(akis_value *config, const char *name, aw_error *err)

@@ -27,7 +27,7 @@ int akis_check_list_of_lines(akis_value *config, const char *name, aw_error *err
 int akis_check_word(akis_value *config, const char *name, const char *words, aw_error *err);
 int akis_check_count(akis_value *config, const char *name, int64_t least, aw_error *err);
 
-/* NULL if the member is absent, or blank. */
+/* null if the member is absent, or blank. */
 const char *akis_option(akis_value *config, const char *name);
 
 /* The same for one that must be there by the time that the task runs. */

@@ -10,7 +10,7 @@
 akis_reply akis_reply_begin(const akis_task_type *type, const akis_task_call *call)
 {
     akis_reply reply = {type, call, .began_ns = aw_now_ns()};
-    akis_begin_object(&reply.out, NULL);
+    akis_begin_object(&reply.out, nullptr);
     return reply;
 }
 
@@ -30,14 +30,14 @@ static aw_str made_safe(akis_reply *reply, aw_str text, aw_buf *scratch)
 
 void akis_reply_text(akis_reply *reply, const char *name, aw_str text)
 {
-    aw_buf scratch = {0};
+    aw_buf scratch = {};
     akis_put_str(&reply->out, name, made_safe(reply, text, &scratch));
     aw_buf_free(&scratch);
 }
 
 static void put_verdict(akis_reply *reply, int status, const char *error)
 {
-    aw_buf scratch = {0};
+    aw_buf scratch = {};
     akis_put_verdict(&reply->out, reply->type, status,
                      made_safe(reply, aw_str_of(error), &scratch).data);
     aw_buf_free(&scratch);
@@ -54,7 +54,7 @@ void akis_reply_data(akis_reply *reply, aw_str data)
 {
     aw_scope *aside = akis_step_aside(data.size);
     akis_put_json(&reply->out, "data", data.size ? data : AW_STR("null"));
-    conclude(reply, 200, NULL);
+    conclude(reply, 200, nullptr);
     akis_step_back(aside);
 }
 
@@ -62,7 +62,7 @@ void akis_reply_data(akis_reply *reply, aw_str data)
 static void put_headers(akis_reply *reply, aw_headers headers)
 {
     aw_buf *out = &reply->out;
-    aw_map first = {0};
+    aw_map first = {};
     aw_buf *values = aw_alloc(headers.count * sizeof *values);
     for (size_t i = 0; i < headers.count; i++) {
         aw_str name = aw_str_of(headers.items[i].name);
@@ -77,7 +77,7 @@ static void put_headers(akis_reply *reply, aw_headers headers)
     for (size_t i = 0; i < headers.count; i++) {
         if (values[i].data) {
             akis_put_name(out, aw_str_of(headers.items[i].name));
-            akis_reply_text(reply, NULL, aw_buf_str(&values[i]));
+            akis_reply_text(reply, nullptr, aw_buf_str(&values[i]));
         }
         aw_buf_free(&values[i]);
     }
@@ -89,7 +89,7 @@ static void put_headers(akis_reply *reply, aw_headers headers)
 /* `data` is the body, if that is JSON. Secrets are hidden within its strings, so it stays JSON. */
 static void put_content(akis_reply *reply, aw_str body, akis_doc *data)
 {
-    aw_buf *out = &reply->out, scratch = {0};
+    aw_buf *out = &reply->out, scratch = {};
     aw_str safe = made_safe(reply, body, &scratch);
     /* Without escapes each string stands in the body as it is, and has been searched with it. */
     bool may_hold_secret =
@@ -109,8 +109,8 @@ static void put_content(akis_reply *reply, aw_str body, akis_doc *data)
 void akis_reply_answer(akis_reply *reply, const aw_response *answer)
 {
     const akis_task_call *call = reply->call;
-    aw_error failure = {0};
-    akis_doc *data = NULL;
+    aw_error failure = {};
+    akis_doc *data = nullptr;
     aw_scope *aside = akis_step_aside(answer->body.size);
     if (akis_doc_parse(answer->body, call->env->limits->nesting, &data, &failure) == AW_TOO_LARGE)
         aw_error_wrap(&failure, "the response");
@@ -122,7 +122,7 @@ void akis_reply_answer(akis_reply *reply, const aw_response *answer)
         aw_error_set(&failure, AW_IO, "%s", akis_get_string(akis_doc_root(data), "detail") ?: "");
 
     /* First, so that it is found without going over the content, which is there twice. */
-    put_verdict(reply, answer->status, failure.status ? failure.message : NULL);
+    put_verdict(reply, answer->status, failure.status ? failure.message : nullptr);
     put_content(reply, answer->body, data);
     put_headers(reply, answer->headers);
     akis_begin_object(&reply->out, "metadata");
@@ -137,7 +137,7 @@ void akis_reply_failure(akis_reply *reply, const aw_error *cause)
     if (cause->status > 0) {
         akis_error_kind kind = akis_error_kind_of(cause->status);
         bool accepted = akis_call_accepts(reply->call->request, kind.http_status);
-        conclude(reply, kind.http_status, accepted ? NULL : cause->message);
+        conclude(reply, kind.http_status, accepted ? nullptr : cause->message);
         akis_put_string(out, "ErrorCode", kind.code);
     } else if (cause->status == AW_INVALID) {
         conclude(reply, 500, cause->message);

@@ -11,7 +11,7 @@ typedef struct akis_reply {
     int64_t began_ns;
     aw_buf out;
     bool from_us; /* An answer is this server's own, so its `detail` is fit for a message. */
-    const akis_secrecy *secrecy; /* What to hide in an answer or a failure. NULL hides nothing. */
+    const akis_secrecy *secrecy; /* What to hide in an answer or a failure. null hides nothing. */
 } akis_reply;
 
 akis_reply akis_reply_begin(const akis_task_type *type, const akis_task_call *call);

@@ -14,7 +14,7 @@ int akis_script_fetch(const akis_task_env *env, const aw_fetch_request *request,
 {
     akis_id_chars key_text = akis_id_text(key);
     const aw_header ours[] = {{"Idempotency-Key", key_text.chars}, {"User-Agent", AKIS_USER_AGENT}};
-    aw_header *headers = NULL;
+    aw_header *headers = nullptr;
     size_t count = 0;
     while (count < request->headers.count) {
         aw_header theirs = request->headers.items[count];

@@ -30,6 +30,6 @@ int akis_put_shared_value(const akis_task_call *call, akis_value *value, size_t 
             ? store->put_value(store, now_ms, kept, expected, err)
             : aw_fail(err, AKIS_TOO_LARGE, "the value exceeds the limit of %zu bytes", most_bytes);
     akis_doc_unref(doc);
-    kept->value = (aw_str){0};
+    kept->value = (aw_str){};
     return rc;
 }

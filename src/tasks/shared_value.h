@@ -7,7 +7,7 @@
 
 int akis_check_shared_key(akis_value *key, aw_error *err);
 
-/* Writes `value`, which may be NULL, under the key of `kept` for the request's ttlInSeconds, and
+/* Writes `value`, which may be null, under the key of `kept` for the request's ttlInSeconds, and
  * sets the etag of `kept`. `expected` is as for the store's put_value. Suspends. */
 int akis_put_shared_value(const akis_task_call *call, akis_value *value, size_t about_bytes,
                           const akis_id *expected, akis_kept *kept, aw_error *err);

@@ -97,7 +97,7 @@ static int set(operation *op, aw_error *err)
     int rc = akis_put_shared_value(call, value, call->request_bytes, op->expected, &op->kept, err);
     if (rc != AW_OK)
         return rc;
-    akis_reply_data(&op->reply, (aw_str){0});
+    akis_reply_data(&op->reply, (aw_str){});
     akis_put_id(&op->reply.out, "ETag", &op->kept.etag);
     return AW_OK;
 }
@@ -121,7 +121,7 @@ static int delete_all(operation *op, aw_error *err)
     op->kept.key = single;
     if (rc != AW_OK)
         return rc;
-    akis_reply_data(&op->reply, (aw_str){0});
+    akis_reply_data(&op->reply, (aw_str){});
     akis_put_int(&op->reply.out, "DeletedCount", count);
     return AW_OK;
 }

@@ -34,12 +34,12 @@ static void choose_headers(akis_call_headers *headers, const akis_task_call *cal
  * must not lend an identity to whoever sent them. */
 static akis_doc *make_origin(const akis_task_call *call, const akis_target *target, int64_t depth)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_object(&out, "headers");
     for (size_t i = 0; i < target->headers.all.count; i++) {
         akis_put_name(&out, aw_str_of(target->headers.items[i].name));
-        akis_put_string(&out, NULL, target->headers.items[i].value);
+        akis_put_string(&out, nullptr, target->headers.items[i].value);
     }
     akis_end_object(&out);
 

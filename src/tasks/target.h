@@ -15,7 +15,7 @@ int akis_check_business_key(akis_value *object, const char *name, aw_error *err)
 /* All is borrowed from the call, but for the last two members. */
 typedef struct akis_target {
     const char *domain, *flow;
-    const char *instance;      /* Its id, or else its key. NULL unless the task addresses one. */
+    const char *instance;      /* Its id, or else its key. null unless the task addresses one. */
     akis_call_headers headers; /* Their names are in lower case. */
     akis_doc *origin;          /* The call as a request from within; see akis_request. */
 } akis_target;

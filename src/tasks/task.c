@@ -4,10 +4,7 @@
 
 /* The unsupported ones are here so that a definition which uses one is refused by name. */
 #define UNSUPPORTED(type_number, type_name)                                                        \
-    &(const akis_task_type)                                                                        \
-    {                                                                                              \
-        .number = (type_number), .name = (type_name)                                               \
-    }
+    &(const akis_task_type){.number = (type_number), .name = (type_name)}
 
 static const akis_task_type *const types[] = {
     UNSUPPORTED(1, "DaprHttpEndpoint"),
@@ -46,7 +43,7 @@ const akis_task_type *akis_task_type_find(aw_str name)
             (type->alias && aw_str_is(name, type->alias)))
             return type;
     }
-    return NULL;
+    return nullptr;
 }
 
 void akis_put_verdict(aw_buf *out, const akis_task_type *type, int64_t status, const char *error)

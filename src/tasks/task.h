@@ -61,14 +61,14 @@ struct akis_task_call {
     const akis_task_env *env;
     akis_value *request; /* The config, as the input handler left it. */
     size_t request_bytes;
-    akis_value *caller_headers; /* Of the request that began the chain. May be NULL. */
+    akis_value *caller_headers; /* Of the request that began the chain. May be null. */
     akis_id instance, idempotency_key;
-    akis_doc *origin; /* That request as a whole; see akis_request. May be NULL. */
+    akis_doc *origin; /* That request as a whole; see akis_request. May be null. */
     const char *domain;
     struct akis_engine *engine;
-    struct akis_run *run; /* NULL in a function or an extension. */
+    struct akis_run *run; /* null in a function or an extension. */
 
-    void *ticket;   /* From the type's `reserve`, or NULL. */
+    void *ticket;   /* From the type's `reserve`, or null. */
     bool only_once; /* Nothing may send the request a second time. */
 };
 
@@ -92,7 +92,7 @@ typedef struct akis_task_type {
     int (*reserve)(const akis_task_call *call, void **ticket);
     void (*release)(void *ticket);
 
-    /* NULL if the task has no effect outside. Suspends, and gives the standard response, which says
+    /* null if the task has no effect outside. Suspends, and gives the standard response, which says
      * whether the task succeeded. Fails only when it is cancelled. */
     int (*perform)(const akis_task_call *call, akis_doc **response);
 } akis_task_type;
@@ -106,9 +106,9 @@ extern const akis_task_type akis_http_task, akis_external_http_task, akis_soap_t
 int akis_script_fetch(const akis_task_env *env, const aw_fetch_request *request, const akis_id *key,
                       aw_response **response, aw_error *err);
 
-/* By number or by name, in any case. NULL if vNext has no such type. */
+/* By number or by name, in any case. null if vNext has no such type. */
 const akis_task_type *akis_task_type_find(aw_str name);
 
 /* The members that every standard response has. `status` is 0 when no answer came, and `error` is
- * NULL on success. */
+ * null on success. */
 void akis_put_verdict(aw_buf *out, const akis_task_type *type, int64_t status, const char *error);

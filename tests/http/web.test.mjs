@@ -1,16 +1,9 @@
 // The web's globals give in a script what they give in Node.
-import { File } from 'node:buffer';
-import { webcrypto } from 'node:crypto';
 import { test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import { code, straight } from './definitions.mjs';
 import { assert, latch, mock, serve } from './support.mjs';
 import { groups, helpers, outcome } from './web-cases.mjs';
-
-// Node 18 has these, but not as globals.
-globalThis.File ??= File;
-globalThis.crypto ??= webcrypto;
-globalThis.CryptoKey ??= webcrypto.CryptoKey;
 
 function answer({ url, method, headers, text, socket }) {
   const [, route, status] = url.split(/[/?]/);

@@ -80,7 +80,7 @@ test('only aw_ names are exported, and every function that the headers declare i
   const text = headers.map((name) => fs.readFileSync(`${prefix}/include/aw/${name}`, 'utf8')).join('');
   const declared = [...text.matchAll(/^(?!static|typedef)\w[\w *]*?\b(aw_\w+)\(/gm)].map((match) => match[1]);
   assert.deepEqual(new Set(declared), exported);
-  for (const name of headers) await shell(`echo '#include <aw/${name}>' | cc -std=c11 -Wall -Werror -fsyntax-only $(pkg-config --cflags aw) -x c -`);
+  for (const name of headers) await shell(`echo '#include <aw/${name}>' | cc -std=c23 -Wall -Werror -fsyntax-only $(pkg-config --cflags aw) -x c -`);
 });
 
 fs.writeFileSync(path.join(folder, 'leap.c'), `#include <aw/aw.h>
@@ -109,7 +109,7 @@ test('CMake finds the package, shared and static', async () => {
   fs.writeFileSync(path.join(folder, 'postgres.c'), `#include <aw/aw.h>
     int main(int count, char **args) { return count > 1 && aw_postgres_open(args[1], NULL, NULL, NULL); }`);
   fs.writeFileSync(path.join(folder, 'CMakeLists.txt'), `
-    cmake_minimum_required(VERSION 3.16)
+    cmake_minimum_required(VERSION 4.4)
     project(user C)
     find_package(aw 0.1 REQUIRED)
     foreach(kind "" -static)
@@ -127,10 +127,13 @@ test('CMake finds the package, shared and static', async () => {
   assert.deepEqual(await librariesOf('out/postgres'), ['libaw', 'libaw-postgres', 'libpq']);
 });
 
-for (const [name, compiler, emulator] of [['this processor', 'cc', []], ['arm64', 'aarch64-linux-gnu-gcc', ['qemu-aarch64']]]) {
+for (const [name, [compiler, ...flags], emulator] of [
+  ['this processor', ['cc'], []],
+  ['arm64', ['clang-22', '--target=aarch64-linux-gnu', '-std=gnu23'], ['qemu-aarch64']],
+]) {
   test(`the stack switch keeps every register on ${name}`, async () => {
     const program = path.join(folder, 'switching');
-    await execute(compiler, ['-O2', '-static', '-Isrc', 'tests/switching.c', 'src/loop/fiber.c', '-o', program], { cwd: path.join(root, 'async') });
+    await execute(compiler, [...flags, '-O2', '-static', '-Isrc', 'tests/switching.c', 'src/loop/fiber.c', '-o', program], { cwd: path.join(root, 'async') });
     const [command, ...args] = [...emulator, program];
     assert.equal((await execute(command, args)).stdout, 'switched\n');
   });

@@ -26,7 +26,7 @@ static akis_cron cron_in(const char *line, const char *zone, aw_arena *arena)
     return cron;
 }
 
-static void lines_fire_when_they_say(void)
+static void lines_fire_when_they_say()
 {
     static const struct {
         const char *line, *zone, *times; /* The first is where to start. All are in UTC. */
@@ -50,7 +50,7 @@ static void lines_fire_when_they_say(void)
         {"0 12 * * *", "Pacific/Apia", "2011-12-29T23:00 2011-12-30T10:00 2011-12-30T22:00"},
         {"0 */24 8-14 3 */7", "America/Havana", "2027-01-01T00:00 2027-03-14T05:00"},
     };
-    aw_arena arena = {0};
+    aw_arena arena = {};
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         akis_cron cron = cron_in(cases[i].line, cases[i].zone, &arena);
         int64_t at_ms = 0;
@@ -65,7 +65,7 @@ static void lines_fire_when_they_say(void)
     aw_arena_free(&arena);
 }
 
-static void wrong_lines_are_refused_by_field(void)
+static void wrong_lines_are_refused_by_field()
 {
     static const struct {
         const char *line, *message;
@@ -91,14 +91,14 @@ static void wrong_lines_are_refused_by_field(void)
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         aw_error err;
-        assert_int_equal(akis_cron_parse(cases[i].line, &(akis_cron){0}, &err), AW_INVALID);
+        assert_int_equal(akis_cron_parse(cases[i].line, &(akis_cron){}, &err), AW_INVALID);
         assert_contains(err.message, cases[i].message);
     }
 }
 
-static void a_century_of_seconds_is_counted(void)
+static void a_century_of_seconds_is_counted()
 {
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_cron cron = cron_in("*/10 * * * * *", "America/New_York", &arena);
     int64_t from_ms = instant("2000-01-01T00:00:00"), to_ms = instant("2100-01-01T00:00:00");
     assert_int_equal(akis_cron_count(&cron, from_ms, to_ms), (to_ms - from_ms) / 10000);
@@ -158,7 +158,7 @@ static bool fits(const pattern *p, int64_t local_s)
 static void compare_around(const char *zone, int64_t day_s, uint64_t *seed)
 {
     char line[64];
-    aw_arena arena = {0};
+    aw_arena arena = {};
     pattern p = random_pattern(seed, line, sizeof line);
     akis_cron cron = cron_in(line, zone, &arena);
     int64_t from_s = day_s - 3 * 3600, to_s = day_s + 27 * 3600, count = 0, last_s = from_s;
@@ -183,7 +183,7 @@ static void compare_around(const char *zone, int64_t day_s, uint64_t *seed)
     aw_arena_free(&arena);
 }
 
-static void every_zone_agrees_with_the_c_library_around_its_changes(void)
+static void every_zone_agrees_with_the_c_library_around_its_changes()
 {
     static const char *const eras[] = {"1980-01-01T00:00:00", "2005-01-01T00:00:00",
                                        "2038-01-01T00:00:00", "2090-01-01T00:00:00"};
@@ -207,7 +207,7 @@ static void every_zone_agrees_with_the_c_library_around_its_changes(void)
     assert_true(zones > 300);
 }
 
-static void rules_of_each_form_agree_with_the_c_library(void)
+static void rules_of_each_form_agree_with_the_c_library()
 {
     static const char *const rules[] = {
         "<+0330>-3:30<+0430>,J79/24,J263/24", "AAA3BBB1:30:15,59/0,300/-2:30",
@@ -229,12 +229,12 @@ static void rules_of_each_form_agree_with_the_c_library(void)
         assert_int_equal(akis_zone_rule_at(&rule, at_s).offset_s, -4 * 3600);
 }
 
-static void a_damaged_zone_file_is_refused_or_harmless(void)
+static void a_damaged_zone_file_is_refused_or_harmless()
 {
-    aw_buf file = {0};
-    aw_arena arena = {0};
+    aw_buf file = {};
+    aw_arena arena = {};
     uint64_t seed = 7;
-    assert_ok(aw_file_read(ZONES "Australia/Lord_Howe", 100000, &file, NULL));
+    assert_ok(aw_file_read(ZONES "Australia/Lord_Howe", 100000, &file, nullptr));
     akis_cron cron = cron_in("30 2 * * *", "UTC", &arena);
     for (size_t size = 0; size <= file.size; size++)
         assert_int_equal(akis_zone_parse((aw_str){file.data, size}, &arena, &cron.zone),

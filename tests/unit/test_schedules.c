@@ -34,7 +34,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
         commits_fail ? aw_fail(err, AKIS_STORE_FAILED, "no room") : real.commit(store, change, err);
     if (rc != AW_OK || change->record.revision != 1)
         return rc;
-    struct tm parts = {0};
+    struct tm parts = {};
     assert_non_null(strptime(change->record.key, "w-%Y%m%dT%H%M%SZ", &parts));
     assert_true(start_count < AW_COUNT(starts));
     starts[start_count].tick_ms = timegm(&parts) * 1000;
@@ -58,20 +58,19 @@ static int get_value(akis_store *store, int64_t now_ms, aw_arena *arena, akis_ke
 }
 
 /* Asking the database each minute would be most of a year's work. */
-static int expire_nothing(akis_store *store, int64_t now_ms, aw_error *err)
+static int expire_nothing(akis_store *, int64_t, aw_error *)
 {
-    (void)store, (void)now_ms, (void)err;
     return AW_NOT_FOUND;
 }
 
-static void start_engine(void)
+static void start_engine()
 {
     env.catalog = akis_catalog_new(scripts, &settings, &limits);
-    assert_ok(akis_engine_open(&env, &engine, NULL));
+    assert_ok(akis_engine_open(&env, &engine, nullptr));
     aw_sleep(1);
 }
 
-static void stop_engine(void)
+static void stop_engine()
 {
     akis_engine_close(engine);
     akis_catalog_free(env.catalog);
@@ -91,10 +90,10 @@ static void restart_after(int64_t downtime_ms)
     start_engine();
 }
 
-/* The members of a schedule, or NULL for none, with ' for ". A run takes `lasting`. */
+/* The members of a schedule, or null for none, with ' for ". A run takes `lasting`. */
 static void publish(const char *schedule, const char *lasting)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     aw_buf_printf(&text,
                   "{'key':'w','domain':'d','flow':'sys-flows','version':'1.0.%d','attributes':{"
                   "'%sschedule':{%s},'startTransition':{'target':'%s'},'states':["
@@ -106,8 +105,8 @@ static void publish(const char *schedule, const char *lasting)
     for (char *quote = text.data; (quote = strchr(quote, '\''));)
         *quote = '"';
     akis_doc *definition = akis_doc_take(&text);
-    akis_report report = {0};
-    assert_ok(akis_engine_publish(engine, definition, &report, NULL));
+    akis_report report = {};
+    assert_ok(akis_engine_publish(engine, definition, &report, nullptr));
     akis_doc_unref(definition);
     akis_report_free(&report);
     aw_sleep(1);
@@ -123,7 +122,7 @@ static void begin(const char *schedule, const char *lasting)
     assert_non_null(mkdtemp(folder));
     scripts = akis_javascript_new(&limits);
     env = (akis_engine_env){.settings = &settings, .limits = &limits, .randomize = aw_randomize};
-    assert_ok(akis_sqlite_store_open(folder, &env.store, NULL));
+    assert_ok(akis_sqlite_store_open(folder, &env.store, nullptr));
     real = *env.store;
     env.store->commit = commit;
     env.store->put_value = put_value;
@@ -134,7 +133,7 @@ static void begin(const char *schedule, const char *lasting)
     publish(schedule, lasting);
 }
 
-static void end(void)
+static void end()
 {
     stop_engine();
     env.store->close(env.store);
@@ -145,14 +144,14 @@ static void end(void)
 static int64_t lost(akis_loss loss)
 {
     akis_ledger ledger;
-    assert_ok(akis_ledger_read(engine, "d", "w", &ledger, NULL));
+    assert_ok(akis_ledger_read(engine, "d", "w", &ledger, nullptr));
     return ledger.lost[loss].count;
 }
 
 /* The ticks that have started since the last call, in hours from the beginning. */
 static void expect_hours(const char *wanted)
 {
-    aw_buf found = {0};
+    aw_buf found = {};
     for (size_t i = 0; i < start_count; i++)
         aw_buf_printf(&found, "%s%g", i ? " " : "",
                       (double)(starts[i].tick_ms - BEGINNING) / (double)HOUR_MS);
@@ -161,9 +160,9 @@ static void expect_hours(const char *wanted)
     start_count = 0;
 }
 
-static void a_year_of_nights_with_restarts_starts_each_once(void)
+static void a_year_of_nights_with_restarts_starts_each_once()
 {
-    begin("'cron':'30 2 * * *','timeZone':'Europe/Berlin'", NULL);
+    begin("'cron':'30 2 * * *','timeZone':'Europe/Berlin'", nullptr);
     uint64_t seed = 1;
     while (aw_wall_ms() < BEGINNING + 365 * DAY_MS) {
         aw_sleep(next_random(&seed, 2 * DAY_MS));
@@ -181,9 +180,9 @@ static void a_year_of_nights_with_restarts_starts_each_once(void)
     end();
 }
 
-static void nothing_is_read_between_ticks_and_each_is_on_time(void)
+static void nothing_is_read_between_ticks_and_each_is_on_time()
 {
-    begin("'cron':'@daily'", NULL);
+    begin("'cron':'@daily'", nullptr);
     ledger_reads = 0;
     aw_sleep(2 * DAY_MS);
     assert_int_equal(ledger_reads, 2);
@@ -192,7 +191,7 @@ static void nothing_is_read_between_ticks_and_each_is_on_time(void)
     end();
 }
 
-static void downtime_and_a_step_forward_are_caught_up_alike(void)
+static void downtime_and_a_step_forward_are_caught_up_alike()
 {
     static const struct {
         const char *schedule, *hours;
@@ -218,9 +217,9 @@ static void downtime_and_a_step_forward_are_caught_up_alike(void)
     }
 }
 
-static void catching_up_is_bounded_and_the_rest_is_counted(void)
+static void catching_up_is_bounded_and_the_rest_is_counted()
 {
-    begin("'cron':'* * * * * *','catchUp':'all'", NULL);
+    begin("'cron':'* * * * * *','catchUp':'all'", nullptr);
     restart_after(3650 * DAY_MS);
     assert_int_equal(start_count, AKIS_MAX_WAITING_TICKS);
     for (size_t i = 0; i < start_count; i++)
@@ -229,9 +228,9 @@ static void catching_up_is_bounded_and_the_rest_is_counted(void)
     end();
 }
 
-static void a_clock_that_is_put_back_repeats_nothing_and_stalls_nothing(void)
+static void a_clock_that_is_put_back_repeats_nothing_and_stalls_nothing()
 {
-    begin("'cron':'@hourly'", NULL);
+    begin("'cron':'@hourly'", nullptr);
     aw_sleep(2 * HOUR_MS);
     aw_step_wall_clock(-30 * MINUTE_MS);
     aw_sleep(89 * MINUTE_MS);
@@ -252,7 +251,7 @@ static void a_clock_that_is_put_back_repeats_nothing_and_stalls_nothing(void)
     end();
 }
 
-static void a_long_run_meets_the_next_tick_as_overlap_says(void)
+static void a_long_run_meets_the_next_tick_as_overlap_says()
 {
     static const struct {
         const char *schedule, *hours;
@@ -274,7 +273,7 @@ static void a_long_run_meets_the_next_tick_as_overlap_says(void)
     }
 }
 
-static void a_full_queue_drops_its_oldest(void)
+static void a_full_queue_drops_its_oldest()
 {
     begin("'cron':'@hourly','overlap':'queue'", "PT102H30M");
     aw_sleep(104 * HOUR_MS - MINUTE_MS);
@@ -283,31 +282,31 @@ static void a_full_queue_drops_its_oldest(void)
     end();
 }
 
-static void only_a_new_timing_forgets_the_ticks_of_downtime(void)
+static void only_a_new_timing_forgets_the_ticks_of_downtime()
 {
-    begin("'cron':'@hourly','catchUp':'all'", NULL);
+    begin("'cron':'@hourly','catchUp':'all'", nullptr);
     aw_sleep(HOUR_MS);
-    publish(NULL, NULL);
+    publish(nullptr, nullptr);
     restart_after(HOUR_MS);
     aw_sleep(HOUR_MS);
-    publish("'cron':'@hourly','catchUp':'all'", NULL);
+    publish("'cron':'@hourly','catchUp':'all'", nullptr);
     aw_sleep(HOUR_MS);
     expect_hours("1 4");
 
     aw_step_wall_clock(2 * HOUR_MS);
-    publish("'cron':'0 0-23 * * *','catchUp':'all'", NULL);
+    publish("'cron':'0 0-23 * * *','catchUp':'all'", nullptr);
     expect_hours("5 6");
     aw_sleep(45 * MINUTE_MS);
-    publish("'cron':'30 * * * *','catchUp':'all'", NULL);
+    publish("'cron':'30 * * * *','catchUp':'all'", nullptr);
     aw_sleep(HOUR_MS);
     expect_hours("7.5");
     assert_int_equal(lost(AKIS_TICK_MISSED), 0);
     end();
 }
 
-static void a_start_that_the_ledger_never_heard_of_is_not_repeated(void)
+static void a_start_that_the_ledger_never_heard_of_is_not_repeated()
 {
-    begin("'cron':'@hourly','catchUp':'none'", NULL);
+    begin("'cron':'@hourly','catchUp':'none'", nullptr);
     ledger_fails_after_start = true;
     aw_sleep(HOUR_MS - 28000);
     stop_engine();
@@ -320,10 +319,10 @@ static void a_start_that_the_ledger_never_heard_of_is_not_repeated(void)
     end();
 }
 
-static void a_start_is_tried_again_unless_it_keeps_meeting_crashes(void)
+static void a_start_is_tried_again_unless_it_keeps_meeting_crashes()
 {
     for (int crashes = 4; crashes <= 5; crashes++) {
-        begin("'cron':'@hourly'", NULL);
+        begin("'cron':'@hourly'", nullptr);
         commits_fail = env.store->crashed = true;
         aw_sleep(HOUR_MS - 29500);
         for (int i = 0; i < crashes; i++)

@@ -6,7 +6,7 @@
 
 static akis_doc *parse(const char *text)
 {
-    akis_doc *doc = NULL;
+    akis_doc *doc = nullptr;
     aw_error err;
     if (akis_doc_parse(aw_str_of(text), 512, &doc, &err) != AW_OK)
         fail_msg("%s: %.200s", err.message, text);
@@ -20,16 +20,17 @@ static void write_note(void *notes, bool is_fault, const char *path, const char 
 
 static akis_schema *compile(akis_value *source, aw_buf *notes)
 {
-    return akis_schema_compile(source, &(akis_schema_reader){"x-secret", write_note, notes, NULL});
+    return akis_schema_compile(source,
+                               &(akis_schema_reader){"x-secret", write_note, notes, nullptr});
 }
 
 /* All that is said of the schema and of the data, a line for each; "" if both are fine. */
 static char *judge(const char *schema_text, const char *data_text, const char *languages)
 {
-    aw_buf said = {0};
+    aw_buf said = {};
     akis_doc *source = parse(schema_text), *data = parse(data_text);
     akis_schema *schema = compile(akis_doc_root(source), &said);
-    akis_violations failures = {0};
+    akis_violations failures = {};
     bool fits = !schema || akis_schema_check(schema, data, &failures);
     assert_int_equal(fits, failures.count == 0);
     for (size_t i = 0; i < failures.count; i++)
@@ -44,7 +45,7 @@ static char *judge(const char *schema_text, const char *data_text, const char *l
     return said.data;
 }
 
-/* `expected` is a part of what is said, or NULL if nothing may be. In the JSON, ' stands for ". */
+/* `expected` is a part of what is said, or null if nothing may be. In the JSON, ' stands for ". */
 static void expect(const char *schema, const char *data, const char *expected)
 {
     char *texts[] = {aw_strdup(schema), aw_strdup(data)};
@@ -89,7 +90,7 @@ static void run_group(const char *file, akis_value *group, tally *t)
     bool remote = false;
     for (size_t i = 0; i < AW_COUNT(remote_groups); i++)
         remote |= aw_str_is(aw_str_of(name), remote_groups[i]);
-    aw_buf notes = {0};
+    aw_buf notes = {};
     akis_schema *schema = compile(akis_get(group, "schema"), &notes);
     if (remote) {
         assert_null(schema);
@@ -99,9 +100,9 @@ static void run_group(const char *file, akis_value *group, tally *t)
     } else if (!schema) {
         fail_msg("%s: %s: %s", file, name, notes.data);
     }
-    AKIS_JSON_EACH_ITEM(test, schema ? akis_get(group, "tests") : NULL) {
+    AKIS_JSON_EACH_ITEM(test, schema ? akis_get(group, "tests") : nullptr) {
         akis_doc *data = akis_doc_of_value(akis_get(test, "data"));
-        akis_violations failures = {0};
+        akis_violations failures = {};
         bool fits = akis_schema_check(schema, data, &failures);
         bool right = fits == akis_get_bool(test, "valid") && fits == (failures.count == 0);
         if (!right)
@@ -116,12 +117,12 @@ static void run_group(const char *file, akis_value *group, tally *t)
 
 static glob_t suite;
 
-static void run_suite(void)
+static void run_suite()
 {
-    tally t = {0};
+    tally t = {};
     for (size_t i = 0; i < suite.gl_pathc; i++) {
-        aw_buf text = {0};
-        assert_ok(aw_file_read_blocking(suite.gl_pathv[i], 1 << 20, &text, NULL));
+        aw_buf text = {};
+        assert_ok(aw_file_read_blocking(suite.gl_pathv[i], 1 << 20, &text, nullptr));
         akis_doc *groups = parse(text.data);
         AKIS_JSON_EACH_ITEM(group, akis_doc_root(groups)) {
             run_group(suite.gl_pathv[i], group, &t);
@@ -134,41 +135,41 @@ static void run_suite(void)
     assert_int_equal(t.remote_groups, AW_COUNT(remote_groups));
 }
 
-static void the_official_suite_passes(void **state)
+static void the_official_suite_passes(void **)
 {
-    (void)state;
-    if (glob(AKIS_ROOT "/../shared/json-schema-tests/{.,format}/*.json", GLOB_BRACE, NULL, &suite))
+    if (glob(AKIS_ROOT "/../shared/json-schema-tests/{.,format}/*.json", GLOB_BRACE, nullptr,
+             &suite))
         skip();
     run_on_loop(&(void *){&(struct test_body){.run = run_suite}});
     globfree(&suite);
 }
 
-static void numbers_are_exact(void)
+static void numbers_are_exact()
 {
     static const example examples[] = {
         {"{'maximum':9007199254740992}", "9007199254740993", "at most 9007199254740992"},
-        {"{'exclusiveMinimum':0.1}", "0.10000000000000000000000001", NULL},
+        {"{'exclusiveMinimum':0.1}", "0.10000000000000000000000001", nullptr},
         {"{'exclusiveMinimum':0.1}", "100e-3", "more than"},
         {"{'minimum':-1.5}", "-1.50001", "at least"},
-        {"{'minimum':0}", "-0.0", NULL},
+        {"{'minimum':0}", "-0.0", nullptr},
         {"{'minimum':0}", "-1e-99999999999999999999999", "at least"},
         {"{'maximum':1e400}", "1e99999999999999999999999", "at most"},
-        {"{'multipleOf':0.01}", "19.99", NULL},
+        {"{'multipleOf':0.01}", "19.99", nullptr},
         {"{'multipleOf':0.01}", "19.991", "a multiple of 0.01"},
-        {"{'multipleOf':1024}", "1e999999999999", NULL},
+        {"{'multipleOf':1024}", "1e999999999999", nullptr},
         {"{'multipleOf':3}", "1e999999999999", "a multiple"},
-        {"{'multipleOf':7}", "864197523086419752308641975230864197523", NULL},
-        {"{'type':'integer'}", "1.2345e4", NULL},
+        {"{'multipleOf':7}", "864197523086419752308641975230864197523", nullptr},
+        {"{'type':'integer'}", "1.2345e4", nullptr},
         {"{'type':'integer'}", "1.00000000000000000001", "not a fraction"},
-        {"{'enum':[100,{'a':[0.5],'b':0}]}", "{'b':-0,'a':[5E-1]}", NULL},
-        {"{'uniqueItems':true}", "[9007199254740992,9007199254740993]", NULL},
-        {"{'uniqueItems':true}", "[1e99999999999999999998,1e99999999999999999999]", NULL},
+        {"{'enum':[100,{'a':[0.5],'b':0}]}", "{'b':-0,'a':[5E-1]}", nullptr},
+        {"{'uniqueItems':true}", "[9007199254740992,9007199254740993]", nullptr},
+        {"{'uniqueItems':true}", "[1e99999999999999999998,1e99999999999999999999]", nullptr},
         {"{'uniqueItems':true}", "[10,'10',[10],1.0e1]", "0 and 3 are equal"},
     };
     EXPECT_ALL(examples);
 }
 
-static void patterns_are_those_of_ecma_262(void)
+static void patterns_are_those_of_ecma_262()
 {
     static const struct {
         const char *pattern, *matched, *unmatched;
@@ -191,7 +192,7 @@ static void patterns_are_those_of_ecma_262(void)
         char *schema = aw_format("{'items':{'pattern':'%s'}}", cases[i].pattern);
         char *matched = aw_format("['%s']", cases[i].matched);
         char *unmatched = aw_format("['%s']", cases[i].unmatched);
-        expect(schema, matched, NULL);
+        expect(schema, matched, nullptr);
         expect(schema, unmatched, "0 pattern: must match");
         free(schema);
         free(matched);
@@ -199,24 +200,24 @@ static void patterns_are_those_of_ecma_262(void)
     }
 }
 
-static void formats_beyond_the_suite_are_checked(void)
+static void formats_beyond_the_suite_are_checked()
 {
     static const example examples[] = {
-        {"{'format':'hostname'}", "'a-1.example'", NULL},
+        {"{'format':'hostname'}", "'a-1.example'", nullptr},
         {"{'format':'hostname'}", "'a-.example'", "a host name"},
-        {"{'format':'uri-reference'}", "'../a?b#c'", NULL},
+        {"{'format':'uri-reference'}", "'../a?b#c'", nullptr},
         {"{'format':'uri-reference'}", "'/ç'", "a URI reference"},
-        {"{'format':'iri'}", "'https://örnek.example/ç'", NULL},
+        {"{'format':'iri'}", "'https://örnek.example/ç'", nullptr},
         {"{'format':'iri-reference'}", "'/ç ç'", "an IRI reference"},
-        {"{'format':'json-pointer'}", "'/a~1b'", NULL},
+        {"{'format':'json-pointer'}", "'/a~1b'", nullptr},
         {"{'format':'json-pointer'}", "'/a~'", "a JSON pointer"},
-        {"{'format':'relative-json-pointer'}", "'10#'", NULL},
+        {"{'format':'relative-json-pointer'}", "'10#'", nullptr},
         {"{'format':'relative-json-pointer'}", "'01/a'", "a relative JSON pointer"},
     };
     EXPECT_ALL(examples);
 }
 
-static void a_wrong_schema_is_refused_with_the_path(void)
+static void a_wrong_schema_is_refused_with_the_path()
 {
     static const example examples[] = {
         {"{'properties':{'a':{'type':'text'},'b':7}}", "0",
@@ -237,14 +238,14 @@ static void a_wrong_schema_is_refused_with_the_path(void)
         {"{'dependencies':{'a':['b']}}", "0", "older draft"},
         {"{'format':'regex'}", "0", "\"regex\" is not supported"},
         {"{'items':{'x-secret':{}}}", "0", "items.x-secret: \"x-secret\" is not supported"},
-        {"{'properties':{'x-secret':{}},'x-other':1,'minimum':null}", "0", NULL},
+        {"{'properties':{'x-secret':{}},'x-other':1,'minimum':null}", "0", nullptr},
         {"{'format':'phone'}", "'x'", "warning format: \"phone\" is not a standard format"},
         {"{'maxlength':1}", "0", "did you mean \"maxLength\"?"},
     };
     EXPECT_ALL(examples);
 }
 
-static void failures_name_the_place_and_the_rule(void)
+static void failures_name_the_place_and_the_rule()
 {
     static const example examples[] = {
         {"{'required':['q'],'properties':{'a':{'items':{'minimum':1}}},'additionalProperties':"
@@ -268,7 +269,7 @@ static void failures_name_the_place_and_the_rule(void)
 static char *repeat(const char *first, const char *open, size_t count, const char *middle,
                     const char *close)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     aw_buf_printf(&text, "%s", first);
     for (size_t i = 0; i < count; i++)
         aw_buf_printf(&text, open, i);
@@ -278,7 +279,7 @@ static char *repeat(const char *first, const char *open, size_t count, const cha
     return text.data;
 }
 
-static void long_lists_are_checked_within_the_budget(void)
+static void long_lists_are_checked_within_the_budget()
 {
     char *items = repeat("[", "{'n':%zu},", 20000, "{'n':1.9e4}]", "");
     char *schema = aw_format("{'items':{'enum':%s},'uniqueItems':true}", items);
@@ -288,14 +289,14 @@ static void long_lists_are_checked_within_the_budget(void)
     free(schema);
 }
 
-static void the_deepest_data_fits_the_stack(void)
+static void the_deepest_data_fits_the_stack()
 {
     char *data = repeat("", "{'a':", 255, "[1]", "}");
     char *deep = repeat("", "{'additionalProperties':", 255, "{'maxItems':0}", "}");
     expect(deep, data, "a.a maxItems");
     expect("{'$ref':'#/$defs/n','$defs':{'n':{'anyOf':[{'type':'array'},"
            "{'properties':{'a':{'$ref':'#'}},'unevaluatedProperties':false}]}}}",
-           data, NULL);
+           data, nullptr);
     expect("{'$dynamicAnchor':'a','$dynamicRef':'#a'}", data, "lead too deep");
     free(data);
     free(deep);
@@ -319,14 +320,14 @@ static void expect_given_up(const char *schema, const char *data)
     aw_scope_close(scope);
 }
 
-static void endless_work_leaves_the_loop_and_is_given_up(void)
+static void endless_work_leaves_the_loop_and_is_given_up()
 {
     char *text = repeat("'", "a", 60000, "!'", "");
     expect_given_up("{'not':{'pattern':'^(a+)+$'}}", "'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!'");
     expect_given_up("{'pattern':'a*a*[bc]'}", text);
     free(text);
 
-    aw_buf schema = {0};
+    aw_buf schema = {};
     aw_buf_printf(&schema, "{'$ref':'#/$defs/0','$defs':{'60':false");
     for (int i = 0; i < 60; i++)
         aw_buf_printf(&schema, ",'%d':{'anyOf':[{'$ref':'#/$defs/%d'},{'$ref':'#/$defs/%d'}]}", i,

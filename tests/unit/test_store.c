@@ -30,14 +30,14 @@ int fdatasync(int fildes)
 static char folder[32];
 static akis_store *store;
 
-static void open_store(void)
+static void open_store()
 {
     snprintf(folder, sizeof folder, "/tmp/akis-test-XXXXXX");
     assert_non_null(mkdtemp(folder));
-    assert_ok(akis_sqlite_store_open(folder, &store, NULL));
+    assert_ok(akis_sqlite_store_open(folder, &store, nullptr));
 }
 
-static void close_store(void)
+static void close_store()
 {
     store->close(store);
     remove_folder(folder);
@@ -64,11 +64,11 @@ static int write_record(void *arg)
                    .status = (char)(w->status ?: 'A'),
                    .revision = w->revision,
                    .details = AW_STR("{}")},
-        .claims_key = w->key != NULL,
+        .claims_key = w->key != nullptr,
         .facets.type = 'R',
         .history = AW_STR("[]"),
     };
-    w->rc = store->commit(store, &change, NULL);
+    w->rc = store->commit(store, &change, nullptr);
     return AW_OK;
 }
 
@@ -83,19 +83,19 @@ static void write_at_once(write_case *cases, size_t count)
 /* Zero if there is no such record. Its history must have kept step. */
 static int64_t revision_of(unsigned char number)
 {
-    aw_arena arena = {0};
-    akis_record record = {0};
+    aw_arena arena = {};
+    akis_record record = {};
     akis_messages history;
     akis_id id = {{number, 1}};
-    int rc = store->load(store, &id, true, &arena, &record, NULL);
+    int rc = store->load(store, &id, true, &arena, &record, nullptr);
     assert_true(rc == AW_OK || rc == AW_NOT_FOUND);
-    assert_ok(store->history(store, &id, 0, &arena, &history, NULL));
+    assert_ok(store->history(store, &id, 0, &arena, &history, nullptr));
     assert_int_equal(history.count, record.revision);
     aw_arena_free(&arena);
     return record.revision;
 }
 
-static void writes_at_once_share_one_sync(void)
+static void writes_at_once_share_one_sync()
 {
     write_case cases[200];
     for (size_t i = 0; i < AW_COUNT(cases); i++)
@@ -109,13 +109,13 @@ static void writes_at_once_share_one_sync(void)
     close_store();
 }
 
-static void a_stale_writer_or_a_taken_key_loses_alone(void)
+static void a_stale_writer_or_a_taken_key_loses_alone()
 {
     write_case cases[] = {
-        {1, 1, "k"},       {1, 2},      {1, 2},
-        {2, 1, "k"},       {3, 1},      {3, 2, "k"},
-        {1, 3, NULL, 'F'}, {4, 1, "k"}, {1, 4, NULL, 'C'},
-        {5, 1, "k", 'C'},  {3, 2, "k"}, {6, 1, "k", 'C'},
+        {1, 1, "k"},          {1, 2},      {1, 2},
+        {2, 1, "k"},          {3, 1},      {3, 2, "k"},
+        {1, 3, nullptr, 'F'}, {4, 1, "k"}, {1, 4, nullptr, 'C'},
+        {5, 1, "k", 'C'},     {3, 2, "k"}, {6, 1, "k", 'C'},
     };
     const bool loses[] = {false, false, true,  true,  false, true,
                           false, true,  false, false, false, true};
@@ -130,7 +130,7 @@ static void a_stale_writer_or_a_taken_key_loses_alone(void)
 }
 
 /* One failure leaves the commit out. More also fail the closing checkpoint, so that it is found. */
-static void after_a_failed_sync_the_writer_is_told_the_truth(void)
+static void after_a_failed_sync_the_writer_is_told_the_truth()
 {
     for (int failures = 1; failures <= 4; failures++) {
         write_case doubtful = {1, 1}, next = {2, 1};
@@ -145,7 +145,7 @@ static void after_a_failed_sync_the_writer_is_told_the_truth(void)
         assert_ok(next.rc);
 
         store->close(store);
-        assert_ok(akis_sqlite_store_open(folder, &store, NULL));
+        assert_ok(akis_sqlite_store_open(folder, &store, nullptr));
         assert_false(store->crashed);
         assert_int_equal(revision_of(1), doubtful.rc == AW_OK);
         assert_int_equal(revision_of(2), 1);

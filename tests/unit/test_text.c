@@ -6,7 +6,7 @@
 #include "base/time.h"
 #include "model/version.h"
 
-static void versions_are_ordered(void)
+static void versions_are_ordered()
 {
     static const char *const ascending[] = {
         "0.9.0",
@@ -40,7 +40,7 @@ static void versions_are_ordered(void)
     assert_false(akis_version_matches("10.0.0", "1"));
 }
 
-static void durations_are_read(void)
+static void durations_are_read()
 {
     static const struct {
         const char *text;
@@ -71,7 +71,7 @@ static void durations_are_read(void)
     }
 }
 
-static void instants_are_read_as_utc(void)
+static void instants_are_read_as_utc()
 {
     static const char *const same[] = {"2027-01-05T09:00:00.25Z", "2027-01-05T09:00:00.2500000",
                                        "2027-01-05T12:00:00.250+03:00"};
@@ -85,10 +85,10 @@ static void instants_are_read_as_utc(void)
     assert_false(akis_instant_parse("2027-01-05T09:00:00 tomorrow", &ms));
 }
 
-static void ids_grow_even_when_the_clock_steps_back(void)
+static void ids_grow_even_when_the_clock_steps_back()
 {
     akis_id_source source = {aw_randomize};
-    akis_id last = {0}, parsed;
+    akis_id last = {}, parsed;
     for (int i = 0; i < 10000; i++) {
         akis_id id = akis_id_next(&source, 1800000000000 - i / 5000);
         assert_true(akis_id_compare(&last, &id) < 0);
@@ -99,14 +99,14 @@ static void ids_grow_even_when_the_clock_steps_back(void)
     }
 }
 
-static void a_path_cannot_leave_its_root(void)
+static void a_path_cannot_leave_its_root()
 {
     static const struct {
         const char *from, *relative, *path;
     } cases[] = {
-        {"a/w.json", "./s.js", "a/s.js"},     {"a/w.json", ".\\src\\s.js", "a/src/s.js"},
-        {"a/w.json", "../b//s.js", "b/s.js"}, {"w.json", "s.js", "s.js"},
-        {"a/w.json", "../../a/s.js", NULL},   {"w.json", "/s.js", NULL},
+        {"a/w.json", "./s.js", "a/s.js"},      {"a/w.json", ".\\src\\s.js", "a/src/s.js"},
+        {"a/w.json", "../b//s.js", "b/s.js"},  {"w.json", "s.js", "s.js"},
+        {"a/w.json", "../../a/s.js", nullptr}, {"w.json", "/s.js", nullptr},
     };
     for (size_t i = 0; i < AW_COUNT(cases); i++) {
         char *path = akis_path_beside(cases[i].from, cases[i].relative);

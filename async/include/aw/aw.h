@@ -1,7 +1,7 @@
 /* libaw: async and await for C.
  *
  * Unless a function says otherwise, it is called on its loop's thread, borrows its arguments until
- * it returns, and writes its outputs only on success. Destructors accept NULL. */
+ * it returns, and writes its outputs only on success. Destructors accept null. */
 #pragma once
 
 #include <aw/channel.h>

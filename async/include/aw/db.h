@@ -41,9 +41,9 @@ typedef struct aw_params {
 
 #define AW_PARAMS(...)                                                                             \
     ((aw_params){(aw_value[]){__VA_ARGS__}, AW_COUNT(((aw_value[]){__VA_ARGS__}))})
-#define AW_NO_PARAMS ((aw_params){0})
+#define AW_NO_PARAMS ((aw_params){})
 
-static inline aw_value aw_null(void)
+static inline aw_value aw_null()
 {
     return (aw_value){.type = AW_VALUE_NULL};
 }
@@ -128,7 +128,7 @@ void aw_db_close(aw_db *db);
 int aw_db_reopen(aw_db *db, aw_error *err);
 
 /* Runs a statement that only reads. It sees all that was committed before the call. Here and below,
- * `rows` may be NULL. */
+ * `rows` may be null. */
 int aw_db_query(aw_db *db, const char *sql, aw_params params, aw_rows *rows, aw_error *err);
 
 /* Runs any statement as a transaction of its own, and returns once that is on disk. */
@@ -152,7 +152,7 @@ void aw_txn_close(aw_txn *txn);
 /* A batch is a transaction that is written down first and then sent whole, so it holds no lock
  * while the program is busy or stopped. The caller owns it. The SQL and the bytes of the parameters
  * are borrowed until it has run. */
-aw_batch *aw_batch_new(void);
+aw_batch *aw_batch_new();
 void aw_batch_free(aw_batch *batch);
 void aw_batch_add(aw_batch *batch, const char *sql, aw_params params);
 

@@ -25,7 +25,7 @@ typedef struct aw_db_request {
     aw_db_action action;
     aw_statement *statements;
     size_t count;
-    aw_rows *rows; /* Zeroed, or NULL if unwanted. libaw frees it after a failure. */
+    aw_rows *rows; /* Zeroed, or null if unwanted. libaw frees it after a failure. */
 } aw_db_request;
 
 typedef enum aw_db_state { AW_DB_IDLE, AW_DB_IN_TRANSACTION, AW_DB_LOST } aw_db_state;
@@ -48,7 +48,7 @@ typedef struct aw_db_driver {
     void (*free)(void *source);
 } aw_db_driver;
 
-/* `options`, which may be NULL, with the defaults filled in. Any thread. */
+/* `options`, which may be null, with the defaults filled in. Any thread. */
 aw_db_options aw_db_resolve_options(const aw_db_options *options, size_t default_connections);
 
 /* Makes a database with resolved `options`, and its first connection. It owns `source` from now on,

@@ -12,7 +12,7 @@ typedef struct aw_stats {
     size_t tasks;          /* Now. */
 } aw_stats;
 
-aw_stats aw_loop_stats(void);
+aw_stats aw_loop_stats();
 
 /* Adds to `out` a line for each task, with what it waits for. */
 void aw_dump(aw_buf *out);

@@ -7,8 +7,8 @@
 
 typedef struct aw_errand aw_errand;
 
-/* Runs `work` on a new thread. The errand owns `arg`, and gives it to `release` (if not NULL), on
- * either thread, once the work is over and the errand is freed. NULL, with `arg` released, when
+/* Runs `work` on a new thread. The errand owns `arg`, and gives it to `release` (if not null), on
+ * either thread, once the work is over and the errand is freed. null, with `arg` released, when
  * there is no thread or descriptor to be had. */
 aw_errand *aw_errand_start(void (*work)(void *arg), void (*release)(void *arg), void *arg);
 

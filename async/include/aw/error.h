@@ -25,7 +25,7 @@ enum {
 #undef X
 };
 
-/* A status and its cause in words. Wherever one is to be filled, NULL is accepted. */
+/* A status and its cause in words. Wherever one is to be filled, null is accepted. */
 typedef struct aw_error {
     int status;
     char message[508];
@@ -49,4 +49,4 @@ void aw_error_set(aw_error *err, int status, const char *format, ...) AW_PRINTF(
 void aw_error_wrap(aw_error *err, const char *format, ...) AW_PRINTF(2, 3);
 
 /* Reports a mistake in the program, or exhausted memory, and aborts. Any thread. */
-_Noreturn void aw_panic(const char *format, ...) AW_PRINTF(1, 2);
+[[noreturn]] void aw_panic(const char *format, ...) AW_PRINTF(1, 2);

@@ -51,7 +51,7 @@ typedef struct aw_fetch_request {
     aw_str json;  /* JSON text. */
     aw_form form; /* Urlencoded, unless it has a file or `multipart` is set. */
     bool multipart;
-    const aw_retry *retry; /* NULL for one try; `&(aw_retry){0}` for the default backoff. */
+    const aw_retry *retry; /* null for one try; `&(aw_retry){0}` for the default backoff. */
 
     /* The request goes out once at most, on a new connection. A redirect that would repeat it is
      * the response, and `retry` covers only tries that sent nothing. */
@@ -80,7 +80,7 @@ typedef struct aw_response {
  * thread. */
 bool aw_url_is_below(const char *url, const char *base);
 
-/* `options` may be NULL. A connection is closed when it has been idle for 4 s. Names are looked up
+/* `options` may be null. A connection is closed when it has been idle for 4 s. Names are looked up
  * on at most 32 threads, one for each name, and the answers are kept for 30 s. libcurl is
  * initialised, and the bundle of authorities is read, on a thread when a fetch first needs it. */
 aw_client *aw_client_new(const aw_client_options *options);
@@ -111,7 +111,7 @@ int aw_fetch(aw_client *client, const aw_fetch_request *request, aw_response **r
              aw_error *err);
 void aw_response_free(aw_response *response);
 
-/* Starts aw_fetch as a task of `scope` (or of the loop, for NULL), and does not suspend.
+/* Starts aw_fetch as a task of `scope` (or of the loop, for null), and does not suspend.
  *
  * Ownership: the request is copied. The caller releases the promise, which owns the aw_response.
  * Cancellation: through `scope` or the promise.
@@ -119,7 +119,7 @@ void aw_response_free(aw_response *response);
  * The promise is rejected with any failure of aw_fetch, or with AW_FULL if there is no stack. */
 aw_promise *aw_fetch_start(aw_client *client, aw_scope *scope, const aw_fetch_request *request);
 
-/* Why a server said no, as in RFC 9457. No member is NULL. */
+/* Why a server said no, as in RFC 9457. No member is null. */
 typedef struct aw_problem {
     int status;             /* The response's. */
     const char *type;       /* "about:blank" unless a problem document names one. */
@@ -128,7 +128,7 @@ typedef struct aw_problem {
     int64_t retry_after_ms; /* AW_BACKOFF without a valid Retry-After. */
 } aw_problem;
 
-/* Gives the body of a success, whose `data` is NULL for 204 and 205. Returns AW_REFUSED, and fills
+/* Gives the body of a success, whose `data` is null for 204 and 205. Returns AW_REFUSED, and fills
  * `*problem`, for a status outside 2xx or a body of type application/problem+json.
- * `body` and `problem` may be NULL. Both borrow from the response. Any thread. */
+ * `body` and `problem` may be null. Both borrow from the response. Any thread. */
 int aw_response_check(aw_response *response, aw_str *body, aw_problem *problem, aw_error *err);

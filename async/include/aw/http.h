@@ -12,7 +12,7 @@ typedef struct aw_headers {
     size_t count;
 } aw_headers;
 
-/* The first value under `name`, in any case, or NULL. */
+/* The first value under `name`, in any case, or null. */
 const char *aw_headers_get(aw_headers headers, const char *name);
 
 /* Whether `text` may be a method or a header's name. */
@@ -28,5 +28,5 @@ bool aw_header_is_transport(const char *name);
 const char *aw_http_reason(int status);
 
 /* Reads a Retry-After header, in seconds or as a date, as a delay from `now_ms` (since 1970). A
- * past date gives 0, and a delay past INT64_MAX saturates. AW_INVALID for NULL or anything else. */
+ * past date gives 0, and a delay past INT64_MAX saturates. AW_INVALID for null or anything else. */
 int aw_retry_after_parse(const char *header, int64_t now_ms, int64_t *delay_ms);

@@ -27,17 +27,17 @@ static inline void aw_list_remove(aw_list *list, aw_link *link)
 {
     *(link->previous ? &link->previous->next : &list->first) = link->next;
     *(link->next ? &link->next->previous : &list->last) = link->previous;
-    *link = (aw_link){0};
+    *link = (aw_link){};
 }
 
-/* Removes and returns the first link, or NULL. */
+/* Removes and returns the first link, or null. */
 static inline aw_link *aw_list_shift(aw_list *list)
 {
     aw_link *link = list->first;
     if (link) {
         list->first = link->next;
-        *(link->next ? &link->next->previous : &list->last) = NULL;
-        link->next = NULL;
+        *(link->next ? &link->next->previous : &list->last) = nullptr;
+        link->next = nullptr;
     }
     return link;
 }

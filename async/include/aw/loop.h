@@ -11,7 +11,7 @@ typedef struct aw_loop aw_loop;
 /* What the watchdog found. Borrowed for the length of the report. */
 typedef struct aw_blockage {
     int64_t for_ms;        /* At least. */
-    const char *task;      /* NULL outside any task, or if that could not be learnt. */
+    const char *task;      /* null outside any task, or if that could not be learnt. */
     const char *backtrace; /* A line for each frame. Link with -rdynamic to have names in it. */
 } aw_blockage;
 
@@ -33,10 +33,10 @@ typedef struct aw_loop_options {
 
     int64_t slow_query_ms; /* Default 500. */
     /* Called on a pool's thread once it has had no work for a second: to empty its caches. */
-    void (*on_idle_thread)(void);
+    void (*on_idle_thread)();
 } aw_loop_options;
 
-/* `options` may be NULL, and a zero member means its default. Ignores SIGPIPE for the process.
+/* `options` may be null, and a zero member means its default. Ignores SIGPIPE for the process.
  * Any thread; the loop then belongs to the thread that runs it. The caller frees it. */
 aw_loop *aw_loop_new(const aw_loop_options *options);
 
@@ -53,11 +53,11 @@ int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg);
 int aw_run(int (*main)(void *arg), void *arg);
 
 /* The loop that is running on this thread. */
-aw_loop *aw_loop_current(void);
+aw_loop *aw_loop_current();
 
 /* Any thread; a virtual clock shows only on its loop's. */
-int64_t aw_now_ns(void);  /* Monotonic. */
-int64_t aw_wall_ms(void); /* Since 1970. It may step in either direction. */
+int64_t aw_now_ns();  /* Monotonic. */
+int64_t aw_wall_ms(); /* Since 1970. It may step in either direction. */
 
 /* Steps the wall clock of the running loop, which must be virtual. Timers do not notice. */
 void aw_step_wall_clock(int64_t by_ms);

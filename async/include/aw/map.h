@@ -10,13 +10,13 @@ typedef struct aw_map {
 
 void *aw_map_get(const aw_map *map, aw_str key);
 
-/* Adds or replaces. `key` is borrowed while it is in the map; `value` is not NULL. */
+/* Adds or replaces. `key` is borrowed while it is in the map; `value` is not null. */
 void aw_map_put(aw_map *map, aw_str key, void *value);
 
-/* Returns the value that was removed, or NULL. */
+/* Returns the value that was removed, or null. */
 void *aw_map_remove(aw_map *map, aw_str key);
 
-/* The next value in no particular order, or NULL. `*cursor` starts at 0. */
+/* The next value in no particular order, or null. `*cursor` starts at 0. */
 void *aw_map_next(const aw_map *map, size_t *cursor);
 
 void aw_map_free(aw_map *map);

@@ -4,7 +4,6 @@
 #include <aw/error.h>
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -14,19 +13,19 @@
 #define AW_CONTAINER(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer) - (offsetof(type, member))))
 
-/* All are released with free(). aw_alloc zeroes, and aw_strdup passes NULL through. */
-void *aw_alloc(size_t size) __attribute__((returns_nonnull));
-void *aw_realloc(void *memory, size_t size) __attribute__((returns_nonnull));
+/* All are released with free(). aw_alloc zeroes, and aw_strdup passes null through. */
+[[gnu::returns_nonnull]] void *aw_alloc(size_t size);
+[[gnu::returns_nonnull]] void *aw_realloc(void *memory, size_t size);
 char *aw_strdup(const char *text);
 char *aw_format(const char *format, ...) AW_PRINTF(1, 2);
 
 /* Makes room for one more item in a heap array of `count`, and gives the zeroed item. The array
  * needs no capacity field, because it doubles whenever the count is a power of two. */
 #define AW_PUSH(array, count)                                                                      \
-    ((array) = aw_array_grow(array, count, sizeof(__typeof__(*(array))[1])), &(array)[(count)++])
-void *aw_array_grow(void *array, size_t count, size_t item_size) __attribute__((returns_nonnull));
+    ((array) = aw_array_grow(array, count, sizeof(typeof (*(array))[1])), &(array)[(count)++])
+[[gnu::returns_nonnull]] void *aw_array_grow(void *array, size_t count, size_t item_size);
 
-/* Borrowed bytes, which need not end in a NUL. A NULL `data` stands for "absent". */
+/* Borrowed bytes, which need not end in a NUL. A null `data` stands for "absent". */
 typedef struct aw_str {
     const char *data;
     size_t size;
@@ -120,7 +119,7 @@ typedef struct aw_arena {
     struct aw_arena_block *block;
 } aw_arena;
 
-void *aw_arena_alloc(aw_arena *arena, size_t size) __attribute__((returns_nonnull)); /* Zeroed. */
-char *aw_arena_dup(aw_arena *arena, aw_str str) __attribute__((returns_nonnull));    /* NUL last. */
+[[gnu::returns_nonnull]] void *aw_arena_alloc(aw_arena *arena, size_t size); /* Zeroed. */
+[[gnu::returns_nonnull]] char *aw_arena_dup(aw_arena *arena, aw_str str);    /* NUL last. */
 char *aw_arena_printf(aw_arena *arena, const char *format, ...) AW_PRINTF(2, 3);
 void aw_arena_free(aw_arena *arena);

@@ -22,10 +22,10 @@ void aw_pool_free(aw_pool *pool);
 size_t aw_pool_threads(aw_pool *pool);
 
 /* How many the process may use. Any thread. */
-size_t aw_core_count(void);
+size_t aw_core_count();
 
 /* The loop's own background pool, with one thread for each core. Never block in it. */
-aw_pool *aw_compute_pool(void);
+aw_pool *aw_compute_pool();
 
 /* Runs `work` on a thread of `pool` and suspends the task until it is over.
  *
@@ -38,7 +38,7 @@ aw_pool *aw_compute_pool(void);
  * (AW_CANCELED, AW_TIMEOUT, AW_FULL) means that it never started. */
 int aw_offload(aw_pool *pool, aw_work_fn work, void *arg, int *result);
 
-/* For `work` to poll: AW_OK, or why it should stop. Any thread; NULL is never cancelled. */
+/* For `work` to poll: AW_OK, or why it should stop. Any thread; null is never cancelled. */
 int aw_cancel_status(const aw_cancel *cancel);
 
 /* Calls `fn` for each index below `count`, on every thread of the compute pool, and suspends until
@@ -54,7 +54,7 @@ int aw_parallel_for(size_t count, int (*fn)(size_t index, void *arg), void *arg)
 int aw_leave_loop(aw_pool *pool);
 
 /* Suspends until the task is back, unless it never left. Not cancellable. */
-void aw_return_to_loop(void);
+void aw_return_to_loop();
 
 /* Whether this thread is running a loop. Any thread. */
-bool aw_on_loop(void);
+bool aw_on_loop();

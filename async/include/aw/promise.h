@@ -21,7 +21,7 @@ aw_promise *aw_promise_ref(aw_promise *promise);
 void aw_promise_unref(aw_promise *promise);
 void aw_promise_unref_all(aw_promise *const *promises, size_t count);
 
-/* Settling twice aborts. The promise owns `value`, and gives it to `release` (if not NULL) with its
+/* Settling twice aborts. The promise owns `value`, and gives it to `release` (if not null) with its
  * last reference. `reason` is copied. */
 void aw_promise_resolve(aw_promise *promise, void *value, void (*release)(void *value));
 void aw_promise_reject(aw_promise *promise, const aw_error *reason);
@@ -34,7 +34,7 @@ void aw_promise_reject(aw_promise *promise, const aw_error *reason);
         aw_promise_reject(promise, &aw_reason_);                                                   \
     } while (0)
 
-/* The last two are borrowed from the promise, and NULL unless it was settled that way. */
+/* The last two are borrowed from the promise, and null unless it was settled that way. */
 bool aw_promise_is_pending(const aw_promise *promise);
 void *aw_promise_value(const aw_promise *promise);
 const aw_error *aw_promise_reason(aw_promise *promise);
@@ -64,7 +64,7 @@ int aw_await(aw_promise *promise, void **value, aw_error *err);
 int aw_join(aw_promise *promise, aw_error *err);
 
 /* Reactions run as microtasks, and must not suspend. The new promise follows the one that the
- * handler returns (and gives up), or is fulfilled with NULL when the handler returns NULL. With no
+ * handler returns (and gives up), or is fulfilled with null when the handler returns null. With no
  * handler for the outcome, and after aw_finally, it follows `promise`. Cancelling it cancels the
  * promise that it waits for. */
 aw_promise *aw_then(aw_promise *promise, aw_promise *(*fn)(void *value, void *arg), void *arg);

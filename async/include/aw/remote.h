@@ -7,7 +7,7 @@ typedef struct aw_remote aw_remote;
 typedef struct aw_callback aw_callback;
 
 /* A handle on the current loop for any thread to use. The loop runs at least until it is closed. */
-aw_remote *aw_remote_open(void);
+aw_remote *aw_remote_open();
 
 /* Any thread. Frees it; the jobs posted so far still run. */
 void aw_remote_close(aw_remote *remote);
@@ -25,12 +25,12 @@ int aw_remote_call(aw_remote *remote, aw_task_fn fn, void *arg);
  *     aw_promise *promise = aw_promisify(free, &callback);
  *     look_up(name, aw_call_back, callback);
  *
- * `release` (or NULL) is for the value. The loop runs at least until the call back. Cancelling the
+ * `release` (or null) is for the value. The loop runs at least until the call back. Cancelling the
  * promise does nothing unless aw_promise_on_cancel says how. */
 #define aw_promisify(release, callback) aw_promisify_at(AW_HERE, release, callback)
 aw_promise *aw_promisify_at(const char *place, void (*release)(void *value),
                             aw_callback **callback);
 
-/* Any thread, exactly once. Rejects with a copy of `err` unless that is NULL or AW_OK, and else
+/* Any thread, exactly once. Rejects with a copy of `err` unless that is null or AW_OK, and else
  * fulfils with `value`. Only then does the promise own `value`. */
 void aw_call_back(const aw_error *err, void *value, void *callback);

@@ -11,7 +11,7 @@ typedef struct aw_scope aw_scope;
 typedef int (*aw_task_fn)(void *arg);
 
 /* Runs `fn` on a stack of its own, at once and until it first suspends, like a call of an async
- * function in JavaScript. The task belongs to `scope`, or to the loop when that is NULL.
+ * function in JavaScript. The task belongs to `scope`, or to the loop when that is null.
  *
  * Ownership: `name` and `arg` must outlive the task. What `fn` returns is dropped; see aw_async.
  *
@@ -20,7 +20,7 @@ int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg);
 
 /* A scope that no task is in yet: a home for tasks that outlive the code which spawns them. Like
  * those that are entered, it is freed by aw_scope_close. */
-aw_scope *aw_scope_new(void);
+aw_scope *aw_scope_new();
 
 /* Opens a scope inside the task's current one and moves the task into it. It is cancelled with the
  * outer scope, and by itself after `timeout_ms` (or AW_FOREVER). */
@@ -40,21 +40,21 @@ void aw_scope_set_timeout(aw_scope *scope, int64_t timeout_ms);
 int aw_scope_close(aw_scope *scope);
 
 /* AW_OK, or why the task's scope was cancelled. */
-int aw_canceled(void);
+int aw_canceled();
 
 /* Until the nearest deadline that reaches the task, or AW_FOREVER. */
-int64_t aw_time_left_ms(void);
+int64_t aw_time_left_ms();
 
 /* Both suspend and are cancellable. aw_yield lets timers and I/O run. */
 int aw_sleep(int64_t delay_ms);
-int aw_yield(void);
+int aw_yield();
 
 /* For how long the task has run without suspending, counted from when it first asked: a long job's
  * cue to yield. */
-int64_t aw_running_ns(void);
+int64_t aw_running_ns();
 
 /* Bytes between the caller's frame and the end of the task's stack. Also off the loop. */
-size_t aw_stack_left(void);
+size_t aw_stack_left();
 
 /* A queue of waiting tasks. Ready when zeroed. Check the condition again after waking. */
 typedef struct aw_cond {

@@ -5,13 +5,13 @@
 struct aw_map_slot {
     aw_str key;
     uint64_t hash;
-    void *value; /* NULL in a free slot. */
+    void *value; /* null in a free slot. */
 };
 
 /* Keys may come from strangers, who must not be able to choose ones that collide. */
 static uint64_t secret_seed;
 
-__attribute__((constructor)) static void choose_seed(void)
+[[gnu::constructor]] static void choose_seed()
 {
     aw_randomize(&secret_seed, sizeof secret_seed);
 }
@@ -58,7 +58,7 @@ static void grow(aw_map *map)
 
 void *aw_map_get(const aw_map *map, aw_str key)
 {
-    return map->count ? probe(map, key, aw_hash(key, secret_seed))->value : NULL;
+    return map->count ? probe(map, key, aw_hash(key, secret_seed))->value : nullptr;
 }
 
 void aw_map_put(aw_map *map, aw_str key, void *value)
@@ -74,11 +74,11 @@ void aw_map_put(aw_map *map, aw_str key, void *value)
 void *aw_map_remove(aw_map *map, aw_str key)
 {
     if (!map->count)
-        return NULL;
+        return nullptr;
     struct aw_map_slot *slot = probe(map, key, aw_hash(key, secret_seed));
     void *value = slot->value;
     if (!value)
-        return NULL;
+        return nullptr;
 
     /* Moves back each later entry that the hole would cut off from its home slot. */
     size_t mask = map->capacity - 1;
@@ -89,7 +89,7 @@ void *aw_map_remove(aw_map *map, aw_str key)
             hole = at;
         }
     }
-    map->slots[hole].value = NULL;
+    map->slots[hole].value = nullptr;
     map->count--;
     return value;
 }
@@ -101,11 +101,11 @@ void *aw_map_next(const aw_map *map, size_t *cursor)
         if (value)
             return value;
     }
-    return NULL;
+    return nullptr;
 }
 
 void aw_map_free(aw_map *map)
 {
     free(map->slots);
-    *map = (aw_map){0};
+    *map = (aw_map){};
 }

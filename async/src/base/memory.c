@@ -1,6 +1,5 @@
 #include <aw/memory.h>
 
-#include <stdalign.h>
 #include <stdio.h>
 
 enum { FIRST_BLOCK_BYTES = 480, LARGEST_BLOCK_BYTES = 256 * 1024 };
@@ -11,7 +10,7 @@ struct aw_arena_block {
     alignas(max_align_t) char bytes[];
 };
 
-static _Noreturn void out_of_memory(size_t size)
+[[noreturn]] static void out_of_memory(size_t size)
 {
     aw_panic("out of memory (%zu bytes wanted)", size);
 }
@@ -34,17 +33,17 @@ void *aw_realloc(void *memory, size_t size)
 
 void *aw_alloc(size_t size)
 {
-    return memset(aw_realloc(NULL, size), 0, size);
+    return memset(aw_realloc(nullptr, size), 0, size);
 }
 
 char *aw_strdup(const char *text)
 {
-    return text ? aw_str_dup(aw_str_of(text)) : NULL;
+    return text ? aw_str_dup(aw_str_of(text)) : nullptr;
 }
 
 char *aw_format(const char *format, ...)
 {
-    aw_buf buf = {0};
+    aw_buf buf = {};
     va_list args;
     va_start(args, format);
     aw_buf_vprintf(&buf, format, args);
@@ -118,7 +117,7 @@ void aw_buf_printf(aw_buf *buf, const char *format, ...)
 void aw_buf_free(aw_buf *buf)
 {
     free(buf->data);
-    *buf = (aw_buf){0};
+    *buf = (aw_buf){};
 }
 
 static void *arena_take(aw_arena *arena, size_t size)
@@ -131,7 +130,7 @@ static void *arena_take(aw_arena *arena, size_t size)
             capacity = LARGEST_BLOCK_BYTES;
         if (capacity < size)
             capacity = size;
-        block = aw_realloc(NULL, sizeof *block + capacity);
+        block = aw_realloc(nullptr, sizeof *block + capacity);
         *block = (struct aw_arena_block){.previous = arena->block, .capacity = capacity};
         arena->block = block;
     }
@@ -154,7 +153,7 @@ static char *copy_to(char *copy, aw_str str)
 
 char *aw_str_dup(aw_str str)
 {
-    return copy_to(aw_realloc(NULL, str.size + 1), str);
+    return copy_to(aw_realloc(nullptr, str.size + 1), str);
 }
 
 char *aw_arena_dup(aw_arena *arena, aw_str str)
@@ -164,7 +163,7 @@ char *aw_arena_dup(aw_arena *arena, aw_str str)
 
 char *aw_arena_printf(aw_arena *arena, const char *format, ...)
 {
-    aw_buf buf = {0};
+    aw_buf buf = {};
     va_list args;
     va_start(args, format);
     aw_buf_vprintf(&buf, format, args);

@@ -29,7 +29,7 @@ bool aw_str_next(aw_str *rest, char separator, aw_str *part)
         return false;
     const char *found = memchr(rest->data, separator, rest->size);
     *part = (aw_str){rest->data, found ? (size_t)(found - rest->data) : rest->size};
-    *rest = found ? (aw_str){found + 1, rest->size - part->size - 1} : (aw_str){0};
+    *rest = found ? (aw_str){found + 1, rest->size - part->size - 1} : (aw_str){};
     return true;
 }
 

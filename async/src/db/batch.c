@@ -7,7 +7,7 @@ struct aw_batch {
     aw_arena arena;
 };
 
-aw_batch *aw_batch_new(void)
+aw_batch *aw_batch_new()
 {
     return aw_alloc(sizeof(aw_batch));
 }
@@ -46,6 +46,6 @@ bool aw_batch_passed(const aw_batch *batch, size_t guard)
 
 int aw_db_transact(aw_db *db, aw_batch *batch, aw_error *err)
 {
-    aw_db_request request = {AW_DB_BATCH, batch->statements, batch->count, NULL};
-    return aw__db_call(db, &(void *){0}, request, err);
+    aw_db_request request = {AW_DB_BATCH, batch->statements, batch->count, nullptr};
+    return aw__db_call(db, &(void *){}, request, err);
 }

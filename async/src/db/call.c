@@ -79,8 +79,8 @@ static int run_as_user(aw_db *db, void **conn, const aw_db_request *request, aw_
 
 int aw__db_call(aw_db *db, void **conn, aw_db_request request, aw_error *err)
 {
-    aw_rows rows = {0}, *wanted = request.rows;
-    request.rows = wanted ? &rows : NULL;
+    aw_rows rows = {}, *wanted = request.rows;
+    request.rows = wanted ? &rows : nullptr;
     int64_t timeout_ms = db->options.timeout_ms, started_ns = aw_now_ns();
 
     aw_scope *limit = aw_scope_enter(timeout_ms);
@@ -101,11 +101,11 @@ int aw__db_call(aw_db *db, void **conn, aw_db_request request, aw_error *err)
 int aw_db_query(aw_db *db, const char *sql, aw_params params, aw_rows *rows, aw_error *err)
 {
     aw_statement statement = {.sql = sql, .params = params};
-    return aw__db_call(db, &(void *){0}, (aw_db_request){AW_DB_READ, &statement, 1, rows}, err);
+    return aw__db_call(db, &(void *){}, (aw_db_request){AW_DB_READ, &statement, 1, rows}, err);
 }
 
 int aw_db_execute(aw_db *db, const char *sql, aw_params params, aw_rows *rows, aw_error *err)
 {
     aw_statement statement = {.sql = sql, .params = params};
-    return aw__db_call(db, &(void *){0}, (aw_db_request){AW_DB_WRITE, &statement, 1, rows}, err);
+    return aw__db_call(db, &(void *){}, (aw_db_request){AW_DB_WRITE, &statement, 1, rows}, err);
 }

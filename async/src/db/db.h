@@ -19,7 +19,7 @@ struct aw_db {
     aw_cond changed; /* For whoever waits on the members above. */
 };
 
-/* pool.c. A user enters, and may then hold one connection in `*conn`, which starts as NULL. */
+/* pool.c. A user enters, and may then hold one connection in `*conn`, which starts as null. */
 int aw__db_enter(aw_db *db, aw_error *err);
 
 /* Takes a connection and runs `request` on it. */
@@ -29,5 +29,5 @@ int aw__db_start(aw_db *db, void **conn, const aw_db_request *request, aw_error 
 void aw__db_leave(aw_db *db, void **conn);
 
 /* call.c. Runs `request` within the timeout. `*conn` is the connection of the open transaction, or
- * NULL, both before and after; a failure ends the transaction. */
+ * null, both before and after; a failure ends the transaction. */
 int aw__db_call(aw_db *db, void **conn, aw_db_request request, aw_error *err);

@@ -3,7 +3,7 @@
 
 aw_db_options aw_db_resolve_options(const aw_db_options *options, size_t default_connections)
 {
-    aw_db_options given = options ? *options : (aw_db_options){0};
+    aw_db_options given = options ? *options : (aw_db_options){};
     if (given.timeout_ms < 0 || given.grace_ms < 0)
         aw_panic("a database was given a negative time limit; AW_FOREVER stands for none");
     if (given.connections > UINT16_MAX)
@@ -50,7 +50,7 @@ static void *take_idle(aw_db *db)
             return conn;
         db->driver->disconnect(conn);
     }
-    return NULL;
+    return nullptr;
 }
 
 int aw__db_start(aw_db *db, void **conn, const aw_db_request *request, aw_error *err)
@@ -66,7 +66,7 @@ int aw__db_start(aw_db *db, void **conn, const aw_db_request *request, aw_error 
             return rc;
         /* It may have died while idle. Nothing was changed, so a new one can take over. */
         db->driver->disconnect(*conn);
-        *conn = NULL;
+        *conn = nullptr;
     }
     rc = db->driver->connect(db->source, conn, err);
     if (rc == AW_OK)
@@ -79,7 +79,7 @@ static void give_back(aw_db *db, void *conn)
 {
     if (db->driver->state(conn) == AW_DB_IN_TRANSACTION) {
         aw_scope *shield = aw_scope_enter_shielded(db->options.grace_ms);
-        db->driver->run(conn, &(aw_db_request){.action = AW_DB_ROLLBACK}, NULL);
+        db->driver->run(conn, &(aw_db_request){.action = AW_DB_ROLLBACK}, nullptr);
         aw_scope_close(shield);
     }
     if (db->driver->state(conn) == AW_DB_IDLE)
@@ -93,7 +93,7 @@ void aw__db_leave(aw_db *db, void **conn)
 {
     if (*conn)
         give_back(db, *conn);
-    *conn = NULL;
+    *conn = nullptr;
     if (--db->users == 0)
         aw_cond_broadcast(&db->changed);
 }

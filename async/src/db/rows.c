@@ -30,5 +30,5 @@ void aw_rows_free(aw_rows *rows)
     if (!rows)
         return;
     aw_arena_free(&rows->arena);
-    *rows = (aw_rows){0};
+    *rows = (aw_rows){};
 }

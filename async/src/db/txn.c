@@ -4,7 +4,7 @@
 
 struct aw_txn {
     aw_db *db;
-    void *conn;  /* NULL once the transaction has ended. */
+    void *conn;  /* null once the transaction has ended. */
     int failure; /* Why it did, unless by a commit. */
     bool busy;
 };

@@ -74,7 +74,7 @@ static pooled_line *end_idling(aw_link *link)
     pooled_line *pooled = AW_CONTAINER(link, pooled_line, link);
     aw_list_remove(&pooled->origin->idle, link);
     aw_timer_stop(&pooled->expiry);
-    aw__multi_watch_idle(pooled->line.multi, pooled->socket, NULL);
+    aw__multi_watch_idle(pooled->line.multi, pooled->socket, nullptr);
     return pooled;
 }
 
@@ -116,11 +116,11 @@ static void choose_trust(CURL *easy, const aw_client *client, bool insecure)
     }
     /* With a folder of certificates beside the bundle, libcurl does not cache the bundle, and
      * parses it on the loop for every new connection. */
-    char *bundle = NULL;
+    char *bundle = nullptr;
     if (ca_file || client->ca ||
         (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)) {
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-        curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+        curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, nullptr);
     }
 }
 
@@ -153,7 +153,7 @@ static aw_multi *open_multi(const origin *home, bool insecure)
     const aw_client *client = home->client;
     bool verifies = home->site.secure && !insecure && !client->ca;
     aw_multi *multi = verifies ? client->verifying : client->multi;
-    aw__multi_open(multi, verifies ? load_authorities : NULL, client);
+    aw__multi_open(multi, verifies ? load_authorities : nullptr, client);
     return multi;
 }
 
@@ -184,7 +184,7 @@ static int choose_route(pooled_line *pooled, aw_error *err)
     if (rc != AW_OK)
         return rc;
     char *entry = aw_format("*:%d:%s", next.port, addresses);
-    pooled->addresses = curl_slist_append(NULL, entry);
+    pooled->addresses = curl_slist_append(nullptr, entry);
     free(entry);
     curl_easy_setopt(easy, CURLOPT_RESOLVE, pooled->addresses);
     return AW_OK;
@@ -222,7 +222,7 @@ static int open_line(origin *home, bool insecure, aw_line **line, aw_error *err)
 static int reuse_or_open(origin *home, const aw_fetch_request *request, aw_line **line,
                          aw_error *err)
 {
-    pooled_line *warmest = home->idle.last ? end_idling(home->idle.last) : NULL;
+    pooled_line *warmest = home->idle.last ? end_idling(home->idle.last) : nullptr;
     if (warmest && warmest->insecure == request->insecure && !request->once) {
         *line = &warmest->line;
         return AW_OK;
@@ -235,7 +235,7 @@ static int reuse_or_open(origin *home, const aw_fetch_request *request, aw_line 
 /* HTTP takes only ASCII, and libcurl would send a query as it is. A host is left to it. */
 static aw_buf in_ascii(const char *url)
 {
-    aw_buf encoded = {0};
+    aw_buf encoded = {};
     aw_buf_add(&encoded, aw__site_prefix(url));
     for (const char *c = url + encoded.size; *c; c++) {
         if (*c & 0x80)
@@ -257,7 +257,7 @@ static void set_url(pooled_line *pooled, const char *url)
     pooled->parsed_url = curl_url();
     aw_buf ascii = in_ascii(url);
     bool valid = curl_url_set(pooled->parsed_url, CURLUPART_URL, ascii.data, 0) == CURLUE_OK;
-    curl_easy_setopt(pooled->line.easy, CURLOPT_CURLU, valid ? pooled->parsed_url : NULL);
+    curl_easy_setopt(pooled->line.easy, CURLOPT_CURLU, valid ? pooled->parsed_url : nullptr);
     curl_easy_setopt(pooled->line.easy, CURLOPT_URL, ascii.data);
     aw_buf_free(&ascii);
 }
@@ -305,7 +305,7 @@ void aw__line_return(aw_line *line, curl_socket_t kept)
 
 aw_client *aw_client_new(const aw_client_options *options)
 {
-    aw_client_options given = options ? *options : (aw_client_options){0};
+    aw_client_options given = options ? *options : (aw_client_options){};
     aw_client *client = aw_alloc(sizeof *client);
     client->owns_multi = !given.sibling;
     client->multi = given.sibling ? given.sibling->multi : aw__multi_new();

@@ -20,9 +20,8 @@ static uv_stream_t *stream_of(aw_connection *conn)
     return (uv_stream_t *)&conn->socket;
 }
 
-static void lend_input(uv_handle_t *handle, size_t suggested, uv_buf_t *buf)
+static void lend_input(uv_handle_t *handle, size_t, uv_buf_t *buf)
 {
-    (void)suggested;
     *buf = uv_buf_init(((aw_connection *)handle)->server->input, AW_READ_BYTES);
 }
 
@@ -31,7 +30,7 @@ static void on_closed(uv_handle_t *handle)
     aw_connection *conn = (aw_connection *)handle;
     aw_server *server = conn->server;
     if (conn->handled) {
-        conn->handled->connection = NULL;
+        conn->handled->connection = nullptr;
         aw_cond_signal(&conn->handled->drained);
         aw__notify_hangup(conn->handled);
     }
@@ -117,7 +116,7 @@ static void time_reader(aw_connection *conn)
 
 void aw__connection_end_reply(aw_connection *conn)
 {
-    conn->handled = NULL;
+    conn->handled = nullptr;
     if (conn->state == AW_CLOSING)
         return;
     if (conn->writes) {
@@ -156,13 +155,13 @@ static void enqueue(aw_connection *conn, const uv_buf_t *rest, size_t count, aw_
     queued_write *queued = aw_alloc(sizeof *queued);
     if (owner) {
         queued->taken = *owner;
-        *owner = (aw_buf){0};
+        *owner = (aw_buf){};
         count--;
     }
     for (size_t i = 0; i < count; i++)
         aw_buf_add(&queued->copied, (aw_str){rest[i].base, rest[i].len});
     uv_buf_t bufs[] = {{queued->copied.data, queued->copied.size},
-                       owner ? rest[count] : (uv_buf_t){0}};
+                       owner ? rest[count] : (uv_buf_t){}};
     if (uv_write(&queued->write, stream_of(conn), bufs, owner ? 2 : 1, on_written) != 0) {
         free_write(queued);
         aw__connection_drop(conn);
@@ -178,7 +177,7 @@ void aw__connection_send(aw_connection *conn, const aw_str *parts, size_t count,
     assert(count <= MAX_PARTS);
     if (conn->state == AW_CLOSING)
         return;
-    uv_buf_t rest[MAX_PARTS] = {0};
+    uv_buf_t rest[MAX_PARTS] = {};
     for (size_t i = 0; i < count; i++)
         rest[i] = (uv_buf_t){(char *)parts[i].data, parts[i].size};
     int sent = uv_try_write(stream_of(conn), rest, (unsigned)count);
@@ -202,7 +201,7 @@ static aw_incoming *begin_handling(aw_connection *conn, aw_incoming *incoming)
     end_upload(conn);
     conn->state = AW_HANDLING;
     conn->handled = incoming;
-    conn->parser.incoming = NULL;
+    conn->parser.incoming = nullptr;
     conn->server->unanswered++;
     incoming->server = conn->server;
     incoming->connection = conn;
@@ -242,7 +241,7 @@ static void await_more(aw_connection *conn)
         begin_upload(conn);
         aw_timer_start(&conn->timer, options->idle_timeout_ms, on_timer);
         if (incoming->wants_continue)
-            aw__connection_send(conn, &AW_STR("HTTP/1.1 100 Continue\r\n\r\n"), 1, NULL);
+            aw__connection_send(conn, &AW_STR("HTTP/1.1 100 Continue\r\n\r\n"), 1, nullptr);
         incoming->wants_continue = false;
     } else if (!conn->timing_head) {
         conn->timing_head = true;
@@ -295,7 +294,7 @@ static void on_timer(aw_timer *timer)
 {
     aw_connection *conn = AW_CONTAINER(timer, aw_connection, timer);
     if (conn->state == AW_READING && conn->early.size)
-        parse(conn, (aw_str){0});
+        parse(conn, (aw_str){});
     else if (conn->state == AW_READING && conn->parser.incoming)
         refuse_as_late(conn);
     else if (conn->writes && uv_stream_get_write_queue_size(stream_of(conn)) < conn->unsent)

@@ -58,9 +58,8 @@ static size_t on_body(char *data, size_t size, size_t count, void *arg)
 }
 
 /* libcurl sends a request again by itself when a reused connection dies without an answer. */
-static int before_send(void *arg, char *remote_ip, char *local_ip, int remote_port, int local_port)
+static int before_send(void *arg, char *, char *, int, int)
 {
-    (void)remote_ip, (void)local_ip, (void)remote_port, (void)local_port;
     progress *p = arg;
     bool allowed = p->sends++ == 0 || (aw__is_idempotent(p->request->method) && !p->request->once);
     return allowed ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
@@ -83,7 +82,7 @@ static bool is_sent(const aw_exchange *x, const char *name)
            (!x->stripped || !is_one_of(name, of_body, AW_COUNT(of_body)));
 }
 
-/* To libcurl "Name;" is an empty header, and "Name:" (for a NULL value) removes one of its own. */
+/* To libcurl "Name;" is an empty header, and "Name:" (for a null value) removes one of its own. */
 static void prepend_header(aw_arena *arena, struct curl_slist **list, aw_header header)
 {
     const char *value = header.value ?: "";
@@ -98,9 +97,9 @@ static void prepend_header(aw_arena *arena, struct curl_slist **list, aw_header 
 static struct curl_slist *list_headers(const aw_exchange *x, aw_arena *arena)
 {
     aw_headers headers = x->request.headers;
-    struct curl_slist *list = NULL;
+    struct curl_slist *list = nullptr;
     if (has_body(&x->request)) {
-        prepend_header(arena, &list, (aw_header){"Expect", NULL});
+        prepend_header(arena, &list, (aw_header){"Expect", nullptr});
         if (!aw_headers_get(headers, "content-type"))
             prepend_header(arena, &list, (aw_header){"Content-Type", x->type});
     }
@@ -142,10 +141,10 @@ static void collect(const progress *p, aw_exchange *x)
     x->response->url = aw_arena_dup(arena, (aw_str){url, strcspn(url, "#")});
 
     int status = x->response->status;
-    char *location = NULL;
+    char *location = nullptr;
     if ((status >= 301 && status <= 303) || status == 307 || status == 308)
         curl_easy_getinfo(p->easy, CURLINFO_REDIRECT_URL, &location);
-    x->location = location ? aw_arena_dup(arena, aw_str_of(location)) : NULL;
+    x->location = location ? aw_arena_dup(arena, aw_str_of(location)) : nullptr;
 }
 
 /* In TLS 1.3 a client writes its request before it hears that its certificate is refused. The
@@ -193,8 +192,8 @@ int aw__exchange(aw_client *client, aw_exchange *x, aw_error *err)
         return rc;
 
     progress p = {&x->request, line->easy, .stored = aw_alloc(sizeof *p.stored)};
-    aw_arena scratch = {0};
-    aw_transfer transfer = {0};
+    aw_arena scratch = {};
+    aw_transfer transfer = {};
     configure(&p, list_headers(x, &scratch));
     rc = aw__multi_perform(line->multi, line->easy, line->opens_tls, &transfer);
     if (rc != AW_OK)

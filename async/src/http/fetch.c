@@ -38,7 +38,7 @@ static int redirect(aw_exchange *x, aw_error *err)
 
     if (turns_into_get(x)) {
         request->method = "GET";
-        request->body = (aw_str){0};
+        request->body = (aw_str){};
         x->stripped = true;
     }
     return AW_OK;
@@ -46,7 +46,7 @@ static int redirect(aw_exchange *x, aw_error *err)
 
 static int follow(aw_client *client, aw_exchange *x, aw_error *err)
 {
-    aw_response *previous = NULL; /* It holds the URL. */
+    aw_response *previous = nullptr; /* It holds the URL. */
     int rc = aw__exchange(client, x, err);
     for (int count = 0; rc == AW_OK && is_followed(x); count++) {
         rc = count < MAX_REDIRECTS
@@ -63,7 +63,7 @@ static int follow(aw_client *client, aw_exchange *x, aw_error *err)
         }
     }
     if (rc == AW_OK)
-        x->response->redirected = previous != NULL;
+        x->response->redirected = previous != nullptr;
     aw_response_free(previous);
     return rc;
 }
@@ -99,7 +99,7 @@ static int wait_to_retry(aw_retry *retry, const aw_response *response, aw_error 
 static int persist(aw_client *client, const aw_exchange *first, aw_response **response,
                    aw_error *err)
 {
-    aw_retry retry = first->request.retry ? *first->request.retry : (aw_retry){0};
+    aw_retry retry = first->request.retry ? *first->request.retry : (aw_retry){};
     for (bool sent = false;;) {
         aw_exchange x = *first;
         int rc = follow(client, &x, err);
@@ -108,7 +108,7 @@ static int persist(aw_client *client, const aw_exchange *first, aw_response **re
             aw_error_wrap(err, "an earlier try was sent, and the last was not");
         }
         sent = rc != AW_NETWORK;
-        aw_response *answer = rc == AW_OK ? x.response : NULL;
+        aw_response *answer = rc == AW_OK ? x.response : nullptr;
         int verdict = deserves_retry(first, &x, rc) ? wait_to_retry(&retry, answer, err) : AW_FULL;
         if (verdict == AW_FULL) {
             if (answer)
@@ -157,7 +157,7 @@ static void encode_form(prepared *p)
 {
     aw_fetch_request *request = &p->first.request;
     for (size_t i = 0; i < request->form.count; i++)
-        request->multipart |= request->form.fields[i].filename.data != NULL;
+        request->multipart |= request->form.fields[i].filename.data != nullptr;
     if (request->multipart)
         p->multipart = aw_form_multipart(&p->encoded, request->form);
     else
@@ -201,7 +201,7 @@ int aw_fetch(aw_client *client, const aw_fetch_request *request, aw_response **r
              aw_error *err)
 {
     aw_error unread;
-    prepared p = {0};
+    prepared p = {};
     int rc = prepare(&p, request, err);
     if (rc == AW_OK)
         rc = run(client, &p.first, response, err ?: &unread);
@@ -263,7 +263,7 @@ static void cancel_scope(void *scope)
 static int run_started(void *arg)
 {
     started *s = arg;
-    aw_response *response = NULL;
+    aw_response *response = nullptr;
     aw_error err;
     copy_request(s);
     aw_scope *own = aw_scope_enter(AW_FOREVER);
@@ -285,6 +285,6 @@ aw_promise *aw_fetch_start(aw_client *client, aw_scope *scope, const aw_fetch_re
     if (rc == AW_OK && (rc = aw_spawn(scope, "fetch", run_started, s)) != AW_OK)
         aw_error_set(&err, rc, "there is no room for another task");
     if (rc != AW_OK)
-        settle(s, NULL, &err);
+        settle(s, nullptr, &err);
     return promise;
 }

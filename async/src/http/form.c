@@ -67,7 +67,7 @@ static void add_parameter(aw_buf *out, const char *name, aw_str value)
 
 static void add_part(aw_buf *out, const aw_form_field *field)
 {
-    aw_buf name = {0};
+    aw_buf name = {};
     add_with_crlf(&name, field->name);
     aw_buf_add(out, AW_STR("Content-Disposition: form-data"));
     add_parameter(out, "name", aw_buf_str(&name));

@@ -9,7 +9,7 @@ const char *aw_headers_get(aw_headers headers, const char *name)
         if (aw_str_is(wanted, headers.items[i].name))
             return headers.items[i].value;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool aw_http_is_token(aw_str text)
@@ -93,7 +93,7 @@ int aw_retry_after_parse(const char *header, int64_t now_ms, int64_t *delay_ms)
         return AW_OK;
     }
     /* Each of HTTP's three forms has a time of day. libcurl alone would read "-20260101" too. */
-    seconds = memchr(text.data, ':', text.size) ? curl_getdate(header, NULL) : -1;
+    seconds = memchr(text.data, ':', text.size) ? curl_getdate(header, nullptr) : -1;
     if (seconds == -1)
         return AW_INVALID;
     *delay_ms = seconds * 1000 > now_ms ? seconds * 1000 - now_ms : 0;

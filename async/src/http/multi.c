@@ -21,7 +21,7 @@ typedef struct {
 } gate;
 
 struct aw_multi {
-    CURLM *handle; /* NULL until it is opened. */
+    CURLM *handle; /* null until it is opened. */
     aw_semaphore opening;
     aw_timer timer;
     gate starts, handshakes;
@@ -70,8 +70,8 @@ static void on_next_turn(aw_timer *timer)
     multi->spent_ns = 0;
     for (aw_link *link; multi->spent_ns <= TURN_NS && (link = aw_list_shift(&multi->postponed));) {
         aw_job *job = AW_CONTAINER(link, aw_job, link);
-        void (*run)(aw_job * job) = job->run;
-        job->run = NULL;
+        void (*run)(aw_job *job) = job->run;
+        job->run = nullptr;
         run(job);
     }
 }
@@ -145,9 +145,8 @@ static void on_timer(aw_timer *timer)
     drive(AW_CONTAINER(timer, aw_multi, timer), CURL_SOCKET_TIMEOUT, 0);
 }
 
-static int set_timer(CURLM *handle, long delay_ms, void *arg)
+static int set_timer(CURLM *, long delay_ms, void *arg)
 {
-    (void)handle;
     aw_multi *multi = arg;
     aw_timer_start(&multi->timer, delay_ms < 0 ? AW_FOREVER : delay_ms, on_timer);
     return 0;
@@ -171,19 +170,18 @@ static struct watcher *watch(aw_multi *multi, curl_socket_t socket, int events)
 
 static void unwatch(aw_multi *multi, size_t socket)
 {
-    struct watcher *watcher = socket < multi->watcher_count ? multi->watchers[socket] : NULL;
+    struct watcher *watcher = socket < multi->watcher_count ? multi->watchers[socket] : nullptr;
     if (!watcher)
         return;
     if (watcher->resumption.run)
         aw_list_remove(&multi->postponed, &watcher->resumption.link);
     aw_poll_free(watcher->poll);
     free(watcher);
-    multi->watchers[socket] = NULL;
+    multi->watchers[socket] = nullptr;
 }
 
-static int on_interest(CURL *easy, curl_socket_t socket, int what, void *arg, void *assigned)
+static int on_interest(CURL *, curl_socket_t socket, int what, void *arg, void *)
 {
-    (void)easy, (void)assigned;
     aw_multi *multi = arg;
     if (what != CURL_POLL_REMOVE) {
         int events =
@@ -210,7 +208,7 @@ void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturb
     watcher->disturbed = disturbed;
 }
 
-aw_multi *aw__multi_new(void)
+aw_multi *aw__multi_new()
 {
     aw_multi *multi = aw_alloc(sizeof *multi);
     multi->opening = (aw_semaphore){1, {.what = "libcurl to be initialised"}};
@@ -225,9 +223,8 @@ typedef struct {
     CURLM *handle;
 } opening;
 
-static int make_handle(void *arg, const aw_cancel *cancel)
+static int make_handle(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     opening *o = arg;
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(o->handle = curl_multi_init()))
         aw_panic("libcurl could not be initialised");
@@ -241,8 +238,8 @@ static CURLM *await_handle(opening o)
 {
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     aw_pool *pool = aw_pool_new(1, 0);
-    if (aw_offload(pool, make_handle, &o, NULL) != AW_OK)
-        make_handle(&o, NULL);
+    if (aw_offload(pool, make_handle, &o, nullptr) != AW_OK)
+        make_handle(&o, nullptr);
     aw_pool_free(pool);
     aw_scope_close(shield);
     return o.handle;
@@ -278,9 +275,8 @@ void aw__multi_free(aw_multi *multi)
 }
 
 /* libcurl's own sockets would be inherited by every program that the process starts. */
-static curl_socket_t open_socket(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
+static curl_socket_t open_socket(void *, curlsocktype, struct curl_sockaddr *address)
 {
-    (void)arg, (void)purpose;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 

@@ -7,10 +7,10 @@
 
 typedef struct aw_multi aw_multi;
 
-aw_multi *aw__multi_new(void);
+aw_multi *aw__multi_new();
 void aw__multi_free(aw_multi *multi);
 
-/* Comes before any use. The first call initialises libcurl and runs `prepare`, which may be NULL,
+/* Comes before any use. The first call initialises libcurl and runs `prepare`, which may be null,
  * on another thread. Suspends until that is over, and is not cancellable. */
 typedef void aw_prepare_fn(CURLM *handle, const void *arg);
 void aw__multi_open(aw_multi *multi, aw_prepare_fn *prepare, const void *arg);
@@ -26,5 +26,5 @@ typedef struct aw_transfer {
 /* Suspends until the transfer has ended. Cancellable. */
 int aw__multi_perform(aw_multi *multi, CURL *easy, bool opens_tls, aw_transfer *transfer);
 
-/* Runs `disturbed` if the idle connection closes or speaks. NULL ends the watch. */
+/* Runs `disturbed` if the idle connection closes or speaks. null ends the watch. */
 void aw__multi_watch_idle(aw_multi *multi, curl_socket_t socket, aw_job *disturbed);

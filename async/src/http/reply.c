@@ -21,7 +21,7 @@ static bool is_connected(const aw_incoming *incoming)
 
 static aw_str date_header(aw_server *server)
 {
-    time_t now = time(NULL);
+    time_t now = time(nullptr);
     if (now != server->date_second) {
         struct tm t;
         gmtime_r(&now, &t);
@@ -92,7 +92,7 @@ static void start(aw_incoming *incoming, int status, aw_headers headers, const a
     if (body && body->size && !incoming->bodiless)
         aw__connection_send(conn, (aw_str[]){aw_buf_str(head), *body}, 2, owner);
     else
-        aw__connection_send(conn, (aw_str[]){aw_buf_str(head)}, 1, NULL);
+        aw__connection_send(conn, (aw_str[]){aw_buf_str(head)}, 1, nullptr);
 }
 
 static void finish(aw_incoming *incoming)
@@ -102,7 +102,7 @@ static void finish(aw_incoming *incoming)
     aw_server *server = incoming->server;
     if (incoming->connection)
         aw__connection_end_reply(incoming->connection);
-    incoming->connection = NULL;
+    incoming->connection = nullptr;
     incoming->progress = AW_ANSWERED;
     if (!incoming->has_task)
         aw__incoming_free(incoming);
@@ -112,7 +112,7 @@ static void finish(aw_incoming *incoming)
 
 void aw_reply(aw_request *request, int status, aw_headers headers, aw_str body)
 {
-    start(incoming_of(request), status, headers, &body, NULL);
+    start(incoming_of(request), status, headers, &body, nullptr);
     finish(incoming_of(request));
 }
 
@@ -126,7 +126,7 @@ void aw_reply_take(aw_request *request, int status, aw_headers headers, aw_buf *
 void aw_reply_begin(aw_request *request, int status, aw_headers headers)
 {
     aw_incoming *incoming = incoming_of(request);
-    start(incoming, status, headers, NULL, NULL);
+    start(incoming, status, headers, nullptr, nullptr);
     incoming->progress = AW_STREAMING;
     incoming->drained = (aw_cond){.what = "a client to read", .outside = true};
     if (incoming->server->overdue && incoming->connection)
@@ -139,9 +139,9 @@ static int write_piece(aw_incoming *incoming, aw_str piece)
         char size[16];
         snprintf(size, sizeof size, "%zx\r\n", piece.size);
         aw__connection_send(incoming->connection,
-                            (aw_str[]){aw_str_of(size), piece, AW_STR("\r\n")}, 3, NULL);
+                            (aw_str[]){aw_str_of(size), piece, AW_STR("\r\n")}, 3, nullptr);
     } else {
-        aw__connection_send(incoming->connection, &piece, 1, NULL);
+        aw__connection_send(incoming->connection, &piece, 1, nullptr);
     }
     int rc = aw_running_ns() > TURN_NS ? aw_yield() : AW_OK;
     while (rc == AW_OK && is_connected(incoming) && incoming->connection->writes)
@@ -178,7 +178,7 @@ void aw_reply_end(aw_request *request)
     if (incoming->progress != AW_STREAMING)
         aw_panic("aw_reply_end was called before aw_reply_begin, or twice");
     if (incoming->connection && incoming->is_http_1_1 && !incoming->bodiless)
-        aw__connection_send(incoming->connection, &AW_STR("0\r\n\r\n"), 1, NULL);
+        aw__connection_send(incoming->connection, &AW_STR("0\r\n\r\n"), 1, nullptr);
     finish(incoming);
 }
 
@@ -195,7 +195,7 @@ void aw_reply_abort(aw_request *request)
 void aw__notify_hangup(aw_incoming *incoming)
 {
     void (*fn)(void *arg) = incoming->on_hangup;
-    incoming->on_hangup = NULL;
+    incoming->on_hangup = nullptr;
     incoming->hung_up = true;
     if (incoming->scope)
         aw_scope_cancel(incoming->scope);

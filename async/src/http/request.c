@@ -148,7 +148,7 @@ aw_parsed aw__parser_feed(aw_parser *parser, aw_str *bytes, aw_error *refusal)
     refusal->status = 0;
     parser->refusal = refusal;
     llhttp_errno_t rc = llhttp_execute(&parser->llhttp, bytes->data, bytes->size);
-    parser->refusal = NULL;
+    parser->refusal = nullptr;
     if (rc == HPE_OK) {
         bytes->size = 0;
         return AW_PARSED_PART;
@@ -168,7 +168,7 @@ aw_parsed aw__parser_feed(aw_parser *parser, aw_str *bytes, aw_error *refusal)
 aw_incoming *aw__parser_abandon(aw_parser *parser)
 {
     aw_incoming *incoming = parser->incoming ?: aw_alloc(sizeof *incoming);
-    parser->incoming = NULL;
+    parser->incoming = nullptr;
     incoming->keep_alive = false;
     if (!incoming->has_head)
         incoming->request = (aw_request){.method = "", .target = ""};

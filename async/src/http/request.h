@@ -20,7 +20,7 @@ typedef struct aw_incoming {
 
     /* From when it is handed over: */
     aw_server *server;
-    struct aw_connection *connection; /* NULL once that is closed, or the request answered. */
+    struct aw_connection *connection; /* null once that is closed, or the request answered. */
     enum { AW_UNANSWERED, AW_STREAMING, AW_ANSWERED } progress;
     bool hung_up, bodiless, writing;
     bool has_task;   /* Which frees it. */
@@ -34,7 +34,7 @@ typedef struct aw_parser {
     llhttp_t llhttp;
     const aw_server_options *limits;
     size_t *held_bytes;
-    aw_incoming *incoming; /* NULL until a request begins. The caller takes it from here. */
+    aw_incoming *incoming; /* null until a request begins. The caller takes it from here. */
     aw_error *refusal;
 } aw_parser;
 

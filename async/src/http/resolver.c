@@ -10,7 +10,7 @@ enum { MAX_THREADS = 32, FRESH_MS = 30000 };
 typedef struct {
     aw_resolver *resolver;
     char *name;
-    aw_errand *errand; /* NULL once the answer is in. */
+    aw_errand *errand; /* null once the answer is in. */
     const char *failure;
     char *addresses;
     aw_timer expiry;
@@ -35,19 +35,19 @@ static void free_question(void *arg)
 static void look_up(void *arg)
 {
     question *q = arg;
-    struct addrinfo *found = NULL;
-    int rc = getaddrinfo(q->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    struct addrinfo *found = nullptr;
+    int rc = getaddrinfo(q->name, nullptr, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     for (const struct addrinfo *at = found; at; at = at->ai_next) {
         char text[INET6_ADDRSTRLEN];
         int bad =
-            getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST);
+            getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, nullptr, 0, NI_NUMERICHOST);
         if (!bad && !strchr(text, '%')) /* libcurl takes no zone here. */
             aw_buf_printf(&q->addresses, at->ai_family == AF_INET6 ? "%s[%s]" : "%s%s",
                           q->addresses.size ? "," : "", text);
     }
     if (found)
         freeaddrinfo(found);
-    q->failure = q->addresses.size ? NULL : gai_strerror(rc ?: EAI_NONAME);
+    q->failure = q->addresses.size ? nullptr : gai_strerror(rc ?: EAI_NONAME);
 }
 
 static void abandon(lookup *l)
@@ -73,7 +73,7 @@ static void on_answer(void *arg)
     l->failure = q->failure;
     l->addresses = aw_strdup(q->addresses.data);
     aw_errand_free(l->errand);
-    l->errand = NULL;
+    l->errand = nullptr;
     /* A failure stays only until those who waited for it have seen it. */
     aw_timer_start(&l->expiry, l->failure ? 0 : FRESH_MS, expire);
     l->resolver->running--;

@@ -13,7 +13,7 @@ static void add_field(aw_buf *head, aw_str text)
 
 static void add_status_line(aw_stored_response *stored, aw_str line)
 {
-    aw_str version, code = {0};
+    aw_str version, code = {};
     int64_t status = 0;
     aw_str_next(&line, ' ', &version);
     line = aw_str_trim(line);
@@ -89,7 +89,7 @@ static aw_problem read_problem(aw_response *response)
     aw_arena *arena = &AW_CONTAINER(response, aw_stored_response, response)->arena;
     yyjson_doc *doc = is_problem_document(response) && response->body.size <= MAX_PROBLEM_BYTES
                           ? yyjson_read(response->body.data, response->body.size, 0)
-                          : NULL;
+                          : nullptr;
     const char *phrase = aw_http_reason(response->status);
     aw_problem problem = {
         .status = response->status,
@@ -114,7 +114,7 @@ int aw_response_check(aw_response *response, aw_str *body, aw_problem *problem, 
     if (response->status / 100 == 2 && !is_problem_document(response)) {
         if (body)
             *body =
-                response->status == 204 || response->status == 205 ? (aw_str){0} : response->body;
+                response->status == 204 || response->status == 205 ? (aw_str){} : response->body;
         return AW_OK;
     }
     aw_problem found = read_problem(response);

@@ -6,7 +6,7 @@ void aw__server_refuse(aw_incoming *incoming, const aw_error *refusal)
     if (options->refuse)
         options->refuse(&incoming->request, refusal->status, refusal->message, options->arg);
     else
-        aw_reply(&incoming->request, refusal->status, (aw_headers){0}, aw_str_of(refusal->message));
+        aw_reply(&incoming->request, refusal->status, (aw_headers){}, aw_str_of(refusal->message));
 }
 
 static int run_handler(void *arg)
@@ -14,7 +14,7 @@ static int run_handler(void *arg)
     aw_incoming *incoming = arg;
     const aw_server_options *options = &incoming->server->options;
     incoming->has_task = true;
-    incoming->scope = options->cancel_on_hangup ? aw_scope_enter(AW_FOREVER) : NULL;
+    incoming->scope = options->cancel_on_hangup ? aw_scope_enter(AW_FOREVER) : nullptr;
     if (incoming->hung_up)
         aw__notify_hangup(incoming);
     options->handle(&incoming->request, options->arg);
@@ -90,7 +90,7 @@ int aw_server_listen(const char *ip, int port, const aw_server_options *options,
 
 int aw_server_port(const aw_server *server)
 {
-    struct sockaddr_in6 address = {0}; /* IPv4 has its port in the same place. */
+    struct sockaddr_in6 address = {}; /* IPv4 has its port in the same place. */
     int size = sizeof address;
     uv_tcp_getsockname(&server->listener, (struct sockaddr *)&address, &size);
     return ntohs(address.sin6_port);
@@ -114,7 +114,7 @@ static bool is_streaming(const aw_connection *conn)
     return conn->handled && conn->handled->progress == AW_STREAMING;
 }
 
-/* NULL stands for all. */
+/* null stands for all. */
 static void drop_those(aw_server *server, bool (*matches)(const aw_connection *conn))
 {
     AW_LIST_EACH(link, &server->connections) {
@@ -155,7 +155,7 @@ void aw_server_close(aw_server *server)
 
     drop_those(server, is_idle);
     allow_grace(server, &server->connection_count);
-    drop_those(server, NULL);
+    drop_those(server, nullptr);
     while (server->connection_count || !server->listener_closed)
         aw_cond_wait_shielded(&server->changed);
     aw_buf_free(&server->head);

@@ -21,7 +21,7 @@ static bool fill_site(aw_site *site, const char *scheme, char *host, const char 
     for (char *c = host; *c; c++)
         *c = aw_lower(*c);
     site->secure = secure;
-    site->port = (int)strtol(port, NULL, 10);
+    site->port = (int)strtol(port, nullptr, 10);
     bool usual = site->port == (secure ? 443 : 80);
     snprintf(site->origin, sizeof site->origin, "%s://%s%s%s", scheme, host, usual ? "" : ":",
              usual ? "" : port);
@@ -31,7 +31,7 @@ static bool fill_site(aw_site *site, const char *scheme, char *host, const char 
 
 bool aw__site_parse(const char *url, aw_site *site)
 {
-    char *scheme = NULL, *host = NULL, *port = NULL;
+    char *scheme = nullptr, *host = nullptr, *port = nullptr;
     CURLU *parts = curl_url();
     bool valid = curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
                  curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
@@ -65,7 +65,7 @@ static void decode_path(char *path)
     for (const char *c = path; *c; c++) {
         char byte = *c;
         if (byte == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2])) {
-            byte = (char)strtol((char[]){c[1], c[2], '\0'}, NULL, 16);
+            byte = (char)strtol((char[]){c[1], c[2], '\0'}, nullptr, 16);
             c += 2;
         }
         *to++ = (char)(byte == '\\' || byte == '\0' ? '/' : byte);
@@ -82,7 +82,7 @@ static bool climbs(aw_str path)
     const char *dots = plain;
     while ((dots = strstr(dots, "/..")) && !strchr("/;?# \t\r\n", dots[3]))
         dots++;
-    bool found = dots != NULL;
+    bool found = dots != nullptr;
     free(plain);
     return found;
 }
@@ -107,7 +107,7 @@ bool aw_url_is_below(const char *url, const char *base)
 static ip_address ip_of(aw_str text)
 {
     char copy[INET6_ADDRSTRLEN];
-    ip_address ip = {0};
+    ip_address ip = {};
     snprintf(copy, sizeof copy, "%.*s", AW_STR_ARG(text));
     if (inet_pton(AF_INET, copy, ip.bytes) == 1)
         ip.bits = 32;
@@ -164,7 +164,7 @@ bool aw__site_needs_lookup(const aw_site *site)
 static const char *variable(const char *name)
 {
     const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 const char *aw__site_proxy(const aw_site *site)

@@ -13,7 +13,7 @@ aw_channel *aw_channel_new(size_t capacity, size_t item_size)
 {
     if (capacity == 0 || item_size == 0 || capacity > SIZE_MAX / 2 / item_size)
         aw_panic("a channel cannot hold %zu items of %zu bytes", capacity, item_size);
-    aw_channel *channel = aw_realloc(NULL, sizeof *channel + capacity * item_size);
+    aw_channel *channel = aw_realloc(nullptr, sizeof *channel + capacity * item_size);
     *channel = (aw_channel){capacity, item_size, .room.what = "room in a channel",
                             .items.what = "an item from a channel"};
     return channel;

@@ -6,7 +6,7 @@ enum { BY_VALUE = 1, BY_REASON = 2 };
 
 typedef struct {
     aw_job job;
-    struct combination *whole; /* NULL once it has been heard from. */
+    struct combination *whole; /* null once it has been heard from. */
     aw_promise *promise;
 } input;
 
@@ -34,7 +34,7 @@ static void release_collection(void *values)
 
 static void collect(combination *c)
 {
-    collection *all = aw_realloc(NULL, sizeof *all + 2 * c->count * sizeof(void *));
+    collection *all = aw_realloc(nullptr, sizeof *all + 2 * c->count * sizeof(void *));
     *all = (collection){c->count, (aw_promise **)(all->values + c->count)};
     for (size_t i = 0; i < c->count; i++) {
         all->promises[i] = aw_promise_ref(c->inputs[i].promise);
@@ -45,7 +45,7 @@ static void collect(combination *c)
 
 static void reject_with_all(combination *c)
 {
-    aw_buf causes = {0};
+    aw_buf causes = {};
     for (size_t i = 0; i < c->count && causes.size < sizeof(aw_error); i++)
         aw_buf_printf(&causes, "%s %s", i ? ";" : ":",
                       aw_promise_reason(c->inputs[i].promise)->message);
@@ -67,7 +67,7 @@ static void let_go(combination *c)
     aw_promise_unref(&c->result);
 }
 
-/* `decider` is NULL if every input has been heard from, and none decided. */
+/* `decider` is null if every input has been heard from, and none decided. */
 static void conclude(combination *c, aw_promise *decider)
 {
     if (decider)
@@ -85,12 +85,12 @@ static void hear(aw_job *job)
 {
     input *in = AW_CONTAINER(job, input, job);
     combination *c = in->whole;
-    in->whole = NULL;
+    in->whole = nullptr;
     in->promise->references--; /* The job's. The combination has its own. */
     if (c->decided_by & (in->promise->state == AW__REJECTED ? BY_REASON : BY_VALUE))
         conclude(c, in->promise);
     else if (--c->unheard == 0)
-        conclude(c, NULL);
+        conclude(c, nullptr);
 }
 
 static void cancel_inputs(void *arg)
@@ -112,7 +112,7 @@ void aw__give_up(aw_promise *promise)
 static aw_promise *combine(const char *name, int decided_by, aw_promise *const *promises,
                            size_t count, aw_losers losers)
 {
-    combination *c = aw_realloc(NULL, sizeof *c + count * sizeof(input));
+    combination *c = aw_realloc(nullptr, sizeof *c + count * sizeof(input));
     *c = (combination){AW__PROMISE(name), decided_by, losers, count, .unheard = count};
     aw_promise *result = aw_promise_ref(&c->result);
     aw_promise_on_cancel(result, cancel_inputs, c);
@@ -121,7 +121,7 @@ static aw_promise *combine(const char *name, int decided_by, aw_promise *const *
         aw__observe(promises[i], &c->inputs[i].job);
     }
     if (count == 0)
-        conclude(c, NULL);
+        conclude(c, nullptr);
     return result;
 }
 

@@ -12,12 +12,12 @@ typedef struct {
     atomic_size_t next;
 } range;
 
-size_t aw_core_count(void)
+size_t aw_core_count()
 {
     return uv_available_parallelism();
 }
 
-aw_pool *aw_compute_pool(void)
+aw_pool *aw_compute_pool()
 {
     aw_loop *loop = aw__loop();
     if (!loop->compute_pool)
@@ -41,9 +41,8 @@ static int take_runs(void *arg, const aw_cancel *cancel)
     return AW_OK;
 }
 
-static int use_thread(size_t index, void *arg, aw_error *err)
+static int use_thread(size_t, void *arg, aw_error *)
 {
-    (void)index, (void)err;
     int result;
     return aw_offload(aw_compute_pool(), take_runs, arg, &result) ?: result;
 }
@@ -52,5 +51,5 @@ int aw_parallel_for(size_t count, int (*fn)(size_t index, void *arg), void *arg)
 {
     size_t cores = aw_core_count();
     range r = {fn, arg, count, .threads = count < cores ? count : cores};
-    return aw_concurrent_map(r.threads, cores, use_thread, &r, NULL);
+    return aw_concurrent_map(r.threads, cores, use_thread, &r, nullptr);
 }

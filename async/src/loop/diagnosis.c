@@ -1,6 +1,6 @@
 #include "internal.h"
 
-aw_stats aw_loop_stats(void)
+aw_stats aw_loop_stats()
 {
     const aw_loop *loop = aw__loop();
     aw_stats stats = loop->stats;

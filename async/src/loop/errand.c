@@ -1,6 +1,7 @@
 #include <aw/errand.h>
 #include <aw/poll.h>
 
+#include <openssl/crypto.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -20,6 +21,12 @@ struct aw_errand {
     size_t waiting; /* Woken or not. */
 };
 
+/* Nobody joins an errand's thread, so it may be inside OpenSSL when the program exits. */
+[[gnu::constructor]] static void keep_openssl_at_exit()
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
+
 static void disown(aw_errand *errand)
 {
     if (--errand->owners > 0)
@@ -35,15 +42,15 @@ static void *run(void *arg)
 {
     aw_errand *errand = arg;
     errand->work(errand->arg);
+    OPENSSL_thread_stop(); /* Now, since the program may exit before the thread does. */
     errand->done = true;
     eventfd_write(errand->bell, 1);
     disown(errand);
-    return NULL;
+    return nullptr;
 }
 
-static void on_bell(int events, void *arg)
+static void on_bell(int, void *arg)
 {
-    (void)events;
     aw_errand *errand = arg;
     aw_poll_want(errand->poll, 0);
     aw_cond_broadcast(&errand->rung);
@@ -57,12 +64,12 @@ aw_errand *aw_errand_start(void (*work)(void *arg), void (*release)(void *arg), 
     *errand = (aw_errand){work, release, .arg = arg, .owners = 2};
     errand->rung = (aw_cond){.what = "an errand", .outside = true};
     errand->bell = eventfd(0, EFD_CLOEXEC);
-    errand->poll = errand->bell < 0 ? NULL : aw_poll_new(errand->bell, on_bell, errand);
+    errand->poll = errand->bell < 0 ? nullptr : aw_poll_new(errand->bell, on_bell, errand);
     pthread_t thread;
-    if (!errand->poll || pthread_create(&thread, NULL, run, errand) != 0) {
+    if (!errand->poll || pthread_create(&thread, nullptr, run, errand) != 0) {
         errand->owners = 1;
         aw_errand_free(errand);
-        return NULL;
+        return nullptr;
     }
     pthread_detach(thread);
     aw_poll_want(errand->poll, AW_READABLE);

@@ -27,16 +27,17 @@ enum { GUARD_BYTES = 64 * 1024 };
 static void run_entry(aw_fiber *fiber)
 {
     WITH_ASAN(
-        __sanitizer_finish_switch_fiber(NULL, &fiber->caller_stack, &fiber->caller_stack_bytes));
+        __sanitizer_finish_switch_fiber(nullptr, &fiber->caller_stack, &fiber->caller_stack_bytes));
     fiber->entry(fiber);
-    WITH_ASAN(__sanitizer_start_switch_fiber(NULL, fiber->caller_stack, fiber->caller_stack_bytes));
+    WITH_ASAN(
+        __sanitizer_start_switch_fiber(nullptr, fiber->caller_stack, fiber->caller_stack_bytes));
 }
 
 #ifdef AW_UCONTEXT
 
-static _Thread_local aw_fiber *starting; /* makecontext cannot pass a pointer. */
+static thread_local aw_fiber *starting; /* makecontext cannot pass a pointer. */
 
-static void run_starting(void)
+static void run_starting()
 {
     run_entry(starting);
 }
@@ -113,7 +114,7 @@ bool aw__fiber_init(aw_fiber *fiber, size_t stack_bytes, void (*entry)(aw_fiber 
     if (stack_bytes > SIZE_MAX / 2)
         return false;
     stack_bytes = (stack_bytes + GUARD_BYTES - 1) / GUARD_BYTES * GUARD_BYTES;
-    char *memory = mmap(NULL, GUARD_BYTES + stack_bytes, PROT_READ | PROT_WRITE,
+    char *memory = mmap(nullptr, GUARD_BYTES + stack_bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED)
         return false;
@@ -149,7 +150,7 @@ static inline void enter(aw_fiber *fiber, bool from_top)
     else
         aw__switch(&fiber->caller, &fiber->own);
     WITH_TSAN(__tsan_switch_to_fiber(self, 0));
-    WITH_ASAN(__sanitizer_finish_switch_fiber(saved, NULL, NULL));
+    WITH_ASAN(__sanitizer_finish_switch_fiber(saved, nullptr, nullptr));
 }
 
 void aw__fiber_start(aw_fiber *fiber)

@@ -1,7 +1,6 @@
 /* A stack, and switching to and from it. All that depends on the processor is here. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #if !defined(__x86_64__) && !defined(__aarch64__)

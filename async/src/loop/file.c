@@ -30,7 +30,7 @@ typedef struct {
     struct stat facts;
 } operation;
 
-static aw_pool *file_pool(void)
+static aw_pool *file_pool()
 {
     aw_loop *loop = aw__loop();
     if (!loop->file_pool)
@@ -61,9 +61,8 @@ static int run(const char *verb, aw_work_fn fn, operation *op, aw_error *err)
 }
 
 /* A pipe or a terminal could hold the thread for ever, and no cancel would reach it. */
-static int open_regular(void *arg, const aw_cancel *cancel)
+static int open_regular(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     operation *op = arg;
     op->fd = open(op->path, op->flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
     if (op->fd < 0)
@@ -95,7 +94,7 @@ static int read_whole(void *arg, const aw_cancel *cancel)
     int rc = open_regular(op, cancel);
     if (rc != 0)
         return rc;
-    aw_buf made = {0}, *wanted = op->into;
+    aw_buf made = {}, *wanted = op->into;
     op->into = &made;
     size_t size = (size_t)op->facts.st_size;
     if (size <= op->up_to) {
@@ -121,7 +120,7 @@ int aw_file_read(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *er
 int aw_file_read_blocking(const char *path, size_t max_bytes, aw_buf *bytes, aw_error *err)
 {
     operation op = {path, .into = bytes, .up_to = max_bytes};
-    return explain(read_whole(&op, NULL), &op, err);
+    return explain(read_whole(&op, nullptr), &op, err);
 }
 
 static int write_whole(void *arg, const aw_cancel *cancel)
@@ -155,9 +154,8 @@ int aw_file_append(const char *path, aw_str bytes, aw_error *err)
     return run("append to", write_whole, &op, err);
 }
 
-static int look_up(void *arg, const aw_cancel *cancel)
+static int look_up(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     operation *op = arg;
     return stat(op->path, &op->facts) == 0 ? 0 : errno;
 }
@@ -174,9 +172,8 @@ int aw_file_stat(const char *path, aw_file_info *info, aw_error *err)
     return rc;
 }
 
-static int remove_path(void *arg, const aw_cancel *cancel)
+static int remove_path(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     return remove(((operation *)arg)->path) == 0 ? 0 : errno;
 }
 
@@ -242,7 +239,7 @@ int aw_lines_next(aw_lines *lines, aw_str *line, aw_error *err)
     while (rc == AW_OK) {
         aw_str rest = {aw_buf_str(&lines->text).data + lines->taken,
                        lines->text.size - lines->taken};
-        aw_str found = {0};
+        aw_str found = {};
         aw_str_next(&rest, '\n', &found);
         size_t size = found.size - (found.size && found.data[found.size - 1] == '\r');
         if (size > lines->max_bytes)
@@ -250,7 +247,7 @@ int aw_lines_next(aw_lines *lines, aw_str *line, aw_error *err)
                            lines->path, lines->max_bytes);
         if (rest.data || (lines->ended && found.size)) {
             lines->text.data[lines->taken + size] = '\0';
-            lines->taken += found.size + (rest.data != NULL);
+            lines->taken += found.size + (rest.data != nullptr);
             *line = (aw_str){found.data, size};
             return AW_OK;
         }

@@ -47,7 +47,7 @@ int aw_latest_run(aw_latest *latest, aw_task_fn fn, void *arg)
     aw_scope *scope = latest->current = aw_scope_enter(AW_FOREVER);
     int rc = fn(arg);
     if (latest->current == scope)
-        latest->current = NULL;
+        latest->current = nullptr;
     return aw_scope_close(scope) ?: rc;
 }
 

@@ -80,18 +80,18 @@ struct aw_loop {
     aw_mailbox mailbox;
 };
 
-/* What this thread is running. Either may be NULL; a task that has left its loop has no loop. */
+/* What this thread is running. Either may be null; a task that has left its loop has no loop. */
 typedef struct aw_thread {
     aw_loop *loop;
     aw_task *task;
 } aw_thread;
 
-extern _Thread_local aw_thread aw__thread __attribute__((tls_model("initial-exec")));
+extern thread_local aw_thread aw__thread __attribute__((tls_model("initial-exec")));
 
 /* loop.c */
-_Noreturn void aw__panic_off_loop(void);
+[[noreturn]] void aw__panic_off_loop();
 
-static inline aw_loop *aw__loop(void)
+static inline aw_loop *aw__loop()
 {
     if (!aw__thread.loop)
         aw__panic_off_loop();
@@ -110,7 +110,7 @@ void aw__run_timers(aw_loop *loop);
 
 /* scope.c */
 struct aw_scope {
-    aw_scope *outer;  /* Where the owner goes back to. NULL unless entered. */
+    aw_scope *outer;  /* Where the owner goes back to. null unless entered. */
     aw_link link;     /* In outer->inner. */
     aw_list inner;    /* Scopes that are cancelled with this one. */
     aw_list members;  /* Tasks whose current scope this is. */
@@ -128,7 +128,7 @@ void aw__cancel_task(void *task);
 struct aw_task {
     aw_fiber fiber;
     aw_loop *loop;
-    const char *name; /* NULL while it is a spare. */
+    const char *name; /* null while it is a spare. */
     aw_task_fn fn;    /* Either this, or the next with `promise`. */
     aw_async_fn async_fn;
     aw_promise *promise;
@@ -137,7 +137,7 @@ struct aw_task {
     aw_link link;           /* In scope->members, or among the spares. */
     aw_link known;          /* In loop->tasks. */
     aw_job wake;
-    const char *waits_for, *waits_at; /* For aw_dump. The second may be NULL. */
+    const char *waits_for, *waits_at; /* For aw_dump. The second may be null. */
     struct aw_work *trip;             /* While it is off the loop. */
     int64_t first_asked_ns;           /* See aw_running_ns. */
     int wake_status;
@@ -145,7 +145,7 @@ struct aw_task {
     bool entered_by_loop; /* And not by another task, which must then go on first. */
 };
 
-static inline aw_task *aw__task(void)
+static inline aw_task *aw__task()
 {
     aw__loop();
     if (!aw__thread.task)
@@ -206,10 +206,10 @@ void aw__cancel_work(struct aw_work *work, int status);
 int aw__work_status(const struct aw_work *work);
 
 /* overflow.c. Gives the thread what it needs to report a task's stack overflow, until `end`. */
-void *aw__catch_overflows(void);
+void *aw__catch_overflows();
 void aw__end_catching_overflows(void *catcher);
 
-/* watchdog.c. `start` is called on the loop's thread, and may give NULL. */
+/* watchdog.c. `start` is called on the loop's thread, and may give null. */
 aw_watchdog *aw__watchdog_start(aw_loop *loop);
 void aw__watchdog_rouse(aw_watchdog *watchdog);
 void aw__watchdog_stop(aw_watchdog *watchdog);

@@ -9,24 +9,24 @@
 /* Timers that are closer together than this share a wake-up. */
 enum { SHORTEST_SLEEP_NS = 500000 };
 
-_Thread_local aw_thread aw__thread;
+thread_local aw_thread aw__thread;
 
-void aw__panic_off_loop(void)
+void aw__panic_off_loop()
 {
     if (aw__thread.task)
         aw_panic("task %s used the loop before aw_return_to_loop", aw__thread.task->name);
     aw_panic("no loop is running on this thread");
 }
 
-aw_loop *aw_loop_current(void)
+aw_loop *aw_loop_current()
 {
     return aw__loop();
 }
 
-static const aw_loop *virtual_loop(void)
+static const aw_loop *virtual_loop()
 {
     const aw_loop *loop = aw__thread.loop;
-    return loop && loop->options.virtual_clock ? loop : NULL;
+    return loop && loop->options.virtual_clock ? loop : nullptr;
 }
 
 static int64_t read_clock_ns(clockid_t clock)
@@ -36,13 +36,13 @@ static int64_t read_clock_ns(clockid_t clock)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-int64_t aw_now_ns(void)
+int64_t aw_now_ns()
 {
     const aw_loop *loop = virtual_loop();
     return loop ? loop->virtual_ns : read_clock_ns(CLOCK_MONOTONIC);
 }
 
-int64_t aw_wall_ms(void)
+int64_t aw_wall_ms()
 {
     const aw_loop *loop = virtual_loop();
     return loop ? loop->virtual_epoch_ms + loop->virtual_ns / AW__NS_PER_MS
@@ -138,9 +138,9 @@ void aw_loop_free(aw_loop *loop)
     free(loop);
 }
 
-static _Noreturn void report_deadlock(void)
+[[noreturn]] static void report_deadlock()
 {
-    aw_buf tasks = {0};
+    aw_buf tasks = {};
     aw_dump(&tasks);
     aw_panic("deadlock: every task waits, and no timer, socket or thread could wake one\n%s",
              aw_buf_str(&tasks).data);
@@ -197,7 +197,7 @@ int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg)
     loop->watchdog = aw__watchdog_start(loop);
 
     struct main_call call = {main, arg, AW_FULL};
-    aw_spawn(NULL, "main", run_main, &call);
+    aw_spawn(nullptr, "main", run_main, &call);
     aw__run_microtasks(loop);
     while (loop->holds) {
         await_news(loop);
@@ -212,14 +212,14 @@ int aw_loop_run(aw_loop *loop, int (*main)(void *arg), void *arg)
     loop->stats = aw_loop_stats();
     aw__watchdog_stop(loop->watchdog);
     aw__end_catching_overflows(catcher);
-    aw__thread.loop = NULL;
+    aw__thread.loop = nullptr;
     loop->running = false;
     return call.result;
 }
 
 int aw_run(int (*main)(void *arg), void *arg)
 {
-    aw_loop *loop = aw_loop_new(NULL);
+    aw_loop *loop = aw_loop_new(nullptr);
     int rc = aw_loop_run(loop, main, arg);
     aw_loop_free(loop);
     return rc;

@@ -36,7 +36,7 @@ aw_list aw__mailbox_take(aw_mailbox *mailbox)
 {
     pthread_mutex_lock(&mailbox->lock);
     aw_list jobs = mailbox->jobs;
-    mailbox->jobs = (aw_list){0};
+    mailbox->jobs = (aw_list){};
     atomic_store_explicit(&mailbox->has_jobs, false, memory_order_relaxed);
     pthread_mutex_unlock(&mailbox->lock);
     return jobs;
@@ -59,7 +59,7 @@ void aw__mailbox_wait(aw_mailbox *mailbox, int fd, int64_t wait_ns)
     struct pollfd fds[] = {{.fd = mailbox->doorbell, .events = POLLIN},
                            {.fd = fd, .events = POLLIN}};
     struct timespec wait = {wait_ns / 1000000000, wait_ns % 1000000000};
-    ppoll(fds, AW_COUNT(fds), wait_ns == AW_FOREVER ? NULL : &wait, NULL);
+    ppoll(fds, AW_COUNT(fds), wait_ns == AW_FOREVER ? nullptr : &wait, nullptr);
     if (!set_asleep(mailbox, false))
-        eventfd_read(mailbox->doorbell, &(eventfd_t){0});
+        eventfd_read(mailbox->doorbell, &(eventfd_t){});
 }

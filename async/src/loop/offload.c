@@ -40,11 +40,11 @@ int aw_offload(aw_pool *pool, aw_work_fn fn, void *arg, int *result)
         return rc ?: AW_FULL;
 
     bool submitted = aw__pool_submit(pool, &v.work);
-    rc = submitted ? aw__suspend(v.task, true, "offloaded work", NULL) : AW_FULL;
+    rc = submitted ? aw__suspend(v.task, true, "offloaded work", nullptr) : AW_FULL;
     if (submitted && rc != AW_OK && !aw__pool_withdraw(pool, &v.work)) {
         atomic_store_explicit(&v.work.cancel.status, rc, memory_order_relaxed);
         if (!v.finished)
-            aw__suspend(v.task, false, "offloaded work to stop", NULL);
+            aw__suspend(v.task, false, "offloaded work to stop", nullptr);
         rc = AW_OK;
     }
     aw__pool_finish(pool, &v.work);
@@ -53,19 +53,18 @@ int aw_offload(aw_pool *pool, aw_work_fn fn, void *arg, int *result)
     return rc;
 }
 
-static int carry_task(void *task, const aw_cancel *cancel)
+static int carry_task(void *task, const aw_cancel *)
 {
-    (void)cancel;
     aw__thread.task = task;
     aw__fiber_resume(&aw__thread.task->fiber);
-    aw__thread.task = NULL;
+    aw__thread.task = nullptr;
     return AW_OK;
 }
 
 static void wake_on_loop(trip *t, int status)
 {
     aw__pool_finish(t->pool, &t->work);
-    t->task->trip = NULL;
+    t->task->trip = nullptr;
     aw__resume(t->task, status);
     free(t);
 }
@@ -105,15 +104,15 @@ int aw_leave_loop(aw_pool *pool)
         return aw__task_status(task) ?: AW_FULL;
     }
     aw_microtask(&t->work.job);
-    return aw__suspend(task, false, "a thread", NULL);
+    return aw__suspend(task, false, "a thread", nullptr);
 }
 
-bool aw_on_loop(void)
+bool aw_on_loop()
 {
-    return aw__thread.loop != NULL;
+    return aw__thread.loop != nullptr;
 }
 
-void aw_return_to_loop(void)
+void aw_return_to_loop()
 {
     if (aw_on_loop())
         return;

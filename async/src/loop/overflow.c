@@ -16,33 +16,33 @@ static void on_fault(int number, siginfo_t *info, void *context)
     if (previous.sa_flags & SA_SIGINFO) {
         previous.sa_sigaction(number, info, context);
     } else {
-        sigaction(number, &previous, NULL);
+        sigaction(number, &previous, nullptr);
         raise(number);
     }
 }
 
-static void install(void)
+static void install()
 {
     struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &action, &previous);
 }
 
-void *aw__catch_overflows(void)
+void *aw__catch_overflows()
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
     stack_t stack;
-    if (sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
-        return NULL;
-    stack =
-        (stack_t){.ss_sp = aw_realloc(NULL, HANDLER_STACK_BYTES), .ss_size = HANDLER_STACK_BYTES};
-    sigaltstack(&stack, NULL);
+    if (sigaltstack(nullptr, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
+        return nullptr;
+    stack = (stack_t){.ss_sp = aw_realloc(nullptr, HANDLER_STACK_BYTES),
+                      .ss_size = HANDLER_STACK_BYTES};
+    sigaltstack(&stack, nullptr);
     return stack.ss_sp;
 }
 
 void aw__end_catching_overflows(void *catcher)
 {
     if (catcher)
-        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, nullptr);
     free(catcher);
 }

@@ -2,7 +2,7 @@
 
 #include <aw/poll.h>
 
-_Static_assert((int)AW_READABLE == UV_READABLE && (int)AW_WRITABLE == UV_WRITABLE, "passed as is");
+static_assert((int)AW_READABLE == UV_READABLE && (int)AW_WRITABLE == UV_WRITABLE, "passed as is");
 
 struct aw_poll {
     uv_poll_t handle;
@@ -16,7 +16,7 @@ aw_poll *aw_poll_new(int fd, void (*ready)(int events, void *arg), void *arg)
     aw_poll *poll = aw_alloc(sizeof *poll);
     if (uv_poll_init(&aw_loop_current()->uv, &poll->handle, fd) != 0) {
         free(poll);
-        return NULL;
+        return nullptr;
     }
     poll->ready = ready;
     poll->arg = arg;

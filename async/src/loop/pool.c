@@ -11,7 +11,7 @@ enum { BACKGROUND_NICENESS = 10, IDLE_SECONDS = 1 };
 struct aw_pool {
     aw_loop *loop;
     size_t max_threads, max_queued;
-    void (*on_idle)(void);
+    void (*on_idle)();
     int niceness; /* Of a background pool. Threads start one another, and would inherit theirs. */
     bool background;
     size_t load; /* Work that the loop has not heard the end of. */
@@ -30,7 +30,7 @@ struct aw_pool {
 
 static void *serve(void *arg);
 
-static int64_t rough_now_ms(void)
+static int64_t rough_now_ms()
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -40,7 +40,7 @@ static int64_t rough_now_ms(void)
 /* Gives up the lock before it wakes a thread, which would only wait for it. */
 static void unlock_with_seeker(aw_pool *pool)
 {
-    atomic_store_explicit(&pool->has_work, pool->queue.first != NULL, memory_order_relaxed);
+    atomic_store_explicit(&pool->has_work, pool->queue.first != nullptr, memory_order_relaxed);
     bool wanted = pool->queue.first && !pool->seeking, calls = wanted && pool->sleeping;
     pthread_t thread;
     if (calls) {
@@ -48,7 +48,7 @@ static void unlock_with_seeker(aw_pool *pool)
         pool->calls++;
         pool->seeking++;
     } else if (wanted && pool->thread_count < pool->max_threads &&
-               pthread_create(&thread, NULL, serve, pool) == 0) {
+               pthread_create(&thread, nullptr, serve, pool) == 0) {
         *AW_PUSH(pool->threads, pool->thread_count) = thread;
         pool->seeking++;
     }
@@ -60,7 +60,7 @@ static void unlock_with_seeker(aw_pool *pool)
 /* The caller holds the lock. */
 static void sleep_until_called(aw_pool *pool)
 {
-    void (*on_idle)(void) = pool->on_idle;
+    void (*on_idle)() = pool->on_idle;
     struct timespec idle_at;
     clock_gettime(CLOCK_MONOTONIC, &idle_at);
     idle_at.tv_sec += IDLE_SECONDS;
@@ -70,13 +70,13 @@ static void sleep_until_called(aw_pool *pool)
         } else if (pthread_cond_clockwait(&pool->called, &pool->lock, CLOCK_MONOTONIC, &idle_at)) {
             pthread_mutex_unlock(&pool->lock);
             on_idle();
-            on_idle = NULL;
+            on_idle = nullptr;
             pthread_mutex_lock(&pool->lock);
         }
     }
 }
 
-/* Takes the next work, or gives NULL when the pool closes. The caller holds the lock, and seeks. */
+/* Takes the next work, or gives null when the pool closes. The caller holds the lock, and seeks. */
 static aw_work *seek(aw_pool *pool, aw_spinner *spinner)
 {
     while (!pool->queue.first && !pool->closing) {
@@ -93,7 +93,7 @@ static aw_work *seek(aw_pool *pool, aw_spinner *spinner)
         pool->calls--;
     }
     if (pool->closing)
-        return NULL;
+        return nullptr;
     aw_work *work = AW_CONTAINER(aw_list_shift(&pool->queue), aw_work, job.link);
     work->started = true;
     pool->seeking--;
@@ -106,7 +106,7 @@ static void *serve(void *arg)
     if (pool->background)
         setpriority(PRIO_PROCESS, (id_t)gettid(), pool->niceness);
     void *catcher = aw__catch_overflows();
-    aw_spinner spinner = {0};
+    aw_spinner spinner = {};
     pthread_mutex_lock(&pool->lock);
     for (aw_work *work; (work = seek(pool, &spinner));) {
         unlock_with_seeker(pool);
@@ -119,7 +119,7 @@ static void *serve(void *arg)
     }
     pthread_mutex_unlock(&pool->lock);
     aw__end_catching_overflows(catcher);
-    return NULL;
+    return nullptr;
 }
 
 aw_pool *aw_pool_new(size_t max_threads, size_t max_queued)
@@ -155,7 +155,7 @@ void aw_pool_free(aw_pool *pool)
     pthread_cond_broadcast(&pool->called);
     pthread_mutex_unlock(&pool->lock);
     for (size_t i = 0; i < pool->thread_count; i++)
-        pthread_join(pool->threads[i], NULL);
+        pthread_join(pool->threads[i], nullptr);
     pthread_cond_destroy(&pool->called);
     pthread_mutex_destroy(&pool->lock);
     free(pool->threads);

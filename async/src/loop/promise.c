@@ -20,7 +20,7 @@ aw_promise *aw_promise_new_at(const char *place)
     aw_loop *loop = aw__thread.loop;
     aw_promise *promise = loop && loop->spare_promise_count
                               ? loop->spare_promises[--loop->spare_promise_count]
-                              : aw_realloc(NULL, sizeof *promise);
+                              : aw_realloc(nullptr, sizeof *promise);
     *promise = AW__PROMISE(place);
     promise->plain = true;
     return promise;
@@ -111,7 +111,7 @@ void aw_promise_reject(aw_promise *promise, const aw_error *reason)
 {
     if (!reason || reason->status == AW_OK)
         aw_panic("the promise made at %s was rejected with no failure", promise->place);
-    aw_error *copy = aw_realloc(NULL, sizeof *copy);
+    aw_error *copy = aw_realloc(nullptr, sizeof *copy);
     settle(promise, AW__REJECTED, free, memcpy(copy, reason, sizeof *copy));
 }
 
@@ -140,13 +140,13 @@ void *aw_promise_value(const aw_promise *promise)
 {
     if (promise->state == AW__FOLLOWING)
         promise = promise->data;
-    return promise->state == AW__FULFILLED ? promise->data : NULL;
+    return promise->state == AW__FULFILLED ? promise->data : nullptr;
 }
 
 const aw_error *aw_promise_reason(aw_promise *promise)
 {
     promise->handled |= promise->state == AW__REJECTED;
-    return promise->state == AW__REJECTED ? promise->data : NULL;
+    return promise->state == AW__REJECTED ? promise->data : nullptr;
 }
 
 static void end_timer(aw_promise *promise, int status)
@@ -156,7 +156,7 @@ static void end_timer(aw_promise *promise, int status)
     aw__loop()->holds--;
     promise->timed = false;
     if (status == AW_OK)
-        aw_promise_resolve(promise, NULL, NULL);
+        aw_promise_resolve(promise, nullptr, nullptr);
     else
         aw_promise_reject(promise, &canceled);
     aw_promise_unref(promise);
@@ -177,7 +177,7 @@ void aw_promise_cancel(aw_promise *promise)
         end_timer(promise, AW_CANCELED);
     } else if (promise->state == AW__PENDING && promise->fn) {
         void (*cancel)(void *arg) = promise->fn;
-        promise->fn = NULL;
+        promise->fn = nullptr;
         cancel(promise->data);
     }
 }
@@ -234,7 +234,7 @@ int aw_await(aw_promise *promise, void **value, aw_error *err)
 
 int aw_join(aw_promise *promise, aw_error *err)
 {
-    return await(promise, NULL, err);
+    return await(promise, nullptr, err);
 }
 
 static void fire(aw_timer *timer)

@@ -4,12 +4,7 @@
 
 #include "internal.h"
 
-typedef enum __attribute__((packed)) {
-    AW__PENDING,
-    AW__FULFILLED,
-    AW__REJECTED,
-    AW__FOLLOWING
-} aw_promise_state;
+typedef enum : uint8_t { AW__PENDING, AW__FULFILLED, AW__REJECTED, AW__FOLLOWING } aw_promise_state;
 
 struct aw_promise {
     uint32_t references;

@@ -22,14 +22,14 @@ static void cancel_reaction(void *arg);
 
 static reaction *reaction_of(const aw_promise *promise)
 {
-    return promise->fn == cancel_reaction ? promise->data : NULL;
+    return promise->fn == cancel_reaction ? promise->data : nullptr;
 }
 
 /* In a loop, since a chain may be longer than a stack is deep. */
 static void cancel_reaction(void *arg)
 {
-    aw_promise *source = NULL;
-    for (reaction *r = arg; r && !r->canceled; r = source ? reaction_of(source) : NULL) {
+    aw_promise *source = nullptr;
+    for (reaction *r = arg; r && !r->canceled; r = source ? reaction_of(source) : nullptr) {
         r->canceled = true;
         source = r->source;
     }
@@ -41,7 +41,7 @@ void aw__abandon_reactions(aw_list *reactions)
 {
     for (aw_link *link; (link = aw_list_shift(reactions));) {
         reaction *r = AW_CONTAINER(link, reaction, job.link);
-        r->source = NULL;
+        r->source = nullptr;
         for (aw_link *next;
              r->result.references == 1 && (next = aw_list_shift(&r->result.observers));)
             aw_list_append(reactions, next);
@@ -55,7 +55,7 @@ static void chain(reaction *r, aw_promise *next)
     if (next == &r->result)
         aw_panic("the promise made at %s was chained to itself", next->place);
     r->source = next;
-    r->with = (handlers){0};
+    r->with = (handlers){};
     aw__observe(next, &r->job);
     if (r->canceled)
         aw_promise_cancel(next);
@@ -65,9 +65,9 @@ static void chain(reaction *r, aw_promise *next)
 static void react(aw_job *job)
 {
     reaction *r = AW_CONTAINER(job, reaction, job);
-    aw_promise *source = r->source, *next = NULL;
+    aw_promise *source = r->source, *next = nullptr;
     const aw_error *reason = aw_promise_reason(source);
-    bool handles = reason ? r->with.on_reason != NULL : r->with.on_value != NULL;
+    bool handles = reason ? r->with.on_reason != nullptr : r->with.on_value != nullptr;
 
     if (r->with.on_either)
         r->with.on_either(r->with.arg);
@@ -78,7 +78,7 @@ static void react(aw_job *job)
         chain(r, next);
     } else {
         if (handles)
-            aw_promise_resolve(&r->result, NULL, NULL);
+            aw_promise_resolve(&r->result, nullptr, nullptr);
         else
             aw__promise_follow(&r->result, source);
         aw_promise_unref(&r->result);
@@ -88,7 +88,7 @@ static void react(aw_job *job)
 
 static aw_promise *derive(aw_promise *promise, handlers with)
 {
-    reaction *r = aw_realloc(NULL, sizeof *r);
+    reaction *r = aw_realloc(nullptr, sizeof *r);
     *r = (reaction){AW__PROMISE(promise->place), promise, .job.run = react, .with = with};
     aw_promise_on_cancel(&r->result, cancel_reaction, r);
     aw__observe(promise, &r->job);

@@ -37,7 +37,7 @@ static void close_on_loop(aw_job *job)
     free(remote);
 }
 
-aw_remote *aw_remote_open(void)
+aw_remote *aw_remote_open()
 {
     aw_remote *remote = aw_alloc(sizeof *remote);
     *remote = (aw_remote){aw__loop(), .closing.run = close_on_loop};
@@ -67,7 +67,7 @@ static int run_call(void *arg)
 static void begin_call(aw_job *job)
 {
     call *c = AW_CONTAINER(job, call, job);
-    if (aw_spawn(NULL, "remote call", run_call, c) != AW_OK)
+    if (aw_spawn(nullptr, "remote call", run_call, c) != AW_OK)
         sem_post(&c->over);
 }
 

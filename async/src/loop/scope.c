@@ -26,7 +26,7 @@ void aw__cancel_task(void *arg)
 {
     aw_task *task = arg;
     task->canceled = true;
-    aw_scope *outermost = NULL;
+    aw_scope *outermost = nullptr;
     for (aw_scope *scope = task->scope; scope != task->home; scope = scope->outer)
         outermost = scope;
     if (!outermost)
@@ -50,7 +50,7 @@ void aw_scope_set_timeout(aw_scope *scope, int64_t timeout_ms)
     aw_timer_start(&scope->deadline, timeout_ms, expire);
 }
 
-aw_scope *aw_scope_new(void)
+aw_scope *aw_scope_new()
 {
     aw_scope *scope = aw_alloc(sizeof *scope);
     scope->finished.what = "the tasks of a scope";
@@ -116,19 +116,19 @@ int aw_scope_close(aw_scope *scope)
     return status;
 }
 
-int aw_canceled(void)
+int aw_canceled()
 {
     const aw_task *task = aw__thread.task;
     return task && !aw__thread.loop ? aw__work_status(task->trip) : aw__task_status(aw__task());
 }
 
-int64_t aw_time_left_ms(void)
+int64_t aw_time_left_ms()
 {
     if (aw_canceled() != AW_OK)
         return 0;
     int64_t due_ns = AW_FOREVER;
     for (const aw_scope *scope = aw__task()->scope; scope;
-         scope = scope->shielded ? NULL : scope->outer) {
+         scope = scope->shielded ? nullptr : scope->outer) {
         if (aw_timer_due_ns(&scope->deadline) < due_ns)
             due_ns = aw_timer_due_ns(&scope->deadline);
     }

@@ -10,9 +10,8 @@ static void stop_listening(aw_job *job)
     uv_close((uv_handle_t *)&AW_CONTAINER(job, listener, closing)->handle, aw__free_handle);
 }
 
-static void on_signal(uv_signal_t *handle, int number)
+static void on_signal(uv_signal_t *handle, int)
 {
-    (void)number;
     aw_cond_signal(handle->data);
     aw__run_microtasks(aw_loop_current());
 }

@@ -5,7 +5,7 @@
 enum { FEW_SPARES = 32, TRIM_PERIOD_MS = 500, TRIMMED_AT_ONCE = 256 };
 
 /* Not inlined, so that the thread is looked up afresh: the task may have been on another. */
-static __attribute__((noinline)) void check_ending(const aw_task *task)
+[[gnu::noinline]] static void check_ending(const aw_task *task)
 {
     if (!aw__thread.loop)
         aw_panic("task %s ended before aw_return_to_loop", task->name);
@@ -23,7 +23,7 @@ static inline void run_async(aw_task *task)
     if (status != AW_OK && !err.message[0])
         aw_error_set(&err, status, "%s: %s", task->name, aw_status_text(status));
     if (status == AW_OK)
-        aw_promise_resolve(task->promise, task->arg, NULL);
+        aw_promise_resolve(task->promise, task->arg, nullptr);
     else
         aw_promise_reject(task->promise, &err);
     aw_promise_unref(task->promise);
@@ -38,7 +38,7 @@ static void run_task(aw_fiber *fiber)
     } else {
         run_async(task);
     }
-    task->name = NULL;
+    task->name = nullptr;
 }
 
 static void destroy_coldest(aw_loop *loop)
@@ -73,7 +73,7 @@ static void trim_spares(aw_timer *timer)
 
 static void retire(aw_loop *loop, aw_task *task)
 {
-    aw__task_move(task, NULL);
+    aw__task_move(task, nullptr);
     if (--task->home->spawned == 0 && task->home->finished.waiters.first)
         aw_cond_broadcast(&task->home->finished);
     loop->task_count--;
@@ -126,11 +126,11 @@ static aw_task *obtain(aw_loop *loop)
         return AW_CONTAINER(warmest, aw_task, link);
     }
     if (loop->task_count == loop->options.max_tasks)
-        return NULL;
+        return nullptr;
     aw_task *task = aw_alloc(sizeof *task);
     if (!aw__fiber_init(&task->fiber, loop->options.stack_bytes, run_task)) {
         free(task);
-        return NULL;
+        return nullptr;
     }
     task->loop = loop;
     task->wake.run = wake;
@@ -160,7 +160,7 @@ int aw_spawn(aw_scope *scope, const char *name, aw_task_fn fn, void *arg)
     if (!task)
         return AW_FULL;
     task->fn = fn;
-    task->async_fn = NULL;
+    task->async_fn = nullptr;
     start(loop, task, scope, name, arg);
     return AW_OK;
 }
@@ -175,7 +175,7 @@ aw_promise *aw_async(aw_scope *scope, const char *name, aw_async_fn fn, void *ar
                         loop->task_count);
         return promise;
     }
-    task->fn = NULL;
+    task->fn = nullptr;
     task->async_fn = fn;
     task->promise = aw_promise_ref(promise);
     aw_promise_on_cancel(promise, aw__cancel_task, task);
@@ -183,7 +183,7 @@ aw_promise *aw_async(aw_scope *scope, const char *name, aw_async_fn fn, void *ar
     return promise;
 }
 
-int64_t aw_running_ns(void)
+int64_t aw_running_ns()
 {
     aw_task *task = aw__task();
     int64_t now_ns = aw_now_ns();
@@ -192,7 +192,7 @@ int64_t aw_running_ns(void)
     return now_ns - task->first_asked_ns;
 }
 
-size_t aw_stack_left(void)
+size_t aw_stack_left()
 {
     const aw_task *task = aw__thread.task ?: aw__task();
     return (size_t)((char *)__builtin_frame_address(0) - task->fiber.stack);

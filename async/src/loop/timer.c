@@ -2,6 +2,8 @@
  * `position` is a timer's index plus one, and zero when it is stopped. */
 #include "internal.h"
 
+#include <stdckdint.h>
+
 /* With the due time beside the pointer and four children to a node, a step down the heap reads
  * 64 adjacent bytes and no timer. */
 enum { CHILDREN = 4 };
@@ -71,8 +73,8 @@ void aw_timer_start(aw_timer *timer, int64_t delay_ms, void (*fire)(aw_timer *ti
 {
     aw_alarm alarm = {.timer = timer};
     int64_t delay_ns;
-    if (__builtin_mul_overflow(delay_ms > 0 ? delay_ms : 0, AW__NS_PER_MS, &delay_ns) ||
-        __builtin_add_overflow(aw_now_ns(), delay_ns, &alarm.due_ns)) {
+    if (ckd_mul(&delay_ns, delay_ms > 0 ? delay_ms : 0, AW__NS_PER_MS) ||
+        ckd_add(&alarm.due_ns, aw_now_ns(), delay_ns)) {
         aw_timer_stop(timer);
         return;
     }

@@ -3,7 +3,7 @@
 
 struct waiter {
     aw_link link;
-    aw_cond *cond; /* NULL once it is out of the queue, which may then be freed. */
+    aw_cond *cond; /* null once it is out of the queue, which may then be freed. */
     aw_task *task;
     aw_timer timer;
 };
@@ -21,7 +21,7 @@ static int wait_on(aw_cond *cond, int64_t timeout_ms, bool cancellable)
     bool outside = cond->outside;
     aw_loop *loop = aw__loop();
     loop->outside_work += outside;
-    int status = aw__suspend(waiter.task, cancellable, cond->what ?: "a condition", NULL);
+    int status = aw__suspend(waiter.task, cancellable, cond->what ?: "a condition", nullptr);
     loop->outside_work -= outside;
     aw_timer_stop(&waiter.timer);
     if (waiter.cond)
@@ -44,7 +44,7 @@ bool aw_cond_signal(aw_cond *cond)
     /* A waiter that was just cancelled must not swallow the signal. */
     for (aw_link *link; (link = aw_list_shift(&cond->waiters));) {
         struct waiter *waiter = AW_CONTAINER(link, struct waiter, link);
-        waiter->cond = NULL;
+        waiter->cond = nullptr;
         if (aw__resume(waiter->task, AW_OK))
             return true;
     }
@@ -64,7 +64,7 @@ int aw_sleep(int64_t delay_ms)
     return aw_canceled();
 }
 
-int aw_yield(void)
+int aw_yield()
 {
     return aw_sleep(0);
 }

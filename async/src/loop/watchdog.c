@@ -31,10 +31,9 @@ struct aw_watchdog {
     int frame_count;
 };
 
-static void answer(int number)
+static void answer(int)
 {
-    (void)number;
-    aw_watchdog *dog = aw__thread.loop ? aw__thread.loop->watchdog : NULL;
+    aw_watchdog *dog = aw__thread.loop ? aw__thread.loop->watchdog : nullptr;
     if (!dog || !atomic_exchange(&dog->asking, false))
         return;
     int saved = errno;
@@ -60,7 +59,7 @@ static bool await_post(sem_t *semaphore, int64_t wait_ns)
 /* False if the thread cannot answer, as when it is waiting for a disk. */
 static bool ask(aw_watchdog *dog)
 {
-    backtrace(&(void *){NULL}, 1); /* Its first call loads a library, which a handler may not. */
+    backtrace(&(void *){nullptr}, 1); /* Its first call loads a library, which a handler may not. */
     atomic_store(&dog->asking, true);
     pthread_kill(dog->watched, QUESTION);
     while (!await_post(&dog->answered, ANSWER_MS * AW__NS_PER_MS)) {
@@ -70,9 +69,8 @@ static bool ask(aw_watchdog *dog)
     return true;
 }
 
-static void print_report(const aw_blockage *blockage, void *arg)
+static void print_report(const aw_blockage *blockage, void *)
 {
-    (void)arg;
     fprintf(stderr, "the loop has been blocked for over %" PRId64 " ms, by %s%s\n%s",
             blockage->for_ms, blockage->task ? "task " : "a callback", blockage->task ?: "",
             blockage->backtrace);
@@ -84,11 +82,11 @@ static void report(aw_watchdog *dog, uint64_t beat)
     atomic_fetch_add(&dog->reports, 1);
     /* If the loop has moved on, the answer would blame a bystander. */
     bool known = ask(dog) && atomic_load(&dog->beat) == beat;
-    char **names = known ? backtrace_symbols(dog->frames, dog->frame_count) : NULL;
-    aw_buf trace = {0};
+    char **names = known ? backtrace_symbols(dog->frames, dog->frame_count) : nullptr;
+    aw_buf trace = {};
     for (int i = HANDLER_FRAMES; names && i < dog->frame_count; i++)
         aw_buf_printf(&trace, "  %s\n", names[i]);
-    aw_blockage blockage = {options->slow_ms, known && *dog->task ? dog->task : NULL,
+    aw_blockage blockage = {options->slow_ms, known && *dog->task ? dog->task : nullptr,
                             aw_buf_str(&trace).data};
     (options->on_blocked ?: print_report)(&blockage, options->arg);
     aw_buf_free(&trace);
@@ -119,20 +117,20 @@ static void *watch(void *arg)
         else
             await_post(&dog->roused, period_ns);
     }
-    return NULL;
+    return nullptr;
 }
 
 aw_watchdog *aw__watchdog_start(aw_loop *loop)
 {
     if (loop->options.slow_ms > AW_FOREVER / AW__NS_PER_MS)
-        return NULL;
-    sigaction(QUESTION, &(struct sigaction){.sa_handler = answer, .sa_flags = SA_RESTART}, NULL);
+        return nullptr;
+    sigaction(QUESTION, &(struct sigaction){.sa_handler = answer, .sa_flags = SA_RESTART}, nullptr);
     aw_watchdog *dog = aw_alloc(sizeof *dog);
     dog->loop = loop;
     dog->watched = pthread_self();
     sem_init(&dog->roused, 0, 0);
     sem_init(&dog->answered, 0, 0);
-    int rc = pthread_create(&dog->thread, NULL, watch, dog);
+    int rc = pthread_create(&dog->thread, nullptr, watch, dog);
     if (rc != 0)
         aw_panic("cannot start the watchdog's thread: %s", strerror(rc));
     return dog;
@@ -155,8 +153,8 @@ void aw__watchdog_stop(aw_watchdog *dog)
         return;
     atomic_store(&dog->stopping, true);
     sem_post(&dog->roused);
-    pthread_join(dog->thread, NULL);
-    dog->loop->watchdog = NULL;
+    pthread_join(dog->thread, nullptr);
+    dog->loop->watchdog = nullptr;
     sem_destroy(&dog->roused);
     sem_destroy(&dog->answered);
     free(dog);

@@ -48,8 +48,8 @@ static void send_checked(aw__pg_trip *trip, aw_statement *guard, bool passes)
 static void send_begin(aw__pg_trip *trip)
 {
     if (aw__pg_in_transaction(trip->conn))
-        aw__pg_send(trip, "ROLLBACK", NULL); /* Of the attempt before. */
-    aw__pg_send(trip, "BEGIN", NULL);
+        aw__pg_send(trip, "ROLLBACK", nullptr); /* Of the attempt before. */
+    aw__pg_send(trip, "BEGIN", nullptr);
 }
 
 /* Has the server hang up, and so drop the locks, if we stop between two trips. */
@@ -59,7 +59,7 @@ static void send_idle_limit(aw__pg_trip *trip)
     char sql[80];
     snprintf(sql, sizeof sql, "SET LOCAL idle_in_transaction_session_timeout = %d",
              grace_ms < INT32_MAX ? (int)grace_ms : INT32_MAX);
-    aw__pg_send(trip, sql, NULL);
+    aw__pg_send(trip, sql, nullptr);
 }
 
 /* Replaces a prediction with the fact, and begins the next trip. */
@@ -93,7 +93,7 @@ static int attempt(const plan *p, bool predicting, aw__pg_trip *trip, aw_error *
         if (statement->guard)
             skipping = !p->passes[i];
     }
-    aw__pg_send(trip, "COMMIT", NULL);
+    aw__pg_send(trip, "COMMIT", nullptr);
     aw__pg_mark_commit(trip, false);
     return aw__pg_finish(trip, err);
 }
@@ -115,8 +115,8 @@ static void rehearse(const plan *p, size_t missed)
         if (p->statements[i].guard)
             aw__pg_send(&trip, p->statements[i].sql, &p->statements[i]);
     }
-    aw__pg_send(&trip, "ROLLBACK", NULL);
-    aw__pg_finish(&trip, NULL);
+    aw__pg_send(&trip, "ROLLBACK", nullptr);
+    aw__pg_finish(&trip, nullptr);
     for (size_t i = missed + 1; i < p->count; i++)
         p->passes[i] = p->statements[i].passed;
 }

@@ -27,7 +27,7 @@ static bool is_ambiguous(const char *url)
 int aw__pg_server_new(const char *url, int64_t grace_ms, aw__pg_server **server, aw_error *err)
 {
     /* libpq's complaint is not passed on, because it quotes the URL. */
-    PQconninfoOption *parsed = url ? PQconninfoParse(url, NULL) : NULL;
+    PQconninfoOption *parsed = url ? PQconninfoParse(url, nullptr) : nullptr;
     if (!parsed)
         return aw_fail(err, AW_INVALID,
                        "the URL is not like postgres://user:password@host:port/name?option=value, "
@@ -59,8 +59,8 @@ static void connect_work(void *arg)
 {
     /* The URL overrides what comes before it here, and not what comes after. */
     attempt *a = arg;
-    const char *const keys[] = {"connect_timeout", "dbname", "client_encoding", NULL};
-    const char *const values[] = {"10", a->url, "UTF8", NULL};
+    const char *const keys[] = {"connect_timeout", "dbname", "client_encoding", nullptr};
+    const char *const values[] = {"10", a->url, "UTF8", nullptr};
     a->handle = PQconnectdbParams(keys, values, true);
 }
 
@@ -86,7 +86,7 @@ static attempt *take_over_or_start(aw__pg_server *server)
     a->url = aw_strdup(server->url);
     aw_errand *errand = aw_errand_start(connect_work, free_attempt, a);
     if (!errand)
-        return NULL;
+        return nullptr;
     a->errand = errand;
     return a;
 }
@@ -111,10 +111,8 @@ static void on_ready(int events, void *arg)
 }
 
 /* libpq would print it. */
-static void ignore_notice(void *arg, const char *message)
+static void ignore_notice(void *, const char *)
 {
-    (void)arg;
-    (void)message;
 }
 
 static int put_on_loop(const aw__pg_server *server, PGconn *handle, aw__pg_conn **conn,
@@ -123,12 +121,12 @@ static int put_on_loop(const aw__pg_server *server, PGconn *handle, aw__pg_conn 
     aw__pg_conn *made = aw_alloc(sizeof *made);
     *made = (aw__pg_conn){server, handle, .fd = fcntl(PQsocket(handle), F_DUPFD_CLOEXEC, 0),
                           .news = {.what = "an answer from PostgreSQL", .outside = true}};
-    made->poll = made->fd < 0 ? NULL : aw_poll_new(made->fd, on_ready, made);
+    made->poll = made->fd < 0 ? nullptr : aw_poll_new(made->fd, on_ready, made);
     if (!made->poll || PQsetnonblocking(handle, true) != 0 || !PQenterPipelineMode(handle)) {
         aw__pg_disconnect(made);
         return aw_fail(err, AW_FULL, "there is no descriptor for a connection");
     }
-    PQsetNoticeProcessor(handle, ignore_notice, NULL);
+    PQsetNoticeProcessor(handle, ignore_notice, nullptr);
     aw__pg_flush(made);
     *conn = made;
     return AW_OK;
@@ -146,7 +144,7 @@ int aw__pg_connect(aw__pg_server *server, aw__pg_conn **conn, aw_error *err)
     }
     if (PQstatus(a->handle) == CONNECTION_OK) {
         rc = put_on_loop(server, a->handle, conn, err);
-        a->handle = NULL;
+        a->handle = nullptr;
     } else {
         rc = aw__pg_fail_lost(a->handle, AW_NETWORK, err);
     }

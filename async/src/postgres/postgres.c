@@ -9,9 +9,9 @@ enum { DEFAULT_CONNECTIONS = 10 };
  * is lost is sent again, and must not have been a write. */
 static int run_read(aw__pg_trip *trip, aw_statement *statement, aw_error *err)
 {
-    aw__pg_send(trip, "BEGIN READ ONLY", NULL);
+    aw__pg_send(trip, "BEGIN READ ONLY", nullptr);
     aw__pg_send(trip, statement->sql, statement);
-    aw__pg_send(trip, "COMMIT", NULL);
+    aw__pg_send(trip, "COMMIT", nullptr);
     return aw__pg_finish(trip, err);
 }
 
@@ -23,7 +23,7 @@ static int run_single(aw__pg_trip *trip, const aw_db_request *request, aw_error 
     if (request->count)
         aw__pg_send(trip, request->statements->sql, request->statements);
     else
-        aw__pg_send(trip, action == AW_DB_BEGIN ? "BEGIN" : "COMMIT", NULL);
+        aw__pg_send(trip, action == AW_DB_BEGIN ? "BEGIN" : "COMMIT", nullptr);
     if (action == AW_DB_WRITE || action == AW_DB_COMMIT)
         aw__pg_mark_commit(trip, action == AW_DB_WRITE);
     return aw__pg_finish(trip, err);

@@ -32,7 +32,7 @@ static aw__pg_prepared *prepare(aw__pg_trip *trip, aw_str sql, aw_statement *sta
     memcpy(made->sql, sql.data, sql.size);
     snprintf(made->name, sizeof made->name, "aw%" PRIu64, conn->names_used++);
     aw_map_put(&conn->prepared, aw_str_of(made->sql), made);
-    add_command(trip, PQsendPrepare(conn->handle, made->name, made->sql, 0, NULL),
+    add_command(trip, PQsendPrepare(conn->handle, made->name, made->sql, 0, nullptr),
                 (struct aw__pg_command){statement, .prepares = made});
     return made;
 }
@@ -43,8 +43,8 @@ void aw__pg_send(aw__pg_trip *trip, const char *sql, aw_statement *statement)
     if (conn->lost || (!trip->count && aw_canceled() != AW_OK))
         return;
     aw_str key = aw_str_of(sql);
-    aw__pg_prepared *prepared = conn->stale ? NULL : aw_map_get(&conn->prepared, key);
-    struct aw__pg_command command = {statement, .from_cache = prepared != NULL};
+    aw__pg_prepared *prepared = conn->stale ? nullptr : aw_map_get(&conn->prepared, key);
+    struct aw__pg_command command = {statement, .from_cache = prepared != nullptr};
     if (!prepared && !conn->stale && conn->prepared.count < MAX_PREPARED)
         prepared = prepare(trip, key, statement);
 
@@ -53,7 +53,7 @@ void aw__pg_send(aw__pg_trip *trip, const char *sql, aw_statement *statement)
     int count = (int)params.count;
     int sent = prepared ? PQsendQueryPrepared(conn->handle, prepared->name, count, p.values,
                                               p.sizes, p.formats, 0)
-                        : PQsendQueryParams(conn->handle, sql, count, NULL, p.values, p.sizes,
+                        : PQsendQueryParams(conn->handle, sql, count, nullptr, p.values, p.sizes,
                                             p.formats, 0);
     add_command(trip, sent, command);
 }
@@ -82,7 +82,7 @@ static bool take_result(aw__pg_trip *trip, PGresult *result)
     command->statement->passed = aw__pg_changed(result) > 0;
     if (trip->rows)
         trip->result = result;
-    return trip->rows != NULL;
+    return trip->rows != nullptr;
 }
 
 /* A lost connection may still hold answers, such as the server's reason for hanging up. Returns
@@ -90,7 +90,7 @@ static bool take_result(aw__pg_trip *trip, PGresult *result)
 static bool take_results(aw__pg_trip *trip)
 {
     aw__pg_conn *conn = trip->conn;
-    /* One NULL follows each result. A second means that libpq has given up. */
+    /* One null follows each result. A second means that libpq has given up. */
     for (int nulls = 0; !trip->ended && !(conn->lost && trip->failure);) {
         if (PQisBusy(conn->handle))
             break;
@@ -232,7 +232,7 @@ int aw__pg_finish(aw__pg_trip *trip, aw_error *err)
 static int run_alone(aw__pg_conn *conn, const char *sql, aw_error *err)
 {
     aw__pg_trip trip = {.conn = conn};
-    aw__pg_send(&trip, sql, NULL);
+    aw__pg_send(&trip, sql, nullptr);
     return aw__pg_finish(&trip, err);
 }
 

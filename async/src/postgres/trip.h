@@ -22,7 +22,7 @@ typedef struct aw__pg_trip {
     aw_arena arena;
 } aw__pg_trip;
 
-/* Queues `sql` with the parameters of `statement`, which is NULL for the driver's own. If it runs,
+/* Queues `sql` with the parameters of `statement`, which is null for the driver's own. If it runs,
  * `statement->passed` says whether the server counted a changed row. A trip that finds the
  * connection lost or its scope cancelled sends nothing. */
 void aw__pg_send(aw__pg_trip *trip, const char *sql, aw_statement *statement);

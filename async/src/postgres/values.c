@@ -10,9 +10,9 @@ enum { FLOAT4_OID = 700, FLOAT8_OID = 701 };
 /* The program's own locale may write a decimal comma. */
 static locale_t plain_locale;
 
-__attribute__((constructor)) static void make_plain_locale(void)
+[[gnu::constructor]] static void make_plain_locale()
 {
-    plain_locale = newlocale(LC_ALL_MASK, "C", NULL);
+    plain_locale = newlocale(LC_ALL_MASK, "C", nullptr);
 }
 
 int aw__pg_check_params(aw_params params, aw_error *err)
@@ -36,7 +36,7 @@ static const char *double_text(double real, aw_arena *arena)
     locale_t own = uselocale(plain_locale);
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, real);
-        if (strtod(text, NULL) == real)
+        if (strtod(text, nullptr) == real)
             break;
     }
     uselocale(own);
@@ -55,7 +55,7 @@ static const char *encode_value(const aw_value *value, aw_arena *arena)
     case AW_VALUE_BLOB:
         return value->bytes.data;
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -78,7 +78,7 @@ int64_t aw__pg_changed(PGresult *result)
     const char *tag = PQcmdStatus(result);
     if (!strncmp(tag, "SELECT", 6) || !strncmp(tag, "FETCH", 5) || !strncmp(tag, "MOVE", 4))
         return 0;
-    return strtoll(PQcmdTuples(result), NULL, 10);
+    return strtoll(PQcmdTuples(result), nullptr, 10);
 }
 
 static aw_value decode_bytea(const char *text, aw_arena *arena)
@@ -103,10 +103,10 @@ static aw_value decode_value(const PGresult *result, int row, int column, aw_are
     case INT2_OID:
     case INT4_OID:
     case INT8_OID:
-        return aw_int(strtoll(text.data, NULL, 10));
+        return aw_int(strtoll(text.data, nullptr, 10));
     case FLOAT4_OID:
     case FLOAT8_OID:
-        return aw_double(strtod_l(text.data, NULL, plain_locale));
+        return aw_double(strtod_l(text.data, nullptr, plain_locale));
     case BYTEA_OID:
         return decode_bytea(text.data, arena);
     default:

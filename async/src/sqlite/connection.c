@@ -11,7 +11,7 @@ typedef struct {
 
 /* To count its memory, SQLite takes one lock for the whole process at every allocation. This comes
  * before main, so that a program which wants the count can turn it on again. */
-__attribute__((constructor)) static void stop_counting_memory(void)
+[[gnu::constructor]] static void stop_counting_memory()
 {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
@@ -76,7 +76,7 @@ static int on_busy(void *conn, int tries)
 static int on_commit(void *arg)
 {
     aw__sqlite_conn *conn = arg;
-    conn->cancel = NULL;
+    conn->cancel = nullptr;
     conn->committing = true;
     return SQLITE_OK;
 }
@@ -96,7 +96,7 @@ void aw__sqlite_disconnect(aw__sqlite_conn *conn)
     forget_prepared(conn);
     sqlite3_finalize(conn->pin);
     sqlite3_close(conn->handle);
-    *conn = (aw__sqlite_conn){0};
+    *conn = (aw__sqlite_conn){};
 }
 
 int aw__sqlite_connect(aw__sqlite_conn *conn, const aw__sqlite_source *source, bool writes,
@@ -113,16 +113,17 @@ int aw__sqlite_connect(aw__sqlite_conn *conn, const aw__sqlite_source *source, b
         return AW_OK;
     int flags = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
     conn->cancel = cancel;
-    if (sqlite3_open_v2(source->path, &conn->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) !=
+    if (sqlite3_open_v2(source->path, &conn->handle, flags | SQLITE_OPEN_NOMUTEX, nullptr) !=
             SQLITE_OK ||
         sqlite3_busy_handler(conn->handle, on_busy, conn) != SQLITE_OK ||
         aw__sqlite_add_functions(conn, source->functions) != SQLITE_OK ||
-        (writes && sqlite3_exec(conn->handle, writer_setup, NULL, NULL, NULL) != SQLITE_OK)) {
+        (writes &&
+         sqlite3_exec(conn->handle, writer_setup, nullptr, nullptr, nullptr) != SQLITE_OK)) {
         int rc = fail(conn, err);
         aw__sqlite_disconnect(conn);
         return rc;
     }
-    conn->cancel = NULL;
+    conn->cancel = nullptr;
     sqlite3_progress_handler(conn->handle, STEPS_BETWEEN_CANCEL_CHECKS, on_progress, conn);
     sqlite3_commit_hook(conn->handle, on_commit, conn);
     return AW_OK;
@@ -131,8 +132,8 @@ int aw__sqlite_connect(aw__sqlite_conn *conn, const aw__sqlite_source *source, b
 /* SQLite would run the first statement of several, and ignore the rest. */
 static bool holds_statement(aw__sqlite_conn *conn, const char *sql)
 {
-    sqlite3_stmt *handle = NULL;
-    bool holds = *sql && (sqlite3_prepare_v2(conn->handle, sql, -1, &handle, NULL) || handle);
+    sqlite3_stmt *handle = nullptr;
+    bool holds = *sql && (sqlite3_prepare_v2(conn->handle, sql, -1, &handle, nullptr) || handle);
     sqlite3_finalize(handle);
     return holds;
 }
@@ -147,7 +148,7 @@ static prepared *remember(aw__sqlite_conn *conn, aw_str sql, sqlite3_stmt *handl
     statement->count = count;
     for (size_t i = 0; i < count; i++) {
         const char *name = sqlite3_bind_parameter_name(handle, (int)i + 1);
-        statement->sources[i] = name ? strtoul(name + 1, NULL, 10) - 1 : SIZE_MAX;
+        statement->sources[i] = name ? strtoul(name + 1, nullptr, 10) - 1 : SIZE_MAX;
     }
     sql.data = memcpy(statement->sources + count, sql.data, sql.size);
     aw_map_put(&conn->prepared, sql, statement);
@@ -224,7 +225,7 @@ static int step_all(aw__sqlite_conn *conn, sqlite3_stmt *handle, aw_rows *rows, 
     if (rows)
         copy_names(handle, rows);
     for (; step == SQLITE_ROW; step = sqlite3_step(handle)) {
-        aw_value *row = rows ? aw_rows_add(rows) : NULL;
+        aw_value *row = rows ? aw_rows_add(rows) : nullptr;
         for (int i = 0; row && i < (int)rows->columns; i++)
             row[i] = copy_value(sqlite3_column_value(handle, i), &rows->arena);
     }
@@ -261,7 +262,7 @@ static int execute(aw__sqlite_conn *conn, aw_statement *given, bool may_write, a
 
 static int control(aw__sqlite_conn *conn, const char *sql, aw_error *err)
 {
-    return execute(conn, &(aw_statement){.sql = sql}, true, NULL, err);
+    return execute(conn, &(aw_statement){.sql = sql}, true, nullptr, err);
 }
 
 static int begin(aw__sqlite_conn *conn, aw_error *err)
@@ -283,7 +284,7 @@ static int run_batch(aw__sqlite_conn *conn, const aw_db_request *request, aw_err
         aw_statement *statement = &request->statements[i];
         if (skipping && !statement->guard)
             continue;
-        rc = execute(conn, statement, true, NULL, err);
+        rc = execute(conn, statement, true, nullptr, err);
         skipping = statement->guard && !statement->passed;
     }
     return rc == AW_OK ? commit(conn, err) : rc;
@@ -312,7 +313,7 @@ int aw__sqlite_run(aw__sqlite_conn *conn, const aw_db_request *request, const aw
     conn->cancel = cancel;
     conn->committing = false;
     int rc = run(conn, request, err);
-    conn->cancel = NULL;
+    conn->cancel = nullptr;
     return rc;
 }
 
@@ -321,11 +322,11 @@ bool aw__sqlite_pin(aw__sqlite_conn *conn, const aw_cancel *cancel)
 {
     conn->cancel = cancel;
     if (!conn->pin)
-        sqlite3_prepare_v2(conn->handle, "PRAGMA schema_version", -1, &conn->pin, NULL);
+        sqlite3_prepare_v2(conn->handle, "PRAGMA schema_version", -1, &conn->pin, nullptr);
     bool pinned = conn->pin && sqlite3_step(conn->pin) == SQLITE_ROW;
     if (!pinned)
         aw__sqlite_unpin(conn);
-    conn->cancel = NULL;
+    conn->cancel = nullptr;
     return pinned;
 }
 

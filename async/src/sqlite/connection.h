@@ -12,7 +12,7 @@ typedef struct aw__sqlite_conn {
     sqlite3 *handle;
     aw_map prepared;
     sqlite3_stmt *pin;
-    const aw_cancel *cancel; /* NULL while nothing may be stopped. */
+    const aw_cancel *cancel; /* null while nothing may be stopped. */
     bool committing;
 } aw__sqlite_conn;
 

@@ -47,7 +47,7 @@ static void call(sqlite3_context *context, int count, sqlite3_value **given)
     aw_value args[AW_DB_MAX_ARITY];
     for (int i = 0; i < count; i++)
         args[i] = aw__sqlite_value(given[i]);
-    aw_buf scratch = {0};
+    aw_buf scratch = {};
     give_result(context, bound->function->call(args, &scratch));
     aw_buf_free(&scratch);
 }
@@ -61,8 +61,8 @@ int aw__sqlite_add_functions(aw__sqlite_conn *conn, const aw_db_function *functi
         binding *bound = aw_alloc(sizeof *bound);
         *bound = (binding){conn, f};
         code = sqlite3_create_function_v2(conn->handle, f->name, f->arity,
-                                          SQLITE_UTF8 | SQLITE_DETERMINISTIC, bound, call, NULL,
-                                          NULL, free);
+                                          SQLITE_UTF8 | SQLITE_DETERMINISTIC, bound, call, nullptr,
+                                          nullptr, free);
     }
     return code;
 }

@@ -27,7 +27,7 @@ aw__sqlite_readers *aw__sqlite_readers_new(size_t count)
 {
     aw__sqlite_readers *readers = aw_alloc(sizeof *readers + count * sizeof(reader));
     readers->count = count;
-    pthread_mutex_init(&readers->lock, NULL);
+    pthread_mutex_init(&readers->lock, nullptr);
     return readers;
 }
 

@@ -64,16 +64,14 @@ static int connect_work(void *arg, const aw_cancel *cancel)
     return rc;
 }
 
-static int disconnect_work(void *arg, const aw_cancel *cancel)
+static int disconnect_work(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     aw__sqlite_disconnect(&((job *)arg)->db->writer);
     return AW_OK;
 }
 
-static int close_readers_work(void *arg, const aw_cancel *cancel)
+static int close_readers_work(void *arg, const aw_cancel *)
 {
-    (void)cancel;
     aw__sqlite_readers_close(((job *)arg)->db->readers);
     return AW_OK;
 }

@@ -28,7 +28,7 @@ void akis_commit_event(akis_run *run, akis_event_record record, akis_event_statu
     const char **texts[] = {&record.domain, &record.flow, &record.transition,
                             &record.key,    &record.id,   &record.reason};
     for (size_t i = 0; i < AW_COUNT(texts); i++)
-        *texts[i] = *texts[i] ? aw_arena_dup(&pending->event_texts, aw_str_of(*texts[i])) : NULL;
+        *texts[i] = *texts[i] ? aw_arena_dup(&pending->event_texts, aw_str_of(*texts[i])) : nullptr;
     if (!akis_id_is_set(&record.instance))
         record.instance = run->id;
     *AW_PUSH(pending->events.items, pending->events.count) = record;
@@ -39,7 +39,7 @@ int akis_record_event(akis_engine *engine, akis_event_record record, akis_event_
 {
     akis_store *store = engine->env.store;
     akis_end_event(engine, &record, status, reason);
-    int rc = store->put_event(store, &record, (akis_event_bounds){0}, err);
+    int rc = store->put_event(store, &record, (akis_event_bounds){}, err);
     if (rc == AW_OK)
         akis_log_events((akis_event_records){&record, 1});
     return rc;
@@ -47,7 +47,7 @@ int akis_record_event(akis_engine *engine, akis_event_record record, akis_event_
 
 const char *akis_event_reason(aw_arena *arena, const aw_error *cause)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     akis_redact(&text, aw_str_of(cause->message));
     const char *reason = aw_arena_printf(arena, "%s: %.*s", akis_error_kind_of(cause->status).code,
                                          AW_STR_ARG(aw_buf_str(&text)));
@@ -81,10 +81,10 @@ void akis_note_expiry(akis_engine *engine, int64_t due_ms)
 static int expire_page(akis_engine *engine)
 {
     akis_store *store = engine->env.store;
-    aw_arena arena = {0};
-    akis_event_records page = {0};
+    aw_arena arena = {};
+    akis_event_records page = {};
     engine->next_expiry_ms = AW_FOREVER;
-    int rc = store->due_events(store, PAGE, &arena, &page, NULL);
+    int rc = store->due_events(store, PAGE, &arena, &page, nullptr);
     akis_event_records due = {page.items, 0};
     for (; due.count < page.count && page.items[due.count].due_ms <= aw_wall_ms(); due.count++) {
         akis_event_record *record = &page.items[due.count];
@@ -93,7 +93,7 @@ static int expire_page(akis_engine *engine)
                            ? "the instance could not take it within --event-ttl"
                            : "no instance came to have the key within --event-ttl");
     }
-    if (due.count && (rc = store->end_events(store, due, NULL)) == AW_OK)
+    if (due.count && (rc = store->end_events(store, due, nullptr)) == AW_OK)
         akis_log_events(due);
     if (rc != AW_OK || due.count == PAGE)
         akis_note_expiry(engine, 0);

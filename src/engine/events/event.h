@@ -37,7 +37,7 @@ akis_submit_fn akis_engine_event;
 /* fit.c. Whether an event that is refused so would be refused again. */
 bool akis_is_hopeless(int status);
 
-/* Runs the `verify` of each of the scripts that `workflow` has for the transition, or for NULL the
+/* Runs the `verify` of each of the scripts that `workflow` has for the transition, or for null the
  * start. `*verified` is set if there are any and all pass. */
 int akis_verify_event(const akis_scene *scene, const char *transition, bool *verified,
                       aw_error *err);
@@ -50,7 +50,7 @@ int akis_verify(const akis_scene *scene, akis_program *program, aw_error *err);
 int akis_map_event(akis_engine *engine, const akis_event *event, akis_program *mapping,
                    akis_doc *origin, akis_doc **mapped, akis_doc **body, aw_error *err);
 
-/* The transition by which an instance that has no work would take the event, or NULL. */
+/* The transition by which an instance that has no work would take the event, or null. */
 const akis_transition *akis_offered_event(const akis_instance *instance, const char *name);
 
 /* Checks the sender and the data for an instance that is about to take `transition`. `*body` is
@@ -86,7 +86,7 @@ bool akis_is_inherited(const akis_run *run, const akis_event_record *record);
  * states that do not offer it. */
 int akis_check_descent(const akis_run *run, const akis_event_record *record, aw_error *err);
 
-/* endings.c. The first marks the record alone; `reason` may be NULL, and is borrowed. */
+/* endings.c. The first marks the record alone; `reason` may be null, and is borrowed. */
 void akis_end_event(const akis_engine *engine, akis_event_record *record, akis_event_status status,
                     const char *reason);
 

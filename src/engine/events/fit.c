@@ -23,7 +23,7 @@ static int refuse_unverified(aw_error *err)
 
 int akis_verify(const akis_scene *scene, akis_program *program, aw_error *err)
 {
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int rc = akis_scene_call(scene, program, AKIS_VERIFY, &result, err);
     bool passed = aw_str_equal(akis_doc_text(result), AW_STR("true"));
     akis_doc_unref(result);
@@ -38,11 +38,12 @@ int akis_verify_event(const akis_scene *scene, const char *transition, bool *ver
                       aw_error *err)
 {
     const akis_workflow *workflow = scene->function;
-    akis_program *last = NULL;
+    akis_program *last = nullptr;
     for (size_t i = 0; i < workflow->declared_count; i++) {
         const akis_transition *taken =
-            transition ? akis_event_transition(workflow, &workflow->declared[i], transition) : NULL;
-        akis_program *program = taken ? taken->event : transition ? NULL : workflow->event;
+            transition ? akis_event_transition(workflow, &workflow->declared[i], transition)
+                       : nullptr;
+        akis_program *program = taken ? taken->event : transition ? nullptr : workflow->event;
         if (program == last || !akis_exports(program, AKIS_VERIFY))
             continue;
         int rc = akis_verify(scene, program, err);
@@ -50,7 +51,7 @@ int akis_verify_event(const akis_scene *scene, const char *transition, bool *ver
             return rc;
         last = program;
     }
-    *verified |= last != NULL;
+    *verified |= last != nullptr;
     return AW_OK;
 }
 
@@ -81,10 +82,10 @@ int akis_map_event(akis_engine *engine, const akis_event *event, akis_program *m
         .function = event->workflow,
         .origin = origin,
         .event = event->payload,
-        .body = yyjson_is_obj(akis_doc_await_root(event->payload)) ? event->payload : NULL,
+        .body = yyjson_is_obj(akis_doc_await_root(event->payload)) ? event->payload : nullptr,
         .raw_body = event->raw_body,
     };
-    akis_doc_replace(mapped, NULL);
+    akis_doc_replace(mapped, nullptr);
     int rc = akis_scene_call(&scene, mapping, AKIS_HANDLER, mapped, err)
                  ?: check_mapped(akis_doc_await_root(*mapped), err);
     if (rc != AW_OK) {
@@ -104,14 +105,14 @@ const akis_transition *akis_offered_event(const akis_instance *instance, const c
         akis_event_transition(instance->workflow, instance->state, name);
     bool heeds = offered && (offered->kind == AKIS_OWN || instance->branch.open ||
                              !akis_rests_busy(instance->state));
-    return heeds && !instance->pause.number ? offered : NULL;
+    return heeds && !instance->pause.number ? offered : nullptr;
 }
 
 /* Whether the body that the event came with is the one that `transition` would make. */
 static bool is_mapped_for(const akis_event *event, const akis_transition *transition)
 {
     const akis_transition *first =
-        event->workflow ? akis_first_event_transition(event->workflow, transition->key) : NULL;
+        event->workflow ? akis_first_event_transition(event->workflow, transition->key) : nullptr;
     return !transition->event || (first && first->event == transition->event);
 }
 
@@ -143,17 +144,17 @@ int akis_fit_event(const akis_scene *scene, const akis_event *event,
     int rc = check_sender(scene, event, transition, reading, err);
     if (rc == AW_OK && !is_mapped_for(event, transition)) {
         akis_event own = *event;
-        akis_doc *mapped = NULL;
+        akis_doc *mapped = nullptr;
         own.workflow = scene->instance->workflow;
         rc = akis_map_event(scene->engine, &own, transition->event, scene->origin, &mapped, body,
                             err);
         akis_doc_unref(mapped);
     }
     if (rc == AW_OK && transition->schemas.count)
-        rc = akis_check_payload(scene, transition->schemas, *body, NULL, err);
+        rc = akis_check_payload(scene, transition->schemas, *body, nullptr, err);
     if (rc != AW_OK || transition->mapping)
         return rc;
-    return akis_check_delta(scene->engine, scene->instance, *body, NULL, err);
+    return akis_check_delta(scene->engine, scene->instance, *body, nullptr, err);
 }
 
 static bool look_at_instance(akis_grants grants)
@@ -174,7 +175,7 @@ static int check_body_ahead(const akis_scene *scene, const akis_event *event,
 {
     akis_shapes schemas = transition->schemas;
     return schemas.count && !schemas.items[0].rule && is_mapped_for(event, transition)
-               ? akis_check_payload(scene, schemas, body, NULL, err)
+               ? akis_check_payload(scene, schemas, body, nullptr, err)
                : AW_OK;
 }
 
@@ -182,7 +183,7 @@ int akis_vet_event(const akis_scene *scene, const akis_event *event, const char 
                    akis_doc *body, bool may_defer, aw_error *err)
 {
     const akis_workflow *workflow = scene->instance->workflow;
-    const akis_transition *checked = NULL;
+    const akis_transition *checked = nullptr;
     int rc = aw_fail(err, AKIS_UNKNOWN_TRANSITION, "version %s of \"%s\" has no event \"%s\"",
                      workflow->version, workflow->key, transition);
     for (size_t i = 0; rc != AW_OK && i < workflow->declared_count; i++) {

@@ -32,7 +32,7 @@ static int drop(intake *in, const char *reason, aw_error *err)
 /* The instance's own revision may have a `verify` that the route no longer has. */
 static int verify_for(intake *in, const akis_instance *instance, aw_error *err)
 {
-    akis_scene scene = scene_of(in, NULL);
+    akis_scene scene = scene_of(in, nullptr);
     scene.function = instance->workflow;
     scene.raw_body = in->event->raw_body;
     return in->event->verified
@@ -79,7 +79,7 @@ static int look_below(intake *in, const akis_instance *addressee, const akis_ins
 {
     akis_run *run = akis_run_hold(in->admission.engine, &parent->branch.id);
     int rc = akis_run_enter(run, err);
-    const akis_instance *child = rc == AW_OK ? run->instance : NULL;
+    const akis_instance *child = rc == AW_OK ? run->instance : nullptr;
     bool offers = child && akis_offered_event(child, in->request.transition);
     if (offers && is_idle(child))
         in->admission.passes_on = true;
@@ -99,7 +99,8 @@ static int decide(akis_admission *a, akis_run *run, aw_error *err)
     const akis_transition *transition = akis_offered_event(instance, in->request.transition);
     if (!a->accepted.forwarded) {
         in->record.instance = instance->id;
-        in->record.key = instance->key ? aw_arena_dup(&in->arena, aw_str_of(instance->key)) : NULL;
+        in->record.key =
+            instance->key ? aw_arena_dup(&in->arena, aw_str_of(instance->key)) : nullptr;
     }
     if (transition && is_idle(instance)) {
         in->reached = true;
@@ -166,7 +167,7 @@ static int join_first(intake *in, aw_error *err)
 {
     akis_admission *a = &in->admission;
     akis_store *store = a->engine->env.store;
-    akis_event_records same = {0};
+    akis_event_records same = {};
     int rc = store->same_events(store, &in->record.digest, &in->arena, &same, err);
     if (rc != AW_OK || !same.count)
         return rc ?: AW_NOT_FOUND;
@@ -175,7 +176,7 @@ static int join_first(intake *in, aw_error *err)
     in->event->repeated = true;
     in->event->status = same.items->status;
     a->accepted.id = same.items->instance;
-    a->event = NULL;
+    a->event = nullptr;
     return in->event->status == AKIS_EVENT_APPLIED ? akis_join(a, err) : AW_OK;
 }
 
@@ -184,7 +185,7 @@ static int admit(akis_admission *a, aw_error *err)
     intake *in = AW_CONTAINER(a, intake, admission);
     const akis_id *digest = &in->record.digest;
     akis_lock *lock =
-        akis_id_is_set(digest) ? akis_lock_take(a->engine, akis_id_bytes(digest)) : NULL;
+        akis_id_is_set(digest) ? akis_lock_take(a->engine, akis_id_bytes(digest)) : nullptr;
     int rc = lock ? join_first(in, err) : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = in->request.transition ? admit_transition(in, err) : akis_admit_start(a, err);
@@ -214,7 +215,7 @@ int akis_engine_event(akis_engine *engine, const akis_request *request, akis_acc
     event->status = AKIS_EVENT_APPLIED;
     int rc = akis_submit(&in.admission, admit, accepted, err);
     if (rc != AW_OK)
-        event->reason = NULL;
+        event->reason = nullptr;
     akis_doc_unref(in.request.payload);
     aw_arena_free(&in.arena);
     return rc;

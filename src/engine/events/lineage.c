@@ -11,7 +11,7 @@ static int by_arrival(const void *a, const void *b)
 static int add_events_of(akis_store *store, const akis_event_record *like, aw_arena *arena,
                          akis_event_records *all, aw_error *err)
 {
-    akis_event_records found = {0};
+    akis_event_records found = {};
     int rc = store->waiting_events(store, like, arena, &found, err);
     for (size_t i = 0; i < found.count; i++)
         *AW_PUSH(all->items, all->count) = found.items[i];
@@ -48,7 +48,7 @@ int akis_check_descent(const akis_run *run, const akis_event_record *record, aw_
     const akis_id *below = &run->id, *next = run->instance->kin.ancestors;
     int rc = AW_OK;
     for (; rc == AW_OK && akis_id_compare(below, &record->instance) != 0; below = next++) {
-        akis_instance *ancestor = NULL;
+        akis_instance *ancestor = nullptr;
         rc = akis_load(run->engine, next, false, &ancestor, err);
         if (rc == AW_OK &&
             (!ancestor->branch.open || akis_id_compare(&ancestor->branch.id, below) != 0 ||

@@ -13,7 +13,7 @@ static void write_message(aw_buf *out, const akis_request *request)
     const akis_event *event = request->event;
     akis_doc *origin = akis_without_credentials(request->origin);
     aw_scope *aside = akis_step_aside(event->raw_body.size + akis_doc_size(request->payload));
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_doc(out, "body", request->payload);
     akis_put_redacted(out, "origin", akis_doc_root(origin));
     akis_put_flag(out, "verified", event->verified);
@@ -27,8 +27,8 @@ static void write_message(aw_buf *out, const akis_request *request)
 
 static int check_room(akis_store *store, const akis_event_record *record, aw_error *err)
 {
-    aw_arena arena = {0};
-    akis_event_records waiting = {0};
+    aw_arena arena = {};
+    akis_event_records waiting = {};
     int rc = store->waiting_events(store, record, &arena, &waiting, err);
     int64_t bytes = (int64_t)record->message.size;
     for (size_t i = 0; i < waiting.count; i++)
@@ -46,7 +46,7 @@ int akis_keep_event(akis_engine *engine, const akis_request *request, akis_event
 {
     akis_store *store = engine->env.store;
     akis_event_bounds bounds = {engine->env.limits->waiting_events, MAX_MIB_FOR_WORKFLOW << 20};
-    aw_buf message = {0};
+    aw_buf message = {};
     write_message(&message, request);
     record.status = AKIS_EVENT_WAITING;
     record.due_ms = record.received_ms + engine->env.limits->event_ms;
@@ -102,7 +102,7 @@ static int begin(akis_run *run, akis_command *command, aw_error *err)
         akis_replace_hop(run, command);
         return AW_OK;
     }
-    akis_instance *spare = NULL;
+    akis_instance *spare = nullptr;
     int rc = akis_load(run->engine, &run->id, true, &spare, err);
     if (rc != AW_OK)
         return rc;
@@ -130,7 +130,7 @@ static int take(akis_run *run, const akis_event_record *record, const akis_trans
                 aw_error *err)
 {
     akis_store *store = run->engine->env.store;
-    aw_arena arena = {0};
+    aw_arena arena = {};
     aw_str text;
     akis_command command = {.transition = transition};
     bool inherited = akis_is_inherited(run, record);
@@ -141,7 +141,7 @@ static int take(akis_run *run, const akis_event_record *record, const akis_trans
             ?: read_message(run, text, inherited, &command, err) ?: begin(run, &command, err);
     bool passes = akis_is_interruption(run, rc) || akis_error_kind_of(rc).http_status == 503;
     if (rc == AW_OK) {
-        akis_commit_event(run, *record, AKIS_EVENT_APPLIED, NULL);
+        akis_commit_event(run, *record, AKIS_EVENT_APPLIED, nullptr);
         *AW_PUSH(run->pending.locks, run->pending.lock_count) = lock;
     } else {
         if (!passes && !inherited)
@@ -187,8 +187,8 @@ int akis_attend_events(akis_run *run, bool *goes_on, aw_error *err)
         (!completes && (run->instance->ending || run->instance->hop)))
         return AW_OK;
 
-    aw_arena arena = {0};
-    akis_event_records waiting = {0};
+    aw_arena arena = {};
+    akis_event_records waiting = {};
     int rc = akis_gather_events(run, !completes, &arena, &waiting, err);
     for (size_t i = 0; rc == AW_OK && !*goes_on && i < waiting.count; i++) {
         if (completes)

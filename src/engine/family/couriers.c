@@ -10,7 +10,7 @@ typedef struct {
     akis_id target;
     bool has_more, after_crash;
 
-    akis_doc *in_hand; /* A letter that need not be read from the outbox, or NULL. */
+    akis_doc *in_hand; /* A letter that need not be read from the outbox, or null. */
     int64_t number;
 } courier;
 
@@ -23,15 +23,15 @@ static size_t count_couriers(const akis_engine *engine)
 static int deliver_in_hand(courier *c, aw_error *err)
 {
     int rc = akis_deliver(c->engine, &c->target, c->number, c->in_hand, c->after_crash, err);
-    akis_doc_replace(&c->in_hand, NULL);
+    akis_doc_replace(&c->in_hand, nullptr);
     return rc;
 }
 
 static int deliver_page(courier *c, aw_error *err)
 {
     akis_store *store = c->engine->env.store;
-    aw_arena arena = {0};
-    akis_messages page = {0};
+    aw_arena arena = {};
+    akis_messages page = {};
     int rc = store->letters(store, &c->target, AKIS_LETTERS_PAGE, &arena, &page, err);
     for (size_t i = 0; rc == AW_OK && i < page.count && !c->engine->stopping; i++) {
         aw_scope *aside = akis_step_aside(page.items[i].text.size);
@@ -105,23 +105,23 @@ static void send_with(akis_engine *engine, const akis_id *target, akis_doc *lett
 
 void akis_send_courier(akis_engine *engine, const akis_id *target)
 {
-    send_with(engine, target, NULL, 0);
+    send_with(engine, target, nullptr, 0);
 }
 
 void akis_send_letter(akis_engine *engine, const akis_draft_letter *letter, int64_t number)
 {
-    send_with(engine, &letter->target, letter->passes_turn ? letter->doc : NULL, number);
+    send_with(engine, &letter->target, letter->passes_turn ? letter->doc : nullptr, number);
 }
 
 static int send_to_all(akis_engine *engine)
 {
     akis_store *store = engine->env.store;
-    akis_id after = {0}, targets[PAGE];
+    akis_id after = {}, targets[PAGE];
     for (size_t count = PAGE;; after = targets[PAGE - 1]) {
         int rc = AW_OK;
         while (rc == AW_OK && count_couriers(engine) > MAX_COURIERS - PAGE)
             rc = aw_cond_wait(&engine->courier_wanted, AW_FOREVER);
-        rc = rc ?: store->addressees(store, &after, targets, &count, NULL);
+        rc = rc ?: store->addressees(store, &after, targets, &count, nullptr);
         if (rc != AW_OK)
             return rc;
         for (size_t i = 0; i < count; i++)

@@ -7,9 +7,8 @@
 #include "engine/fields.h"
 #include "engine/tasks/partners.h"
 
-static int decide_end(akis_admission *a, akis_run *run, aw_error *err)
+static int decide_end(akis_admission *a, akis_run *run, aw_error *)
 {
-    (void)err;
     const akis_instance *instance = run->instance;
     const akis_transition *const *special = instance->workflow->special;
     bool cancels = special[AKIS_CANCEL] && akis_is_available(special[AKIS_CANCEL], instance->state);
@@ -19,9 +18,8 @@ static int decide_end(akis_admission *a, akis_run *run, aw_error *err)
     return AW_OK;
 }
 
-static int decide_fault(akis_admission *a, akis_run *run, aw_error *err)
+static int decide_fault(akis_admission *a, akis_run *run, aw_error *)
 {
-    (void)err;
     if (!akis_is_terminal(run->instance))
         a->command = (akis_command){.notice = akis_doc_ref(a->contents), .from_parent = true};
     return AW_OK;
@@ -30,8 +28,8 @@ static int decide_fault(akis_admission *a, akis_run *run, aw_error *err)
 /* The command keeps that apart, and only while its work is pending. */
 static akis_doc *without_origin(akis_doc *notice)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(notice)) {
         if (!yyjson_equals_str(name, "origin"))
             akis_put_value(&out, yyjson_get_str(name), value);
@@ -40,9 +38,8 @@ static akis_doc *without_origin(akis_doc *notice)
     return akis_doc_take(&out);
 }
 
-static int decide_notice(akis_admission *a, akis_run *run, aw_error *err)
+static int decide_notice(akis_admission *a, akis_run *run, aw_error *)
 {
-    (void)err;
     bool wakes = akis_undoes_subflow(run->instance) && akis_is_at_work(run->instance);
     if (wakes || akis_is_news(run->instance, a->contents))
         a->command.notice = without_origin(a->contents);
@@ -62,9 +59,8 @@ static int decide_retry(akis_admission *a, akis_run *run, aw_error *err)
     return AW_OK;
 }
 
-static int decide_turn(akis_admission *a, akis_run *run, aw_error *err)
+static int decide_turn(akis_admission *a, akis_run *run, aw_error *)
 {
-    (void)err;
     akis_hop *hop = run->instance->hop;
     if (!akis_is_asleep(run->instance) || hop->wake_ms != AKIS_WHEN_CALLED)
         return AW_OK;
@@ -78,12 +74,12 @@ static int decide_turn(akis_admission *a, akis_run *run, aw_error *err)
 static bool may_be_ending(akis_engine *engine, const akis_id *id)
 {
     akis_store *store = engine->env.store;
-    aw_arena arena = {0};
-    akis_messages letters = {0}, inbox = {0};
-    akis_instance *instance = NULL;
-    int rc = store->letters(store, id, AKIS_LETTERS_PAGE, &arena, &letters, NULL)
-                 ?: store->inbox(store, id, &arena, &inbox, NULL)
-                 ?: akis_load(engine, id, false, &instance, NULL);
+    aw_arena arena = {};
+    akis_messages letters = {}, inbox = {};
+    akis_instance *instance = nullptr;
+    int rc = store->letters(store, id, AKIS_LETTERS_PAGE, &arena, &letters, nullptr)
+                 ?: store->inbox(store, id, &arena, &inbox, nullptr)
+                 ?: akis_load(engine, id, false, &instance, nullptr);
     bool may = rc == AKIS_STORE_FAILED || letters.count || inbox.count ||
                (instance && akis_is_at_work(instance) &&
                 (instance->ending || (instance->hop && instance->hop->completes)));
@@ -96,8 +92,8 @@ static bool may_be_ending(akis_engine *engine, const akis_id *id)
  * held by one of those. An end travels down, and so does the search. */
 static bool may_free_key_soon(akis_engine *engine, const akis_id *id)
 {
-    akis_instance *holder = NULL, *later = NULL;
-    int rc = akis_load(engine, id, false, &holder, NULL);
+    akis_instance *holder = nullptr, *later = nullptr;
+    int rc = akis_load(engine, id, false, &holder, nullptr);
     bool soon = rc == AKIS_STORE_FAILED;
     if (holder && holder->workflow->keeps_keys) {
         akis_instance_unref(holder);
@@ -106,7 +102,7 @@ static bool may_free_key_soon(akis_engine *engine, const akis_id *id)
     for (size_t i = holder ? holder->kin.ancestor_count : 0; i > 0 && !soon; i--)
         soon = may_be_ending(engine, &holder->kin.ancestors[i - 1]);
     soon = soon || may_be_ending(engine, id) ||
-           (rc = akis_load(engine, id, false, &later, NULL)) == AKIS_STORE_FAILED ||
+           (rc = akis_load(engine, id, false, &later, nullptr)) == AKIS_STORE_FAILED ||
            (rc == AW_OK && later->status == AKIS_COMPLETED);
     akis_instance_unref(holder);
     akis_instance_unref(later);
@@ -143,8 +139,8 @@ static akis_doc *write_refusal(const akis_id *child, bool unborn, int status, co
 {
     akis_error_kind kind =
         akis_error_kind_of(status == AW_NOT_FOUND ? AKIS_UNKNOWN_TARGET : status);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_redacted_string(&out, "message", cause->message);
     akis_put_string(&out, "errorCode", kind.code);
     akis_put_int(&out, "statusCode", kind.http_status);
@@ -172,7 +168,7 @@ static int condemn_sleeper(akis_engine *engine, const akis_id *id, aw_error *err
  * which takes that letter's place. */
 static int hand_over(akis_admission *a, const akis_id *target, akis_doc *letter, aw_error *err)
 {
-    static akis_decide_fn *const deciders[] = {NULL,         decide_end,    decide_fault,
+    static akis_decide_fn *const deciders[] = {nullptr,      decide_end,    decide_fault,
                                                decide_retry, decide_notice, decide_turn};
     akis_value *root = akis_doc_root(letter);
     int kind = akis_word_index(AKIS_ERRANDS, akis_value_str(akis_get(root, "do")));
@@ -214,7 +210,7 @@ int akis_deliver(akis_engine *engine, const akis_id *target, int64_t number, aki
                  err->message);
     if (!is_passing(rc)) {
         akis_store *store = engine->env.store;
-        rc = a.letter ? store->post(store, target, NULL, NULL, a.letter, err) : AW_OK;
+        rc = a.letter ? store->post(store, target, nullptr, nullptr, a.letter, err) : AW_OK;
     }
     akis_doc_unref(a.contents);
     akis_doc_unref(request.payload);

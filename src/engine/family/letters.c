@@ -9,7 +9,7 @@ enum { MAX_ENCLOSED_BYTES = 1024 };
 
 void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_str(out, "do", akis_word_at(AKIS_ERRANDS, kind));
     akis_put_id(out, "from", from);
     akis_put_doc(out, "origin", origin);
@@ -18,7 +18,7 @@ void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, 
 static akis_doc *write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
                               akis_doc *incident, akis_doc *origin, akis_doc *data)
 {
-    aw_buf out = {0};
+    aw_buf out = {};
     akis_begin_letter(&out, AKIS_DO_NOTICE, child, origin);
     akis_put_int(&out, "revision", revision);
     akis_put_str(&out, "outcome", akis_word_at(AKIS_OUTCOMES, outcome));
@@ -31,7 +31,7 @@ static akis_doc *write_notice(const akis_id *child, int64_t revision, akis_outco
 akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
                             akis_doc *incident)
 {
-    return write_notice(child, revision, outcome, incident, NULL, NULL);
+    return write_notice(child, revision, outcome, incident, nullptr, nullptr);
 }
 
 /* Its message may quote a field that some of those who read the parent may not see. */
@@ -54,7 +54,7 @@ akis_doc *akis_write_end_notice(const akis_instance *child, int64_t revision, ak
     bool encloses =
         outcome == AKIS_CHILD_COMPLETED && akis_doc_size(child->data) <= MAX_ENCLOSED_BYTES;
     akis_doc *notice = write_notice(&child->id, revision, outcome, incident, origin,
-                                    encloses ? child->data : NULL);
+                                    encloses ? child->data : nullptr);
     akis_doc_unref(incident);
     return notice;
 }
@@ -92,7 +92,7 @@ bool akis_hands_down(const akis_run *run, const akis_pending *pending)
 void akis_post_errand(akis_run *run, const akis_id *target, akis_errand_kind kind, akis_doc *origin,
                       akis_doc *payload)
 {
-    aw_buf out = {0};
+    aw_buf out = {};
     akis_begin_letter(&out, kind, &run->id, origin);
     if (payload)
         akis_put_doc_aside(&out, "payload", payload);
@@ -116,8 +116,8 @@ static bool may_be_credential(const char *header)
 
 akis_doc *akis_without_credentials(akis_doc *origin)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     AKIS_JSON_EACH_MEMBER(part, value, akis_doc_root(origin)) {
         if (!yyjson_equals_str(part, "headers"))
             akis_put_value(&out, yyjson_get_str(part), value);
@@ -127,7 +127,7 @@ akis_doc *akis_without_credentials(akis_doc *origin)
         if (may_be_credential(yyjson_get_str(name)))
             continue;
         akis_put_name(&out, akis_value_str(name));
-        akis_put_value(&out, NULL, value);
+        akis_put_value(&out, nullptr, value);
     }
     akis_end_object(&out);
     akis_end_object(&out);

@@ -43,7 +43,7 @@ typedef struct akis_draft_letter {
     bool passes_turn;
 } akis_draft_letter;
 
-/* letters.c. The first leaves the object open. `origin` and `incident` may be NULL. */
+/* letters.c. The first leaves the object open. `origin` and `incident` may be null. */
 void akis_begin_letter(aw_buf *out, akis_errand_kind kind, const akis_id *from, akis_doc *origin);
 akis_doc *akis_write_notice(const akis_id *child, int64_t revision, akis_outcome outcome,
                             akis_doc *incident);
@@ -97,7 +97,7 @@ int akis_end_children(akis_run *run, const akis_hop *hop, bool all, bool undoes,
 /* For an instance that has just become terminal. */
 void akis_tell_relatives(akis_run *run);
 
-/* What a child is tagged with: its place in the family, and the array `more`, which may be NULL. */
+/* What a child is tagged with: its place in the family, and the array `more`, which may be null. */
 akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more);
 
 /* notice.c. Whether the parent has yet to hear what the notice says; and the step that takes it. */

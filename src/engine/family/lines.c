@@ -43,11 +43,11 @@ int akis_serve_line(akis_engine *engine, const akis_id *partner, bool is_suspect
         return rc;
     size_t most = berths < MOST_AT_ONCE ? berths : MOST_AT_ONCE;
     akis_store *store = engine->env.store;
-    aw_arena arena = {0};
-    akis_messages page = {0};
+    aw_arena arena = {};
+    akis_messages page = {};
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     calling_up c = {engine, .berths = (int64_t)berths, .is_suspect = is_suspect,
-                    .rc = store->letters(store, partner, (int64_t)most, &arena, &page, NULL)};
+                    .rc = store->letters(store, partner, (int64_t)most, &arena, &page, nullptr)};
     for (size_t i = 0; i < page.count && c.berths > 0 && !engine->stopping; i++) {
         c.next = &page.items[i];
         if (aw_spawn(shield, "turn", call_one, &c) != AW_OK)

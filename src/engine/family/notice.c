@@ -17,7 +17,7 @@ bool akis_is_news(const akis_instance *parent, akis_doc *notice)
 static int find_child_data(const akis_run *run, const akis_hop *hop, akis_doc **data, aw_error *err)
 {
     *data = akis_get_doc(akis_doc_root(hop->command.notice), "data");
-    akis_instance *child = NULL;
+    akis_instance *child = nullptr;
     int rc = *data ? AW_OK : akis_load(run->engine, &run->instance->branch.id, true, &child, err);
     if (child)
         *data = akis_doc_ref(child->data);
@@ -29,7 +29,7 @@ static int find_child_data(const akis_run *run, const akis_hop *hop, akis_doc **
 static int take_output(akis_run *run, const akis_hop *hop, akis_value *incident, aw_error *err)
 {
     akis_instance *parent = run->instance;
-    akis_doc *data = NULL, *mapped = NULL, *delta = NULL;
+    akis_doc *data = nullptr, *mapped = nullptr, *delta = nullptr;
     bool maps = akis_exports(parent->state->subflow->mapping, AKIS_OUTPUT_HANDLER);
     int rc = maps ? find_child_data(run, hop, &data, err) : AW_OK;
     if (maps && rc == AW_OK) {
@@ -88,7 +88,7 @@ static int rule_on_fault(akis_run *run, akis_hop *hop, akis_value *theirs)
     }
     if (rc == AKIS_HOP_REROUTED && incident.ruling.action == AKIS_ROLLBACK &&
         akis_call_subflow_debts(run))
-        akis_post_errand(run, &run->instance->branch.id, AKIS_DO_END, hop->command.origin, NULL);
+        akis_post_errand(run, &run->instance->branch.id, AKIS_DO_END, hop->command.origin, nullptr);
     free(message);
     return rc;
 }
@@ -133,6 +133,6 @@ int akis_take_notice(akis_run *run, akis_hop *hop)
         return take_end(run, hop, outcome, incident);
 
     /* It has only now followed a fault of ours that a retry has already mended. */
-    akis_post_errand(run, &run->instance->branch.id, AKIS_DO_RETRY, NULL, NULL);
+    akis_post_errand(run, &run->instance->branch.id, AKIS_DO_RETRY, nullptr, nullptr);
     return AW_OK;
 }

@@ -12,22 +12,22 @@
 
 static void put_tag(aw_buf *out, const char *name, const char *value)
 {
-    char *tag = value ? aw_format("%s:%s", name, value) : NULL;
-    akis_put_string(out, NULL, tag);
+    char *tag = value ? aw_format("%s:%s", name, value) : nullptr;
+    akis_put_string(out, nullptr, tag);
     free(tag);
 }
 
 akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more)
 {
-    aw_buf out = {0};
-    akis_begin_array(&out, NULL);
+    aw_buf out = {};
+    akis_begin_array(&out, nullptr);
     put_tag(&out, "parent.key", parent->key);
     put_tag(&out, "parent.domain", parent->workflow->domain);
     put_tag(&out, "parent.flow", parent->workflow->key);
     put_tag(&out, "root.instance",
             akis_id_text(parent->kin.type ? &parent->kin.root : &parent->id).chars);
     AKIS_JSON_EACH_ITEM(tag, more) {
-        akis_put_value(&out, NULL, tag);
+        akis_put_value(&out, nullptr, tag);
     }
     akis_end_array(&out);
     return akis_doc_take(&out);
@@ -37,8 +37,8 @@ akis_doc *akis_child_tags(const akis_instance *parent, akis_value *more)
  * starter stands in. */
 static akis_doc *child_origin(const akis_instance *parent, akis_doc *origin, akis_value *headers)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_begin_object(&out, "headers");
     AKIS_JSON_EACH_MEMBER(name, value, headers) {
         char *lower = aw_str_dup(akis_value_str(name));
@@ -46,7 +46,7 @@ static akis_doc *child_origin(const akis_instance *parent, akis_doc *origin, aki
             *c = aw_lower(*c);
         if (akis_value_text(value).data) {
             akis_put_name(&out, aw_str_of(lower));
-            akis_put_str(&out, NULL, akis_value_text(value));
+            akis_put_str(&out, nullptr, akis_value_text(value));
         }
         free(lower);
     }
@@ -99,7 +99,7 @@ static akis_doc *write_start(const akis_instance *parent, const akis_hop *hop,
         child_origin(parent, hop->command.origin, akis_get_loosely(input, "headers"));
     akis_doc *tags = akis_child_tags(parent, akis_get_loosely(input, "tags"));
 
-    aw_buf out = {0};
+    aw_buf out = {};
     akis_begin_letter(&out, AKIS_DO_START, &parent->id, origin);
     akis_put_id(&out, "definition", &child->revision);
     akis_encode_kin(&out, &kin);
@@ -133,8 +133,8 @@ int akis_start_subflow(akis_run *run, akis_hop *hop)
 {
     akis_instance *parent = run->instance;
     akis_scene scene = akis_scene_of(run, hop);
-    const akis_workflow *child = NULL;
-    akis_doc *mapped = NULL;
+    const akis_workflow *child = nullptr;
+    akis_doc *mapped = nullptr;
     aw_error err;
     int rc = choose_child(run, &child, &err)
                  ?: akis_map_subflow(&scene, AKIS_INPUT_HANDLER, &mapped, &err)
@@ -155,7 +155,7 @@ int akis_start_subflow(akis_run *run, akis_hop *hop)
 int akis_end_children(akis_run *run, const akis_hop *hop, bool all, bool undoes, aw_error *err)
 {
     akis_instance *parent = run->instance;
-    akis_instances children = {0};
+    akis_instances children = {};
     int rc = all ? akis_engine_children(run->engine, parent, &children, err) : AW_OK;
     if (rc == AW_OK && undoes && parent->state->subflow && (all || parent->branch.open))
         akis_call_subflow_debts(run);
@@ -163,10 +163,10 @@ int akis_end_children(akis_run *run, const akis_hop *hop, bool all, bool undoes,
         const akis_instance *child = children.items[i];
         bool awaited = akis_is_open_branch(parent, &child->id);
         if (child->status != AKIS_COMPLETED && !awaited)
-            akis_post_errand(run, &child->id, AKIS_DO_END, hop->command.origin, NULL);
+            akis_post_errand(run, &child->id, AKIS_DO_END, hop->command.origin, nullptr);
     }
     if (rc == AW_OK && parent->branch.open) {
-        akis_post_errand(run, &parent->branch.id, AKIS_DO_END, hop->command.origin, NULL);
+        akis_post_errand(run, &parent->branch.id, AKIS_DO_END, hop->command.origin, nullptr);
         parent->branch.open = false;
     }
     akis_instances_free(&children);
@@ -177,11 +177,11 @@ void akis_tell_relatives(akis_run *run)
 {
     const akis_instance *instance = run->instance;
     if (instance->branch.open)
-        akis_post_errand(run, &instance->branch.id, AKIS_DO_FAULT, NULL, NULL);
+        akis_post_errand(run, &instance->branch.id, AKIS_DO_FAULT, nullptr, nullptr);
     if (instance->kin.type != 'S')
         return;
     akis_doc *origin = instance->hop ? instance->hop->command.origin : run->ended_by;
-    akis_doc *passed = origin ? akis_without_credentials(origin) : NULL;
+    akis_doc *passed = origin ? akis_without_credentials(origin) : nullptr;
     akis_doc *notice = akis_write_end_notice(instance, instance->revision + 1, passed);
     akis_post_letter(run, &instance->kin.ancestors[0], notice)->passes_turn =
         instance->status == AKIS_COMPLETED && !instance->incidents;

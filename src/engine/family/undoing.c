@@ -11,8 +11,8 @@ enum { LETTER_WAIT_MS = 200, NOTICE_WAIT_MS = 60 * 1000 };
 static bool may_owe(const akis_run *run)
 {
     for (akis_id id = run->instance->branch.id; akis_id_is_set(&id);) {
-        akis_instance *child = NULL;
-        int rc = akis_load(run->engine, &id, false, &child, NULL);
+        akis_instance *child = nullptr;
+        int rc = akis_load(run->engine, &id, false, &child, nullptr);
         if (rc != AW_OK)
             return rc != AW_NOT_FOUND || run->instance->workflow->compensates;
         bool unfinished = child->status != AKIS_COMPLETED, owes = child->workflow->compensates;
@@ -38,8 +38,8 @@ static int look_at_child(akis_run *run, bool *has_letters, akis_instance **child
 {
     akis_store *store = run->engine->env.store;
     const akis_id *id = &run->instance->branch.id;
-    aw_arena arena = {0};
-    akis_messages letters = {0};
+    aw_arena arena = {};
+    akis_messages letters = {};
     int rc = run->pending.letter_count ? akis_commit(run) : AW_OK;
     rc = rc ?: store->letters(store, id, AKIS_LETTERS_PAGE, &arena, &letters, err);
     *has_letters = letters.count > 0;
@@ -50,7 +50,7 @@ static int look_at_child(akis_run *run, bool *has_letters, akis_instance **child
 
 static int share_fault(akis_run *run, const akis_hop *hop, const akis_instance *child)
 {
-    akis_doc *notice = akis_write_end_notice(child, child->revision, NULL);
+    akis_doc *notice = akis_write_end_notice(child, child->revision, nullptr);
     akis_incident incident;
     char *message = akis_relay_fault(run->instance, akis_get(akis_doc_root(notice), "incident"),
                                      "cannot be undone", &incident);
@@ -64,7 +64,7 @@ static int share_fault(akis_run *run, const akis_hop *hop, const akis_instance *
 int akis_await_subflow(akis_run *run, akis_hop *hop)
 {
     int64_t last_arrival = run->last_arrival;
-    akis_instance *child = NULL;
+    akis_instance *child = nullptr;
     bool has_letters;
     aw_error err;
     int rc = look_at_child(run, &has_letters, &child, &err);

@@ -63,15 +63,15 @@ int akis_engine_human_tasks(akis_engine *engine, const char *domain, const akis_
 {
     if (akis_catalog_knows(engine->env.catalog, domain, "", err) == AKIS_UNKNOWN_DOMAIN)
         return AKIS_UNKNOWN_DOMAIN;
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_seeker seeker = {engine, asker, .passes = is_meant_for};
     akis_condition filter = waiting_for_people(&arena);
     akis_definition *workflows;
-    candidate *found = NULL;
+    candidate *found = nullptr;
     size_t workflow_count, count = 0;
     int rc = find_workflows(engine, domain, &arena, &workflows, &workflow_count, err);
     for (size_t w = 0; rc == AW_OK && w < workflow_count; w++) {
-        akis_hits hits = {0};
+        akis_hits hits = {};
         rc = akis_seek(&seeker, search_of(&workflows[w], &filter), &arena, &hits, err);
         *truncated |= hits.count > MOST_OF_ONE_WORKFLOW;
         for (size_t i = 0; i < hits.count && i < MOST_OF_ONE_WORKFLOW; i++)

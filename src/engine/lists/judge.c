@@ -11,7 +11,7 @@ enum { REFUSALS_TO_SIEVE = 256, MAX_SIEVED = 16 };
 
 typedef struct {
     akis_id id;
-    const akis_workflow *workflow; /* NULL if its rows are left out. */
+    const akis_workflow *workflow; /* null if its rows are left out. */
 } revision;
 
 /* For the rows of one revision in one state. */
@@ -39,7 +39,7 @@ static int find_revision(akis_judge *j, const akis_id *id, const akis_workflow *
         /* Without its definition, nobody can tell who may read an instance. */
         for (const akis_use *use = j->seeker->uses; use && known->workflow; use = use->next) {
             if (akis_hides(known->workflow, use, j->seeker->asker->origin))
-                known->workflow = NULL;
+                known->workflow = nullptr;
         }
         known->id = *id;
         aw_map_put(&j->revisions, akis_id_bytes(&known->id), known);
@@ -110,7 +110,7 @@ static void look_in(akis_judge *j, akis_condition *probe, akis_column column)
     aw_str id = akis_value_str(akis_get(caller, "id"));
     aw_str subject = akis_value_str(akis_get(caller, "subject"));
     const aw_str parts[] = {plain_part(id),
-                            aw_str_equal(id, subject) ? (aw_str){0} : plain_part(subject),
+                            aw_str_equal(id, subject) ? (aw_str){} : plain_part(subject),
                             AW_STR("\\u")};
     for (size_t i = 0; i < AW_COUNT(parts); i++) {
         if (parts[i].data)
@@ -130,7 +130,7 @@ static void look_for_caller(akis_judge *j, akis_condition *whole, akis_reach rea
 
 static void add_to_sieve(akis_judge *j, const ruling *r)
 {
-    j->search->sieve = j->sieve = j->sieve ?: akis_condition_add(NULL, AKIS_NONE, &j->arena);
+    j->search->sieve = j->sieve = j->sieve ?: akis_condition_add(nullptr, AKIS_NONE, &j->arena);
     j->sieved++;
     akis_condition *refused = akis_condition_add(j->sieve, AKIS_ALL, &j->arena);
     const akis_id *definition = &r->of.workflow->revision;
@@ -147,7 +147,7 @@ static void widen_probe(akis_judge *j, akis_reach reach)
 {
     if (reach == AKIS_LOOKS_FURTHER || j->probes[reach] || j->probes[AKIS_LOOKS_AT_DATA])
         return;
-    akis_condition *probe = akis_condition_add(NULL, AKIS_ANY, &j->arena);
+    akis_condition *probe = akis_condition_add(nullptr, AKIS_ANY, &j->arena);
     look_for_caller(j, probe, reach);
     j->search->probe = j->probes[reach] = probe;
 }
@@ -163,7 +163,7 @@ static bool is_settled_by(const akis_judge *j, const ruling *r, const akis_row *
 static int read_and_judge(const akis_seeker *seeker, const akis_id *id, bool *admitted,
                           aw_error *err)
 {
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     int rc = akis_engine_read_id(seeker->engine, id, AKIS_WITHOUT_DATA, &instance, err);
     aw_scope_close(shield);
@@ -174,9 +174,9 @@ static int read_and_judge(const akis_seeker *seeker, const akis_id *id, bool *ad
 
 int akis_judge_row(akis_judge *judge, const akis_row *row, bool *admitted, aw_error *err)
 {
-    const akis_workflow *workflow = NULL;
+    const akis_workflow *workflow = nullptr;
     int rc = find_revision(judge, &row->definition, &workflow, err);
-    ruling *r = workflow ? find_ruling(judge, workflow, row->state) : NULL;
+    ruling *r = workflow ? find_ruling(judge, workflow, row->state) : nullptr;
     if (!r || is_settled_by(judge, r, row)) {
         *admitted = r && r->admits_strangers;
         if (r && !*admitted && ++r->refusals == REFUSALS_TO_SIEVE && judge->sieved < MAX_SIEVED)

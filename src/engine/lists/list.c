@@ -22,7 +22,7 @@ static int list_instances(const akis_seeker *seeker, akis_search search, akis_qu
     set_order(&search, q);
     search.skip = page->skip;
     search.limit = page->size + 1;
-    akis_hits hits = {0};
+    akis_hits hits = {};
     int rc = akis_seek(seeker, search, &q->arena, &hits, err);
     page->has_more = hits.count > page->size;
     for (size_t i = 0; rc == AW_OK && i < hits.count - page->has_more; i++)
@@ -37,7 +37,7 @@ static int list_groups(akis_seeker seeker, akis_search search, akis_question *q,
     seeker.groups = &groups;
     search.fields = q->grouping->fields;
     search.field_count = q->grouping->field_count;
-    int rc = akis_seek(&seeker, search, &q->arena, &(akis_hits){0}, err);
+    int rc = akis_seek(&seeker, search, &q->arena, &(akis_hits){}, err);
     if (rc == AW_OK)
         page->has_more = akis_put_groups(out, &groups, page->skip, page->size);
     akis_groups_free(&groups);
@@ -54,7 +54,8 @@ int akis_engine_list(akis_engine *engine, const akis_address *address, akis_ques
     /* Instances outlive their definition's file. Their own revisions still guard them. */
     const akis_workflow *newest;
     if (!q->status && q->uses &&
-        akis_catalog_resolve(catalog, address->domain, address->flow, NULL, &newest, NULL) == AW_OK)
+        akis_catalog_resolve(catalog, address->domain, address->flow, nullptr, &newest, nullptr) ==
+            AW_OK)
         akis_check_uses(q, newest, asker->origin);
     rc = akis_question_verdict(q, err);
     if (rc != AW_OK)
@@ -69,19 +70,19 @@ int akis_engine_list(akis_engine *engine, const akis_address *address, akis_ques
 int akis_engine_select(akis_engine *engine, const akis_workflow *workflow, akis_value *filter,
                        bool last, akis_id *id, aw_error *err)
 {
-    akis_report reasons = {0};
+    akis_report reasons = {};
     akis_question q = {.reasons = &reasons};
     akis_doc *json = akis_doc_of_value(filter);
     const char *text = yyjson_get_str(filter) ?: akis_doc_text(json).data;
-    akis_question_read(&q, text, NULL);
+    akis_question_read(&q, text, nullptr);
     if (!aw_str_trim(aw_str_of(text)).size || q.grouping || q.order_count)
         akis_question_refuse(&q, AKIS_BAD_FILTER, "filter", "a selector is a filter, and no more");
     akis_require_letter(&q.filter, AKIS_COLUMN_STATUS, "AB", &q.arena);
 
-    akis_seeker seeker = {engine, .asker = &(akis_asker){0}};
+    akis_seeker seeker = {engine, .asker = &(akis_asker){}};
     akis_search search = {workflow->domain, workflow->key, &q.filter, .oldest_first = !last,
                           .limit = 1};
-    akis_hits hits = {0};
+    akis_hits hits = {};
     int rc = akis_question_verdict(&q, err) ?: akis_seek(&seeker, search, &q.arena, &hits, err);
     if (rc == AW_OK && hits.count)
         *id = hits.items->id;

@@ -14,7 +14,7 @@ void akis_index_workflow(akis_engine *engine, const char *domain, const char *fl
 /* Who asks for a list. They are given only what they may read. */
 typedef struct akis_asker {
     akis_doc *origin;
-    const bool *gone; /* Set when nobody waits for the answer any more. May be NULL. */
+    const bool *gone; /* Set when nobody waits for the answer any more. May be null. */
 
     /* Is given each instance of the answer in turn, with its family. */
     int (*show)(void *arg, const akis_instance *instance, aw_error *err);

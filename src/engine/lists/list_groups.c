@@ -67,7 +67,7 @@ static bool add_to_tally(tally *t, akis_figure figure, const aw_value *value, aw
     if (t->extreme.type == AW_VALUE_NULL || (figure == AKIS_LEAST ? order < 0 : order > 0)) {
         free((char *)t->extreme.bytes.data);
         t->extreme = *value;
-        t->extreme.bytes.data = value->bytes.data ? aw_str_dup(value->bytes) : NULL;
+        t->extreme.bytes.data = value->bytes.data ? aw_str_dup(value->bytes) : nullptr;
     }
     return true;
 }
@@ -75,7 +75,7 @@ static bool add_to_tally(tally *t, akis_figure figure, const aw_value *value, aw
 int akis_groups_add(akis_groups *groups, const aw_value *given, aw_error *err)
 {
     const akis_grouping *grouping = groups->question->grouping;
-    aw_value values[AW_COUNT(grouping->fields)] = {0};
+    aw_value values[AW_COUNT(grouping->fields)] = {};
     for (size_t i = 0; i < grouping->field_count; i++) {
         values[i] = plain(&grouping->fields[i].field, given[i]);
         if (values[i].bytes.size >= AKIS_MAX_KEY_BYTES)
@@ -105,7 +105,7 @@ static int compare_groups(const void *first, const void *second, void *arg)
     const akis_question *q = arg;
     const group *a = *(group *const *)first, *b = *(group *const *)second;
     for (size_t sort = 0; sort <= q->order_count; sort++) {
-        const akis_sort *asked = sort < q->order_count ? &q->order[sort] : NULL;
+        const akis_sort *asked = sort < q->order_count ? &q->order[sort] : nullptr;
         for (size_t i = 0; i < q->grouping->key_count; i++) {
             int order = akis_compare_values(&a->keys[i], &b->keys[i]);
             if (order && (!asked || akis_same_field(&asked->field, &q->grouping->fields[i].field)))
@@ -119,22 +119,22 @@ static void put_field(aw_buf *out, const akis_list_field *field, const aw_value 
 {
     akis_holding holds = akis_holding_of(field->column);
     if (value->type == AW_VALUE_NULL)
-        akis_put_json(out, NULL, AW_STR("null"));
+        akis_put_json(out, nullptr, AW_STR("null"));
     else if (holds == AKIS_HOLDS_ANYTHING)
-        akis_put_key(out, NULL, value->bytes);
+        akis_put_key(out, nullptr, value->bytes);
     else if (holds == AKIS_HOLDS_ID)
-        akis_put_id(out, NULL, (const akis_id *)value->bytes.data);
+        akis_put_id(out, nullptr, (const akis_id *)value->bytes.data);
     else if (holds == AKIS_HOLDS_TIME)
-        akis_put_time(out, NULL, value->integer);
+        akis_put_time(out, nullptr, value->integer);
     else if (holds == AKIS_HOLDS_NUMBER)
-        akis_put_int(out, NULL, value->integer);
+        akis_put_int(out, nullptr, value->integer);
     else
-        akis_put_str(out, NULL, value->bytes);
+        akis_put_str(out, nullptr, value->bytes);
 }
 
 static void put_keys(aw_buf *out, const akis_grouping *grouping, const group *g)
 {
-    aw_buf name = {0};
+    aw_buf name = {};
     akis_begin_object(out, "keys");
     for (size_t i = 0; i < grouping->key_count; i++) {
         akis_put_name(out, aw_str_of(grouping->names[i]));
@@ -154,7 +154,7 @@ static void put_keys(aw_buf *out, const akis_grouping *grouping, const group *g)
 static void put_group(aw_buf *out, const akis_grouping *grouping, const group *g)
 {
     static const akis_sum nothing;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     put_keys(out, grouping, g);
     if (grouping->counts)
         akis_put_int(out, "count", g->count);
@@ -163,9 +163,9 @@ static void put_group(aw_buf *out, const akis_grouping *grouping, const group *g
             continue;
         akis_put_name(out, akis_word_at(AKIS_FIGURES, i));
         if (i == AKIS_SUM)
-            akis_put_sum(out, NULL, g->tallies[i].sum ?: &nothing);
+            akis_put_sum(out, nullptr, g->tallies[i].sum ?: &nothing);
         else if (i == AKIS_MEAN)
-            akis_put_mean(out, NULL, g->tallies[i].sum ?: &nothing);
+            akis_put_mean(out, nullptr, g->tallies[i].sum ?: &nothing);
         else
             put_field(out, &grouping->figures[i]->field, &g->tallies[i].extreme);
     }
@@ -176,7 +176,7 @@ bool akis_put_groups(aw_buf *out, akis_groups *groups, size_t skip, size_t limit
 {
     const akis_question *q = groups->question;
     if (!q->grouping->key_count) /* Figures of everything have a row even if there is nothing. */
-        group_for(groups, NULL);
+        group_for(groups, nullptr);
     aw_scope *aside = akis_step_aside(groups->count * sizeof(akis_sum));
     if (groups->count)
         qsort_r(groups->items, groups->count, sizeof(group *), compare_groups, (void *)q);

@@ -7,8 +7,8 @@
 
 bool akis_hides(const akis_workflow *workflow, const akis_use *use, akis_doc *origin)
 {
-    aw_arena arena = {0};
-    const char **names = NULL;
+    aw_arena arena = {};
+    const char **names = nullptr;
     size_t count = 0;
     aw_str rest = use->field.path, name;
     while (aw_str_next(&rest, AKIS_PATH_SEPARATOR, &name))
@@ -25,14 +25,13 @@ typedef struct {
     bool allowed, sortable, typed, comparable;
 } finding;
 
-static void weigh(void *arg, aw_str path, akis_value *schema)
+static void weigh(void *arg, aw_str, akis_value *schema)
 {
-    (void)path;
     finding *f = arg;
     const char *type = f->use->compares;
     f->allowed |= f->use->listed_as && akis_mark_has(schema, OPERATORS, f->use->listed_as);
     f->sortable |= akis_get_bool(schema, "x-sortable");
-    f->typed |= akis_get(schema, "type") != NULL;
+    f->typed |= akis_get(schema, "type") != nullptr;
     f->comparable |=
         type && (akis_mark_has(schema, "type", type) ||
                  (!strcmp(type, "number") && akis_mark_has(schema, "type", "integer")));
@@ -91,12 +90,13 @@ void akis_index_workflow(akis_engine *engine, const char *domain, const char *fl
 {
     /* A definition that is missing or refused may be back soon, so its indexes stay. */
     const akis_workflow *workflow;
-    if (akis_catalog_resolve(engine->env.catalog, domain, flow, NULL, &workflow, NULL) != AW_OK)
+    if (akis_catalog_resolve(engine->env.catalog, domain, flow, nullptr, &workflow, nullptr) !=
+        AW_OK)
         return;
-    paths found = {0};
+    paths found = {};
     if (workflow->master)
-        akis_visit_marks(workflow->master->source, AKIS_PATH_SEPARATOR, (aw_str){0},
-                         note_if_indexed, &found);
+        akis_visit_marks(workflow->master->source, AKIS_PATH_SEPARATOR, (aw_str){}, note_if_indexed,
+                         &found);
     engine->env.store->index(engine->env.store, domain, flow, found.items, found.count);
     free(found.items);
     aw_arena_free(&found.arena);
@@ -124,7 +124,7 @@ static void note_if_changed(void *arg, const char *domain, const char *flow)
 void akis_index_after(akis_engine *engine, const akis_component *published)
 {
     names found = {.published = published};
-    engine->env.store->workflows(engine->env.store, note_if_changed, &found, NULL);
+    engine->env.store->workflows(engine->env.store, note_if_changed, &found, nullptr);
     for (size_t i = 0; i < found.count; i++) {
         akis_index_workflow(engine, found.items[i].domain, found.items[i].flow);
         if (aw_running_ns() > AKIS_SLICE_NS)
@@ -136,5 +136,5 @@ void akis_index_after(akis_engine *engine, const akis_component *published)
 
 void akis_engine_index(akis_engine *engine)
 {
-    akis_index_after(engine, NULL);
+    akis_index_after(engine, nullptr);
 }

@@ -11,7 +11,7 @@ void akis_question_refuse(akis_question *q, int status, const char *where, const
     q->status = q->status ?: status;
     if (q->reasons->count == MAX_REASONS)
         return;
-    aw_buf message = {0};
+    aw_buf message = {};
     va_list args;
     va_start(args, format);
     aw_buf_vprintf(&message, format, args);
@@ -142,12 +142,12 @@ static void read_order(akis_question *q, akis_value *order, const char *where)
         read_sort(q, order, where);
 }
 
-/* Gives its place among the grouping's fields, or NULL. */
+/* Gives its place among the grouping's fields, or null. */
 static const akis_sort *add_field(akis_question *q, akis_value *name, int status, const char *where)
 {
     akis_sort *added = &q->grouping->fields[q->grouping->field_count];
     if (!read_field_name(q, name, status, where, &added->field))
-        return NULL;
+        return nullptr;
     q->grouping->field_count++;
     akis_question_use(q, (akis_use){.field = added->field, .where = where});
     return added;
@@ -176,7 +176,7 @@ static void read_figures(akis_question *q, akis_value *asked, const char *where)
         aw_str word = akis_word_at(AKIS_FIGURES, i);
         const char *inside = akis_question_path(q, where, word);
         akis_value *name = akis_get_loosely(asked, aw_arena_dup(&q->arena, word));
-        const akis_sort *of = name ? add_field(q, name, AKIS_BAD_AGGREGATION, inside) : NULL;
+        const akis_sort *of = name ? add_field(q, name, AKIS_BAD_AGGREGATION, inside) : nullptr;
         if (of && i <= AKIS_MEAN && of->field.column != AKIS_COLUMN_DATA)
             akis_question_refuse(q, AKIS_BAD_AGGREGATION, inside, "it takes a field of the data");
         q->grouping->figures[i] = of;
@@ -220,15 +220,15 @@ static akis_value *read_wrapped_filter(akis_question *q, akis_value *root)
     return akis_get_loosely(root, "orderBy");
 }
 
-/* NULL if there is no text, or it is refused. */
+/* null if there is no text, or it is refused. */
 static akis_doc *parse(akis_question *q, const char *given, int status, const char *where,
                        const char *example)
 {
     aw_str text = aw_str_trim(aw_str_of(given));
-    akis_doc *checked = NULL;
+    akis_doc *checked = nullptr;
     aw_error cause;
     if (!text.size)
-        return NULL;
+        return nullptr;
     if (akis_length_of(text) > MAX_LENGTH)
         akis_question_refuse(q, status, where, "it has over %d characters", MAX_LENGTH);
     else if (*text.data != '{')
@@ -237,7 +237,7 @@ static akis_doc *parse(akis_question *q, const char *given, int status, const ch
         akis_question_refuse(q, status, where, "it is %s", cause.message);
 
     /* The checked copy has lost the first of two members with one name. Both count here. */
-    akis_doc *doc = checked ? akis_doc_of(text) : NULL;
+    akis_doc *doc = checked ? akis_doc_of(text) : nullptr;
     akis_doc_unref(checked);
     return doc;
 }

@@ -12,7 +12,7 @@ typedef struct akis_use {
     struct akis_use *next;
     akis_list_field field;
     const char *where;     /* In the question. */
-    const char *listed_as; /* The operator's name in x-filterOperators. NULL outside the filter. */
+    const char *listed_as; /* The operator's name in x-filterOperators. null outside the filter. */
     const char *compares;  /* For a range, the type that the field must have. */
     bool sorts;
 } akis_use;
@@ -27,7 +27,7 @@ typedef struct akis_grouping {
     size_t key_count, field_count;
 
     bool counts;
-    const akis_sort *figures[AKIS_FIGURE_COUNT]; /* Among `fields`. NULL if not asked for. */
+    const akis_sort *figures[AKIS_FIGURE_COUNT]; /* Among `fields`. null if not asked for. */
 } akis_grouping;
 
 /* Zero it and set `reasons`, which gets the first 20 things that are wrong. */
@@ -35,7 +35,7 @@ typedef struct akis_question {
     akis_condition filter;
     akis_sort *order;
     size_t order_count;
-    akis_grouping *grouping; /* NULL for a list of instances. */
+    akis_grouping *grouping; /* null for a list of instances. */
     akis_use *uses;
 
     akis_report *reasons;
@@ -44,7 +44,7 @@ typedef struct akis_question {
     aw_arena arena; /* The caller frees it. */
 } akis_question;
 
-/* Reads the parameters `filter` and `orderBy`. Either may be NULL. */
+/* Reads the parameters `filter` and `orderBy`. Either may be null. */
 void akis_question_read(akis_question *q, const char *filter, const char *order);
 
 /* AW_OK if there is no reason against it. */

@@ -49,7 +49,7 @@ akis_holding akis_holding_of(akis_column column)
 /* The member `name` of a field in the data. With no path, the field is the data itself. */
 static akis_subject member_of(akis_question *q, aw_str path, aw_str name)
 {
-    size_t start = path.size + (path.data != NULL);
+    size_t start = path.size + (path.data != nullptr);
     char *joined = aw_arena_alloc(&q->arena, start + name.size + 1);
     if (path.data) {
         memcpy(joined, path.data, path.size);
@@ -72,7 +72,7 @@ bool akis_subject_named(akis_question *q, aw_str name, int status, const char *w
     }
     aw_str rest = name, part;
     bool in_data = aw_str_next(&rest, '.', &part) && aw_str_is(part, DATA) && rest.size;
-    for (*subject = (akis_subject){0}; in_data && aw_str_next(&rest, '.', &part);) {
+    for (*subject = (akis_subject){}; in_data && aw_str_next(&rest, '.', &part);) {
         *subject = member_of(q, subject->field.path, part);
         in_data = part.size > 0 && !memchr(part.data, '\0', part.size);
     }
@@ -143,7 +143,7 @@ static void read_logic(akis_question *q, akis_condition *whole, aw_str name, aki
         akis_question_refuse(q, AKIS_BAD_FILTER, where, "it takes an array of at least one filter");
     } else {
         akis_condition *any =
-            aw_str_is(name, "or") ? akis_condition_add(whole, AKIS_ANY, &q->arena) : NULL;
+            aw_str_is(name, "or") ? akis_condition_add(whole, AKIS_ANY, &q->arena) : nullptr;
         size_t index = 0;
         AKIS_JSON_EACH_ITEM(part, parts) {
             read_all(q, any ? akis_condition_add(any, AKIS_ALL, &q->arena) : whole, part,
@@ -163,7 +163,7 @@ static void read_all(akis_question *q, akis_condition *whole, akis_value *object
     AKIS_JSON_EACH_MEMBER(key, value, object) {
         aw_str name = akis_value_str(key);
         const char *inside = akis_question_path(q, where, name);
-        akis_subject subject = {0};
+        akis_subject subject = {};
         if (is_logic(name))
             read_logic(q, whole, name, value, inside, depth + 1);
         else if (aw_str_is(name, DATA) ||

@@ -115,7 +115,7 @@ static void read_letter(reading *r, aw_str text)
     int named = akis_word_index(r->subject->words, text);
     const char *letter = named >= 0                     ? letters + named
                          : text.size == 1 && *text.data ? strchr(letters, aw_upper(*text.data))
-                                                        : NULL;
+                                                        : nullptr;
     if (letter)
         add_value(r, aw_text((aw_str){letter, 1}));
     else
@@ -126,7 +126,7 @@ static void read_one(reading *r, akis_value *operand)
 {
     akis_holding holds = r->subject->holds;
     aw_str text = akis_value_str(operand);
-    aw_buf key = {0};
+    aw_buf key = {};
     int64_t integer;
     akis_id id;
     if (!is_short(r, akis_value_text(operand)))
@@ -183,7 +183,7 @@ static void read_bound(reading *r, akis_value *operand, bool after)
 {
     aw_str text = akis_value_text(operand);
     const char *before = r->compares;
-    aw_buf key = {0};
+    aw_buf key = {};
     int64_t integer;
     if (r->subject->holds != AKIS_HOLDS_ANYTHING) {
         if (read_integer(r, operand, &integer))
@@ -236,7 +236,7 @@ static void read_range(reading *r, akis_value *operand)
 
 static void read_text(reading *r, akis_value *operand)
 {
-    aw_buf folded = {0};
+    aw_buf folded = {};
     if (!yyjson_is_str(operand))
         REFUSE(r, "it takes a string, not %s", akis_value_kind(operand));
     else if (is_short(r, akis_value_str(operand)))

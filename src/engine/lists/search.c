@@ -43,13 +43,13 @@ int akis_seek(const akis_seeker *seeker, akis_search search, aw_arena *arena, ak
 static int still_matches(const akis_seeker *seeker, akis_search search, const akis_id *id,
                          bool *matches, aw_error *err)
 {
-    aw_arena arena = {0};
+    aw_arena arena = {};
     akis_condition only = *search.filter;
     akis_condition_add_test(&only, AKIS_AMONG, (akis_list_field){.column = AKIS_COLUMN_ID},
                             AW_PARAMS(aw_blob(id->bytes, sizeof id->bytes)), &arena);
     search.filter = &only;
     search.skip = 0;
-    akis_hits hits = {0};
+    akis_hits hits = {};
     int rc = akis_seek(seeker, search, &arena, &hits, err);
     *matches = hits.count > 0;
     aw_arena_free(&arena);
@@ -60,7 +60,7 @@ int akis_show_hit(const akis_seeker *seeker, const akis_search *search, const ak
                   akis_extent extent, aw_error *err)
 {
     const akis_asker *asker = seeker->asker;
-    akis_instance *instance = NULL;
+    akis_instance *instance = nullptr;
     bool matches = true;
     int rc = akis_engine_read_id(seeker->engine, &hit->id, extent, &instance, err);
     if (rc == AW_OK && instance->revision != hit->revision)

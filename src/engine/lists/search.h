@@ -8,7 +8,7 @@ typedef struct akis_seeker {
     akis_engine *engine;
     const akis_asker *asker;
 
-    /* Which instances the asker is shown. NULL for all. */
+    /* Which instances the asker is shown. null for all. */
     bool (*passes)(const akis_instance *instance, akis_doc *origin);
 
     /* Rows are left out if their own revision may hide one of these fields from the asker. */

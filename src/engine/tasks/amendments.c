@@ -46,12 +46,12 @@ void akis_write_amendments(akis_run *run)
     akis_pending *pending = &run->pending;
     if (!pending->amended_count)
         return;
-    akis_draft draft = {0};
-    akis_begin_object(&draft.text, NULL);
+    akis_draft draft = {};
+    akis_begin_object(&draft.text, nullptr);
     akis_put_int(&draft.text, "amends", run->instance->revision);
     akis_begin_array(&draft.text, "attempts");
     for (size_t i = 0; i < pending->amended_count; i++) {
-        akis_begin_object(&draft.text, NULL);
+        akis_begin_object(&draft.text, nullptr);
         akis_put_int(&draft.text, "index", (int64_t)pending->amended[i]);
         akis_encode_attempt(&draft, &run->instance->hop->tasks.attempts[pending->amended[i]]);
         akis_end_object(&draft.text);
@@ -78,8 +78,8 @@ int akis_apply_amendments(akis_run *run, aw_error *err)
     akis_hop *hop = run->instance->hop;
     if (!is_wide(hop) || !hop->tasks.written_in || akis_is_asleep(run->instance))
         return AW_OK;
-    akis_doc *journal = NULL;
-    int rc = akis_read_stored_journal(run, (aw_str){0}, &journal, err);
+    akis_doc *journal = nullptr;
+    int rc = akis_read_stored_journal(run, (aw_str){}, &journal, err);
     bool whole = rc != AKIS_SCRIPT_FAILED;
     aw_scope *aside = akis_step_aside(akis_doc_size(journal));
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {

@@ -28,8 +28,8 @@ static int make_room(const akis_scene *scene, size_t bytes, aw_error *err)
 static void merge_member(akis_doc **request, const char *name, akis_value *value, size_t bytes)
 {
     aw_scope *aside = akis_step_aside(akis_doc_size(*request) + bytes);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_value(&out, name, value);
     akis_end_object(&out);
     akis_doc *delta = akis_doc_take(&out);
@@ -47,10 +47,10 @@ static int run_input_handler(akis_scene *scene, akis_doc **request, aw_error *er
             merge_member(request, "body", scene->item->value, scene->item->bytes);
         return AW_OK;
     }
-    akis_doc *shaped = NULL;
+    akis_doc *shaped = nullptr;
     scene->task = *request;
     int rc = akis_scene_call(scene, entry->mapping, handler, &shaped, err);
-    scene->task = NULL;
+    scene->task = nullptr;
     akis_doc_replace(request, shaped);
     return rc;
 }
@@ -60,7 +60,7 @@ static int run_key_script(const akis_scene *scene, akis_doc **request, aw_error 
 {
     if (!scene->entry->key_script)
         return AW_OK;
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int rc = akis_scene_call(scene, scene->entry->key_script, AKIS_HANDLER, &result, err);
     akis_value *key = akis_doc_root(result);
     if (aw_str_trim(akis_value_str(key)).size)
@@ -96,14 +96,14 @@ static int conclude_again(void *arg)
     if (!attempt->response)
         attempt->tries.effect = AKIS_MAYBE_EFFECT;
     akis_doc *response =
-        akis_doc_ref(attempt->response) ?: akis_unknown_response(t->scene->entry, NULL);
+        akis_doc_ref(attempt->response) ?: akis_unknown_response(t->scene->entry, nullptr);
     return akis_conclude(t->scene, response, t->result);
 }
 
 static int begin_afresh(void *arg)
 {
     const trial *t = arg;
-    akis_doc *request = NULL;
+    akis_doc *request = nullptr;
     aw_error err;
     int rc = shape(t->scene, &request, &err);
     if (rc == AKIS_SCRIPT_FAILED) {
@@ -111,7 +111,7 @@ static int begin_afresh(void *arg)
         rc = AW_OK;
     } else if (rc == AW_OK) {
         rc = akis_entry_calls(t->scene->entry) ? akis_send_request(t->scene, request, t->result)
-                                               : akis_conclude(t->scene, NULL, t->result);
+                                               : akis_conclude(t->scene, nullptr, t->result);
     }
     akis_doc_unref(request);
     return rc;
@@ -165,7 +165,7 @@ void akis_end_try(const akis_scene *scene, akis_attempt *result)
     aw_error err;
     if (make_room(scene, akis_attempt_size(result), &err) != AW_OK) {
         akis_attempt_free(result);
-        *result = (akis_attempt){0};
+        *result = (akis_attempt){};
         akis_blame_script(scene, &err, result);
     }
     hand_down(attempt, result);
@@ -195,7 +195,7 @@ int akis_try_task(const akis_scene *scene)
     thrown.chars[0] = '\0';
     akis_scene own = *scene;
     own.thrown = &thrown;
-    akis_attempt result = {0};
+    akis_attempt result = {};
     int rc = perform(&own, &result);
     if (rc == AW_OK)
         akis_end_try(scene, &result);

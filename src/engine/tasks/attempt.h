@@ -48,9 +48,9 @@ typedef struct akis_attempt {
 } akis_attempt;
 
 typedef struct akis_response {
-    char *slot;       /* May be NULL. */
-    akis_doc *doc;    /* NULL for a try that failed and was followed by another. */
-    akis_doc *output; /* For `context.outputResponse`. May be NULL. */
+    char *slot;       /* May be null. */
+    akis_doc *doc;    /* null for a try that failed and was followed by another. */
+    akis_doc *output; /* For `context.outputResponse`. May be null. */
 } akis_response;
 
 /* Ready when zeroed. */
@@ -90,7 +90,7 @@ static inline bool akis_never_left(akis_value *response)
 
 /* progress.c */
 
-/* Of a standard response, which may be NULL. Does not parse it. May suspend. */
+/* Of a standard response, which may be null. Does not parse it. May suspend. */
 bool akis_is_success(akis_doc *response);
 
 size_t akis_attempt_size(const akis_attempt *attempt);

@@ -81,7 +81,7 @@ void akis_encode_responses(akis_draft *draft, const akis_progress *progress)
     aw_buf *out = &draft->text;
     akis_begin_array(out, "responses");
     for (size_t i = progress->filed; i < progress->response_count; i++) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         akis_put_string(out, "slot", progress->responses[i].slot);
         akis_draft_put(draft, "response", progress->responses[i].doc);
         akis_end_object(out);
@@ -95,7 +95,7 @@ void akis_encode_progress(akis_draft *draft, const akis_progress *progress)
     akis_put_set_id(out, "calledBy", &progress->called_by);
     akis_begin_array(out, "attempts");
     for (size_t i = 0; i < progress->attempt_count; i++) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         akis_encode_attempt(draft, &progress->attempts[i]);
         akis_end_object(out);
     }
@@ -109,7 +109,7 @@ bool akis_decode_progress(akis_value *hop, akis_progress *progress)
     size_t filed = (size_t)akis_get_int(hop, "filed");
     bool whole = filed <= MAX_PLAUSIBLE_RESPONSES;
     for (; whole && progress->filed < filed; progress->filed++)
-        akis_add_response(progress, NULL, NULL, NULL);
+        akis_add_response(progress, nullptr, nullptr, nullptr);
     progress->lacks_filed = progress->filed > 0;
     progress->called_by = akis_get_id(hop, "calledBy");
     AKIS_JSON_EACH_ITEM(item, akis_get(hop, "attempts")) {
@@ -119,7 +119,7 @@ bool akis_decode_progress(akis_value *hop, akis_progress *progress)
     }
     AKIS_JSON_EACH_ITEM(item, akis_get(hop, "responses")) {
         akis_doc *response = akis_get_doc(item, "response");
-        akis_add_response(progress, akis_get_string(item, "slot"), response, NULL);
+        akis_add_response(progress, akis_get_string(item, "slot"), response, nullptr);
         akis_doc_unref(response);
     }
     return whole;

@@ -84,12 +84,12 @@ static void settle(pool *p, const akis_scene *scene)
 {
     akis_attempt *attempt = scene->attempt;
     if (!attempt->failure || !akis_needs_response(attempt))
-        akis_doc_replace(&attempt->response, NULL);
+        akis_doc_replace(&attempt->response, nullptr);
     p->batch.held_bytes -= attempt->held_bytes;
     p->batch.held_bytes += attempt->held_bytes = akis_attempt_size(attempt);
 
     akis_ruling ruling =
-        attempt->failure ? akis_judge(scene, p->deadline_ms - aw_wall_ms()) : (akis_ruling){0};
+        attempt->failure ? akis_judge(scene, p->deadline_ms - aw_wall_ms()) : (akis_ruling){};
     akis_log_ruling(scene, &ruling);
     if (ruling.action == AKIS_RETRY)
         akis_schedule_retry(scene, &ruling);
@@ -109,8 +109,8 @@ static int run_item(pool *p, akis_item *item)
     scene.attempt = &item->attempt;
     scene.held_bytes = &p->batch.held_bytes;
     scene.shown = &p->shown;
-    scene.thrown = NULL;
-    akis_doc *described = scene.entry->mapping ? akis_describe_item(item) : NULL;
+    scene.thrown = nullptr;
+    akis_doc *described = scene.entry->mapping ? akis_describe_item(item) : nullptr;
     scene.argument = akis_doc_await_root(described);
 
     /* A result shares the commit of the worker's next request, unless a delay comes first. */
@@ -207,10 +207,10 @@ int akis_run_batch(const akis_scene *scene, akis_value *request, bool resumes, a
     } else if (rc == AW_OK) {
         rc = run_items(&p);
         bool is_tracked = scene->entry->is_tracked;
-        akis_doc *rows = rc == AW_OK || is_tracked ? akis_batch_response(&p.batch) : NULL;
+        akis_doc *rows = rc == AW_OK || is_tracked ? akis_batch_response(&p.batch) : nullptr;
         if (is_tracked) /* Also if it was cut short: some items may have to be undone. */
             akis_take_stock(scene->attempt, rows);
-        *response = rc == AW_OK ? akis_doc_ref(rows) : NULL;
+        *response = rc == AW_OK ? akis_doc_ref(rows) : nullptr;
         akis_doc_unref(rows);
     }
     akis_shown_clear(&p.shown);

@@ -44,7 +44,7 @@ static inline size_t akis_batch_weight(const akis_batch *batch)
 int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err);
 void akis_batch_close(akis_batch *batch);
 
-/* The item's string `id`, else its string `key`, or NULL. */
+/* The item's string `id`, else its string `key`, or null. */
 akis_value *akis_item_name(const akis_item *item);
 
 /* batch_journal.c. These two make the list, or the item's attempt, part of the next commit. The
@@ -56,7 +56,7 @@ void akis_journal_item(const akis_item *item);
 /* Closes the object in `draft`, and moves it to the end of `journal`. */
 void akis_end_journal_entry(aw_buf *journal, akis_draft *draft);
 
-/* Every entry, as an array; NULL if the scene has no journal. Release it after a failure too. */
+/* Every entry, as an array; null if the scene has no journal. Release it after a failure too. */
 int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err);
 
 /* The same for those that have been committed, followed by `rest`. */

@@ -30,7 +30,7 @@ static akis_effect sum_up(const akis_attempt *attempt)
 void akis_take_stock(akis_attempt *attempt, akis_doc *response)
 {
     akis_attempt stock = {.tries = attempt->tries};
-    akis_keep(&stock, response, NULL);
+    akis_keep(&stock, response, nullptr);
     aw_scope *aside = akis_step_aside(akis_doc_size(response));
     akis_effect effect = sum_up(&stock);
     akis_step_back(aside);
@@ -55,7 +55,7 @@ size_t akis_find_doubted_item(const akis_attempt *attempt, const char *name, int
 static void put_settled_row(aw_buf *out, akis_value *row, akis_value *settlement)
 {
     bool succeeded = akis_settled_as(settlement) == AKIS_SUCCEEDED;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     akis_put_value(out, "index", akis_get(row, "index"));
     akis_put_value(out, "itemKey", akis_get(row, "itemKey"));
     akis_put_bool(out, "isSuccess", succeeded);
@@ -69,29 +69,29 @@ static void put_settled_row(aw_buf *out, akis_value *row, akis_value *settlement
 static void put_settled(aw_buf *out, akis_value *value, int64_t index, akis_value *settlement)
 {
     if (yyjson_is_arr(value)) {
-        akis_begin_array(out, NULL);
+        akis_begin_array(out, nullptr);
         AKIS_JSON_EACH_ITEM(row, value) {
             if (akis_get_int(row, "index") == index)
                 put_settled_row(out, row, settlement);
             else
-                akis_put_value(out, NULL, row);
+                akis_put_value(out, nullptr, row);
         }
         akis_end_array(out);
     } else if (yyjson_is_obj(value)) {
-        akis_begin_object(out, NULL);
+        akis_begin_object(out, nullptr);
         AKIS_JSON_EACH_MEMBER(name, member, value) {
             akis_put_name(out, akis_value_str(name));
             put_settled(out, member, index, settlement);
         }
         akis_end_object(out);
     } else {
-        akis_put_value(out, NULL, value);
+        akis_put_value(out, nullptr, value);
     }
 }
 
 void akis_settle_row(akis_attempt *attempt, int64_t index, akis_doc *settlement)
 {
-    aw_buf out = {0};
+    aw_buf out = {};
     aw_scope *aside =
         akis_step_aside(akis_doc_size(attempt->kept_response) + akis_doc_size(settlement));
     put_settled(&out, akis_doc_root(attempt->kept_response), index, akis_doc_root(settlement));

@@ -8,7 +8,7 @@
  * effect that they add up to. */
 void akis_take_stock(akis_attempt *attempt, akis_doc *response);
 
-/* How many items of that key, or of any for NULL, are in doubt. Sets `*index` to the first's. */
+/* How many items of that key, or of any for null, are in doubt. Sets `*index` to the first's. */
 size_t akis_find_doubted_item(const akis_attempt *attempt, const char *name, int64_t *index);
 void akis_settle_row(akis_attempt *attempt, int64_t index, akis_doc *settlement);
 

@@ -6,7 +6,7 @@
 akis_value *akis_item_name(const akis_item *item)
 {
     akis_value *id = akis_get(item->value, "id"), *key = akis_get(item->value, "key");
-    return yyjson_is_str(id) ? id : yyjson_is_str(key) ? key : NULL;
+    return yyjson_is_str(id) ? id : yyjson_is_str(key) ? key : nullptr;
 }
 
 static bool is_about(const akis_batch *batch, akis_value *entry)
@@ -19,7 +19,7 @@ static bool is_about(const akis_batch *batch, akis_value *entry)
 static akis_doc *recall_list(const akis_batch *batch, akis_doc *journal)
 {
     int64_t round = batch->scene->attempt->tries.round;
-    akis_value *list = NULL;
+    akis_value *list = nullptr;
     aw_scope *aside = akis_step_aside(akis_doc_size(journal));
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
         if (is_about(batch, entry) &&
@@ -35,7 +35,8 @@ static akis_doc *recall_list(const akis_batch *batch, akis_doc *journal)
 static void recall_item(akis_batch *batch, const akis_tries *tries, akis_value *entry)
 {
     akis_id id = akis_get_id(entry, "item");
-    akis_item *item = is_about(batch, entry) ? aw_map_get(&batch->by_id, akis_id_bytes(&id)) : NULL;
+    akis_item *item =
+        is_about(batch, entry) ? aw_map_get(&batch->by_id, akis_id_bytes(&id)) : nullptr;
     if (!item)
         return;
     akis_attempt *attempt = &item->attempt;
@@ -96,7 +97,7 @@ static void add_item(akis_batch *batch, akis_value *value, aw_buf *scratch)
 {
     akis_item *item = &batch->items[batch->count++];
     aw_buf_truncate(scratch, 0);
-    akis_put_value(scratch, NULL, value);
+    akis_put_value(scratch, nullptr, value);
     *item = (akis_item){batch, value, .bytes = scratch->size};
     aw_str name = akis_value_str(akis_item_name(item));
     item->id = AKIS_DIGEST(akis_id_bytes(&batch->id), name, name.data ? name : aw_buf_str(scratch));
@@ -116,7 +117,7 @@ static void make_items(akis_batch *batch, akis_doc *journal)
     akis_value *list = akis_doc_await_root(batch->list);
     size_t bytes = yyjson_arr_size(list) * sizeof(akis_item);
     aw_scope *aside = akis_step_aside(bytes + akis_doc_size(batch->list) + akis_doc_size(journal));
-    aw_buf scratch = {0};
+    aw_buf scratch = {};
     batch->items = aw_alloc(bytes);
     AKIS_JSON_EACH_ITEM(value, list) {
         add_item(batch, value, &scratch);
@@ -140,7 +141,7 @@ static int recall_journal(const akis_batch *batch, akis_doc **journal, aw_error 
 
 int akis_batch_open(akis_batch *batch, bool resumes, aw_error *err)
 {
-    akis_doc *journal = NULL;
+    akis_doc *journal = nullptr;
     int rc = resumes ? recall_journal(batch, &journal, err) : AW_OK;
     if (rc == AW_OK && !(batch->list = recall_list(batch, journal)) &&
         (rc = select_list(batch, err)) != AW_OK) {

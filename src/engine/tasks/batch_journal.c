@@ -8,15 +8,15 @@
 static akis_draft begin_entry(const akis_batch *batch)
 {
     const akis_tries *tries = &batch->scene->attempt->tries;
-    akis_draft draft = {0};
-    akis_begin_object(&draft.text, NULL);
+    akis_draft draft = {};
+    akis_begin_object(&draft.text, nullptr);
     akis_put_id(&draft.text, "batch", &batch->id);
     akis_put_count(&draft.text, "batchRound", tries->round);
     akis_put_count(&draft.text, "batchRearms", tries->rearms);
     return draft;
 }
 
-/* Where new entries go, or NULL if nobody would read them. */
+/* Where new entries go, or null if nobody would read them. */
 static aw_buf *journal_of(const akis_batch *batch)
 {
     const akis_scene *scene = batch->scene;
@@ -28,7 +28,7 @@ void akis_end_journal_entry(aw_buf *journal, akis_draft *draft)
     akis_end_object(&draft->text);
     aw_buf entry = akis_draft_finish(draft);
     if (journal->size) {
-        akis_put_json(journal, NULL, aw_buf_str(&entry));
+        akis_put_json(journal, nullptr, aw_buf_str(&entry));
         aw_buf_free(&entry);
     } else {
         aw_buf_free(journal);
@@ -73,12 +73,12 @@ static akis_doc *join_entries(const akis_messages *rows, aw_str rest)
     for (size_t i = 0; i < rows->count; i++)
         bytes += rows->items[i].text.size;
     aw_scope *aside = akis_step_aside(bytes);
-    aw_buf out = {0};
-    akis_begin_array(&out, NULL);
+    aw_buf out = {};
+    akis_begin_array(&out, nullptr);
     for (size_t i = 0; i < rows->count; i++)
-        akis_put_json(&out, NULL, rows->items[i].text);
+        akis_put_json(&out, nullptr, rows->items[i].text);
     if (rest.size)
-        akis_put_json(&out, NULL, rest);
+        akis_put_json(&out, nullptr, rest);
     akis_end_array(&out);
     akis_step_back(aside);
     return akis_doc_take(&out);
@@ -87,8 +87,8 @@ static akis_doc *join_entries(const akis_messages *rows, aw_str rest)
 int akis_read_stored_journal(akis_run *run, aw_str rest, akis_doc **journal, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
-    aw_arena arena = {0};
-    akis_messages rows = {0};
+    aw_arena arena = {};
+    akis_messages rows = {};
     int rc = store->journal(store, &run->id, &arena, &rows, err);
     if (rc == AW_OK)
         *journal = join_entries(&rows, rest);
@@ -102,9 +102,9 @@ int akis_read_journal(const akis_scene *scene, akis_doc **journal, aw_error *err
 {
     if (scene->run)
         return akis_commit_journal(scene->run)
-                   ?: akis_read_stored_journal(scene->run, (aw_str){0}, journal, err);
+                   ?: akis_read_stored_journal(scene->run, (aw_str){}, journal, err);
     if (scene->journal)
-        *journal = join_entries(&(akis_messages){0}, aw_buf_str(scene->journal));
+        *journal = join_entries(&(akis_messages){}, aw_buf_str(scene->journal));
     return AW_OK;
 }
 
@@ -121,11 +121,11 @@ static aw_buf without_requests(akis_doc *journal, const akis_instance *instance)
     int64_t hop = instance->hop ? instance->hop->number : 0;
     int64_t side = instance->side ? instance->side->number : 0;
     aw_scope *aside = akis_step_aside(akis_doc_size(journal));
-    aw_buf out = {0};
+    aw_buf out = {};
     AKIS_JSON_EACH_ITEM(entry, akis_doc_root(journal)) {
         if (!is_still_needed(entry, hop, side))
             continue;
-        akis_begin_object(&out, NULL);
+        akis_begin_object(&out, nullptr);
         AKIS_JSON_EACH_MEMBER(name, value, entry) {
             if (!yyjson_equals_str(name, "request"))
                 akis_put_value(&out, yyjson_get_str(name), value);
@@ -139,9 +139,9 @@ static aw_buf without_requests(akis_doc *journal, const akis_instance *instance)
 void akis_shelve_journal(akis_run *run)
 {
     akis_pending *pending = &run->pending;
-    akis_doc *journal = NULL;
+    akis_doc *journal = nullptr;
     if (run->instance->has_journal && !pending->clears_journal &&
-        akis_read_stored_journal(run, aw_buf_str(&pending->journal), &journal, NULL) == AW_OK) {
+        akis_read_stored_journal(run, aw_buf_str(&pending->journal), &journal, nullptr) == AW_OK) {
         aw_buf kept = without_requests(journal, run->instance);
         aw_buf_free(&pending->journal);
         pending->journal = kept;

@@ -20,8 +20,8 @@ static void put_place(aw_buf *out, const akis_item *item)
 akis_doc *akis_describe_item(const akis_item *item)
 {
     aw_scope *aside = akis_step_aside(item->bytes);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     put_place(&out, item);
     akis_put_value(&out, "value", item->value);
     akis_end_object(&out);
@@ -38,7 +38,7 @@ static void put_error(aw_buf *out, const char *code, const char *message)
 static void put_row(aw_buf *out, const akis_item *item, int64_t now_ms)
 {
     const akis_attempt *attempt = &item->attempt;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     put_place(out, item);
     akis_put_bool(out, "isSuccess", attempt->ended_ms && !attempt->failure);
     akis_put_json(out, "data", attempt->output ? akis_doc_text(attempt->output) : AW_STR("null"));
@@ -86,7 +86,7 @@ static bool has_joined(const akis_batch *batch)
 
 static char *explain(const akis_batch *batch)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     aw_buf_printf(&text, "the join \"%.*s\" failed: %zu of %zu items succeeded%s",
                   AW_STR_ARG(akis_word_at(AKIS_JOINS, batch->plan.join)), batch->succeeded,
                   batch->count, batch->timed_out ? " before the batch ran out of time" : "");
@@ -99,10 +99,10 @@ static char *explain(const akis_batch *batch)
     return text.data;
 }
 
-/* NULL unless the outcome of an item is unknown, which fails the fan-out whatever its join. */
+/* null unless the outcome of an item is unknown, which fails the fan-out whatever its join. */
 static char *name_doubts(const akis_batch *batch)
 {
-    aw_buf text = {0};
+    aw_buf text = {};
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         if (!akis_is_unknown(&batch->items[i].attempt) || count++ >= MAX_NAMED_ITEMS)
@@ -124,10 +124,12 @@ akis_doc *akis_batch_response(const akis_batch *batch)
     int64_t now_ms = aw_wall_ms(), began_ms = batch->scene->attempt->started_ms;
     aw_scope *aside = akis_step_aside(akis_batch_weight(batch));
     char *doubts = name_doubts(batch);
-    char *failure = doubts ?: has_joined(batch) ? NULL : explain(batch);
-    const char *type = doubts ? AKIS_UNKNOWN_TYPE : failure && batch->timed_out ? "Timeout" : NULL;
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    char *failure = doubts ?: has_joined(batch) ? nullptr : explain(batch);
+    const char *type = doubts                        ? AKIS_UNKNOWN_TYPE
+                       : failure && batch->timed_out ? "Timeout"
+                                                     : nullptr;
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     put_result(&out, batch, now_ms);
     akis_put_verdict(&out, &akis_fan_out_task,
                      doubts    ? 0
@@ -147,8 +149,8 @@ akis_doc *akis_batch_response(const akis_batch *batch)
 
 akis_doc *akis_batch_refusal(const aw_error *cause)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_json(&out, "data", AW_STR("null"));
     akis_put_verdict(&out, &akis_fan_out_task, FAILURE_STATUS, cause->message);
     akis_end_object(&out);
@@ -161,12 +163,12 @@ akis_doc *akis_default_batch_output(akis_doc *response)
     akis_value *root = akis_doc_root(response), *result = akis_get(root, "data");
     const char *key = akis_get_string(akis_get(root, "metadata"), "ResultKey") ?: "";
     char *summary = aw_format("%sSummary", key);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     akis_put_name(&out, aw_str_of(key));
-    akis_put_value(&out, NULL, akis_get(result, "items"));
+    akis_put_value(&out, nullptr, akis_get(result, "items"));
     akis_put_name(&out, aw_str_of(summary));
-    akis_begin_object(&out, NULL);
+    akis_begin_object(&out, nullptr);
     AKIS_JSON_EACH_MEMBER(name, value, result) {
         if (!yyjson_is_arr(value))
             akis_put_value(&out, yyjson_get_str(name), value);

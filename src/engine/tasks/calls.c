@@ -39,7 +39,7 @@ static int wait_for(calling *c, const akis_id *id, aw_error *err)
  * What a parent takes itself does not wait for its subflow, which may well be the caller. */
 static int wait_for_addressee(calling *c, aw_error *err)
 {
-    akis_instance *target = NULL;
+    akis_instance *target = nullptr;
     int rc = akis_engine_read(c->engine, &c->request.address, AKIS_WITHOUT_DATA, &target, err);
     if (rc != AW_OK)
         return rc;
@@ -58,9 +58,9 @@ static int wait_for_addressee(calling *c, aw_error *err)
 static void find_writers(calling *c)
 {
     akis_engine *engine = c->engine;
-    akis_instance *family = NULL;
+    akis_instance *family = nullptr;
     if (engine->stopping || (!engine->backlog && !engine->wants_room) ||
-        akis_engine_read_id(engine, &c->wait.target, AKIS_WITHOUT_DATA, &family, NULL) != AW_OK)
+        akis_engine_read_id(engine, &c->wait.target, AKIS_WITHOUT_DATA, &family, nullptr) != AW_OK)
         return;
     for (const akis_instance *member = family; member && !engine->stopping;
          member = member->child) {
@@ -73,7 +73,7 @@ static void find_writers(calling *c)
 static int submit(calling *c, bool watching, aw_error *err)
 {
     akis_submit_fn *to_engine = c->order->transition ? akis_engine_transition : akis_engine_start;
-    c->request.watch = watching ? &c->watch : NULL;
+    c->request.watch = watching ? &c->watch : nullptr;
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     int rc = to_engine(c->engine, &c->request, &c->accepted, err);
     aw_scope_close(shield);
@@ -152,7 +152,7 @@ static void put_summary(aw_buf *out, const calling *c)
 static void put_data(aw_buf *out, const calling *c)
 {
     const akis_instance *outcome = c->outcome;
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     put_summary(out, c);
     if (outcome) {
         akis_doc *visible = akis_visible_data(outcome, outcome->data, c->order->origin);
@@ -174,7 +174,7 @@ static void put_data(aw_buf *out, const calling *c)
 int akis_engine_order(const akis_task_call *call, const akis_order *order, aw_buf *data,
                       aw_error *err)
 {
-    const akis_instance *caller = call->run ? call->run->instance : NULL;
+    const akis_instance *caller = call->run ? call->run->instance : nullptr;
     if (order->kind == AKIS_ORDER_SUBPROCESS && !caller)
         return aw_fail(err, AW_INVALID, "only a workflow can have a subprocess; use a start task");
 
@@ -192,8 +192,8 @@ int akis_engine_order(const akis_task_call *call, const akis_order *order, aw_bu
                     .origin = order->origin,
                     .idempotency_key = &call->idempotency_key,
                     .fingerprint = &call->idempotency_key,
-                    .repeats_for_ever = caller != NULL,
-                    .parent = order->kind == AKIS_ORDER_SUBPROCESS ? caller : NULL,
+                    .repeats_for_ever = caller != nullptr,
+                    .parent = order->kind == AKIS_ORDER_SUBPROCESS ? caller : nullptr,
                     .insists_on_waiting = true},
         .wait = {call->engine, .waiter = caller},
         .watch = {on_rest, .rest_only = true},

@@ -9,7 +9,7 @@
 /* vNext's status for a task whose own script failed. */
 enum { SCRIPT_FAILURE_STATUS = 500 };
 
-/* `detail` and `type` may be NULL. Without a type it has that of what a script has thrown. */
+/* `detail` and `type` may be null. Without a type it has that of what a script has thrown. */
 static void set_failure(const akis_scene *scene, const char *message, const char *detail,
                         const char *type, akis_attempt *result)
 {
@@ -28,7 +28,7 @@ static void set_failure(const akis_scene *scene, const char *message, const char
 
 void akis_blame_script(const akis_scene *scene, const aw_error *cause, akis_attempt *result)
 {
-    set_failure(scene, cause->message, NULL, NULL, result);
+    set_failure(scene, cause->message, nullptr, nullptr, result);
 }
 
 static void blame_response(const akis_scene *scene, akis_attempt *result)
@@ -53,7 +53,7 @@ static int run_handler(const akis_scene *scene, akis_handler handler, akis_doc *
 {
     if (!akis_exports(scene->entry->mapping, handler))
         return AW_OK;
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int rc = akis_scene_respond_in_text(scene, scene->entry->mapping, handler, &result, err);
     akis_doc *data = akis_doc_member(result, "data");
     if (scene->returned && handler == AKIS_OUTPUT_HANDLER) {
@@ -98,8 +98,8 @@ static int conclude_failure(const akis_scene *scene, akis_attempt *result)
 
 static akis_doc *script_response(akis_doc *output, const char *error)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     if (output)
         akis_put_doc_aside(&out, "data", output);
     else
@@ -116,18 +116,18 @@ static int conclude_script(akis_scene *scene, akis_attempt *result)
     if (rc != AW_OK && rc != AKIS_SCRIPT_FAILED)
         return rc;
     scene->response = result->response =
-        akis_weigh(scene, script_response(result->output, rc ? err.message : NULL));
+        akis_weigh(scene, script_response(result->output, rc ? err.message : nullptr));
     if (rc == AW_OK && !akis_is_unknown(scene->attempt))
         return rc;
-    akis_doc_replace(&result->output, NULL);
+    akis_doc_replace(&result->output, nullptr);
     return conclude_failure(scene, result);
 }
 
 static akis_doc *with_data(akis_doc *response, akis_value *data, size_t data_bytes)
 {
     aw_scope *aside = akis_step_aside(akis_doc_size(response) + data_bytes);
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     AKIS_JSON_EACH_MEMBER(name, value, akis_doc_root(response)) {
         akis_put_value(&out, yyjson_get_str(name), yyjson_equals_str(name, "data") ? data : value);
     }
@@ -140,7 +140,7 @@ static akis_doc *with_data(akis_doc *response, akis_value *data, size_t data_byt
 static int map_source(akis_scene *scene, akis_attempt *result)
 {
     akis_scene_keep_response(scene); /* As it is now, so that it is never mapped twice. */
-    akis_doc *mapped = NULL;
+    akis_doc *mapped = nullptr;
     aw_error err;
     int rc =
         akis_scene_respond(scene, scene->entry->source_mapping, AKIS_OUTPUT_HANDLER, &mapped, &err);
@@ -163,7 +163,7 @@ static int conclude_success(akis_scene *scene, akis_attempt *result)
         akis_exports(scene->entry->mapping, output_handler(scene)))
         return handle(scene, output_handler(scene), result);
     akis_doc *data = akis_doc_member(scene->response, "data");
-    result->output = can_be_output(scene, data) ? akis_doc_ref(data) : NULL;
+    result->output = can_be_output(scene, data) ? akis_doc_ref(data) : nullptr;
     akis_doc_unref(data);
     return AW_OK;
 }
@@ -201,7 +201,7 @@ int akis_conclude(akis_scene *scene, akis_doc *response, akis_attempt *result)
     const akis_program *mapping = scene->entry->mapping, *other = scene->entry->source_mapping;
     bool waits = (mapping && mapping->waits) || (other && other->waits);
     scene->response = result->response = response;
-    aw_scope *shield = waits ? NULL : aw_scope_enter_shielded(AW_FOREVER);
+    aw_scope *shield = waits ? nullptr : aw_scope_enter_shielded(AW_FOREVER);
     int rc = scene->run ? akis_suspect_count(scene->run) : AW_OK;
     rc = rc ?: conclude_call(scene, result);
     aw_scope_close(shield);

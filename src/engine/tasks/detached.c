@@ -20,7 +20,7 @@ typedef struct {
 /* The caller of a function reads this, and a failure may quote a URL with a secret in it. */
 static int give_up(const akis_scene *scene, aw_error *err)
 {
-    aw_buf cause = {0};
+    aw_buf cause = {};
     akis_redact(&cause, aw_str_of(scene->attempt->failure));
     aw_error_set(err, AKIS_FUNCTION_FAILED, "the task \"%s\" failed: %s", scene->entry->key,
                  aw_buf_str(&cause).data);
@@ -44,7 +44,7 @@ static int see_through(const group *g, const akis_scene *scene, aw_error *err)
         if (ruling.action != AKIS_RETRY)
             return give_up(scene, err);
         if (attempt->output)
-            akis_add_response(g->progress, scene->entry->slot, NULL, attempt->output);
+            akis_add_response(g->progress, scene->entry->slot, nullptr, attempt->output);
         akis_schedule_retry(scene, &ruling);
     }
 }
@@ -57,8 +57,8 @@ static int run_member(void *arg)
     scene.entry = &g->entries[g->starting];
     scene.attempt = &g->progress->attempts[g->starting];
     scene.held_bytes = &g->held_bytes;
-    aw_buf journal = {0};
-    scene.journal = scene.entry->boundary ? &journal : NULL;
+    aw_buf journal = {};
+    scene.journal = scene.entry->boundary ? &journal : nullptr;
 
     aw_error err;
     int rc = see_through(g, &scene, &err);

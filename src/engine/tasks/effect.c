@@ -89,12 +89,12 @@ static char *explain(const char *cause)
                      cause ?: CUT_SHORT);
 }
 
-/* `data` may be NULL, and so may `error` and its `type`. */
+/* `data` may be null, and so may `error` and its `type`. */
 static akis_doc *make_response(const akis_entry *entry, akis_value *data, const char *error,
                                const char *type)
 {
-    aw_buf out = {0};
-    akis_begin_object(&out, NULL);
+    aw_buf out = {};
+    akis_begin_object(&out, nullptr);
     if (data)
         akis_put_value(&out, "data", data);
     else
@@ -112,7 +112,7 @@ static akis_doc *make_response(const akis_entry *entry, akis_value *data, const 
 akis_doc *akis_unknown_response(const akis_entry *entry, const char *cause)
 {
     char *message = explain(cause);
-    akis_doc *response = make_response(entry, NULL, message, AKIS_UNKNOWN_TYPE);
+    akis_doc *response = make_response(entry, nullptr, message, AKIS_UNKNOWN_TYPE);
     free(message);
     return response;
 }
@@ -136,7 +136,7 @@ void akis_fail_if_unknown(const akis_entry *entry, akis_attempt *attempt)
 
 static void put_without(aw_buf *out, akis_value *object, const char *names)
 {
-    akis_begin_object(out, NULL);
+    akis_begin_object(out, nullptr);
     AKIS_JSON_EACH_MEMBER(name, value, object) {
         if (akis_word_index(names, akis_value_str(name)) >= 0)
             continue;
@@ -144,7 +144,7 @@ static void put_without(aw_buf *out, akis_value *object, const char *names)
         if (yyjson_equals_str(name, "headers"))
             put_without(out, value, "set-cookie authorization");
         else
-            akis_put_redacted(out, NULL, value);
+            akis_put_redacted(out, nullptr, value);
     }
     akis_end_object(out);
 }
@@ -153,11 +153,11 @@ static void put_without(aw_buf *out, akis_value *object, const char *names)
 static akis_doc *fit_to_keep(akis_doc *doc, bool is_response)
 {
     aw_scope *aside = akis_step_aside(akis_doc_size(doc));
-    aw_buf out = {0};
+    aw_buf out = {};
     if (is_response)
         put_without(&out, akis_doc_root(doc), "metadata");
     else
-        akis_put_redacted(&out, NULL, akis_doc_root(doc));
+        akis_put_redacted(&out, nullptr, akis_doc_root(doc));
     akis_step_back(aside);
     return akis_doc_take(&out);
 }
@@ -176,11 +176,11 @@ void akis_keep_result(const akis_entry *entry, akis_attempt *attempt)
     if (!entry->compensation || effect == AKIS_NO_EFFECT)
         return;
     if (entry->type == &akis_fan_out_task) /* The batch has kept its rows. */
-        akis_keep(attempt, NULL, attempt->output);
+        akis_keep(attempt, nullptr, attempt->output);
     else if (akis_is_success(attempt->response))
         akis_keep(attempt, attempt->response, attempt->output);
     else if (effect == AKIS_MAYBE_EFFECT)
-        akis_keep(attempt, attempt->response, NULL);
+        akis_keep(attempt, attempt->response, nullptr);
 }
 
 void akis_settle_attempt(const akis_entry *entry, akis_attempt *attempt, akis_value *settlement)
@@ -195,5 +195,5 @@ void akis_settle_attempt(const akis_entry *entry, akis_attempt *attempt, akis_va
     if (outcome != AKIS_NOT_SENT)
         attempt->response = make_response(
             entry, akis_get(settlement, "data"),
-            outcome == AKIS_FAILED ? "an operator has settled it as failed" : NULL, NULL);
+            outcome == AKIS_FAILED ? "an operator has settled it as failed" : nullptr, nullptr);
 }

@@ -23,16 +23,16 @@ void akis_doubt_sendings(akis_attempt *attempt);
  * of the type OutcomeUnknown, if that is what it comes to. May suspend, before it notes. */
 akis_doc *akis_weigh(const akis_scene *scene, akis_doc *response);
 
-/* The same for one fetch of a script. `answer` is NULL if no answer came. */
+/* The same for one fetch of a script. `answer` is null if no answer came. */
 void akis_weigh_fetch(akis_attempt *attempt, bool sent, const aw_response *answer);
 
-/* The response of a task whose outcome is unknown. `cause` may be NULL. */
+/* The response of a task whose outcome is unknown. `cause` may be null. */
 akis_doc *akis_unknown_response(const akis_entry *entry, const char *cause);
 
 /* If the attempt's outcome is unknown, ends it with that failure in place of any other. */
 void akis_fail_if_unknown(const akis_entry *entry, akis_attempt *attempt);
 
-/* Keeps of `response` and `output` what a compensation will be shown. Either may be NULL, and
+/* Keeps of `response` and `output` what a compensation will be shown. Either may be null, and
  * then changes nothing. May suspend. */
 void akis_keep(akis_attempt *attempt, akis_doc *response, akis_doc *output);
 

@@ -5,7 +5,7 @@
 typedef struct {
     aw_task_fn work;
     void *arg;
-    aw_scope *scope; /* NULL once the work has ended. */
+    aw_scope *scope; /* null once the work has ended. */
     int rc;
     aw_cond ended;
 } charge;
@@ -16,7 +16,7 @@ static int run_charge(void *arg)
     c->scope = aw_scope_enter(AW_FOREVER);
     c->rc = c->work(c->arg);
     aw_scope_close(c->scope);
-    c->scope = NULL;
+    c->scope = nullptr;
     aw_cond_signal(&c->ended);
     return AW_OK;
 }

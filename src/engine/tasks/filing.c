@@ -23,8 +23,8 @@ void akis_file_responses(akis_run *run, akis_hop *hop, size_t count)
     if (tasks->response_bytes - tasks->filed_bytes < LEAST_FILED_BYTES ||
         !any_waits(akis_hop_tasks(run->instance, hop).entries + hop->group, count))
         return;
-    akis_draft draft = {0};
-    akis_begin_object(&draft.text, NULL);
+    akis_draft draft = {};
+    akis_begin_object(&draft.text, nullptr);
     akis_put_int(&draft.text, "hop", hop->number);
     akis_put_int(&draft.text, "first", (int64_t)tasks->filed);
     akis_encode_responses(&draft, tasks);
@@ -66,9 +66,9 @@ static bool recall(akis_hop *hop, akis_doc *journal)
 int akis_recall_responses(akis_run *run, akis_hop *hop)
 {
     akis_progress *tasks = &hop->tasks;
-    akis_doc *journal = NULL;
+    akis_doc *journal = nullptr;
     aw_error err;
-    int rc = akis_read_stored_journal(run, (aw_str){0}, &journal, &err);
+    int rc = akis_read_stored_journal(run, (aw_str){}, &journal, &err);
     if (rc == AW_OK && !recall(hop, journal))
         rc = aw_fail(&err, AKIS_SCRIPT_FAILED, "the stored responses of the tasks cannot be read");
     akis_doc_unref(journal);

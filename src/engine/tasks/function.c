@@ -24,15 +24,15 @@ static akis_doc *answer_of_task(const akis_progress *progress, akis_doc *returne
 {
     const akis_response *last = progress->response_count
                                     ? &progress->responses[progress->response_count - 1]
-                                    : &(akis_response){0};
-    aw_buf out = {0};
+                                    : &(akis_response){};
+    aw_buf out = {};
     aw_scope *aside = akis_step_aside(akis_doc_size(last->doc) + akis_doc_size(returned));
     akis_value *response = akis_doc_root(last->doc), *said = akis_doc_root(returned);
     const char *type =
         !returned && yyjson_is_str(akis_get(response, "data"))
             ? yyjson_get_str(akis_get_loosely(akis_get(response, "headers"), "content-type"))
-            : NULL;
-    akis_begin_object(&out, NULL);
+            : nullptr;
+    akis_begin_object(&out, nullptr);
     if (is_raw && last->output && type && strcasestr(type, "json"))
         akis_put_str(&out, "data", akis_doc_text(last->output));
     else
@@ -54,10 +54,10 @@ static akis_doc *answer_of_task(const akis_progress *progress, akis_doc *returne
 int akis_run_function(const akis_scene *scene, akis_doc **answer, aw_error *err)
 {
     const akis_function *function = scene->function->function;
-    akis_progress progress = {0};
-    akis_doc *returned = NULL;
+    akis_progress progress = {};
+    akis_doc *returned = nullptr;
     akis_scene running = *scene;
-    running.returned = function->is_raw && !function->output ? &returned : NULL;
+    running.returned = function->is_raw && !function->output ? &returned : nullptr;
     int rc = akis_run_detached(&running, function->tasks, &progress, err);
     if (rc == AW_OK && function->output)
         rc = run_output(scene, &progress, answer, err);
@@ -87,5 +87,5 @@ const akis_view *akis_choose_view(const akis_scene *scene, akis_views views)
         else if (holds)
             return &views.items[i].view;
     }
-    return NULL;
+    return nullptr;
 }

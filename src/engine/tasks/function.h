@@ -13,5 +13,5 @@ int akis_call_function(const akis_scene *scene, const char *verb, akis_doc **ans
  * logged if some are hidden from the caller. */
 int akis_explain_failure(const akis_scene *scene, int status, aw_error *err);
 
-/* The first whose rule holds, or NULL. A rule that fails is logged and passed over. */
+/* The first whose rule holds, or null. A rule that fails is logged and passed over. */
 const akis_view *akis_choose_view(const akis_scene *scene, akis_views views);

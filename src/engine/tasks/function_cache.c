@@ -17,7 +17,7 @@ typedef struct {
 
 static int run_key_script(lookup *l, akis_program *script, const char **key, aw_error *err)
 {
-    akis_doc *result = NULL;
+    akis_doc *result = nullptr;
     int rc = akis_scene_call(l->scene, script, AKIS_HANDLER, &result, err);
     akis_value *value = akis_doc_await_root(result);
     if (rc == AW_OK && !yyjson_is_str(value))
@@ -53,7 +53,7 @@ static void add_request(lookup *l, const char *verb)
 
 static int add_key(lookup *l, const char *verb, aw_error *err)
 {
-    const char *key = NULL;
+    const char *key = nullptr;
     int rc = l->cache->key_script ? run_key_script(l, l->cache->key_script, &key, err) : AW_OK;
     if (key && *key)
         akis_put_string(&l->parts, "key", key);
@@ -94,7 +94,7 @@ static void add_headers(lookup *l)
     akis_begin_object(&l->parts, "headers");
     for (size_t i = 0; i < count; i++) {
         akis_put_name(&l->parts, akis_value_str(names[i]));
-        akis_put_value(&l->parts, NULL, yyjson_obj_iter_get_val(names[i]));
+        akis_put_value(&l->parts, nullptr, yyjson_obj_iter_get_val(names[i]));
     }
     akis_end_object(&l->parts);
 }
@@ -124,7 +124,7 @@ static int add_generation(lookup *l, aw_error *err)
 
 static int look_up(lookup *l, const char *verb, aw_error *err)
 {
-    akis_begin_object(&l->parts, NULL);
+    akis_begin_object(&l->parts, nullptr);
     add_headers(l);
     int rc = add_key(l, verb, err) ?: add_generation(l, err);
     if (rc != AW_OK)
@@ -150,7 +150,7 @@ static int keep(lookup *l, akis_doc *answer, aw_error *err)
     l->entry.value = akis_doc_text(answer);
     l->entry.etag = akis_id_random();
     l->entry.expires_ms = aw_wall_ms() + l->cache->ttl_ms;
-    return store->put_value(store, aw_wall_ms(), &l->entry, NULL, err);
+    return store->put_value(store, aw_wall_ms(), &l->entry, nullptr, err);
 }
 
 /* What a failure of the cache means for the call. */
@@ -171,7 +171,7 @@ int akis_call_function(const akis_scene *scene, const char *verb, akis_doc **ans
     if (!l.cache)
         return akis_run_function(scene, answer, err);
 
-    akis_doc *made = NULL;
+    akis_doc *made = nullptr;
     int found = look_up(&l, verb, err), rc = weigh(&l, found, err);
     if (found == AW_OK && l.entry.value.size) {
         aw_scope *aside = akis_step_aside(l.entry.value.size);

@@ -193,7 +193,7 @@ static int run_tasks(crew *c)
 int akis_run_group(akis_run *run, akis_hop *hop)
 {
     size_t count = akis_group_size(akis_hop_tasks(run->instance, hop), hop->group);
-    akis_berth berth = {0};
+    akis_berth berth = {};
     hop->wake_ms = 0;
     int rc = akis_take_berth(run, hop, count, &berth);
     if (rc != AW_OK)

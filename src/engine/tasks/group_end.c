@@ -30,7 +30,7 @@ static bool merge_output(const akis_scene *scene)
     if (akis_write_data(scene->run, attempt->output, AKIS_BUMP_PATCH, &written, &err) != AW_OK) {
         akis_attempt_fail(attempt, aw_strdup(akis_error_kind_of(err.status).code),
                           "then its output was refused: ", err.message);
-        akis_doc_replace(&attempt->output, NULL);
+        akis_doc_replace(&attempt->output, nullptr);
     }
     return written;
 }
@@ -79,7 +79,7 @@ static int report_failure(const akis_group *group, const akis_scene *scene,
     bool decides = rc == AW_OK && akis_ruling_stops(ruling) && unknown == group->doubts;
     if (!decides && !unknown)
         return rc;
-    akis_incident incident = incident_of(scene, rc == AW_OK ? ruling : &(akis_ruling){0});
+    akis_incident incident = incident_of(scene, rc == AW_OK ? ruling : &(akis_ruling){});
     if (unknown)
         akis_log("warning", "instance %s: the outcome of the task \"%s\" is unknown",
                  akis_id_text(&group->run->id).chars, incident.task);
@@ -96,7 +96,7 @@ int akis_require_settled(akis_group *group)
         if (attempt->standing != AKIS_TASK_GIVEN_UP || !akis_is_unknown(attempt))
             continue;
         akis_scene scene = akis_member_scene(group, i);
-        akis_incident incident = incident_of(&scene, &(akis_ruling){0});
+        akis_incident incident = incident_of(&scene, &(akis_ruling){});
         return akis_fault_with(group->run, group->hop, &incident);
     }
     return AW_OK;
@@ -107,11 +107,11 @@ static void shelve(const akis_scene *scene, akis_hop *hop, bool done)
 {
     akis_attempt *attempt = scene->attempt;
     if (done && attempt->response && hop->step != AKIS_STEP_UNDO)
-        akis_add_response(&hop->tasks, scene->entry->slot, attempt->response, NULL);
+        akis_add_response(&hop->tasks, scene->entry->slot, attempt->response, nullptr);
     if (attempt->ended_ms && (done || !akis_needs_response(attempt)))
-        akis_doc_replace(&attempt->response, NULL);
-    akis_doc_replace(&attempt->request, NULL);
-    akis_doc_replace(&attempt->output, NULL);
+        akis_doc_replace(&attempt->response, nullptr);
+    akis_doc_replace(&attempt->request, nullptr);
+    akis_doc_replace(&attempt->output, nullptr);
     attempt->standing = done ? AKIS_TASK_DONE : AKIS_TASK_GIVEN_UP;
 }
 
@@ -121,7 +121,7 @@ static bool end_task(akis_group *group, size_t index, int *rc)
     akis_scene scene = akis_member_scene(group, index);
     const akis_attempt *attempt = scene.attempt;
     bool written = merge_output(&scene);
-    akis_ruling ruling = attempt->failure ? akis_judge(&scene, AW_FOREVER) : (akis_ruling){0};
+    akis_ruling ruling = attempt->failure ? akis_judge(&scene, AW_FOREVER) : (akis_ruling){};
     record(&scene, &ruling, written);
     if (*rc == AW_OK && ruling.action == AKIS_RETRY && !group->doomed) {
         akis_schedule_retry(&scene, &ruling);

@@ -89,7 +89,7 @@ static aw_str name_in(akis_value *config)
  * source. */
 static void add_partner(aw_buf *names, const akis_workflow *workflow, const akis_entry *entry)
 {
-    aw_str name = entry->type->reserve ? name_in(akis_doc_root(entry->config)) : (aw_str){0};
+    aw_str name = entry->type->reserve ? name_in(akis_doc_root(entry->config)) : (aw_str){};
     if (name.size) {
         aw_buf_add(names, name);
         aw_buf_add_char(names, ' ');
@@ -103,7 +103,7 @@ static bool find_partner(const akis_instance *instance, const akis_hop *hop, siz
                          akis_id *id)
 {
     const akis_entry *entries = akis_hop_tasks(instance, hop).entries + hop->group;
-    aw_buf names = {0};
+    aw_buf names = {};
     bool orders = false;
     for (size_t i = 0; i < count; i++) {
         const akis_entry *entry = caller_of(&entries[i]);
@@ -132,7 +132,7 @@ static bool is_under_way(const akis_progress *tasks)
 static int wait_briefly(akis_run *run, akis_partner *partner, bool is_called)
 {
     bool in_background = run->in_background;
-    bool has_line = aw_map_get(&run->engine->couriers, akis_id_bytes(&partner->id)) != NULL;
+    bool has_line = aw_map_get(&run->engine->couriers, akis_id_bytes(&partner->id)) != nullptr;
     if (has_line && in_background && !is_called)
         return AW_FULL;
     if (free_berths(partner, in_background))
@@ -149,8 +149,8 @@ static int wait_briefly(akis_run *run, akis_partner *partner, bool is_called)
 /* Each sleep has a letter of its own, so none is lost by one that comes while the hop is awake. */
 static int join_line(akis_run *run, akis_hop *hop, const akis_id *partner)
 {
-    aw_buf out = {0};
-    akis_begin_letter(&out, AKIS_DO_TURN, &run->id, NULL);
+    aw_buf out = {};
+    akis_begin_letter(&out, AKIS_DO_TURN, &run->id, nullptr);
     akis_put_id(&out, "partner", partner);
     akis_put_int(&out, "berths", (int64_t)akis_weight_of(run->instance));
     akis_end_object(&out);
@@ -175,7 +175,7 @@ int akis_take_berth(akis_run *run, akis_hop *hop, size_t count, akis_berth *bert
     if (hop == run->instance->side || !find_partner(run->instance, hop, count, &id))
         return AW_OK;
     bool is_called = akis_id_compare(&hop->tasks.called_by, &id) == 0;
-    hop->tasks.called_by = (akis_id){0};
+    hop->tasks.called_by = (akis_id){};
     akis_berth wanted = {hold_partner(run->engine, &id), run->in_background,
                          akis_weight_of(run->instance)};
     int rc = is_under_way(&hop->tasks) ? AW_OK : wait_briefly(run, wanted.partner, is_called);

@@ -50,7 +50,7 @@ void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms)
 {
     bool keeps = akis_needs_response(attempt) && says_success(attempt->response);
     akis_attempt next = {
-        .response = keeps ? akis_doc_ref(attempt->response) : NULL,
+        .response = keeps ? akis_doc_ref(attempt->response) : nullptr,
         .kept_response = akis_doc_ref(attempt->kept_response),
         .kept_output = akis_doc_ref(attempt->kept_output),
         .tries = attempt->tries,
@@ -66,7 +66,7 @@ void akis_attempt_postpone(akis_attempt *attempt, int64_t due_ms)
 void akis_attempt_renew(akis_attempt *attempt, bool by_hand)
 {
     bool unhandled = !attempt->ended_ms && (attempt->tries.once || says_success(attempt->response));
-    akis_doc *response = unhandled ? akis_doc_ref(attempt->response) : NULL;
+    akis_doc *response = unhandled ? akis_doc_ref(attempt->response) : nullptr;
     akis_attempt_postpone(attempt, 0);
     if (response)
         akis_doc_replace(&attempt->response, response);
@@ -103,7 +103,7 @@ void akis_drop_attempts(akis_progress *progress)
     for (size_t i = 0; i < progress->attempt_count; i++)
         akis_attempt_free(&progress->attempts[i]);
     free(progress->attempts);
-    progress->attempts = NULL;
+    progress->attempts = nullptr;
     progress->attempt_count = 0;
 }
 

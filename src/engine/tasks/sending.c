@@ -20,7 +20,7 @@ static akis_task_call describe_call(const akis_scene *scene, akis_doc *request)
         .request = akis_doc_await_root(request),
         .request_bytes = akis_doc_size(request),
         .caller_headers = akis_get(akis_doc_root(scene->origin), "headers"),
-        .instance = scene->instance ? scene->instance->id : (akis_id){{0}},
+        .instance = scene->instance ? scene->instance->id : (akis_id){{}},
         .idempotency_key = akis_scene_idempotency_key(scene),
         .origin = scene->origin,
         .domain = akis_scene_owner(scene)->domain,
@@ -85,7 +85,7 @@ static void withdraw_intent(const akis_scene *scene)
         return;
     attempt->tries.sendings = 0;
     if (attempt->tries.effect == AKIS_NO_EFFECT && scene->entry->type != &akis_fan_out_task)
-        akis_doc_replace(&attempt->request, NULL);
+        akis_doc_replace(&attempt->request, nullptr);
     akis_scene_note(scene);
 }
 
@@ -128,13 +128,13 @@ static void give_up_turn(sending *s)
 {
     if (s->call.ticket)
         s->scene->entry->type->release(s->call.ticket);
-    s->call.ticket = NULL;
+    s->call.ticket = nullptr;
 }
 
 static int send_and_conclude(void *arg)
 {
     sending *s = arg;
-    akis_doc *response = NULL;
+    akis_doc *response = nullptr;
     int rc = commit_intent(s->scene, s->request) ?: dispatch(s, &response);
     give_up_turn(s);
     if (rc == AW_OK && !is_put_off(s->scene, response))

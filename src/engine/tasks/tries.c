@@ -23,14 +23,14 @@ static akis_ruling rule(const akis_scene *scene, bool may_retry)
 {
     const akis_attempt *attempt = scene->attempt;
     bool stands_alone = !scene->run || scene->item || scene->hop->step == AKIS_STEP_UNDO;
-    const akis_instance *instance = stands_alone ? NULL : scene->instance;
+    const akis_instance *instance = stands_alone ? nullptr : scene->instance;
     akis_failure failure = {attempt->failure_code, attempt->failure_type, attempt->failure_status,
                             akis_is_unknown(attempt), is_risky(scene)};
     if (scene->item && failure.is_unknown) /* That is the whole fan-out's failure. */
-        return (akis_ruling){0};
-    return akis_boundaries_rule(scene->entry->boundary, instance ? instance->state->boundary : NULL,
-                                instance ? instance->workflow->boundary : NULL, &failure,
-                                may_retry);
+        return (akis_ruling){};
+    return akis_boundaries_rule(
+        scene->entry->boundary, instance ? instance->state->boundary : nullptr,
+        instance ? instance->workflow->boundary : nullptr, &failure, may_retry);
 }
 
 static void check_delay(akis_attempt *attempt, const akis_retry_policy *policy, int64_t longest_ms)
@@ -45,7 +45,7 @@ static void check_delay(akis_attempt *attempt, const akis_retry_policy *policy, 
     char reason[128];
     snprintf(reason, sizeof reason, "%s asks for %" PRId64 " s, and the limit is %" PRId64 " s",
              asked ? "Retry-After" : "the policy", delay_ms / 1000, longest_ms / 1000);
-    akis_attempt_fail(attempt, NULL, "not retried, because ", reason);
+    akis_attempt_fail(attempt, nullptr, "not retried, because ", reason);
     attempt->cannot_wait = true;
 }
 

@@ -50,19 +50,19 @@ void akis_wait_end(akis_wait *wait)
             free(aw_map_remove(&wait->engine->calls->held, akis_id_bytes(&held->id)));
     }
     free(wait->holds);
-    wait->holds = NULL;
+    wait->holds = nullptr;
     wait->hold_count = 0;
 }
 
-/* Breadth first. Gives the wait by which `start` leads back to itself, or NULL. */
+/* Breadth first. Gives the wait by which `start` leads back to itself, or null. */
 static akis_wait *find_way_back(akis_calls *calls, akis_wait *start)
 {
     akis_wait *last = start;
     start->search = ++calls->searches;
-    start->next_in_search = start->reached_from = NULL;
+    start->next_in_search = start->reached_from = nullptr;
     for (akis_wait *wait = start; wait; wait = wait->next_in_search) {
         const held_instance *target = aw_map_get(&calls->held, akis_id_bytes(&wait->target));
-        for (aw_link *link = target ? target->holds.first : NULL; link; link = link->next) {
+        for (aw_link *link = target ? target->holds.first : nullptr; link; link = link->next) {
             akis_hold *hold = AW_CONTAINER(link, akis_hold, link);
             akis_wait *next = hold->wait;
             if (!wait->for_family && hold != next->holds)
@@ -73,11 +73,11 @@ static akis_wait *find_way_back(akis_calls *calls, akis_wait *start)
                 continue;
             next->search = start->search;
             next->reached_from = wait;
-            next->next_in_search = NULL;
+            next->next_in_search = nullptr;
             last = last->next_in_search = next;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static void add_name(aw_buf *out, const char *lead, const char *flow, const akis_id *id)
@@ -87,11 +87,11 @@ static void add_name(aw_buf *out, const char *lead, const char *flow, const akis
 
 static int refuse_cycle(akis_wait *start, akis_wait *last, aw_error *err)
 {
-    last->next_in_search = NULL;
+    last->next_in_search = nullptr;
     for (akis_wait *wait = last; wait->reached_from; wait = wait->reached_from)
         wait->reached_from->next_in_search = wait;
 
-    aw_buf names = {0};
+    aw_buf names = {};
     add_name(&names, "", start->waiter->workflow->key, &start->waiter->id);
     for (const akis_wait *wait = start; wait; wait = wait->next_in_search) {
         const akis_instance *next = (wait->next_in_search ?: start)->waiter;

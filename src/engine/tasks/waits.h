@@ -7,7 +7,7 @@
 /* A task's wait for another instance. Zeroed but for the first two members. */
 typedef struct akis_wait {
     akis_engine *engine;
-    const akis_instance *waiter; /* NULL for a function, which nobody can wait for. */
+    const akis_instance *waiter; /* null for a function, which nobody can wait for. */
 
     akis_id target;
     const char *target_flow;

@@ -47,7 +47,7 @@ static bool each_part(const akis_visit *v, bool (*part_fits)(const akis_visit *,
     yyjson_obj_iter members = yyjson_obj_iter_with(v->value);
     size_t count = yyjson_get_len(v->value);
     bool fits = true;
-    for (part p = {0}; p.index < count && akis_visit_goes_on(v, fits); p.index++) {
+    for (part p = {}; p.index < count && akis_visit_goes_on(v, fits); p.index++) {
         p.name = yyjson_obj_iter_next(&members);
         p.value = p.name ? yyjson_obj_iter_get_val(p.name) : yyjson_arr_iter_next(&items);
         fits &= akis_visit_spend(v, akis_steps_over(yyjson_get_len(p.name))) && part_fits(v, &p);
@@ -91,7 +91,7 @@ bool akis_fits_contains(const akis_visit *v)
     const akis_schema_rule *least = akis_rule_of(v->schema, AKIS_KEYWORD_MIN_CONTAINS);
     const akis_schema_rule *most = akis_rule_of(v->schema, AKIS_KEYWORD_MAX_CONTAINS);
     size_t found = 0, needed = least ? least->size : 1;
-    part p = {0};
+    part p = {};
     AKIS_JSON_EACH_ITEM(item, v->value) {
         if (found >= needed && !most && !v->evaluated)
             return true;
@@ -130,10 +130,10 @@ bool akis_fits_property_names(const akis_visit *v)
     return each_part(v, name_fits);
 }
 
-/* For a rule, which may be NULL, whose subschemas are named after members. */
+/* For a rule, which may be null, whose subschemas are named after members. */
 static const akis_subschema *schema_for(const akis_schema_rule *rule, const part *p)
 {
-    return rule ? aw_map_get(&rule->index, akis_value_str(p->name)) : NULL;
+    return rule ? aw_map_get(&rule->index, akis_value_str(p->name)) : nullptr;
 }
 
 static bool property_fits(const akis_visit *v, const part *p)
@@ -229,7 +229,7 @@ bool akis_fits_alternatives(const akis_visit *v)
 bool akis_fits_negation(const akis_visit *v)
 {
     akis_visit untracked = *v;
-    untracked.evaluated = NULL;
+    untracked.evaluated = nullptr;
     return !apply_here(&untracked, only_branch(v->rule), QUIETLY) ||
            akis_visit_fail(v, "must not fit the schema under \"not\"");
 }

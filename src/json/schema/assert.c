@@ -43,7 +43,7 @@ static bool fail_choice(const akis_visit *v)
     bool is_const = v->rule->keyword == AKIS_KEYWORD_CONST;
     aw_buf *allowed = fresh_scratch(v);
     if (v->rule->index.count < MAX_QUOTED_BYTES)
-        akis_put_value(allowed, NULL, v->rule->source);
+        akis_put_value(allowed, nullptr, v->rule->source);
     akis_visit_spend(v, akis_steps_over(allowed->size));
     if (allowed->size && allowed->size <= MAX_QUOTED_BYTES)
         return akis_visit_fail(v, "must be %s%s", is_const ? "" : "one of ", allowed->data);
@@ -167,7 +167,7 @@ static bool has_all(const akis_visit *v, akis_value *names, akis_value *because_
 
 bool akis_fits_required(const akis_visit *v)
 {
-    return has_all(v, v->rule->source, NULL);
+    return has_all(v, v->rule->source, nullptr);
 }
 
 bool akis_fits_dependent_required(const akis_visit *v)

@@ -12,7 +12,7 @@ enum {
 };
 
 /* The thread's own time, so that a busy machine does not fail a check. */
-static int64_t computing_ns(void)
+static int64_t computing_ns()
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);

@@ -1,7 +1,7 @@
 /* Takes a value through the rules of a subschema. */
 #include "json/schema/visit.h"
 
-#define akis_fits_nothing NULL
+#define akis_fits_nothing nullptr
 
 static const struct {
     unsigned types;
@@ -60,7 +60,7 @@ bool akis_schema_check(const akis_schema *schema, akis_doc *data, akis_violation
 {
     akis_inspection inspection = {.budget = akis_budget_open(akis_doc_size(data)),
                                   .failures = failures};
-    akis_doc *empty = data ? NULL : akis_doc_of(AW_STR("{}"));
+    akis_doc *empty = data ? nullptr : akis_doc_of(AW_STR("{}"));
     akis_visit top = {
         .inspection = &inspection, .schema = schema->top, .value = akis_doc_root(data ?: empty)};
     bool fits = akis_visit_run(&top);

@@ -52,7 +52,7 @@ void akis_compiler_note(akis_compiler *c, bool is_fault, const akis_schema_place
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
 
-    aw_buf path = {0};
+    aw_buf path = {};
     put_place(&path, place);
     c->reader->note(c->reader->arg, is_fault, aw_buf_str(&path).data, message);
     aw_buf_free(&path);
@@ -164,7 +164,7 @@ akis_subschema *akis_compile_subschema(akis_compiler *c, akis_value *source,
 akis_schema *akis_schema_compile(akis_value *source, const akis_schema_reader *reader)
 {
     akis_compiler c = {.schema = aw_alloc(sizeof *c.schema), .reader = reader};
-    c.schema->top = akis_compile_subschema(&c, source, NULL, NULL);
+    c.schema->top = akis_compile_subschema(&c, source, nullptr, nullptr);
     akis_link_references(&c);
     aw_map_free(&c.subschemas);
     aw_map_free(&c.resources);
@@ -174,7 +174,7 @@ akis_schema *akis_schema_compile(akis_value *source, const akis_schema_reader *r
     if (!c.faults)
         return c.schema;
     akis_schema_free(c.schema);
-    return NULL;
+    return nullptr;
 }
 
 void akis_schema_free(akis_schema *schema)

@@ -3,10 +3,10 @@
 
 #include "json/schema/rules.h"
 
-/* A place in the schema's source. NULL is the top. */
+/* A place in the schema's source. null is the top. */
 typedef struct akis_schema_place {
     const struct akis_schema_place *outer;
-    const char *name; /* NULL in an array. */
+    const char *name; /* null in an array. */
     size_t index;
 } akis_schema_place;
 
@@ -28,7 +28,7 @@ typedef struct akis_compiler {
     size_t reference_count;
 } akis_compiler;
 
-/* compile.c. A subschema is compiled once, and is never NULL. */
+/* compile.c. A subschema is compiled once, and is never null. */
 akis_subschema *akis_compile_subschema(akis_compiler *c, akis_value *source,
                                        akis_resource *resource, const akis_schema_place *place);
 const akis_schema_place *akis_place_in(akis_compiler *c, const akis_schema_place *outer,

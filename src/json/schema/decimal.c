@@ -14,7 +14,7 @@ static int64_t read_exponent(const char *text)
 
 akis_decimal akis_decimal_of(akis_value *number)
 {
-    const char *text = yyjson_get_raw(number), *point = NULL;
+    const char *text = yyjson_get_raw(number), *point = nullptr;
     const char *first = text + (*text == '-'), *end = first;
     for (; *end && aw_lower(*end) != 'e'; end++)
         point = *end == '.' ? end : point;
@@ -24,7 +24,7 @@ akis_decimal akis_decimal_of(akis_value *number)
     while (first < end && (*first == '0' || *first == '.'))
         first++;
     if (first == end)
-        return (akis_decimal){0};
+        return (akis_decimal){};
     while (end[-1] == '0' || end[-1] == '.')
         end--;
     return (akis_decimal){.sign = *text == '-' ? -1 : 1,

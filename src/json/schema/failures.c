@@ -15,7 +15,7 @@ static const akis_visit *arrival(const akis_visit *v)
 /* Does not recurse, since the stack may be nearly used up. */
 static void put_path(aw_buf *out, const akis_visit *v)
 {
-    const akis_visit **steps = NULL;
+    const akis_visit **steps = nullptr;
     size_t count = 0;
     for (v = arrival(v); v->outer; v = arrival(v->outer))
         *AW_PUSH(steps, count) = v;
@@ -32,7 +32,7 @@ static void put_path(aw_buf *out, const akis_visit *v)
 
 const char *akis_translation(akis_value *translations, const char *languages)
 {
-    const char *best = NULL;
+    const char *best = nullptr;
     int best_fit = -1;
     AKIS_JSON_EACH_MEMBER(language, text, translations) {
         int fit = akis_language_fit(aw_str_of(languages), akis_value_str(language));
@@ -44,16 +44,16 @@ const char *akis_translation(akis_value *translations, const char *languages)
     return best;
 }
 
-/* A text, or an object of texts by language. May be NULL. */
+/* A text, or an object of texts by language. May be null. */
 static akis_value *own_words(const akis_subschema *schema, const char *keyword)
 {
-    return schema ? akis_get(akis_get(schema->source, "x-errorMessages"), keyword) : NULL;
+    return schema ? akis_get(akis_get(schema->source, "x-errorMessages"), keyword) : nullptr;
 }
 
 /* For a reader whose language is not known: English, or else the first. */
 static const char *default_text(akis_value *words)
 {
-    return words ? akis_translation(words, NULL) ?: yyjson_get_str(words) : NULL;
+    return words ? akis_translation(words, nullptr) ?: yyjson_get_str(words) : nullptr;
 }
 
 static bool is_heard(const akis_visit *v)
@@ -68,13 +68,13 @@ static void add(const akis_visit *v, const char *keyword, akis_value *words, con
         failures->has_more = v->inspection->stopped = true;
         return;
     }
-    aw_buf path = {0};
+    aw_buf path = {};
     put_path(&path, v);
     *AW_PUSH(failures->items, failures->count) = (akis_violation){
         .path = path.size ? aw_arena_dup(&failures->arena, aw_buf_str(&path)) : "root",
         .keyword = keyword,
         .message = aw_arena_dup(&failures->arena, aw_str_of(default_text(words) ?: message)),
-        .translations = yyjson_is_obj(words) ? words : NULL,
+        .translations = yyjson_is_obj(words) ? words : nullptr,
     };
     aw_buf_free(&path);
 }
@@ -88,7 +88,7 @@ bool akis_visit_fail(const akis_visit *v, const char *format, ...)
 {
     if (!is_heard(v))
         return false;
-    aw_buf message = {0};
+    aw_buf message = {};
     if (arrival(v)->name == v->value) /* Under propertyNames. */
         aw_buf_add(&message, AW_STR("its name "));
     va_list args;
@@ -107,7 +107,7 @@ bool akis_visit_lacks(const akis_visit *v, akis_value *name, akis_value *because
     /* The words may also stand with the member that is missing. */
     const akis_schema_rule *properties = akis_rule_of(v->schema, AKIS_KEYWORD_PROPERTIES);
     const akis_subschema *member =
-        properties ? aw_map_get(&properties->index, akis_value_str(name)) : NULL;
+        properties ? aw_map_get(&properties->index, akis_value_str(name)) : nullptr;
     const char *keyword = keyword_of(v);
     char *message = aw_format("%.*s is required%s%.*s", MAX_NAME_BYTES, yyjson_get_str(name),
                               because_of ? " along with " : "", MAX_NAME_BYTES,
@@ -122,7 +122,7 @@ bool akis_visit_forbid(const akis_visit *v)
     if (!is_heard(v))
         return false;
     const char *keyword = keyword_of(v->outer);
-    add(v, keyword, own_words(v->outer ? v->outer->schema : NULL, keyword), "is not allowed");
+    add(v, keyword, own_words(v->outer ? v->outer->schema : nullptr, keyword), "is not allowed");
     return false;
 }
 
@@ -132,7 +132,7 @@ void akis_visit_give_up(const akis_visit *v)
         return;
     char *message = aw_format("could not be checked against \"%s\": %s", keyword_of(v),
                               v->inspection->budget.exhausted);
-    add(v, keyword_of(v), NULL, message);
+    add(v, keyword_of(v), nullptr, message);
     free(message);
     v->inspection->stopped = true;
 }
@@ -141,5 +141,5 @@ void akis_violations_free(akis_violations *failures)
 {
     free(failures->items);
     aw_arena_free(&failures->arena);
-    *failures = (akis_violations){0};
+    *failures = (akis_violations){};
 }

@@ -93,7 +93,7 @@ static bool is_date_time(aw_str text)
 /* Numbers with units, which must be neighbours in `units`. */
 static bool are_amounts(aw_str text, const char *units)
 {
-    const char *unit = NULL;
+    const char *unit = nullptr;
     while (take_all(&text, DIGITS)) {
         if (!text.size || !is_among(*text.data, units))
             return false;
@@ -119,11 +119,11 @@ static bool is_duration(aw_str text)
 
 static bool is_address(int family, aw_str text)
 {
-    char copy[INET6_ADDRSTRLEN] = {0};
+    char copy[INET6_ADDRSTRLEN] = {};
     if (text.size >= sizeof copy || !consists_of(text, HEX ".:"))
         return false;
     memcpy(copy, text.data, text.size);
-    return inet_pton(family, copy, &(struct in6_addr){0}) == 1;
+    return inet_pton(family, copy, &(struct in6_addr){}) == 1;
 }
 
 static bool is_ipv4(aw_str text)
@@ -238,7 +238,7 @@ static bool is_iri_reference(aw_str text)
 
 static bool is_uuid(aw_str text)
 {
-    return akis_id_parse(text, &(akis_id){0});
+    return akis_id_parse(text, &(akis_id){});
 }
 
 static bool is_pointer(aw_str text)
@@ -282,5 +282,5 @@ const akis_format *akis_format_named(aw_str name)
         if (aw_str_equal(name, aw_str_of(formats[i].name)))
             return &formats[i];
     }
-    return NULL;
+    return nullptr;
 }

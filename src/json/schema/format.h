@@ -5,9 +5,9 @@
 
 typedef struct akis_format {
     const char *name;
-    bool (*fits)(aw_str text); /* NULL for one of the standard's that is not supported. */
+    bool (*fits)(aw_str text); /* null for one of the standard's that is not supported. */
     const char *description;   /* Completes "must be ". */
 } akis_format;
 
-/* NULL if the standard has none of that name. */
+/* null if the standard has none of that name. */
 const akis_format *akis_format_named(aw_str name);

@@ -50,10 +50,10 @@ void akis_put_identity(aw_buf *out, akis_value *value, akis_budget *budget)
 
 bool akis_find_twins(akis_value *array, akis_budget *budget, size_t twins[2])
 {
-    aw_arena arena = {0};
-    aw_map earlier = {0};
-    aw_buf identity = {0};
-    const size_t *twin = NULL;
+    aw_arena arena = {};
+    aw_map earlier = {};
+    aw_buf identity = {};
+    const size_t *twin = nullptr;
     size_t index, count;
     akis_value *item;
     yyjson_arr_foreach(array, index, count, item)
@@ -74,5 +74,5 @@ bool akis_find_twins(akis_value *array, akis_budget *budget, size_t twins[2])
     aw_buf_free(&identity);
     aw_map_free(&earlier);
     aw_arena_free(&arena);
-    return twin != NULL;
+    return twin != nullptr;
 }

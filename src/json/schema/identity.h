@@ -5,7 +5,7 @@
 #include "json/schema/budget.h"
 
 /* Adds bytes that equal values share and no others, so that a map can find them. They are
- * incomplete if the budget, which may be NULL, is exhausted. */
+ * incomplete if the budget, which may be null, is exhausted. */
 void akis_put_identity(aw_buf *out, akis_value *value, akis_budget *budget);
 
 /* Whether an item equals an earlier one, and then the indexes of the first such pair. */

@@ -30,8 +30,8 @@ static void read_types(const akis_site *site)
 
 static void add_constant(const akis_site *site, akis_value *constant)
 {
-    aw_buf identity = {0};
-    akis_put_identity(&identity, constant, NULL);
+    aw_buf identity = {};
+    akis_put_identity(&identity, constant, nullptr);
     aw_str key = {aw_arena_dup(&site->compiler->schema->arena, aw_buf_str(&identity)),
                   identity.size};
     akis_compiler_index(site->compiler, &site->rule->index, key, constant);
@@ -103,7 +103,7 @@ static void read_format(const akis_site *site)
 static akis_pattern *compile_pattern(akis_compiler *c, akis_value *text,
                                      const akis_schema_place *place)
 {
-    akis_pattern *pattern = NULL;
+    akis_pattern *pattern = nullptr;
     aw_error err;
     if (akis_pattern_compile(akis_value_str(text), &pattern, &err) == AW_OK)
         *AW_PUSH(c->schema->patterns, c->schema->pattern_count) = pattern;
@@ -172,7 +172,7 @@ static void read_schemas(const akis_site *site)
     reserve_branches(site, yyjson_arr_size(rule->source));
     AKIS_JSON_EACH_ITEM(item, rule->source) {
         add_branch(site, item,
-                   akis_place_in(site->compiler, site->place, NULL, rule->branch_count));
+                   akis_place_in(site->compiler, site->place, nullptr, rule->branch_count));
     }
 }
 

@@ -60,10 +60,10 @@ static void translate_property(translator *t, char letter)
 /* The value of a \uXXXX at `at`, or 0. */
 static unsigned long code_unit(const char *at)
 {
-    char digits[5] = {0};
+    char digits[5] = {};
     if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4)
         return 0;
-    return strtoul(memcpy(digits, at + 2, 4), NULL, 16);
+    return strtoul(memcpy(digits, at + 2, 4), nullptr, 16);
 }
 
 static bool translate_surrogate_pair(translator *t)
@@ -125,7 +125,7 @@ static int translate_plain(translator *t, aw_error *err)
 
 static int compile(aw_str translated, akis_pattern **pattern, aw_error *err)
 {
-    pcre2_compile_context *context = pcre2_compile_context_create(NULL);
+    pcre2_compile_context *context = pcre2_compile_context_create(nullptr);
     if (!context)
         aw_panic("out of memory while compiling a pattern");
     pcre2_set_compile_extra_options(context,
@@ -134,7 +134,7 @@ static int compile(aw_str translated, akis_pattern **pattern, aw_error *err)
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)translated.data, translated.size,
                                      PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS |
                                          PCRE2_MATCH_UNSET_BACKREF | PCRE2_AUTO_CALLOUT,
-                                     &fault, &(PCRE2_SIZE){0}, context);
+                                     &fault, &(PCRE2_SIZE){}, context);
     pcre2_compile_context_free(context);
     if (!code) {
         PCRE2_UCHAR cause[160];
@@ -183,8 +183,8 @@ static int charge(pcre2_callout_block *block, void *budget)
 akis_matcher *akis_matcher_new(akis_budget *budget)
 {
     akis_matcher *matcher = aw_alloc(sizeof *matcher);
-    *matcher =
-        (akis_matcher){budget, pcre2_match_context_create(NULL), pcre2_match_data_create(1, NULL)};
+    *matcher = (akis_matcher){budget, pcre2_match_context_create(nullptr),
+                              pcre2_match_data_create(1, nullptr)};
     if (!matcher->context || !matcher->data)
         aw_panic("out of memory while matching a pattern");
     pcre2_set_callout(matcher->context, charge, budget);

@@ -8,7 +8,7 @@ enum { MAX_CHAIN = 512 };
 
 static aw_str resolve(akis_compiler *c, const akis_resource *base, aw_str reference)
 {
-    aw_buf uri = {0};
+    aw_buf uri = {};
     akis_uri_resolve(&uri, base ? base->uri : AW_STR(""), reference);
     aw_str kept = {aw_arena_dup(&c->schema->arena, aw_buf_str(&uri)), uri.size};
     aw_buf_free(&uri);
@@ -71,7 +71,7 @@ static aw_str unescape(akis_compiler *c, aw_str text, char mark)
     for (const char *at = plain; at < plain + text.size; to++) {
         if (*at == '%' && mark == '%' && isxdigit((unsigned char)at[1]) &&
             isxdigit((unsigned char)at[2])) {
-            *to = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            *to = (char)strtol((char[]){at[1], at[2], '\0'}, nullptr, 16);
             at += 3;
         } else if (*at == '~' && mark == '~' && (at[1] == '0' || at[1] == '1')) {
             *to = at[1] == '0' ? '~' : '/';
@@ -89,11 +89,11 @@ static akis_value *step_into(akis_value *value, const akis_schema_rule *rule, aw
 {
     int64_t index;
     if (yyjson_is_arr(value))
-        return aw_str_to_int(token, &index) ? yyjson_arr_get(value, (size_t)index) : NULL;
+        return aw_str_to_int(token, &index) ? yyjson_arr_get(value, (size_t)index) : nullptr;
     if (!rule || !rule->branch_count || !rule->branches->name)
         return yyjson_obj_getn(value, token.data, token.size);
     const akis_subschema *found = aw_map_get(&rule->index, token);
-    return found ? found->source : NULL;
+    return found ? found->source : nullptr;
 }
 
 static const akis_schema_rule *rule_with_source(const akis_subschema *schema,
@@ -103,7 +103,7 @@ static const akis_schema_rule *rule_with_source(const akis_subschema *schema,
         if (schema->rules[i].source == source)
             return &schema->rules[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* It may lead into an unknown keyword, whose value is then compiled. */
@@ -119,7 +119,7 @@ static akis_subschema *follow_pointer(akis_compiler *c, akis_subschema *last, aw
         place = akis_place_in(c, place, token.data, 0);
         last = aw_map_get(&c->subschemas, akis_address_key(&value)) ?: last;
     }
-    return value ? akis_compile_subschema(c, value, last->resource, place) : NULL;
+    return value ? akis_compile_subschema(c, value, last->resource, place) : nullptr;
 }
 
 static void link_reference(akis_site site)

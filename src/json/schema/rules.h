@@ -129,7 +129,7 @@ struct akis_schema {
     size_t map_count, pattern_count;
 };
 
-/* NULL if the subschema does not have the keyword. */
+/* null if the subschema does not have the keyword. */
 static inline const akis_schema_rule *akis_rule_of(const akis_subschema *schema,
                                                    akis_keyword keyword)
 {
@@ -137,7 +137,7 @@ static inline const akis_schema_rule *akis_rule_of(const akis_subschema *schema,
         if (schema->rules[i].keyword == keyword)
             return &schema->rules[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Any number is AKIS_NUMBERS. */

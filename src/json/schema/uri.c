@@ -5,7 +5,7 @@ static aw_str cut_after(aw_str *text, char mark)
 {
     const char *at = memchr(text->data, mark, text->size);
     if (!at)
-        return (aw_str){0};
+        return (aw_str){};
     aw_str tail = {at + 1, text->size - (size_t)(at + 1 - text->data)};
     text->size -= tail.size + 1;
     return tail;
@@ -54,7 +54,7 @@ static void add_segments(aw_buf *out, size_t start, aw_str path)
 void akis_uri_resolve(aw_buf *out, aw_str base, aw_str reference)
 {
     akis_uri from = akis_uri_split(base), to = akis_uri_split(reference);
-    aw_str folder = {0};
+    aw_str folder = {};
     if (!to.scheme.data && !to.authority.data) {
         to.authority = from.authority;
         if (!to.path.size) {

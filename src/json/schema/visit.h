@@ -22,7 +22,7 @@ typedef struct akis_visit {
     akis_value *value;
     akis_value *name; /* The value's, if it is a member of the outer visit's. */
     size_t index;     /* Its position there, if it is a member or an item. */
-    bool *evaluated;  /* For each member or item; NULL unless an unevaluated… keyword will ask. */
+    bool *evaluated;  /* For each member or item; null unless an unevaluated… keyword will ask. */
     bool quiet;       /* Only the verdict is wanted. */
 } akis_visit;
 
