@@ -21,6 +21,11 @@ typedef struct akis_record {
     int64_t queued_ms; /* Set while it has work to do, whether or not that is running. */
     int64_t due_ms;    /* Otherwise, when its first timer is due. */
     aw_str details, work, data;
+
+    /* These two are only read, and only matter in a cluster. An orphan's last owner has gone
+     * without a clean stop, and nobody has committed it since. */
+    enum : uint8_t { AKIS_OURS, AKIS_NOBODYS, AKIS_ANOTHERS } owner;
+    bool is_orphan;
 } akis_record;
 
 /* More of an instance, for the store to find it by. It is written but never read back. */
@@ -65,6 +70,7 @@ typedef struct akis_lease {
 typedef struct akis_change {
     akis_record record; /* Absent data stays as it is. */
     bool claims_key;    /* The record's key is new to it. */
+    bool disowns;       /* In a cluster, its work is left to whichever node claims it. */
     akis_facets facets;
     aw_str history;
 
@@ -133,6 +139,8 @@ typedef struct akis_kept {
 struct akis_store {
     bool crashed;    /* The last server to use it did not close it. */
     aw_error health; /* The last write's failure, until the store works again. */
+
+    struct akis_cluster *cluster; /* Null unless other servers may share the store. */
 
     /* These four give AW_NOT_FOUND when there is none. `find` gives the instance that holds the
      * key; failing that, unless `holder_only`, the last one that had it. */
