@@ -1,8 +1,12 @@
-/* For LD_PRELOAD: every sync takes at least SYNC_MS, which the compiler is given. */
+/* For LD_PRELOAD: every sync takes at least SYNC_MS. */
 #include <errno.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef SYNC_MS
+#define SYNC_MS 5
+#endif
 
 static int sync_slowly(long call, int fd)
 {

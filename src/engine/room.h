@@ -10,13 +10,10 @@
 
 #include <aw/task.h>
 
-/* The first two are the lines of the store. */
-typedef enum {
-    AKIS_FOR_QUEUED = AKIS_QUEUED,
-    AKIS_FOR_DUE = AKIS_DUE,
-    AKIS_FOR_CALLERS,
-    AKIS_SECTION_COUNT
-} akis_section;
+typedef enum { AKIS_FOR_QUEUED, AKIS_FOR_DUE, AKIS_FOR_CALLERS, AKIS_SECTION_COUNT } akis_section;
+
+static_assert(+AKIS_FOR_QUEUED == +AKIS_QUEUED && +AKIS_FOR_DUE == +AKIS_DUE,
+              "a line of the store is a section too");
 
 /* Ready when zeroed, but for `limit`. */
 typedef struct akis_room {

@@ -156,7 +156,7 @@ static void destroy(void *memory)
 
 void akis_doc_unref(akis_doc *doc)
 {
-    if (doc && (doc->references == 1 || --doc->references == 0))
+    if (doc && (doc->references == 1 || atomic_fetch_sub(&doc->references, 1) == 1))
         akis_release_aside(doc->text.size, destroy, doc);
 }
 

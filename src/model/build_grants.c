@@ -27,8 +27,10 @@ static bool read_segment(akis_builder *b, aw_str segment, akis_term *term)
     term->steps[term->step_count++] = (akis_path_step){aw_arena_dup(&b->workflow->arena, part), -1};
     while (aw_str_next(&segment, '[', &part)) {
         int64_t index = -1;
-        if (part.size < 2 || part.data[--part.size] != ']' || term->step_count == MAX_STEPS ||
-            (!aw_str_is(part, "*") && !aw_str_to_int(part, &index)))
+        if (part.size < 2 || part.data[part.size - 1] != ']' || term->step_count == MAX_STEPS)
+            return false;
+        part.size--;
+        if (!aw_str_is(part, "*") && !aw_str_to_int(part, &index))
             return false;
         term->steps[term->step_count++] = (akis_path_step){nullptr, index};
     }

@@ -1,6 +1,7 @@
 #include "model/builder.h"
 
-enum { JSON = 1, HTML, MARKDOWN, MAX_CONTENT_NESTING = 256 };
+enum { JSON = 1, HTML, MARKDOWN };
+enum { MAX_CONTENT_NESTING = 256 };
 
 /* vNext's designer saves JSON content as a string, and clients are given the JSON. */
 static akis_value *unquote_content(akis_builder *b, akis_value *content)

@@ -1,6 +1,7 @@
 #include "tasks/fan_out.h"
 
 #include "base/text.h"
+#include "tasks/options.h"
 
 #define EXECUTION_MEMBERS "maxDegreeOfParallelism itemTimeoutSeconds batchTimeoutSeconds"
 #define JOIN_MEMBERS "policy minSuccess resultKey ordered"
@@ -10,7 +11,6 @@ enum {
     MAX_PARALLELISM = 256,
     DEFAULT_ITEM_MS = 30000,
     DEFAULT_BATCH_MS = 120000,
-    MAX_SECONDS = 86400,
 };
 
 static int read_block(akis_value *config, const char *name, const char *members, akis_value **block,
@@ -42,8 +42,10 @@ static int read_seconds(akis_value *block, const char *name, int64_t *time_ms, a
     double seconds;
     if (!value)
         return AW_OK;
-    if (!akis_value_to_double(value, &seconds) || seconds < 0.001 || seconds > MAX_SECONDS)
-        return aw_fail(err, AW_INVALID, "%s must be a number above 0, up to %d", name, MAX_SECONDS);
+    if (!akis_value_to_double(value, &seconds) || seconds < 0.001 ||
+        seconds > AKIS_MAX_TIMEOUT_SECONDS)
+        return aw_fail(err, AW_INVALID, "%s must be a number above 0, up to %d", name,
+                       AKIS_MAX_TIMEOUT_SECONDS);
     *time_ms = (int64_t)(seconds * 1000 + 0.5);
     return AW_OK;
 }

@@ -6,11 +6,12 @@
 
 #include <openssl/evp.h>
 
+static constexpr int USUAL_LIFE_S = 300; /* When the server names none. */
+static constexpr int LONGEST_LIFE_S = 86400;
+
 enum {
     MAX_ANSWER_BYTES = 60 * 1024, /* It is parsed on the loop. */
     MAX_ANSWER_NESTING = 16,
-    USUAL_LIFE_S = 300, /* When the server names none. */
-    LONGEST_LIFE_S = 86400,
     LONGEST_MARGIN_MS = 60000,
     FIRST_PAUSE_MS = 250,
     LONGEST_PAUSE_MS = 10000,

@@ -8,7 +8,7 @@
 #define AKIS_CALL_DEFAULTS                                                                         \
     "\"headers\":{},\"timeoutSeconds\":30,\"acceptedStatusCodes\":[],\"validateSsl\":true"
 
-enum { AKIS_MAX_TIMEOUT_SECONDS = 86400 };
+static constexpr int AKIS_MAX_TIMEOUT_SECONDS = 86400;
 
 /* Whether the text is there, has no control character, and is no longer than that. */
 bool akis_is_line(aw_str text, size_t most_characters);

@@ -53,7 +53,7 @@ function exercise(root, guide, random) {
   ];
   const seen = [];
   for (let step = random(12); step > 0; step--) {
-    let [at, way, key] = [root, guide, 'a'];
+    let at = root, way = guide, key;
     try {
       for (let depth = random(4); ; depth--) {
         key = Object.keys(way)[random(Object.keys(way).length)] ?? 'a';

@@ -25,10 +25,10 @@ static size_t possible(size_t size)
 
 void *aw_realloc(void *memory, size_t size)
 {
-    memory = realloc(memory, size ? size : 1);
-    if (!memory)
+    void *moved = realloc(memory, size ? size : 1);
+    if (!moved)
         out_of_memory(size);
-    return memory;
+    return moved;
 }
 
 void *aw_alloc(size_t size)

@@ -3,18 +3,14 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#if __has_feature(address_sanitizer)
 #include <sanitizer/asan_interface.h>
 #define WITH_ASAN(statement) statement
 #else
 #define WITH_ASAN(statement)
 #endif
 
-#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#if __has_feature(thread_sanitizer)
 #include <sanitizer/tsan_interface.h>
 #define WITH_TSAN(statement) statement
 #else

@@ -2,7 +2,7 @@
 
 #include <aw/poll.h>
 
-static_assert((int)AW_READABLE == UV_READABLE && (int)AW_WRITABLE == UV_WRITABLE, "passed as is");
+static_assert(+AW_READABLE == +UV_READABLE && +AW_WRITABLE == +UV_WRITABLE, "passed as is");
 
 struct aw_poll {
     uv_poll_t handle;

@@ -57,7 +57,7 @@ static void destroy(aw_promise *promise)
         promise->fn(promise->data);
 
     aw_loop *loop = aw__thread.loop;
-    if (KEEPS_SPARES && promise->plain && loop &&
+    if (loop && KEEPS_SPARES && promise->plain &&
         loop->spare_promise_count < AW_COUNT(loop->spare_promises))
         loop->spare_promises[loop->spare_promise_count++] = promise;
     else
