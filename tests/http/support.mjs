@@ -1,6 +1,9 @@
 // Starts real servers on loopback, and talks to them as a client would.
+//
+// TEST_STORE=postgres gives each server a database in place of a data folder. TEST_NODES=2 does so
+// too, and deals each server's requests alternately to two nodes.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
@@ -8,16 +11,21 @@ import os from 'node:os';
 import path from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
+
+import { Postgres, psql, sharedPostgres } from './postgres.mjs';
 
 export { assert, sleep };
-export const root = fileURLToPath(new URL('../..', import.meta.url));
+export const root = path.join(import.meta.dirname, '../../');
 export const binary = path.resolve(root, process.env.AKIS ?? 'build/akis');
+
+const twoNodes = process.env.TEST_NODES === '2';
+export const defaultStore = process.env.TEST_STORE ?? (twoNodes ? 'postgres' : 'sqlite');
+assert.match(defaultStore, /^(sqlite|postgres)$/);
 
 const cleanups = new WeakMap();
 
 // Runs `fn` when the test ends, last registered first.
-function atEnd(t, fn) {
+export function atEnd(t, fn) {
   if (!cleanups.has(t)) {
     cleanups.set(t, []);
     t.after(async () => {
@@ -143,13 +151,64 @@ class Instance {
   }
 }
 
+// A PostgreSQL server for one test, which may stop it and start it again.
+export async function ownPostgres(t, settings) {
+  const postgres = await Postgres.launch(settings);
+  atEnd(t, () => postgres.close());
+  return postgres;
+}
+
 export class Server {
   log = '';
   wrapper = []; // A command to run the server through.
+  #t;
+  #twin;
+  #requests = 0;
 
-  constructor(t, folder, { args = [], env = {}, domain = 'test' } = {}) {
+  // `store` is "sqlite", "postgres", or the result of ownPostgres(). A test that names it gets one node.
+  constructor(t, folder, { args = [], env = {}, domain = 'test', store } = {}) {
     Object.assign(this, { folder, args, env, domain, data: path.join(tempFolder(t), 'data') });
-    atEnd(t, () => this.stop());
+    this.#t = t;
+    this.store = store instanceof Postgres ? 'postgres' : (store ?? defaultStore);
+    if (store instanceof Postgres) this.postgres = store;
+    if (twoNodes && !store) this.#twin = new Server(t, folder, { store: 'postgres' });
+    atEnd(t, async () => {
+      await this.stop();
+      if (this.database && !(store instanceof Postgres)) this.postgres.dropDatabase(this.database);
+    });
+  }
+
+  // Makes an empty database, unless it has a store. Starting does that too.
+  async prepare() {
+    if (this.store === 'postgres' && !this.storeUrl) {
+      this.postgres ??= await sharedPostgres();
+      this.database = this.postgres.createDatabase();
+      this.storeUrl = this.directUrl = this.postgres.url(this.database);
+    }
+    return this;
+  }
+
+  // Starts another node on the same database. With `storeUrl`, it may go there by way of a proxy.
+  peer({ folder = this.folder, args = this.args, env = this.env, storeUrl = this.directUrl } = {}) {
+    assert.equal(this.store, 'postgres');
+    const peer = new Server(this.#t, folder, { args, env, domain: this.domain, store: 'postgres' });
+    return Object.assign(peer, { storeUrl, directUrl: this.directUrl, postgres: this.postgres }).up();
+  }
+
+  #sqlite(statements, ...flags) {
+    const args = [...flags, '-bail', '-cmd', '.timeout 5000', `${this.data}/akis.db`];
+    return execFileSync('sqlite3', args, { input: statements, encoding: 'utf8', maxBuffer: Infinity }).trim();
+  }
+
+  // Reaches into the store. Gives a line for each row, with | between the columns.
+  sql(statements) {
+    return this.store === 'sqlite' ? this.#sqlite(statements) : psql(this.directUrl, statements);
+  }
+
+  // The rows of one query, as objects.
+  rows(query) {
+    const json = this.store === 'sqlite' ? this.#sqlite(query, '-json') : this.sql(`SELECT json_agg(q) FROM (${query}) q`);
+    return JSON.parse(json || '[]');
   }
 
   get alive() {
@@ -157,7 +216,8 @@ export class Server {
   }
 
   launch() {
-    const args = ['serve', this.folder, '--data', this.data, '--listen', '127.0.0.1:0', ...this.args];
+    const store = this.store === 'sqlite' ? ['--data', this.data] : ['--store', this.storeUrl];
+    const args = ['serve', this.folder, ...store, '--listen', '127.0.0.1:0', ...this.args];
     const [command, ...rest] = [...this.wrapper, binary, ...args];
     this.process = spawn(command, rest, { env: { ...process.env, ...this.env } });
     this.ended = once(this.process, 'close');
@@ -167,21 +227,32 @@ export class Server {
   }
 
   async up() {
+    await this.prepare();
     this.launch();
     await until(() => /http:\S+,/.test(this.banner) || !this.alive);
     assert(this.alive, this.log);
     this.url = this.banner.match(/(http:\S+),/)[1];
+    if (this.#twin) {
+      const { folder, args, env, storeUrl } = this;
+      await Object.assign(this.#twin, { folder, args, env, storeUrl }).up();
+      this.#twin.process.stderr.on('data', (text) => (this.log += text));
+    }
     return this;
   }
 
   async kill() {
     this.process.kill('SIGKILL');
+    if (this.#twin?.alive) await this.#twin.kill();
     await this.ended;
     assert.doesNotMatch(this.log, /Sanitizer|runtime error|fatal: /);
   }
 
   // The sanitizers report through the exit status, leaks included.
   async stop() {
+    await Promise.all([this.#stop(), this.#twin?.stop()]);
+  }
+
+  async #stop() {
     if (!this.process || this.process.signalCode === 'SIGKILL' || this.refused) return;
     const heard = this.log.length;
     this.process.kill('SIGTERM');
@@ -194,6 +265,7 @@ export class Server {
   // Starts a server that must not come up, and gives what it said.
   async refusal() {
     this.refused = true;
+    await this.prepare();
     this.launch();
     const [status] = await this.ended;
     assert(status === 1 || status === 2, this.log);
@@ -207,7 +279,8 @@ export class Server {
   }
 
   send(route, options) {
-    return send(this.url + route, options);
+    const node = this.#twin?.alive && this.#requests++ % 2 ? this.#twin : this;
+    return send(node.url + route, options);
   }
 
   publish(body, options) {
@@ -263,9 +336,8 @@ export async function mock(t, answer = () => {}) {
 
 // A promise that `open()` settles.
 export function latch() {
-  let open;
-  const opened = new Promise((resolve) => (open = resolve));
-  return Object.assign(opened, { open });
+  const { promise, resolve } = Promise.withResolvers();
+  return Object.assign(promise, { open: resolve });
 }
 
 export function assertProblem(answer, status, code, detail) {
