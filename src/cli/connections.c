@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/connection_entry.h"
 #include "model/project.h"
+#include "tasks/dapr.h"
 
 #include <aw/file.h>
 
@@ -40,7 +41,8 @@ static void add_entry(const loading *l, const char *file, aw_str name, akis_valu
 
 static bool is_replaced(const loading *l, aw_str name)
 {
-    return akis_connection_named(&(akis_connections){l->connections->items, l->winners}, name);
+    akis_connections winners = {.items = l->connections->items, .count = l->winners};
+    return akis_connection_named(&winners, name);
 }
 
 static int add_file(const loading *l, const char *file, aw_error *err)
@@ -76,11 +78,22 @@ static void add_if_connections(void *loader, const char *file)
         akis_log("error", "%s", err.message);
 }
 
+static int add_sidecar(const loading *l, aw_error *err)
+{
+    if (!l->options->dapr)
+        return AW_OK;
+    l->connections->sidecar = aw_alloc(sizeof *l->connections->sidecar);
+    return akis_dapr_connect(l->connections->sidecar, l->options->dapr, getenv("DAPR_API_TOKEN"),
+                             l->sibling, err);
+}
+
 int akis_connections_load(const akis_options *options, const akis_settings *settings,
                           aw_client *sibling, akis_connections *connections, aw_error *err)
 {
     loading l = {options, settings, sibling, .connections = connections};
-    int rc = options->connections ? add_file(&l, options->connections, err) : AW_OK;
+    int rc = add_sidecar(&l, err);
+    if (rc == AW_OK && options->connections)
+        rc = add_file(&l, options->connections, err);
     l.winners = connections->count;
     for (size_t i = 0; rc == AW_OK && i < options->folders.count; i++)
         akis_each_json_file(options->folders.items[i], add_if_connections, &l, nullptr);

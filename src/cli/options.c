@@ -22,6 +22,7 @@ static const struct flag {
     {"secrets", TEXT, AT(secrets), "DIR", nullptr, "a folder with one file for each secret", 0},
     {"connections", TEXT, AT(connections), "FILE", nullptr,
      "named connections, which win over the folders' own", 0},
+    {"dapr", TEXT, AT(dapr), "URL", nullptr, "the HTTP address of Dapr's sidecar", 0},
     {"allow-origin", LIST, AT(origins), "ORIGIN", nullptr,
      "a web origin that may call; may be repeated", 0},
     {"trust-gateway", SWITCH, AT(trust_gateway), "", nullptr,

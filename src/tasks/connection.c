@@ -13,16 +13,22 @@ akis_connection *akis_connection_named(const akis_connections *connections, aw_s
     return nullptr;
 }
 
+static void free_connection(akis_connection *connection)
+{
+    if (!connection)
+        return;
+    akis_oauth_free(connection->oauth);
+    aw_client_free(connection->client);
+    akis_call_headers_free(&connection->headers);
+    aw_arena_free(&connection->arena);
+    free(connection);
+}
+
 void akis_connections_free(akis_connections *connections)
 {
-    for (size_t i = 0; i < connections->count; i++) {
-        akis_connection *connection = connections->items[i];
-        akis_oauth_free(connection->oauth);
-        aw_client_free(connection->client);
-        akis_call_headers_free(&connection->headers);
-        aw_arena_free(&connection->arena);
-        free(connection);
-    }
+    for (size_t i = 0; i < connections->count; i++)
+        free_connection(connections->items[i]);
+    free_connection(connections->sidecar);
     free(connections->items);
 }
 

@@ -20,6 +20,7 @@ typedef struct akis_connection {
 typedef struct akis_connections {
     akis_connection **items;
     size_t count;
+    akis_connection *sidecar; /* Dapr's, or null. */
 } akis_connections;
 
 /* By name, in any case. null if there is none. */
