@@ -4,7 +4,7 @@ add_library(akis_core STATIC ${sources})
 target_include_directories(akis_core PUBLIC .)
 target_compile_definitions(akis_core PUBLIC AKIS_VERSION="${PROJECT_VERSION}")
 target_compile_options(akis_core PRIVATE ${STRICT_WARNINGS})
-target_link_libraries(akis_core PUBLIC aw-sqlite aw deps::yyjson
+target_link_libraries(akis_core PUBLIC aw-postgres aw-sqlite aw deps::yyjson
                       PRIVATE deps::quickjs-ng deps::crypto deps::pcre2)
 
 add_executable(akis cli/main.c)

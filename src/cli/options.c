@@ -17,6 +17,7 @@ static const struct flag {
     int64_t most;
 } flags[] = {
     {"data", TEXT, AT(data), "DIR", "./akis-data", "where instances are stored", 0},
+    {"store", TEXT, AT(store), "URL", nullptr, "a PostgreSQL database to store them in instead", 0},
     {"listen", TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4201", "address to serve on", 0},
     {"set", LIST, AT(settings), "KEY=VALUE", nullptr, "a value for config; may be repeated", 0},
     {"secrets", TEXT, AT(secrets), "DIR", nullptr, "a folder with one file for each secret", 0},
@@ -67,7 +68,7 @@ static const struct flag {
 };
 
 /* Named so that they are refused and not taken for slips, in the environment too. */
-static const char *const unsupported[] = {"store", "dialect"};
+static const char *const unsupported[] = {"dialect"};
 
 void akis_options_print(FILE *out)
 {
@@ -249,6 +250,15 @@ static int check_origins(const akis_strings *origins, aw_error *err)
     return AW_OK;
 }
 
+/* It is not quoted, since it may hold a password. */
+static int check_store(const char *url, aw_error *err)
+{
+    if (!url || strncmp(url, "postgres://", strlen("postgres://")) == 0 ||
+        strncmp(url, "postgresql://", strlen("postgresql://")) == 0)
+        return AW_OK;
+    return aw_fail(err, AW_INVALID, "--store takes a URL like postgres://user@host/database");
+}
+
 int akis_options_parse(akis_options *options, char **args, aw_error *err)
 {
     int rc = AW_OK;
@@ -262,7 +272,7 @@ int akis_options_parse(akis_options *options, char **args, aw_error *err)
         rc = take_argument(options, &args, err);
     if (!options->folders.count)
         *AW_PUSH(options->folders.items, options->folders.count) = ".";
-    rc = rc ?: check_identity(options, err);
+    rc = rc ?: check_store(options->store, err) ?: check_identity(options, err);
     return rc ?: read_address(options, err) ?: check_origins(&options->origins, err);
 }
 

@@ -15,7 +15,7 @@ typedef struct akis_strings {
 
 typedef struct akis_options {
     akis_strings folders, settings, origins;
-    const char *data, *listen, *secrets, *connections, *dapr;
+    const char *data, *store, *listen, *secrets, *connections, *dapr;
     bool trust_gateway, help;
     akis_jwt_options jwt;
     akis_limits limits;

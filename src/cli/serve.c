@@ -10,6 +10,7 @@
 #include "cli/settings.h"
 #include "engine/tasks/calls.h"
 #include "script/javascript.h"
+#include "store/postgres.h"
 #include "store/sqlite.h"
 
 #include <aw/crypto.h>
@@ -87,6 +88,13 @@ static int load_connections(server *s)
     return akis_connections_load(s->options, &s->settings, s->client, &s->connections, s->err);
 }
 
+static int open_store(server *s)
+{
+    const akis_options *options = s->options;
+    return options->store ? akis_postgres_store_open(options->store, &s->store, s->err)
+                          : akis_sqlite_store_open(options->data, &s->store, s->err);
+}
+
 static int start_engine(server *s)
 {
     s->tasks = (akis_task_env){
@@ -125,7 +133,8 @@ static void suggest_start(const server *s, const akis_workflow *workflow)
 static void announce(const server *s, const akis_workflow **workflows, size_t count)
 {
     printf("Akis %s (process %d) serves %zu workflow%s on %s, with its data in %s\n", AKIS_VERSION,
-           getpid(), count, count == 1 ? "" : "s", s->url, s->options->data);
+           getpid(), count, count == 1 ? "" : "s", s->url,
+           s->options->store ? "PostgreSQL" : s->options->data);
     for (size_t i = 0; i < count && i < WORKFLOWS_LISTED; i++)
         printf("  %s/%s %s\n", workflows[i]->domain, workflows[i]->key, workflows[i]->version);
     if (count > WORKFLOWS_LISTED)
@@ -182,7 +191,7 @@ static int run(void *arg)
     server *s = arg;
     int rc = load_definitions(s) ?: load_keys(s) ?: take_port(s) ?: load_connections(s);
     if (rc == AW_OK)
-        rc = akis_sqlite_store_open(s->options->data, &s->store, s->err) ?: start_engine(s);
+        rc = open_store(s) ?: start_engine(s);
     if (rc == AW_OK)
         serve_until_signal(s);
 

@@ -31,7 +31,7 @@ static int load(akis_store *store, const akis_id *id, bool with_data, aw_arena *
                                 AW_PARAMS(akis_sql_id(id)), &rows, err);
     if (rc != AW_OK)
         return rc;
-    *record = akis_sql_record(aw_row(&rows, 0), arena);
+    *record = akis_sql_record(store, aw_row(&rows, 0), arena);
     aw_rows_free(&rows);
     return AW_OK;
 }
@@ -51,7 +51,7 @@ static int children(akis_store *store, const akis_id *parent, const akis_id *aft
     *count = rows.count;
     *records = aw_arena_alloc(arena, rows.count * sizeof **records);
     for (size_t i = 0; i < rows.count; i++)
-        (*records)[i] = akis_sql_record(aw_row(&rows, i), arena);
+        (*records)[i] = akis_sql_record(store, aw_row(&rows, i), arena);
     aw_rows_free(&rows);
     return AW_OK;
 }

@@ -1,18 +1,29 @@
-/* The store on any SQL database that libaw drives. Opening it and its schema are the driver's. */
+/* The store on any SQL database that libaw drives. Opening it is the driver's.
+ *
+ * PostgreSQL wants a statement to use every parameter that it is given, in a place that tells its
+ * type. */
 #pragma once
 
 #include "store/committer.h"
 #include "store/store.h"
 
+/* What cannot be said in the same way to every database. */
+typedef struct akis_sql_dialect {
+    bool is_postgres;
+    void (*add_document)(aw_batch *batch, aw_value id, aw_str data);
+} akis_sql_dialect;
+
 typedef struct akis_sql_store {
     akis_store store;
+    const akis_sql_dialect *dialect;
     aw_db *db;
     akis_committer *committer;
     struct akis_lists *lists;
-    int64_t last_letter;
+    int64_t node;        /* In a cluster, this node's number under its present lease. */
+    int64_t last_letter; /* Without one. */
 } akis_sql_store;
 
-/* Fills in all of `sql` but `db` and `store.close`, and marks the store as in use. */
+/* Fills in all of `sql` but `dialect`, `db` and `store.close`, and marks the store as in use. */
 int akis_sql_store_start(akis_sql_store *sql, aw_error *err);
 
 /* Marks the store as cleanly stopped, if it was started. */
@@ -45,17 +56,21 @@ int akis_sql_end(akis_store *store, aw_error *err);
 int akis_sql_write(akis_store *store, const char *sql, aw_params params, aw_error *err);
 
 /* Reads a row of these columns, whose last is AKIS_SQL_DATA or "NULL". */
-akis_record akis_sql_record(const aw_value *row, aw_arena *arena);
+akis_record akis_sql_record(akis_store *store, const aw_value *row, aw_arena *arena);
 #define AKIS_SQL_RECORD(data)                                                                      \
     "id, definition, domain, flow, key, state, status, revision, created_at, modified_at,"         \
-    " queued_at, due_at, details, work, " data
+    " queued_at, due_at, details, work, owner, orphaned, " data
 
 /* The data of the instance `i`, perhaps with spaces after it. Large data is in `documents`. */
 #define AKIS_SQL_DATA                                                                              \
     "CASE i.data WHEN '' THEN (SELECT data FROM documents WHERE instance = i.id) ELSE i.data END"
 
+#define AKIS_SQL_PUT_DOCUMENT(data)                                                                \
+    "INSERT INTO documents (instance, data) VALUES ($1, " data ")"                                 \
+    " ON CONFLICT (instance) DO UPDATE SET data = excluded.data"
+
 /* Among those that have had a key, an instance ranks by its id, but whoever holds the key has the
  * one empty rank. So a single index both finds them all, and allows one holder. */
 #define AKIS_SQL_KEY_RANK                                                                          \
-    "(CASE WHEN (status <> 'C' OR keeps_key = 1) AND borrows_key = 0 THEN x'' ELSE id END)"
-#define AKIS_SQL_HOLDS_KEY AKIS_SQL_KEY_RANK " = x''"
+    "(CASE WHEN (status <> 'C' OR keeps_key = 1) AND borrows_key = 0 THEN '' ELSE id END)"
+#define AKIS_SQL_HOLDS_KEY AKIS_SQL_KEY_RANK " = ''"

@@ -100,15 +100,18 @@ static int list_events(akis_store *store, const akis_event_search *search, aw_ar
 #undef PAGE
     akis_id id;
     bool is_id = search->instance && akis_id_parse(aw_str_of(search->instance), &id);
-    return query_events(store,
-                        search->instance ? by_instance
-                        : search->status ? by_status
-                                         : all,
-                        AW_PARAMS(akis_sql_string(search->domain), akis_sql_string(search->flow),
-                                  aw_int(search->limit), aw_int(search->skip),
-                                  status_value(search->status), akis_sql_string(search->instance),
-                                  is_id ? akis_sql_id(&id) : aw_null()),
-                        arena, found, err);
+    const aw_value values[] = {akis_sql_string(search->domain),
+                               akis_sql_string(search->flow),
+                               aw_int(search->limit),
+                               aw_int(search->skip),
+                               status_value(search->status),
+                               akis_sql_string(search->instance),
+                               is_id ? akis_sql_id(&id) : aw_null()};
+    if (search->instance)
+        return query_events(store, by_instance, (aw_params){values, 7}, arena, found, err);
+    if (search->status)
+        return query_events(store, by_status, (aw_params){values, 5}, arena, found, err);
+    return query_events(store, all, (aw_params){values, 4}, arena, found, err);
 }
 
 static int event_message(akis_store *store, int64_t number, aw_arena *arena, aw_str *message,

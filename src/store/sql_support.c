@@ -72,9 +72,10 @@ int akis_sql_write(akis_store *store, const char *sql, aw_params params, aw_erro
     return akis_sql_end(store, err);
 }
 
-akis_record akis_sql_record(const aw_value *row, aw_arena *arena)
+akis_record akis_sql_record(akis_store *store, const aw_value *row, aw_arena *arena)
 {
-    aw_value data = row[14];
+    int64_t owner = row[14].integer, node = ((akis_sql_store *)store)->node;
+    aw_value data = row[16];
     while (data.bytes.size && data.bytes.data[data.bytes.size - 1] == ' ')
         data.bytes.size--;
     return (akis_record){
@@ -93,5 +94,9 @@ akis_record akis_sql_record(const aw_value *row, aw_arena *arena)
         .details = akis_sql_keep(arena, &row[12]),
         .work = akis_sql_keep(arena, &row[13]),
         .data = akis_sql_keep(arena, &data),
+        .owner = owner == node ? AKIS_OURS
+                 : owner       ? AKIS_ANOTHERS
+                               : AKIS_NOBODYS,
+        .is_orphan = row[15].integer != 0,
     };
 }

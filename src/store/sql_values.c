@@ -2,17 +2,16 @@
 #include "base/error.h"
 #include "store/sql.h"
 
-/* Every statement takes the domain, the key and the time as $1, $2 and $3. */
-#define PLACE(kept, now_ms)                                                                        \
-    akis_sql_string((kept)->domain), akis_sql_string((kept)->key), aw_int(now_ms)
-#define LIVE " WHERE domain = $1 AND key = $2 AND (expires_at IS NULL OR expires_at > $3)"
+/* Every statement takes the domain and the key as $1 and $2. */
+#define PLACE(kept) akis_sql_string((kept)->domain), akis_sql_string((kept)->key)
+#define LIVE(now) " WHERE domain = $1 AND key = $2 AND (expires_at IS NULL OR expires_at > " now ")"
 
 static int get_value(akis_store *store, int64_t now_ms, aw_arena *arena, akis_kept *kept,
                      aw_error *err)
 {
     aw_rows rows;
-    int rc = akis_sql_query_one(store, "SELECT etag, expires_at, value FROM kept" LIVE,
-                                AW_PARAMS(PLACE(kept, now_ms)), &rows, err);
+    int rc = akis_sql_query_one(store, "SELECT etag, expires_at, value FROM kept" LIVE("$3"),
+                                AW_PARAMS(PLACE(kept), aw_int(now_ms)), &rows, err);
     if (rc != AW_OK)
         return rc;
     const aw_value *row = aw_row(&rows, 0);
@@ -27,31 +26,36 @@ static int get_value(akis_store *store, int64_t now_ms, aw_arena *arena, akis_ke
 static int put_value(akis_store *store, int64_t now_ms, const akis_kept *kept,
                      const akis_id *expected, aw_error *err)
 {
-#define COLUMNS "etag = $4, expires_at = $5, value = $6"
+#define COLUMNS "etag = $3, expires_at = $4, value = $5"
 #define UPSERT                                                                                     \
-    "INSERT INTO kept (domain, key, etag, expires_at, value) VALUES ($1, $2, $4, $5, $6)"          \
+    "INSERT INTO kept (domain, key, etag, expires_at, value) VALUES ($1, $2, $3, $4, $5)"          \
     " ON CONFLICT (domain, key) DO UPDATE SET " COLUMNS
-    const char *sql = !expected ? UPSERT
-                      : akis_id_is_set(expected)
-                          ? "UPDATE kept SET " COLUMNS LIVE " AND etag IN ($4, $7)"
-                          : UPSERT " WHERE kept.expires_at <= $3 OR kept.etag = $4";
+    static const char *const statements[] = {
+        UPSERT,
+        UPSERT " WHERE kept.expires_at <= $6 OR kept.etag = $3",
+        "UPDATE kept SET " COLUMNS LIVE("$6") " AND etag IN ($3, $7)",
+    };
 #undef UPSERT
 #undef COLUMNS
-    return akis_sql_write(store, sql,
-                          AW_PARAMS(PLACE(kept, now_ms), akis_sql_id(&kept->etag),
-                                    akis_sql_time(kept->expires_ms), aw_text(kept->value),
-                                    expected ? akis_sql_id(expected) : aw_null()),
-                          err);
+    const aw_value values[] = {PLACE(kept),
+                               akis_sql_id(&kept->etag),
+                               akis_sql_time(kept->expires_ms),
+                               aw_text(kept->value),
+                               aw_int(now_ms),
+                               expected ? akis_sql_id(expected) : aw_null()};
+    size_t conditions = !expected ? 0 : akis_id_is_set(expected) ? 2 : 1;
+    return akis_sql_write(store, statements[conditions], (aw_params){values, 5 + conditions}, err);
 }
 
 static int delete_value(akis_store *store, int64_t now_ms, const akis_kept *kept,
                         const akis_id *expected, aw_error *err)
 {
-    const aw_params params =
-        AW_PARAMS(PLACE(kept, now_ms), expected ? akis_sql_id(expected) : aw_null());
-    int rc = akis_sql_write(
-        store, expected ? "DELETE FROM kept" LIVE " AND etag = $4" : "DELETE FROM kept" LIVE,
-        params, err);
+    const aw_params params = AW_PARAMS(PLACE(kept), aw_int(now_ms));
+    int rc =
+        expected
+            ? akis_sql_write(store, "DELETE FROM kept" LIVE("$3") " AND etag = $4",
+                             AW_PARAMS(PLACE(kept), aw_int(now_ms), akis_sql_id(expected)), err)
+            : akis_sql_write(store, "DELETE FROM kept" LIVE("$3"), params, err);
     if (rc != AKIS_STALE)
         return rc;
     if (!expected)
@@ -59,7 +63,7 @@ static int delete_value(akis_store *store, int64_t now_ms, const akis_kept *kept
 
     /* Nothing was removed: either there is no entry, or it has another etag. */
     aw_rows rows;
-    rc = akis_sql_query_one(store, "SELECT 1 FROM kept" LIVE, params, &rows, err);
+    rc = akis_sql_query_one(store, "SELECT 1 FROM kept" LIVE("$3"), params, &rows, err);
     if (rc != AW_OK)
         return rc;
     aw_rows_free(&rows);

@@ -10,67 +10,76 @@ static aw_value data_in_row(const akis_record *record)
     return aw_text(record->data.size > MOST_DATA_IN_ROW ? AW_STR("") : record->data);
 }
 
-/* SQLite writes only the pages that differ, if a row keeps its size. So a document is padded, by a
- * thirty-second on average, and most members that are added cost one page. */
-static size_t padding(size_t size)
-{
-    size_t step = 256;
-    while (step * 32 <= size)
-        step *= 2;
-    return step - size % step;
-}
-
-static void add_document(aw_batch *batch, aw_value id, const akis_record *record)
+static void add_document(akis_sql_store *sql, aw_batch *batch, aw_value id,
+                         const akis_record *record)
 {
     if (record->data.size > MOST_DATA_IN_ROW)
-        aw_batch_add(
-            batch,
-            "INSERT INTO documents (instance, data) VALUES ($1, $2 || format('%*s', $3, ''))"
-            " ON CONFLICT (instance) DO UPDATE SET data = excluded.data",
-            AW_PARAMS(id, aw_text(record->data), aw_int((int64_t)padding(record->data.size))));
+        sql->dialect->add_document(batch, id, record->data);
     else if (record->data.data && record->revision > 1)
         aw_batch_add(batch, "DELETE FROM documents WHERE instance = $1", AW_PARAMS(id));
 }
 
-static void add_record(aw_batch *batch, const akis_change *change)
+static void add_record(akis_sql_store *sql, aw_batch *batch, const akis_change *change)
 {
 #define HOLDER                                                                                     \
-    "SELECT id FROM instances WHERE domain = $17 AND flow = $18 AND key = $3"                      \
+    "SELECT id FROM instances WHERE domain = $18 AND flow = $19 AND key = $17"                     \
     " AND " AKIS_SQL_HOLDS_KEY
 #define INSERT(id)                                                                                 \
-    "INSERT INTO instances (id, revision, key, state, effective_state, status, effective_status,"  \
+    "INSERT INTO instances (id, revision, state, effective_state, status, effective_status,"       \
     " modified_at, queued_at, due_at, details, work, data, branch, stage, effective_type,"         \
-    " effective_subtype, completed_at, domain, flow, definition, created_at, type, parent,"        \
-    " borrows_key, keeps_key) VALUES (" id ", $2, $3, $4, $4, $5, $5, $6, $7, $8, $9, $10, $11,"   \
-    " $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24) ON CONFLICT DO NOTHING"
+    " effective_subtype, completed_at, owner, key, domain, flow, definition, created_at, type,"    \
+    " parent, borrows_key, keeps_key) VALUES (" id ", $2, $3, $3, $4, $4, $5, $6, $7, $8, $9,"     \
+    " $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)"             \
+    " ON CONFLICT DO NOTHING"
 #define UPDATE(more_columns)                                                                       \
-    "UPDATE instances SET revision = $2, state = $4, effective_state = $4, status = $5,"           \
-    " effective_status = $5, modified_at = $6, queued_at = $7, due_at = $8, details = $9,"         \
-    " work = $10, data = coalesce($11, data), branch = $12, stage = $13, effective_type = $14,"    \
-    " effective_subtype = $15, completed_at = $16" more_columns                                    \
-    " WHERE id = $1 AND revision = $2 - 1"
+    "UPDATE instances SET revision = $2, state = $3, effective_state = $3, status = $4,"           \
+    " effective_status = $4, modified_at = $5, queued_at = $6, due_at = $7, details = $8,"         \
+    " work = $9, data = coalesce($10, data), branch = $11, stage = $12, effective_type = $13,"     \
+    " effective_subtype = $14, completed_at = $15, owner = $16, orphaned = NULL" more_columns      \
+    " WHERE id = $1 AND revision + 1 = $2"
+    static const struct statement {
+        const char *sql;
+        size_t param_count;
+    }
     /* One that has completed would pass the unique index, so it collides with the holder's id. */
-    static const char *const inserts[] = {INSERT("$1"), INSERT("coalesce((" HOLDER "), $1)")};
+    inserts[] = {{INSERT("$1"), 25}, {INSERT("coalesce((" HOLDER "), $1)"), 25}},
     /* The unique index would fail the whole batch, so the guard looks first. */
-    static const char *const updates[] = {UPDATE(""),
-                                          UPDATE(", key = $3") " AND NOT EXISTS (" HOLDER ")"};
+        updates[] = {{UPDATE(""), 16}, {UPDATE(", key = $17") " AND NOT EXISTS (" HOLDER ")", 19}};
 #undef HOLDER
 #undef INSERT
 #undef UPDATE
 
     const akis_record *r = &change->record;
     const akis_facets *f = &change->facets;
-    aw_batch_add(
-        batch, r->revision == 1 ? inserts[r->key && !f->borrows_key] : updates[change->claims_key],
-        AW_PARAMS(akis_sql_id(&r->id), aw_int(r->revision), akis_sql_string(r->key),
-                  akis_sql_string(r->state), aw_text((aw_str){&r->status, 1}),
-                  aw_int(r->modified_ms), akis_sql_time(r->queued_ms), akis_sql_time(r->due_ms),
-                  aw_text(r->details), aw_text(r->work), data_in_row(r), akis_sql_id(&f->branch),
-                  akis_sql_string(f->stage), aw_int(f->state_type), aw_int(f->state_subtype),
-                  akis_sql_time(f->completed_ms), akis_sql_string(r->domain),
-                  akis_sql_string(r->flow), akis_sql_id(&r->definition), aw_int(r->created_ms),
-                  aw_text((aw_str){&f->type, 1}), akis_sql_id(&f->parent), aw_int(f->borrows_key),
-                  aw_int(f->keeps_key)));
+    bool owns = sql->node && r->queued_ms && !change->disowns;
+    const aw_value values[] = {akis_sql_id(&r->id),
+                               aw_int(r->revision),
+                               akis_sql_string(r->state),
+                               aw_text((aw_str){&r->status, 1}),
+                               aw_int(r->modified_ms),
+                               akis_sql_time(r->queued_ms),
+                               akis_sql_time(r->due_ms),
+                               aw_text(r->details),
+                               aw_text(r->work),
+                               data_in_row(r),
+                               akis_sql_id(&f->branch),
+                               akis_sql_string(f->stage),
+                               aw_int(f->state_type),
+                               aw_int(f->state_subtype),
+                               akis_sql_time(f->completed_ms),
+                               owns ? aw_int(sql->node) : aw_null(),
+                               akis_sql_string(r->key),
+                               akis_sql_string(r->domain),
+                               akis_sql_string(r->flow),
+                               akis_sql_id(&r->definition),
+                               aw_int(r->created_ms),
+                               aw_text((aw_str){&f->type, 1}),
+                               akis_sql_id(&f->parent),
+                               aw_int(f->borrows_key),
+                               aw_int(f->keeps_key)};
+    const struct statement *chosen =
+        r->revision == 1 ? &inserts[r->key && !f->borrows_key] : &updates[change->claims_key];
+    aw_batch_add(batch, chosen->sql, (aw_params){values, chosen->param_count});
 }
 
 /* Each takes over the effective state of its subflow as the transaction finds it, so the order in
@@ -123,12 +132,15 @@ static void add_leases(aw_batch *batch, aw_value id, const akis_change *change)
 {
     for (size_t i = 0; i < change->lease_count; i++) {
         const akis_lease *lease = &change->leases[i];
-        aw_batch_add(batch,
-                     lease->expires_ms
-                         ? "INSERT INTO leases (name, owner, expires_at) VALUES ($1, $2, $3)"
-                           " ON CONFLICT (name) DO UPDATE SET owner = $2, expires_at = $3"
-                         : "DELETE FROM leases WHERE name = $1 AND owner = $2",
-                     AW_PARAMS(akis_sql_string(lease->name), id, aw_int(lease->expires_ms)));
+        aw_value name = akis_sql_string(lease->name);
+        if (lease->expires_ms)
+            aw_batch_add(batch,
+                         "INSERT INTO leases (name, owner, expires_at) VALUES ($1, $2, $3)"
+                         " ON CONFLICT (name) DO UPDATE SET owner = $2, expires_at = $3",
+                         AW_PARAMS(name, id, aw_int(lease->expires_ms)));
+        else
+            aw_batch_add(batch, "DELETE FROM leases WHERE name = $1 AND owner = $2",
+                         AW_PARAMS(name, id));
     }
     if (change->frees_leases)
         aw_batch_add(batch, "DELETE FROM leases WHERE owner = $1", AW_PARAMS(id));
@@ -144,10 +156,14 @@ static void add_letters(akis_sql_store *sql, aw_batch *batch, const akis_change 
 {
     for (size_t i = 0; i < change->letter_count; i++) {
         akis_letter *letter = &change->letters[i];
-        letter->number = ++sql->last_letter;
-        aw_batch_add(
-            batch, "INSERT INTO outbox (number, target, letter) VALUES ($1, $2, $3)",
-            AW_PARAMS(aw_int(letter->number), akis_sql_id(&letter->target), aw_text(letter->text)));
+        aw_value target = akis_sql_id(&letter->target), text = aw_text(letter->text);
+        letter->number = sql->store.cluster ? 0 : ++sql->last_letter;
+        if (letter->number)
+            aw_batch_add(batch, "INSERT INTO outbox (target, letter, number) VALUES ($1, $2, $3)",
+                         AW_PARAMS(target, text, aw_int(letter->number)));
+        else
+            aw_batch_add(batch, "INSERT INTO outbox (target, letter) VALUES ($1, $2)",
+                         AW_PARAMS(target, text));
     }
 }
 
@@ -181,9 +197,10 @@ static int append(akis_store *store, const akis_id *id, int64_t revision, aw_str
 static int commit(akis_store *store, const akis_change *change, aw_error *err)
 {
     aw_value id = akis_sql_id(&change->record.id), revision = aw_int(change->record.revision);
+    akis_sql_store *sql = (akis_sql_store *)store;
     aw_batch *batch = akis_sql_begin(store);
-    add_record(batch, change);
-    add_document(batch, id, &change->record);
+    add_record(sql, batch, change);
+    add_document(sql, batch, id, &change->record);
     add_effective_states(batch, change);
     akis_sql_index_record(store, batch, &change->record);
     if (change->history.data)
@@ -195,7 +212,7 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
         add_journal(batch, &change->record.id, change->record.revision, change->journal);
     add_leases(batch, id, change);
     add_incidents(batch, id, change);
-    add_letters((akis_sql_store *)store, batch, change);
+    add_letters(sql, batch, change);
     add_messages(batch, id, change);
     akis_sql_add_events(batch, change);
     return akis_sql_end(store, err);

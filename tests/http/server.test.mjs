@@ -27,7 +27,7 @@ test('a start that cannot work names the cause, and changes nothing', async (t) 
     [['--set', 'bare'], /takes KEY=VALUE/],
     [['--max-bdy=1'], /did you mean --max-body\?/],
     [['--max-body', 'lots'], /a positive amount like 10MiB/],
-    [['--store', 'postgres://'], /--store is not supported/],
+    [['--store', 'mysql://host'], /--store takes a URL like postgres:/],
   ];
   for (const [args, message] of cases) {
     const refused = new Server(t, running.folder, { args });
