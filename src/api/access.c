@@ -11,11 +11,28 @@
 #include "base/text.h"
 #include "json/write.h"
 
+#include <openssl/crypto.h>
+
 #define IDENTITY_HEADERS "act_sub sub role position client_id" /* In the order of akis_trait. */
+#define APP_TOKEN_HEADER "dapr-api-token"
+#define SIDECAR_ROLE "akis.dapr"
 
 bool akis_trusts_callers(const akis_api *api)
 {
     return !api->options.trust_gateway && !api->options.jwt;
+}
+
+/* Takes out the headers that `dropped` names, and gives room for `extra` more at the end. */
+static aw_header *drop_headers(akis_exchange *x, const char *dropped, size_t extra)
+{
+    aw_header *kept = aw_arena_alloc(&x->arena, (x->given.count + extra) * sizeof *kept);
+    size_t count = 0;
+    for (size_t i = 0; i < x->given.count; i++) {
+        if (akis_word_index(dropped, aw_str_of(x->given.items[i].name)) < 0)
+            kept[count++] = x->given.items[i];
+    }
+    x->given = (aw_headers){kept, count};
+    return kept;
 }
 
 int akis_check_access(akis_exchange *x, aw_error *err)
@@ -26,6 +43,8 @@ int akis_check_access(akis_exchange *x, aw_error *err)
         if (aw_str_is(aw_str_of(origin), options->allowed_origins[i]))
             x->cors_origin = origin;
     }
+    if (options->sidecar) /* Its token is neither stored with pending work nor shown to scripts. */
+        drop_headers(x, APP_TOKEN_HEADER, 0);
     if (!akis_trusts_callers(x->api))
         return AW_OK;
 
@@ -85,19 +104,6 @@ static void put_pairs(aw_buf *out, const char *name, aw_headers pairs)
     }
     akis_end_object(out);
     aw_map_free(&seen);
-}
-
-/* Takes out the headers that `dropped` names, and gives room for `extra` more at the end. */
-static aw_header *drop_headers(akis_exchange *x, const char *dropped, size_t extra)
-{
-    aw_header *kept = aw_arena_alloc(&x->arena, (x->given.count + extra) * sizeof *kept);
-    size_t count = 0;
-    for (size_t i = 0; i < x->given.count; i++) {
-        if (akis_word_index(dropped, aw_str_of(x->given.items[i].name)) < 0)
-            kept[count++] = x->given.items[i];
-    }
-    x->given = (aw_headers){kept, count};
-    return kept;
 }
 
 /* The token goes too, so that it is neither stored with pending work nor shown to scripts. */
@@ -161,9 +167,48 @@ int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err
     return AW_OK;
 }
 
+/* The sidecar shows its token too when it passes on another application's call, but then names that
+ * application. */
+static bool is_sidecars_own(const akis_exchange *x)
+{
+    const akis_sidecar *sidecar = x->api->options.sidecar;
+    if (!sidecar || akis_header(x, "dapr-caller-app-id"))
+        return false;
+    if (!sidecar->token.size)
+        return akis_trusts_callers(x->api);
+    aw_str shown = aw_str_of(aw_headers_get(x->request->headers, APP_TOKEN_HEADER));
+    return shown.size == sidecar->token.size &&
+           CRYPTO_memcmp(shown.data, sidecar->token.data, shown.size) == 0;
+}
+
+/* A message's metadata become headers, so those are its publisher's word and name nobody. */
+static void judge_delivery(akis_exchange *x)
+{
+    drop_headers(x, IDENTITY_HEADERS, 0);
+    x->is_delivery = is_sidecars_own(x);
+    if (x->is_delivery)
+        akis_add_roles(x, SIDECAR_ROLE);
+}
+
+int akis_require_sidecar(akis_exchange *x, aw_error *err)
+{
+    judge_delivery(x);
+    return x->is_delivery ? AW_OK
+                          : aw_fail(err, AKIS_FORBIDDEN,
+                                    "this route is for the sidecar that --dapr names, which must "
+                                    "have this server's APP_API_TOKEN");
+}
+
+void akis_recognize_sidecar(akis_exchange *x)
+{
+    if (x->api->options.sidecar && aw_headers_get(x->request->headers, APP_TOKEN_HEADER))
+        judge_delivery(x);
+}
+
 void akis_add_roles(akis_exchange *x, const char *roles)
 {
-    const char *all = aw_arena_printf(&x->arena, "%s,%s", akis_header(x, "role") ?: "", roles);
+    const char *own = akis_header(x, "role");
+    const char *all = aw_arena_printf(&x->arena, "%s%s%s", own ?: "", own ? "," : "", roles);
     aw_header *headers = drop_headers(x, "role", 1);
     headers[x->given.count++] = (aw_header){"role", all};
 }

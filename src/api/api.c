@@ -9,7 +9,7 @@ static const akis_route_entry *const tables[] = {
     akis_write_routes,    akis_state_routes,     akis_read_routes,      akis_past_routes,
     akis_list_routes,     akis_event_routes,     akis_schema_routes,    akis_view_routes,
     akis_access_routes,   akis_component_routes, akis_operation_routes, akis_extension_routes,
-    akis_schedule_routes, akis_settle_routes,    akis_function_routes,
+    akis_schedule_routes, akis_settle_routes,    akis_function_routes,  akis_sidecar_routes,
 };
 
 typedef struct {
@@ -93,8 +93,14 @@ int akis_find_route(akis_exchange *x, const akis_route_entry **found, aw_error *
 
 static int identify(akis_exchange *x, const akis_route_entry *route, aw_error *err)
 {
-    if (route->answer == akis_route_event)
-        return akis_authenticate_signed(x, akis_verify_sender, err);
+    bool takes_events = route->answer == akis_route_event;
+    if (strncmp(route->pattern, AKIS_SIDECAR_PATH, strlen(AKIS_SIDECAR_PATH)) == 0)
+        return akis_require_sidecar(x, err) ?: takes_events ? akis_verify_sender(x, err) : AW_OK;
+    if (takes_events) {
+        akis_recognize_sidecar(x);
+        return x->is_delivery ? akis_verify_sender(x, err)
+                              : akis_authenticate_signed(x, akis_verify_sender, err);
+    }
     if (route->answer == akis_route_call)
         return akis_authenticate_signed(x, akis_verify_caller, err);
     return akis_authenticate(x, err);
@@ -116,7 +122,9 @@ static int serve(void *arg)
         rc = identify(x, route, &err);
     if (rc == AW_OK)
         rc = route->answer(x, &err);
-    if (rc != AW_OK)
+    if (rc != AW_OK && x->is_delivery)
+        akis_ask_again(x, &err);
+    else if (rc != AW_OK)
         akis_send_problem(x, &err, nullptr);
     return AW_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/jwt.h"
+#include "api/sidecar.h"
 #include "engine/engine.h"
 
 typedef struct akis_api akis_api;
@@ -11,7 +12,8 @@ typedef struct akis_api_options {
     const char *ip;
     int port;
     bool trust_gateway;
-    akis_jwt *jwt; /* null if callers are who their headers say. */
+    akis_jwt *jwt;               /* null if callers are who their headers say. */
+    const akis_sidecar *sidecar; /* null without one. */
     const char *const *allowed_origins;
     size_t allowed_origin_count;
     const akis_limits *limits;

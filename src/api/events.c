@@ -18,6 +18,7 @@ typedef struct {
     akis_doc *mapped;
     akis_event event;
     akis_request request;
+    aw_str dapr_source, dapr_id; /* Of an envelope that has come through Dapr. */
 } delivery;
 
 /* Either may be null. */
@@ -51,12 +52,7 @@ static void send_drop(const delivery *d, const aw_error *cause)
     const char *reason = akis_event_reason(&x->arena, cause);
     if (d->event.status != AKIS_EVENT_DROPPED)
         akis_log("warning", "%.*s: an event is dropped: %s", AW_STR_ARG(x->path), reason);
-    aw_buf out = {};
-    akis_begin_object(&out, nullptr);
-    akis_put_string(&out, "status", "DROP");
-    akis_put_string(&out, "reason", reason);
-    akis_end_object(&out);
-    akis_send_json(x, 200, &out);
+    akis_send_verdict(x, "DROP", reason);
 }
 
 static int read_action(delivery *d, aw_error *err)
@@ -100,6 +96,19 @@ static int identify(delivery *d, const char *kind, aw_str source, aw_str id, aw_
     return AW_OK;
 }
 
+/* Dapr makes up a new id for a publish that is repeated, and for each delivery of a raw payload. So
+ * there it must wait for the mapping's. */
+static int identify_envelope(delivery *d, akis_value *envelope, aw_error *err)
+{
+    aw_str source = akis_value_text(akis_get(envelope, "source")),
+           id = akis_value_text(akis_get(envelope, "id"));
+    if (!akis_get_string(envelope, "pubsubname"))
+        return identify(d, "cloud", source, id, err);
+    d->dapr_source = (aw_str){aw_arena_dup(&d->x->arena, source), source.size};
+    d->dapr_id = (aw_str){aw_arena_dup(&d->x->arena, id), id.size};
+    return AW_OK;
+}
+
 /* Puts the data of a CloudEvent in the place of its envelope. */
 static int unwrap(delivery *d, aw_error *err)
 {
@@ -108,8 +117,7 @@ static int unwrap(delivery *d, aw_error *err)
     aw_str encoded = akis_value_str(akis_get(envelope, "data_base64"));
     if (!akis_get_string(envelope, "specversion"))
         return AW_OK;
-    int rc = identify(d, "cloud", akis_value_text(akis_get(envelope, "source")),
-                      akis_value_text(akis_get(envelope, "id")), err);
+    int rc = identify_envelope(d, envelope, err);
     if (rc != AW_OK)
         return rc;
     if (!encoded.data) {
@@ -138,9 +146,11 @@ static int read_event(delivery *d, aw_error *err)
 static int identify_mapped(delivery *d, aw_error *err)
 {
     aw_str own = akis_value_text(akis_get_loosely(akis_doc_root(d->mapped), "id"));
-    aw_str cloud = aw_str_of(d->x->verified && own.size ? nullptr : akis_header(d->x, "ce-id"));
+    bool ignores_header = (d->x->verified && own.size) || d->dapr_id.size;
+    aw_str cloud = aw_str_of(ignores_header ? nullptr : akis_header(d->x, "ce-id"));
     int rc = identify(d, "cloud", aw_str_of(akis_header(d->x, "ce-source")), cloud, err)
                  ?: identify(d, "mapped", (aw_str){}, own, err);
+    rc = rc ?: identify(d, "cloud", d->dapr_source, d->dapr_id, err);
     if (rc != AW_OK || d->event.id)
         return rc;
     akis_request keyed = {.payload = d->event.payload};
@@ -280,15 +290,12 @@ static int submit(delivery *d, bool sync, aw_error *err)
     return AW_OK;
 }
 
-static int deliver(delivery *d, aw_error *err)
+static int deliver(delivery *d, bool sync, aw_error *err)
 {
     akis_request *request = &d->request;
-    bool sync = false;
-    int rc = read_action(d, err) ?: akis_read_sync(d->x, &sync, err);
-    rc = rc ?: read_event(d, err) ?: find_mapping(d, err);
-    rc = rc
-             ?: akis_map_event(d->x->api->engine, &d->event, d->mapping, request->origin,
-                               &d->mapped, &request->payload, err);
+    int rc = read_event(d, err)
+                 ?: akis_map_event(d->x->api->engine, &d->event, d->mapping, request->origin,
+                                   &d->mapped, &request->payload, err);
     return rc ?: identify_mapped(d, err) ?: find_addressee(d, err) ?: submit(d, sync, err);
 }
 
@@ -296,7 +303,13 @@ int akis_route_event(akis_exchange *x, aw_error *err)
 {
     delivery d = {x, .event = {.raw_body = x->request->body, .verified = x->verified}};
     d.request = (akis_request){x->address, .origin = akis_origin_of(x), .event = &d.event};
-    int rc = deliver(&d, err);
+    bool sync = false;
+    int rc = read_action(&d, err) ?: akis_read_sync(x, &sync, err) ?: find_mapping(&d, err);
+
+    /* A wrong route is the subscription's fault, and no reason to lose the topic's messages. */
+    if (rc != AW_OK && x->is_delivery)
+        return rc;
+    rc = rc ?: deliver(&d, sync, err);
     akis_doc_unref(d.event.payload);
     akis_doc_unref(d.mapped);
     akis_doc_unref(d.request.payload);

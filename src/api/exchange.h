@@ -34,6 +34,7 @@ typedef struct akis_exchange {
     akis_doc *origin;   /* See akis_origin_of. */
     int64_t expires_ms; /* When the caller's credentials do, or zero. */
     bool verified;      /* By a script, which stands in for a token and for roles. */
+    bool is_delivery;   /* By the sidecar, which is answered in its own terms. */
     akis_doc *failures; /* The reasons for AKIS_INVALID_DATA. */
     aw_header *headers; /* For the answer. */
     size_t header_count;
@@ -50,6 +51,7 @@ typedef struct akis_route_entry {
     bool works_alone; /* Needs no engine, and no identity. */
 } akis_route_entry;
 
+#define AKIS_SIDECAR_PATH "/dapr/"
 #define AKIS_DOMAIN_PATH "/api/v1/{domain}"
 #define AKIS_WORKFLOW_PATH AKIS_DOMAIN_PATH "/workflows/{workflow}"
 #define AKIS_INSTANCE_PATH AKIS_WORKFLOW_PATH "/instances/{instance}"

@@ -8,13 +8,19 @@
 extern const akis_route_entry akis_write_routes[], akis_state_routes[], akis_read_routes[],
     akis_past_routes[], akis_list_routes[], akis_event_routes[], akis_schema_routes[],
     akis_view_routes[], akis_access_routes[], akis_component_routes[], akis_operation_routes[],
-    akis_extension_routes[], akis_schedule_routes[], akis_settle_routes[], akis_function_routes[];
+    akis_extension_routes[], akis_schedule_routes[], akis_settle_routes[], akis_function_routes[],
+    akis_sidecar_routes[];
 
 /* access.c. Those that authenticate may suspend. */
 int akis_check_access(akis_exchange *x, aw_error *err);
 int akis_authenticate(akis_exchange *x, aw_error *err);
 int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err);
 int akis_require_admin(const akis_exchange *x, aw_error *err);
+
+/* The first refuses all but the sidecar. The second is for a route that others may call too. Both
+ * set `is_delivery` for the sidecar, and give it its identity. */
+int akis_require_sidecar(akis_exchange *x, aw_error *err);
+void akis_recognize_sidecar(akis_exchange *x);
 
 /* Answers the request if it is a browser's preflight from an allowed origin. */
 bool akis_answer_preflight(akis_exchange *x);
@@ -56,6 +62,10 @@ int akis_put_list_item(aw_buf *out, akis_exchange *x, const akis_instance *insta
  * before the caller is known: it fails if a script refuses, and sets `verified` if one admits. */
 akis_route akis_route_event, akis_verify_sender;
 akis_route akis_route_call, akis_verify_caller;
+
+/* sidecar.c. Tell a broker what has become of its message. `reason` may be null. */
+void akis_send_verdict(akis_exchange *x, const char *status, const char *reason);
+void akis_ask_again(akis_exchange *x, const aw_error *cause);
 
 /* data_history.c */
 akis_route akis_route_versions, akis_route_version;

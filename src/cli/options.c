@@ -24,6 +24,14 @@ static const struct flag {
     {"connections", TEXT, AT(connections), "FILE", nullptr,
      "named connections, which win over the folders' own", 0},
     {"dapr", TEXT, AT(dapr), "URL", nullptr, "the HTTP address of Dapr's sidecar", 0},
+    {"dapr-subscribe", LIST, AT(subscriptions), "RULE", nullptr,
+     "PUBSUB/TOPIC=DOMAIN/WORKFLOW[/TRANSITION]; may be repeated", 0},
+    {"dapr-subscribe-raw", LIST, AT(raw_subscriptions), "RULE", nullptr,
+     "the same for a topic without CloudEvents", 0},
+    {"dapr-continuations", TEXT, AT(continuations), "TOPIC", nullptr,
+     "the PUBSUB/TOPIC that hands out asynchronous work", 0},
+    {"dapr-grace", TIME, AT(continuation_grace_ms), "TIME", "2s",
+     "how long that work may wait for its message", 3600000},
     {"allow-origin", LIST, AT(origins), "ORIGIN", nullptr,
      "a web origin that may call; may be repeated", 0},
     {"trust-gateway", SWITCH, AT(trust_gateway), "", nullptr,
@@ -74,7 +82,7 @@ void akis_options_print(FILE *out)
 {
     for (const struct flag *flag = flags; flag < flags + AW_COUNT(flags); flag++) {
         int width = fprintf(out, "  --%s %s", flag->name, flag->argument);
-        fprintf(out, "%*s%s", 28 - width, "", flag->help);
+        fprintf(out, "%*s%s", 30 - width, "", flag->help);
         if (flag->fallback)
             fprintf(out, " (%s)", flag->fallback);
         fputc('\n', out);
@@ -281,5 +289,7 @@ void akis_options_free(akis_options *options)
     free(options->folders.items);
     free(options->settings.items);
     free(options->origins.items);
+    free(options->subscriptions.items);
+    free(options->raw_subscriptions.items);
     aw_arena_free(&options->arena);
 }

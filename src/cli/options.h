@@ -14,8 +14,10 @@ typedef struct akis_strings {
 } akis_strings;
 
 typedef struct akis_options {
-    akis_strings folders, settings, origins;
+    akis_strings folders, settings, origins, subscriptions, raw_subscriptions;
     const char *data, *store, *listen, *secrets, *connections, *dapr;
+    const char *continuations;
+    int64_t continuation_grace_ms;
     bool trust_gateway, help;
     akis_jwt_options jwt;
     akis_limits limits;

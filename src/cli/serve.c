@@ -8,6 +8,7 @@
 #include "cli/diagnosis.h"
 #include "cli/memory.h"
 #include "cli/settings.h"
+#include "cli/topics.h"
 #include "engine/tasks/calls.h"
 #include "script/javascript.h"
 #include "store/postgres.h"
@@ -29,6 +30,7 @@ typedef struct {
     akis_catalog *catalog;
     aw_client *client;
     akis_connections connections;
+    akis_topics topics;
     akis_task_env tasks;
     akis_store *store;
     akis_engine *engine;
@@ -54,6 +56,11 @@ static int load_keys(server *s)
     return akis_takes_tokens(s->options) ? akis_jwt_open(&s->options->jwt, &s->jwt, s->err) : AW_OK;
 }
 
+static int load_topics(server *s)
+{
+    return akis_topics_load(s->options, &s->connections, &s->topics, s->err);
+}
+
 static int take_port(server *s)
 {
     const akis_options *options = s->options;
@@ -62,6 +69,7 @@ static int take_port(server *s)
         .port = options->port,
         .trust_gateway = options->trust_gateway,
         .jwt = s->jwt,
+        .sidecar = options->dapr ? &s->topics.sidecar : nullptr,
         .allowed_origins = options->origins.items,
         .allowed_origin_count = options->origins.count,
         .limits = &options->limits,
@@ -112,6 +120,7 @@ static int start_engine(server *s)
         .tasks = &s->tasks,
         .settings = &s->settings,
         .limits = &s->options->limits,
+        .broker = s->topics.broker.publish ? &s->topics.broker : nullptr,
         .url = s->url,
         .randomize = aw_randomize,
     };
@@ -165,6 +174,7 @@ static void serve_until_signal(server *s)
 
     size_t count;
     const akis_workflow **workflows = akis_catalog_build_all(s->catalog, &count);
+    akis_topics_review(&s->topics, s->catalog);
     akis_api_serve(s->api, s->engine);
     announce(s, workflows, count);
     free(workflows);
@@ -189,7 +199,8 @@ static int run(void *arg)
     /* The port is taken before the data folder is touched, so that failing on it changes nothing.
      */
     server *s = arg;
-    int rc = load_definitions(s) ?: load_keys(s) ?: take_port(s) ?: load_connections(s);
+    int rc = load_definitions(s) ?: load_keys(s) ?: load_topics(s);
+    rc = rc ?: take_port(s) ?: load_connections(s);
     if (rc == AW_OK)
         rc = open_store(s) ?: start_engine(s);
     if (rc == AW_OK)
@@ -201,6 +212,7 @@ static int run(void *arg)
     akis_engine_close(s->engine);
     if (s->store)
         s->store->close(s->store);
+    akis_topics_free(&s->topics);
     akis_connections_free(&s->connections);
     aw_client_free(s->client);
     akis_catalog_free(s->catalog);

@@ -29,6 +29,7 @@ struct akis_admission {
     akis_command command;
     bool passes_on;
     bool missed_turn;     /* It is accepted on disk, and its work waits there. */
+    bool is_relayed;      /* The same, until a message calls for it; see relay.h. */
     akis_verdict reading; /* Of the members of the family so far. */
     akis_execution execution;
     akis_lock *key_lock; /* Held until the key's new holder can be read from the store. */
@@ -67,10 +68,13 @@ bool akis_caller_waits(const akis_admission *a);
 /* Suspends until the provisional work has its turn, or has missed it, which may be a refusal. */
 int akis_await_admission(akis_admission *a, akis_run *run, aw_error *err);
 
+/* Whether its work is to be handed out through the broker. */
+bool akis_suits_relay(const akis_admission *a);
+
 /* Whether its writer begins ahead of the acceptance, which then shares the work's first commit. */
 bool akis_begins_at_once(const akis_admission *a);
 
-/* For work that has been committed: starts its writer, or leaves it to the sweep. */
+/* For work that has been committed: starts its writer, or leaves it to the relay or the sweep. */
 void akis_find_writer(const akis_admission *a, akis_run *run);
 
 /* requests.c */

@@ -103,6 +103,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
     watch_next_rest(a, run);
 
     bool waits = akis_caller_waits(a);
+    a->is_relayed = akis_suits_relay(a);
     int rc = akis_begins_at_once(a) ? accept_by_writer(run, !waits, err) : AW_FULL;
     if (rc != AW_FULL)
         return rc;

@@ -4,6 +4,7 @@
 #include "base/aside.h"
 #include "engine/engine.h"
 #include "engine/pace.h"
+#include "engine/relay.h"
 #include "engine/room.h"
 
 #include <aw/promise.h>
@@ -29,6 +30,7 @@ struct akis_engine {
     aw_scope *writers_scope, *chores_scope, *readers_scope;
     akis_room room;
     akis_pacer pacer;
+    akis_relay relay;
     size_t admitting;   /* Requests that are neither accepted nor refused yet. */
     size_t wary_starts; /* That are yet to look for their key's holder first; see requests.c. */
 

@@ -70,6 +70,7 @@ void akis_engine_stop(akis_engine *engine, int64_t grace_ms)
     if (engine->stopping)
         return;
     engine->stopping = true;
+    akis_relay_recall(engine);
     aw_scope_cancel(engine->chores_scope);
     aw_scope_close(engine->chores_scope);
 

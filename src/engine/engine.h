@@ -19,7 +19,8 @@ typedef struct akis_engine_env {
     const akis_task_env *tasks;
     const akis_settings *settings;
     const akis_limits *limits;
-    const char *url; /* Where this server can be reached from its own machine. */
+    struct akis_broker *broker; /* For continuations; see relay.h. May be null. */
+    const char *url;            /* Where this server can be reached from its own machine. */
     void (*randomize)(void *bytes, size_t size);
 } akis_engine_env;
 

@@ -84,6 +84,12 @@ static bool has_room_in_background(const akis_admission *a)
            (a->is_urgent || (!engine->backlog && akis_has_room(&engine->room, AKIS_FOR_QUEUED)));
 }
 
+bool akis_suits_relay(const akis_admission *a)
+{
+    return akis_relay_is_open(a->engine) && is_from_client(a) && !akis_caller_waits(a) &&
+           !a->is_urgent;
+}
+
 bool akis_begins_at_once(const akis_admission *a)
 {
     const akis_engine *engine = a->engine;
@@ -91,11 +97,14 @@ bool akis_begins_at_once(const akis_admission *a)
         return !engine->stopping && akis_has_room(&engine->room, AKIS_FOR_CALLERS);
     bool may =
         a->letter ? !a->is_suspect : is_from_client(a) && !a->missed_turn && !is_wary(engine);
-    return may && has_room_in_background(a);
+    return may && !a->is_relayed && has_room_in_background(a);
 }
 
 void akis_find_writer(const akis_admission *a, akis_run *run)
 {
-    if (!has_room_in_background(a) || !akis_writer_start(run, true))
-        akis_sweep_note(a->engine, AKIS_QUEUED, (akis_place){run->instance->modified_ms, run->id});
+    akis_place place = {run->instance->modified_ms, run->id};
+    if (a->is_relayed)
+        akis_relay_send(a->engine, place);
+    else if (!has_room_in_background(a) || !akis_writer_start(run, true))
+        akis_sweep_note(a->engine, AKIS_QUEUED, place);
 }

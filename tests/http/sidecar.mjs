@@ -35,6 +35,7 @@ class Sidecar {
   deliveries = []; // { route, event, verdict }
   bound = []; // { name, operation, data, metadata, headers }
   subscriptions = [];
+  before = () => {}; // Awaited before each request is acted on.
   copies = () => 1; // How often a published message is delivered: 0 loses it, and 2 repeats it.
 
   #server = http.createServer((request, response) => this.#serve(request, response).catch(() => response.destroy()));
@@ -87,9 +88,9 @@ class Sidecar {
   }
 
   // Publishes as another application would. `envelope` replaces members of the CloudEvent.
-  publish(pubsub, topic, data, envelope = {}) {
+  publish(pubsub, topic, data, envelope = {}, metadata = {}) {
     const event = { ...this.#envelope(pubsub, topic, 'application/json'), data, ...envelope };
-    this.#enqueue({ pubsub, topic, metadata: {}, event });
+    this.#enqueue({ pubsub, topic, metadata, event: metadata.rawPayload === 'true' ? data : event });
     return event;
   }
 
@@ -101,6 +102,7 @@ class Sidecar {
     const { method, url, headers } = request;
     const call = { method, url, headers, text: String(await buffer(request)) };
     this.calls.push(call);
+    await this.before(call);
     const { status, headers: sent, body = '' } = await this.#answer(call);
     const plain = typeof body === 'string' || Buffer.isBuffer(body);
     response.writeHead(status, { ...(!plain && { 'content-type': 'application/json' }), ...sent });
@@ -167,8 +169,16 @@ class Sidecar {
     this.published.push(message);
     const subscription = this.subscriptions.find(({ pubsubname, topic }) => pubsubname === message.pubsub && topic === message.topic);
     const route = subscription?.routes?.default ?? subscription?.route;
-    for (let left = route ? this.copies(message) : 0; left > 0; left--) this.#queue.push({ route, event: message.event });
+    const raw = subscription?.metadata?.rawPayload === 'true';
+    for (let left = route ? this.copies(message) : 0; left > 0; left--) {
+      this.#queue.push({ route, metadata: message.metadata, event: raw ? this.#wrapRaw(message) : message.event });
+    }
     this.#pump();
+  }
+
+  // Each delivery of a raw payload has an id of its own.
+  #wrapRaw({ pubsub, topic, event }) {
+    return { ...this.#envelope(pubsub, topic, 'application/octet-stream'), data_base64: Buffer.from(JSON.stringify(event)).toString('base64') };
   }
 
   #pump() {
@@ -178,7 +188,7 @@ class Sidecar {
   async #deliver(message) {
     this.#underWay++;
     const app = this.#apps[this.#turn++ % this.#apps.length];
-    const headers = { 'content-type': 'application/cloudevents+json', ...this.#appHeaders };
+    const headers = { ...message.metadata, 'content-type': 'application/cloudevents+json', ...this.#appHeaders };
     const verdict = await send(app.url + message.route.replace(/^\/?/, '/'), { method: 'POST', headers, body: message.event })
       .then(verdictOf, () => 'RETRY');
     this.deliveries.push({ ...message, verdict });

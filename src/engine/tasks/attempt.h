@@ -23,7 +23,7 @@ typedef struct akis_tries {
 } akis_tries;
 
 /* A task is open until its result has been taken. Only a retry by hand opens it again. */
-typedef enum { AKIS_TASK_OPEN, AKIS_TASK_DONE, AKIS_TASK_GIVEN_UP } akis_standing;
+typedef enum { AKIS_TASK_OPEN, AKIS_TASK_DONE, AKIS_TASK_GIVEN_UP } akis_task_standing;
 
 /* One task of the group that is running, or one item of a fan-out, in its latest try. */
 typedef struct akis_attempt {
@@ -39,7 +39,7 @@ typedef struct akis_attempt {
     bool cannot_wait;       /* For a retry that its boundary would allow. */
 
     akis_tries tries;
-    akis_standing standing;
+    akis_task_standing standing;
 
     /* Not stored. */
     bool has_fetched;  /* By a script. */
