@@ -32,7 +32,10 @@ static int serve(void *arg)
     x->origin = akis_doc_ref(local->lookup->origin);
     const akis_route_entry *route;
     aw_error err;
-    if ((akis_find_route(x, &route, &err) ?: route->answer(x, &err)) != AW_OK)
+    int rc = akis_find_route(x, &route, &err);
+    if (rc == AW_OK)
+        akis_engine_catch_up(x->api->engine, x->address.domain, x->address.flow);
+    if ((rc ?: route->answer(x, &err)) != AW_OK)
         akis_send_problem(x, &err, nullptr);
     return AW_OK;
 }

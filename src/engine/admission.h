@@ -74,6 +74,9 @@ bool akis_suits_relay(const akis_admission *a);
 /* Whether its writer begins ahead of the acceptance, which then shares the work's first commit. */
 bool akis_begins_at_once(const akis_admission *a);
 
+/* Whether work that is about to be committed with no writer should get no owner either. */
+bool akis_leaves_to_any_node(const akis_admission *a);
+
 /* For work that has been committed: starts its writer, or leaves it to the relay or the sweep. */
 void akis_find_writer(const akis_admission *a, akis_run *run);
 

@@ -3,6 +3,8 @@
 #include "engine/codec.h"
 #include "engine/events/event.h"
 
+enum { GATE_PATIENCE_MS = 1000 };
+
 #define RECEIPT_LIFE_MS (INT64_C(24) * 3600 * 1000)
 
 /* What a receipt has in place of an outcome, if a subflow took the request. */
@@ -37,9 +39,10 @@ int akis_find_key_holder(akis_admission *a, const akis_workflow *workflow, aw_er
 {
     akis_store *store = a->engine->env.store;
     const char *key = a->request->key;
-    a->key_lock = a->key_lock ?: akis_lock_key(a->engine, workflow, key);
-    return store->find(store, workflow->domain, workflow->key, key, !workflow->keeps_keys,
-                       &a->key_holder, err);
+    int rc = a->key_lock ? AW_OK : akis_lock_key(a->engine, workflow, key, &a->key_lock, err);
+    return rc
+               ?: store->find(store, workflow->domain, workflow->key, key, !workflow->keeps_keys,
+                              &a->key_holder, err);
 }
 
 int akis_refuse_key(const akis_admission *a, const akis_workflow *workflow, int status,
@@ -80,8 +83,9 @@ static int accept_by_writer(akis_run *run, bool in_background, aw_error *err)
     return rc;
 }
 
-static int commit_provisional(akis_run *run, aw_error *err)
+static int commit_provisional(const akis_admission *a, akis_run *run, aw_error *err)
 {
+    run->pending.disowns |= akis_leaves_to_any_node(a);
     int rc = akis_commit(run);
     if (rc != AW_OK) {
         aw_error_set(err, rc, "%s", run->lost->message);
@@ -112,7 +116,7 @@ static int accept(akis_admission *a, akis_run *run, aw_error *err)
             akis_engine_health(a->engine, err)
                 ?: aw_fail(err, AKIS_OVERLOADED, "the server is at its limit of running workflows");
         akis_run_forget(run);
-    } else if ((rc = commit_provisional(run, err)) == AW_OK) {
+    } else if ((rc = commit_provisional(a, run, err)) == AW_OK) {
         akis_find_writer(a, run);
     }
     akis_run_leave(run);
@@ -141,10 +145,10 @@ static int begin(akis_admission *a, akis_run *run, aw_error *err)
     return rc;
 }
 
-int akis_admit_new(akis_admission *a, const akis_workflow *workflow, akis_kin *kin, aw_error *err)
+/* Takes over `kin`. */
+static void make_instance(akis_admission *a, akis_run *run, const akis_workflow *workflow,
+                          akis_kin *kin)
 {
-    akis_run *run = akis_run_hold(a->engine, &a->accepted.id);
-    aw_semaphore_acquire_shielded(&run->gate);
     akis_instance *instance = run->instance = akis_instance_new(&run->id, workflow);
     instance->created_ms = aw_wall_ms();
     instance->key = aw_strdup(a->request->key);
@@ -155,7 +159,21 @@ int akis_admit_new(akis_admission *a, const akis_workflow *workflow, akis_kin *k
 
     a->command.transition = workflow->special[AKIS_START];
     fill_command(a->request, &a->command);
-    int rc = begin(a, run, err);
+}
+
+int akis_admit_new(akis_admission *a, const akis_workflow *workflow, akis_kin *kin, aw_error *err)
+{
+    /* No other node knows a fresh id, but that of a subflow is in its parent's row. */
+    akis_run *run = akis_run_hold(a->engine, &a->accepted.id);
+    int rc = AW_OK;
+    if (a->letter)
+        rc = akis_run_take_gate(run, err);
+    else
+        aw_semaphore_acquire_shielded(&run->gate);
+    if (rc == AW_OK) {
+        make_instance(a, run, workflow, kin);
+        rc = begin(a, run, err);
+    }
     if (rc == AW_OK) {
         rc = accept(a, run, err);
     } else {
@@ -188,7 +206,7 @@ static int post(akis_admission *a, akis_run *run, aw_error *err)
     bool asleep = akis_is_asleep(run->instance);
     if (asleep)
         akis_run_resume(run);
-    int rc = asleep ? commit_provisional(run, err) : AW_OK;
+    int rc = asleep ? commit_provisional(a, run, err) : AW_OK;
     if (rc != AW_OK)
         return rc;
     akis_receipt receipt;
@@ -247,18 +265,39 @@ static int decide(akis_admission *a, akis_run *run, aw_error *err)
     return a->decide(a, run, err);
 }
 
+/* Ordinary requests are never queued, not even at the gate. If another node keeps that, it may have
+ * died, and the instance is as good as at work. As akis_run_enter. */
+static int enter_unless_busy(akis_admission *a, akis_run *run, aw_error *err)
+{
+    int rc = akis_run_enter_within(run, GATE_PATIENCE_MS, err);
+    if (rc != AKIS_BUSY)
+        return rc;
+    akis_run_leave(run);
+    akis_instance *stored = nullptr;
+    rc = akis_load(a->engine, &run->id, false, &stored, err);
+    if (rc == AW_OK && is_addressed(a, stored)) {
+        stored->working = true;
+        rc = akis_load_guardians(a->engine, stored, err) ?: a->check_busy(a, stored, err);
+    }
+    akis_instance_unref(stored);
+    if (rc == AW_OK)
+        return akis_run_enter(run, err);
+    aw_semaphore_acquire_shielded(&run->gate);
+    return rc;
+}
+
 /* Sets `*id` to that of the subflow, if the request is passed on. */
 static int visit(akis_admission *a, akis_id *id, aw_error *err)
 {
     akis_run *run = akis_run_hold(a->engine, id);
     a->passes_on = false;
 
-    /* Ordinary requests are never queued, not even at the gate. */
     bool is_behind = a->check_busy && run->provisional && run->instance->working &&
                      is_addressed(a, run->instance);
     int rc = is_behind ? a->check_busy(a, run->instance, err) : AW_OK;
     if (rc == AW_OK) {
-        rc = akis_run_enter(run, err) ?: decide(a, run, err);
+        rc = a->check_busy ? enter_unless_busy(a, run, err) : akis_run_enter(run, err);
+        rc = rc ?: decide(a, run, err);
         if (a->passes_on)
             *id = run->instance->branch.id;
         rc = act(a, run, rc, err);
@@ -346,8 +385,9 @@ int akis_submit(akis_admission *a, int (*admit)(akis_admission *a, aw_error *err
     if (rc != AW_OK)
         return rc;
     const akis_id *key = a->request->idempotency_key;
-    akis_lock *lock = key ? akis_lock_take(a->engine, akis_id_bytes(key)) : nullptr;
-    rc = key ? join_first(a, err) : AW_NOT_FOUND;
+    akis_lock *lock = nullptr;
+    rc = key ? akis_lock_take(a->engine, akis_id_bytes(key), &lock, err) ?: join_first(a, err)
+             : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = akis_engine_health(a->engine, err) ?: admit(a, err);
     akis_lock_release(a->engine, a->key_lock);

@@ -251,6 +251,8 @@ akis_instance *akis_decode(const akis_record *record, const akis_workflow *workf
     instance->created_ms = record->created_ms;
     instance->modified_ms = record->modified_ms;
     instance->working = record->queued_ms != 0;
+    instance->is_foreign = record->owner != AKIS_OURS;
+    instance->is_orphan = record->is_orphan;
     instance->data = akis_doc_of(record->data);
 
     akis_doc *details = akis_doc_of(record->details), *work = akis_doc_of(record->work);

@@ -17,7 +17,8 @@ static int persist(akis_run *run, const akis_change *change, aw_error *err)
         int rc = change->record.revision ? store->commit(store, change, err)
                                          : store->append(store, &run->id, run->instance->revision,
                                                          change->journal, err);
-        if (rc != AKIS_STORE_FAILED || run->provisional || run->engine->halted)
+        if (rc != AKIS_STORE_FAILED || run->provisional || run->engine->halted ||
+            run->engine->lapsed)
             return rc;
         aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
         aw_retry_wait(&retry, AW_BACKOFF);
@@ -41,6 +42,7 @@ static akis_change describe(const akis_instance *instance, akis_pending *pending
                                    .text = akis_doc_text(pending->letters[i].doc)};
     return (akis_change){
         .claims_key = pending->claims_key,
+        .disowns = pending->disowns,
         .incidents = incidents,
         .incident_count = pending->incident_count,
         .last_incident = instance->incidents,
@@ -79,6 +81,8 @@ static void tell_watches(akis_run *run, const akis_pending *pending, const akis_
 {
     akis_notify_ancestors(run->engine, &run->instance->kin,
                           encoded->record.queued_ms || akis_family_moves_on(pending));
+    if (encoded->record.revision > 1) /* Until the first, no other node knew of it. */
+        akis_tell_commit(run->engine, &run->id, encoded->record.queued_ms != 0);
     if (!encoded->record.queued_ms) {
         if (!akis_hands_down(run, pending))
             akis_notify(run->engine, run->instance);
@@ -105,6 +109,7 @@ static void commit_all(akis_run *run)
     run->pending = (akis_pending){};
     uint64_t covered = run->commits_wanted;
     instance->revision++;
+    instance->is_foreign = pending.disowns;
     instance->modified_ms = aw_wall_ms();
     instance->has_journal =
         pending.journal.size || (instance->has_journal && !pending.clears_journal);

@@ -6,6 +6,7 @@
 #include "engine/pace.h"
 #include "engine/relay.h"
 #include "engine/room.h"
+#include "store/cluster.h"
 
 #include <aw/promise.h>
 
@@ -14,9 +15,16 @@
 struct akis_engine {
     akis_engine_env env;
     akis_id_source ids;
-    int64_t opened_ms;
+    akis_cluster *cluster;              /* The store's. null on a single node, as is the next. */
+    struct akis_membership *membership; /* cluster/membership.h */
+
+    /* When it last took up what a stop had left in the store: its own, or another node's. */
+    int64_t resumed_ms, after_crash_ms; /* The second is zero if that has never been a crash. */
+    uint64_t resumptions;
+
     bool stopping; /* No call may begin. */
     bool halted;   /* Nothing more is waited for. */
+    bool lapsed;   /* Its lease has been ended, and the work under that is being dropped. */
 
     aw_map runs, audiences, locks, couriers;
     aw_map partners;  /* tasks/partners.c */
@@ -26,6 +34,7 @@ struct akis_engine {
     aw_semaphore publishing;
     aw_cond published;
     uint64_t publications;
+    int64_t last_component; /* That has been read from the store. */
 
     aw_scope *writers_scope, *chores_scope, *readers_scope;
     akis_room room;
@@ -61,6 +70,15 @@ static inline bool akis_may_be_our_fault(const akis_engine *engine, int64_t stat
     return engine->stopping && (status == 0 || status == 503);
 }
 
+static inline void akis_tell(akis_engine *engine, akis_news news)
+{
+    if (engine->cluster)
+        engine->cluster->tell(engine->cluster, news);
+}
+
+/* engine.c. Has the chores look through the store for work that a stop has left. */
+void akis_take_up_store(akis_engine *engine, bool after_crash);
+
 /* read.c. `locate` visits the instances that an address may mean, for as long as the visit gives
  * AW_NOT_FOUND, and then fails with `if_unknown`. */
 typedef int akis_visit_fn(void *arg, const akis_id *id, aw_error *err);
@@ -85,19 +103,38 @@ void akis_notify(akis_engine *engine, akis_instance *instance);
 
 void akis_notify_ancestors(akis_engine *engine, const akis_kin *kin, bool at_work);
 
-/* locks.c. Locks by name, which exist while they are wanted. */
+/* For the watches on other nodes; and for those here, of a commit there, which is then read by a
+ * task in `scope`. With `at_work`, it cannot have brought the family to rest. */
+void akis_tell_commit(akis_engine *engine, const akis_id *id, bool at_work);
+void akis_notify_unseen(akis_engine *engine, const akis_id *id, bool at_work, aw_scope *scope);
+
+/* Appends the instances that are watched to a growing array. */
+void akis_add_watched(const akis_engine *engine, akis_id **ids, size_t *count);
+
+/* locks.c. Locks by name, which exist while they are wanted. Taking one suspends, and in a cluster
+ * may fail, with AKIS_STORE_FAILED. */
 typedef struct akis_lock akis_lock;
-akis_lock *akis_lock_take(akis_engine *engine, aw_str name);
-akis_lock *akis_lock_key(akis_engine *engine, const akis_workflow *workflow, const char *key);
+int akis_lock_take(akis_engine *engine, aw_str name, akis_lock **lock, aw_error *err);
+int akis_lock_key(akis_engine *engine, const akis_workflow *workflow, const char *key,
+                  akis_lock **lock, aw_error *err);
 void akis_lock_release(akis_engine *engine, akis_lock *lock);
+int akis_give_up_on_lock(aw_error *err);
 
 /* sweep.c */
 int akis_sweep_queued(void *engine);
 int akis_sweep_due(void *engine);
 int akis_expire_receipts(void *engine);
 
-/* Tells the sweep that an instance waits in the store, with no writer. */
+/* Tells the sweep, and those of the other nodes, that an instance waits in the store with no writer
+ * and no owner. New work then waits behind it. */
 void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place);
+
+/* Only has the sweep look there. Returns false if it was going to. */
+bool akis_sweep_prompt(akis_engine *engine, akis_line line, akis_place place);
+
+/* Both suspend until the section has room to load an instance, and are cancellable. */
+int akis_await_room(akis_engine *engine, akis_section section);
+int akis_wake_in_turn(akis_engine *engine, akis_section section, const akis_id *id);
 
 /* calls.c. Frees `engine->calls`, which may be null. */
 void akis_calls_free(akis_engine *engine);

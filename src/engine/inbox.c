@@ -18,6 +18,7 @@ static void append(akis_run *run, const akis_arrival *arrival)
     aw_list_append(&run->inbox, &kept->link);
     run->last_arrival = kept->number;
     count(run, &kept->command, 1);
+    aw_cond_broadcast(&run->stirred);
 }
 
 int akis_inbox_load(akis_run *run, aw_error *err)
@@ -28,10 +29,15 @@ int akis_inbox_load(akis_run *run, aw_error *err)
     int rc = store->inbox(store, &run->id, &arena, &messages, err);
     for (size_t i = 0; rc == AW_OK && i < messages.count; i++) {
         akis_arrival arrival = {.number = messages.items[i].number};
-        if (!akis_decode_message(messages.items[i].text, run->instance, &arrival.command,
-                                 &arrival.receipt, &arrival.has_receipt))
+        if (arrival.number <= run->last_arrival)
+            continue;
+        if (akis_decode_message(messages.items[i].text, run->instance, &arrival.command,
+                                &arrival.receipt, &arrival.has_receipt)) {
+            append(run, &arrival);
+        } else {
+            akis_command_free(&arrival.command);
             rc = aw_fail(err, AKIS_DAMAGED, "the stored inbox of the instance cannot be read");
-        append(run, &arrival);
+        }
     }
     aw_arena_free(&arena);
     return rc;
@@ -65,7 +71,8 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
     akis_store *store = run->engine->env.store;
     aw_buf text = {};
     akis_encode_message(&text, command, keeps_outcome ? &receipt->key : nullptr);
-    akis_message message = {run->last_arrival + 1, aw_buf_str(&text)};
+    int64_t last = run->last_arrival > run->arrival_floor ? run->last_arrival : run->arrival_floor;
+    akis_message message = {last + 1, aw_buf_str(&text)};
     rc = store->post(store, &run->id, &message, receipt, letter, err);
     aw_buf_free(&text);
     if (rc != AW_OK)
@@ -77,7 +84,8 @@ int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *re
         arrival.receipt = receipt->key;
     append(run, &arrival);
     *command = (akis_command){};
-    aw_cond_broadcast(&run->stirred);
+    if (run->instance->is_foreign)
+        akis_tell(run->engine, (akis_news){AKIS_NEWS_ARRIVAL, .id = run->id});
     return AW_OK;
 }
 
@@ -107,4 +115,5 @@ void akis_inbox_clear(akis_run *run)
         free(arrival);
     }
     run->inbox_count = run->inbox_enders = run->inbox_bytes = 0;
+    run->last_arrival = 0;
 }

@@ -139,6 +139,9 @@ typedef struct akis_instance {
     bool has_journal;
     int64_t recoveries; /* From crashes, since it last made progress. */
 
+    bool is_foreign; /* In a cluster, this node is not its owner. */
+    bool is_orphan;  /* As in akis_record. */
+
     const char *damage; /* The part of its record that could not be read, or null. */
 } akis_instance;
 

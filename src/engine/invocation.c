@@ -1,5 +1,6 @@
 /* One call of a script, as the engine sees it: when it may run, and what must be on disk before it
  * takes its time or reaches outside. */
+#include "engine/cluster/membership.h"
 #include "engine/methods.h"
 #include "engine/tasks/amendments.h"
 #include "engine/tasks/batch.h"
@@ -197,13 +198,13 @@ static bool can_run_again(const invocation *call)
 static int send_fetch(invocation *call, aw_fetch_request request, const akis_id *key,
                       aw_response **answer, aw_error *err)
 {
-    const akis_engine *engine = call->scene->engine;
+    akis_engine *engine = call->scene->engine;
     akis_attempt *attempt = call->scene->attempt;
     bool sent = false;
     request.sent = &sent;
     request.once = is_tracked(call) && attempt->tries.once;
     int rc = commit_what_it_saw(call);
-    if (engine->stopping && can_run_again(call)) {
+    if (!akis_may_call(engine, call->scene->run) || (engine->stopping && can_run_again(call))) {
         call->voided = call->voided ?: AW_CANCELED;
     } else if (request.once && attempt->tries.effect == AKIS_MAYBE_EFFECT) {
         rc = aw_fail(err, AW_NETWORK,

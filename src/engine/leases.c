@@ -1,7 +1,7 @@
 /* Resource locks: names that one instance at a time holds, for a while. Nobody waits for one.
  *
  * A lease changes hands in the commit of the work that asked for it, so work that is never accepted
- * leaves no trace. From the look at its owner until that commit, its name is locked in memory. */
+ * leaves no trace. From the look at its owner until that commit, its name is locked. */
 #include "engine/scene.h"
 
 enum { MAX_NAME_BYTES = 1000 };
@@ -44,11 +44,12 @@ static int claim(akis_run *run, akis_lease lease, int if_held, aw_error *err)
 {
     akis_store *store = run->engine->env.store;
     char *lock_name = aw_format("lease %s", lease.name);
-    akis_lock *lock = akis_lock_take(run->engine, aw_str_of(lock_name));
+    akis_lock *lock = nullptr;
+    int rc = akis_lock_take(run->engine, aw_str_of(lock_name), &lock, err);
     free(lock_name);
 
     akis_id owner = run->id;
-    int rc = store->lease_owner(store, lease.name, aw_wall_ms(), &owner, err);
+    rc = rc ?: store->lease_owner(store, lease.name, aw_wall_ms(), &owner, err);
     if (rc == AW_OK || rc == AW_NOT_FOUND)
         rc = lease.expires_ms && akis_id_compare(&owner, &run->id) != 0
                  ? aw_fail(err, if_held, "another instance holds the resource lock")

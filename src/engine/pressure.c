@@ -1,6 +1,7 @@
 /* What becomes of a request, by how much there is to do: its work begins at once, or it waits for a
  * turn, or it is stored for later, or it is refused. */
 #include "engine/admission.h"
+#include "engine/cluster/membership.h"
 
 enum {
     MOST_ADMITTING = 10000, /* Half of the loop's stacks: writers must still find theirs. */
@@ -74,7 +75,7 @@ int akis_await_admission(akis_admission *a, akis_run *run, aw_error *err)
  * for a while after a crash, when its sender may be trying again, a request is stored first. */
 static bool is_wary(const akis_engine *engine)
 {
-    return engine->env.store->crashed && aw_wall_ms() - engine->opened_ms < WARY_MS;
+    return engine->after_crash_ms && aw_wall_ms() - engine->after_crash_ms < WARY_MS;
 }
 
 static bool has_room_in_background(const akis_admission *a)
@@ -100,11 +101,21 @@ bool akis_begins_at_once(const akis_admission *a)
     return may && !a->is_relayed && has_room_in_background(a);
 }
 
+bool akis_leaves_to_any_node(const akis_admission *a)
+{
+    return a->engine->cluster && (a->is_relayed || !has_room_in_background(a));
+}
+
 void akis_find_writer(const akis_admission *a, akis_run *run)
 {
     akis_place place = {run->instance->modified_ms, run->id};
+    bool is_foreign = run->instance->is_foreign;
     if (a->is_relayed)
         akis_relay_send(a->engine, place);
-    else if (!has_room_in_background(a) || !akis_writer_start(run, true))
+    else if (!is_foreign && has_room_in_background(a) && akis_writer_start(run, true))
+        return;
+    else if (!is_foreign && a->engine->cluster)
+        akis_note_stray(a->engine, &run->id);
+    else
         akis_sweep_note(a->engine, AKIS_QUEUED, place);
 }

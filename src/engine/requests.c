@@ -33,9 +33,9 @@ int akis_admit_child(akis_admission *a, const akis_workflow *workflow, akis_kin 
 {
     kin->borrows_key &= !workflow->keeps_keys;
     const char *key = kin->borrows_key ? nullptr : a->request->key;
-    if (kin->borrows_key && workflow->has_events) /* Events may be arriving for that key. */
-        a->key_lock = akis_lock_key(a->engine, workflow, a->request->key);
     int rc = key ? akis_find_key_holder(a, workflow, err) : AW_NOT_FOUND;
+    if (kin->borrows_key && workflow->has_events) /* Events may be arriving for that key. */
+        rc = akis_lock_key(a->engine, workflow, a->request->key, &a->key_lock, err) ?: rc;
     if (rc == AW_NOT_FOUND)
         rc = create(a, workflow, kin, err);
     else if (rc == AW_OK)
@@ -85,7 +85,6 @@ static bool may_presume_free(const akis_admission *a, const akis_workflow *workf
 /* AKIS_STALE if the key was not free. */
 static int create_presuming(akis_admission *a, const akis_workflow *workflow, aw_error *err)
 {
-    a->key_lock = akis_lock_key(a->engine, workflow, a->request->key);
     int rc = create(a, workflow, &(akis_kin){}, err);
     if (rc != AW_OK) {
         akis_watch_stop(a->engine, a->request->watch);
@@ -98,11 +97,14 @@ static int create_presuming(akis_admission *a, const akis_workflow *workflow, aw
 static int start_with_key(akis_admission *a, const akis_workflow *workflow, aw_error *err)
 {
     akis_engine *engine = a->engine;
+    int rc = akis_lock_key(engine, workflow, a->request->key, &a->key_lock, err);
+    if (rc != AW_OK)
+        return rc;
     int tried = may_presume_free(a, workflow) ? create_presuming(a, workflow, err) : AKIS_STALE;
     if (tried == AW_OK)
         return AW_OK;
     aw_error cause;
-    int rc = akis_find_key_holder(a, workflow, &cause);
+    rc = akis_find_key_holder(a, workflow, &cause);
     if (rc == AW_OK) {
         engine->wary_starts = WARY_STARTS;
         return join_holder(a, err);

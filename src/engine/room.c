@@ -4,7 +4,6 @@
 
 enum {
     CALLERS_FACTOR = 4,
-    MOST_LOADING = 128,
     FIRST_GUESS = 16,
 };
 
@@ -20,7 +19,15 @@ bool akis_has_room(const akis_room *room, akis_section section)
 
 bool akis_has_room_to_load(const akis_room *room, akis_section section)
 {
-    return akis_has_room(room, section) && room->loading < MOST_LOADING;
+    return akis_has_room(room, section) && room->loading < AKIS_MOST_LOADING;
+}
+
+size_t akis_seats_to_load(const akis_room *room, akis_section section)
+{
+    if (!akis_has_room_to_load(room, section))
+        return 1;
+    size_t unused = room->limit - room->weights[section], quota = AKIS_MOST_LOADING - room->loading;
+    return 1 + ((unused < quota ? unused : quota) - 1) / (room->last_heavy ?: FIRST_GUESS);
 }
 
 /* A payload ends up in the data, so the larger of the two stands for both. */

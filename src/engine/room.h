@@ -40,6 +40,10 @@ bool akis_has_room(const akis_room *room, akis_section section);
 /* The same for an instance that has yet to be read, and so may be of any size. */
 bool akis_has_room_to_load(const akis_room *room, akis_section section);
 
+/* For how many of those there is room, from 1 to AKIS_MOST_LOADING. */
+enum { AKIS_MOST_LOADING = 128 };
+size_t akis_seats_to_load(const akis_room *room, akis_section section);
+
 /* Both succeed past the limit too. */
 akis_seat akis_take_seat(akis_room *room, akis_section section, const akis_instance *instance);
 akis_seat akis_take_seat_to_load(akis_room *room, akis_section section);

@@ -1,3 +1,4 @@
+#include "engine/cluster/membership.h"
 #include "engine/family/letters.h"
 #include "engine/tasks/amendments.h"
 
@@ -57,9 +58,26 @@ void akis_run_release(akis_run *run)
     free(aw_map_remove(&run->engine->runs, akis_id_bytes(&run->id)));
 }
 
-int akis_run_enter(akis_run *run, aw_error *err)
+static int take_gate(akis_run *run, int64_t patience_ms, aw_error *err)
 {
+    if (!run->engine->cluster) {
+        aw_semaphore_acquire_shielded(&run->gate);
+        return AW_OK;
+    }
+    int64_t since_ns = aw_now_ns();
     aw_semaphore_acquire_shielded(&run->gate);
+    int64_t left_ms = patience_ms - aw_ms_since(since_ns);
+    return akis_close_gate(run, left_ms > 0 ? left_ms : 0, err);
+}
+
+int akis_run_take_gate(akis_run *run, aw_error *err)
+{
+    int rc = take_gate(run, AKIS_LOCK_PATIENCE_MS, err);
+    return rc == AKIS_BUSY ? akis_give_up_on_lock(err) : rc;
+}
+
+int akis_run_load(akis_run *run, aw_error *err)
+{
     if (run->instance)
         return AW_OK;
 
@@ -79,8 +97,21 @@ int akis_run_enter(akis_run *run, aw_error *err)
     return rc;
 }
 
+int akis_run_enter(akis_run *run, aw_error *err)
+{
+    return akis_run_take_gate(run, err) ?: akis_run_load(run, err);
+}
+
+int akis_run_enter_within(akis_run *run, int64_t patience_ms, aw_error *err)
+{
+    return take_gate(run, patience_ms, err) ?: akis_run_load(run, err);
+}
+
 void akis_run_leave(akis_run *run)
 {
+    if (run->keeps_nodes_out)
+        run->engine->cluster->unlock(run->engine->cluster, &run->id);
+    run->keeps_nodes_out = false;
     aw_semaphore_release(&run->gate);
 }
 

@@ -31,6 +31,7 @@ typedef struct akis_pending {
     size_t incident_count, letter_count, lease_count, lock_count;
     int64_t delivered; /* The letter that this work answers. */
     bool resolves, frees_leases;
+    bool disowns; /* In a cluster: no writer here will go on with the work. */
     bool data_changed, claims_key;
     bool progressed, has_result; /* The second: the result of a call. */
     int64_t inbox_taken;
@@ -47,11 +48,14 @@ typedef struct akis_run {
     akis_id id;
     size_t holders;
     aw_semaphore gate;
+    bool keeps_nodes_out;    /* Whoever has the gate has the cluster's too; see cluster/gate.c. */
     akis_instance *instance; /* Loaded under the gate. null again once it rests. */
 
     aw_list inbox;                                 /* As in the store. */
     size_t inbox_count, inbox_enders, inbox_bytes; /* Enders are cancels and exits. */
     int64_t last_arrival;
+    int64_t arrival_floor; /* The next has a number above this too. */
+    bool is_fetching;      /* A task is about to read what other nodes have posted. */
 
     akis_lane *lane;    /* null until it is first needed. */
     akis_burden burden; /* From its turn until its next commit. */
@@ -82,6 +86,14 @@ akis_run *akis_run_hold(akis_engine *engine, const akis_id *id);
 void akis_run_release(akis_run *run);
 int akis_run_enter(akis_run *run, aw_error *err);
 void akis_run_leave(akis_run *run);
+
+/* As `enter`, but AKIS_BUSY if another node has the gate for that long. */
+int akis_run_enter_within(akis_run *run, int64_t patience_ms, aw_error *err);
+
+/* Its two halves. The second does nothing if the instance is there. */
+int akis_run_take_gate(akis_run *run, aw_error *err);
+int akis_run_load(akis_run *run, aw_error *err);
+
 void akis_run_forget(akis_run *run);
 
 /* Makes `command` the instance's work, provisionally. The gate is held, and there is no writer. */
@@ -96,7 +108,7 @@ int akis_run_await_turn(akis_run *run, akis_work_kind kind, int64_t patience_ms)
 /* Counts a script that begins (1) or ceases (-1) to compute for the run's writer. */
 void akis_count_script(akis_run *run, int change);
 
-/* inbox.c */
+/* inbox.c. The first adds what the store has beyond the last arrival. */
 int akis_inbox_load(akis_run *run, aw_error *err);
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
                     bool keeps_outcome, int64_t letter, aw_error *err);

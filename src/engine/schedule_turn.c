@@ -187,8 +187,9 @@ static int start_oldest(turn *t, aw_error *err)
 /* Ticks that keep meeting crashes take turns, so that one is not blamed for another. */
 static int start_oldest_alone_if_suspect(turn *t, aw_error *err)
 {
-    akis_lock *lock = t->ledger.recoveries ? akis_lock_take(t->engine, AW_STR("$ticks")) : nullptr;
-    int rc = start_oldest(t, err);
+    akis_lock *lock = nullptr;
+    int rc = t->ledger.recoveries ? akis_lock_take(t->engine, AW_STR("$ticks"), &lock, err) : AW_OK;
+    rc = rc ?: start_oldest(t, err);
     akis_lock_release(t->engine, lock);
     return rc;
 }
@@ -274,18 +275,27 @@ static int enter_ticks(turn *t, int64_t now_ms, aw_error *err)
     return save(t, err) ?: start_waiting(t, err);
 }
 
-/* A schedule that is new, or whose timing is, has no ticks in the past. */
+/* A schedule that is new, or whose timing is, has no ticks in the past. AKIS_BUSY if another node
+ * has put its own timing in the place of this one's. */
 static int adopt_timing(turn *t, int64_t now_ms, aw_error *err)
 {
+    akis_scheduled *scheduled = t->scheduled;
     akis_ledger *ledger = &t->ledger;
     akis_id timing = t->schedule ? t->schedule->timing : (akis_id){};
+    bool is_new = !scheduled->has_adopted || akis_id_compare(&timing, &scheduled->adopted) != 0;
+    scheduled->has_adopted = true;
+    scheduled->adopted = timing;
     if (akis_id_compare(&timing, &ledger->timing) == 0)
         return AW_OK;
+    if (!is_new && t->engine->cluster)
+        return AKIS_BUSY;
     ledger->timing = timing;
     ledger->since_ms = ledger->through_ms = now_ms;
     while (!t->schedule && ledger->waiting_count)
         lose(t, AKIS_TICK_MISSED, 1, take_oldest(ledger));
-    return save(t, err);
+    int rc = save(t, err);
+    scheduled->has_adopted &= rc == AW_OK;
+    return rc;
 }
 
 /* After a small step back, the schedule waits for the clock. After a correction that could take
@@ -303,7 +313,7 @@ static int follow_correction(turn *t, int64_t now_ms, aw_error *err)
     return save(t, err);
 }
 
-int akis_take_turn(akis_scheduled *scheduled, int64_t *next_ms, aw_error *err)
+static int take_turn(akis_scheduled *scheduled, int64_t *next_ms, aw_error *err)
 {
     const akis_workflow *workflow = scheduled->workflow;
     turn t = {scheduled, scheduled->engine, workflow,
@@ -311,6 +321,10 @@ int akis_take_turn(akis_scheduled *scheduled, int64_t *next_ms, aw_error *err)
     akis_watch_stop(t.engine, &scheduled->watch);
     int rc = akis_ledger_read(t.engine, scheduled->domain, scheduled->flow, &t.ledger, err)
                  ?: adopt_timing(&t, aw_wall_ms(), err);
+    if (rc == AKIS_BUSY) {
+        *next_ms = t.schedule ? akis_cron_next(&t.schedule->cron, aw_wall_ms()) : AW_FOREVER;
+        return AW_OK;
+    }
     if (rc == AW_OK && t.schedule)
         rc = follow_correction(&t, aw_wall_ms(), err) ?: start_waiting(&t, err);
     if (rc != AW_OK)
@@ -319,5 +333,18 @@ int akis_take_turn(akis_scheduled *scheduled, int64_t *next_ms, aw_error *err)
     rc = t.schedule ? enter_ticks(&t, aw_wall_ms(), err) : AW_OK;
     if (rc == AW_OK)
         *next_ms = t.schedule ? akis_cron_next(&t.schedule->cron, t.ledger.through_ms) : AW_FOREVER;
+    return rc;
+}
+
+/* Every node comes for each tick, so none is lost with a node, and the first one finds it. */
+int akis_take_turn(akis_scheduled *scheduled, int64_t *next_ms, aw_error *err)
+{
+    akis_lock *lock = nullptr;
+    char *name = aw_format("schedule %s/%s", scheduled->domain, scheduled->flow);
+    int rc = scheduled->workflow ? akis_lock_take(scheduled->engine, aw_str_of(name), &lock, err)
+                                 : AW_OK;
+    rc = rc ?: take_turn(scheduled, next_ms, err);
+    akis_lock_release(scheduled->engine, lock);
+    free(name);
     return rc;
 }

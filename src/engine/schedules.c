@@ -133,7 +133,7 @@ static plan *plan_for(scheduler *s, const akis_component *component)
                                         component->domain,
                                         component->key,
                                         .up_since_ns = s->up_since_ns,
-                                        .follows_crash = s->engine->env.store->crashed,
+                                        .follows_crash = s->engine->after_crash_ms != 0,
                                         .watch = {on_rest, .rest_only = true, .own_rest = true}};
         aw_map_put(&s->plans, aw_str_of(aw_arena_dup(&s->arena, aw_str_of(name))), p);
         want_turn(p);
@@ -179,6 +179,20 @@ static void follow_catalog(scheduler *s)
     free(newest.items);
 }
 
+/* A node that has gone may have left a tick half started, or a timing that no other node has. */
+static void follow_departure(scheduler *s)
+{
+    const akis_engine *engine = s->engine;
+    size_t cursor = 0;
+    for (plan *p; (p = aw_map_next(&s->plans, &cursor));) {
+        if (!p->scheduled.workflow)
+            continue;
+        p->scheduled.follows_crash |= engine->after_crash_ms == engine->resumed_ms;
+        p->scheduled.has_adopted = false;
+        want_turn(p);
+    }
+}
+
 static void close_scheduler(scheduler *s)
 {
     aw_scope_close(s->scope);
@@ -195,17 +209,21 @@ int akis_run_schedules(void *arg)
 {
     akis_engine *engine = arg;
     scheduler s = {engine, aw_now_ns(), clock_skew_ms(), .scope = aw_scope_new()};
-    uint64_t followed = UINT64_MAX;
+    uint64_t followed = UINT64_MAX, resumptions = engine->resumptions;
     while (!aw_canceled()) {
         if (followed != engine->publications) {
             followed = engine->publications;
             follow_catalog(&s);
         }
+        if (resumptions != engine->resumptions) {
+            resumptions = engine->resumptions;
+            follow_departure(&s);
+        }
         check_clock(&s);
         int64_t idle_ms = !find_workers(&s) ? RETRY_MS
                           : s.any_schedule  ? CLOCK_CHECK_MS
                                             : AW_FOREVER;
-        if (followed == engine->publications)
+        if (followed == engine->publications && resumptions == engine->resumptions)
             aw_cond_wait(&engine->published, idle_ms);
     }
     close_scheduler(&s);

@@ -2,7 +2,7 @@
  * task of its own, which reads only when it has been told that there is something to find, so an
  * idle server does nothing. */
 #include "base/log.h"
-#include "engine/run.h"
+#include "engine/cluster/membership.h"
 
 enum {
     PAGE = 256,
@@ -16,13 +16,24 @@ static bool comes_before(const akis_place *a, const akis_place *b)
     return a->time_ms != b->time_ms ? a->time_ms < b->time_ms : akis_id_compare(&a->id, &b->id) < 0;
 }
 
+bool akis_sweep_prompt(akis_engine *engine, akis_line line, akis_place place)
+{
+    if (!comes_before(&place, &engine->next[line]))
+        return false;
+    engine->next[line] = place;
+    aw_cond_signal(&engine->sweep_wanted[line]);
+    return true;
+}
+
+/* Of timers, the other nodes need only the first, since each claim tells of the next. */
 void akis_sweep_note(akis_engine *engine, akis_line line, akis_place place)
 {
     engine->backlog |= line == AKIS_QUEUED;
-    if (!comes_before(&place, &engine->next[line]))
-        return;
-    engine->next[line] = place;
-    aw_cond_signal(&engine->sweep_wanted[line]);
+    bool is_first = akis_sweep_prompt(engine, line, place);
+    if (line == AKIS_QUEUED)
+        akis_tell(engine, (akis_news){.kind = AKIS_NEWS_QUEUED});
+    else if (is_first || engine->stopping)
+        akis_tell(engine, (akis_news){AKIS_NEWS_DUE, .number = place.time_ms});
 }
 
 /* Queued work is due whatever the clock says. */
@@ -31,14 +42,21 @@ static bool is_due(akis_line line, const akis_place *place)
     return line == AKIS_QUEUED ? place->time_ms != AW_FOREVER : place->time_ms <= aw_wall_ms();
 }
 
-static int wake_in_turn(akis_engine *engine, akis_section section, const akis_id *id)
+int akis_await_room(akis_engine *engine, akis_section section)
 {
     int rc = AW_OK;
     engine->wants_room++;
     while (rc == AW_OK && !akis_has_room_to_load(&engine->room, section))
         rc = aw_cond_wait(&engine->room.freed, AW_FOREVER);
     engine->wants_room--;
-    return rc ?: akis_writer_wake_in(engine, section, id) ? AW_OK : AW_FULL;
+    return rc;
+}
+
+int akis_wake_in_turn(akis_engine *engine, akis_section section, const akis_id *id)
+{
+    return akis_await_room(engine, section)
+               ?: akis_writer_wake_in(engine, section, id) ? AW_OK
+                                                           : AW_FULL;
 }
 
 static int sweep_page(akis_engine *engine, akis_line line)
@@ -59,7 +77,7 @@ static int sweep_page(akis_engine *engine, akis_line line)
     }
     engine->backlog |= line == AKIS_QUEUED && count;
     while (rc == AW_OK && taken < count && taken < PAGE && is_due(line, &places[taken])) {
-        rc = wake_in_turn(engine, (akis_section)line, &places[taken].id);
+        rc = akis_wake_in_turn(engine, (akis_section)line, &places[taken].id);
         taken += rc == AW_OK;
     }
     /* New work may pass the few that came during the read, or a steady stream of it would all go
@@ -84,7 +102,7 @@ static int sweep(akis_engine *engine, akis_line line)
     while (!aw_canceled()) {
         if (!is_due(line, &engine->next[line]))
             aw_cond_wait(&engine->sweep_wanted[line], idle_ms(&engine->next[line]));
-        else if (sweep_page(engine, line) != AW_OK)
+        else if ((engine->cluster ? akis_claim_page : sweep_page)(engine, line) != AW_OK)
             aw_sleep(RETRY_MS);
     }
     return AW_OK;

@@ -1,5 +1,6 @@
 /* Tells watches of commits. An instance that stands alone is shown as its writer committed it. A
- * family has several writers, so it is read from the store, once for all who watch it. */
+ * family has several writers, so it is read from the store, once for all who watch it; and so is
+ * whatever another node has committed. */
 #include "engine/core.h"
 
 enum { RETRY_MS = 250 };
@@ -99,14 +100,19 @@ static int read_until_current(void *arg)
     return AW_OK;
 }
 
-static void note_change(akis_audience *audience)
+static void read_in(aw_scope *scope, akis_audience *audience)
 {
     audience->changes++;
     if (audience->reading)
         return;
     audience->reading = true;
-    if (aw_spawn(audience->engine->readers_scope, "family", read_until_current, audience) != AW_OK)
+    if (aw_spawn(scope, "family", read_until_current, audience) != AW_OK)
         audience->reading = false; /* Each watch has a window, at whose end it looks itself. */
+}
+
+static void note_change(akis_audience *audience)
+{
+    read_in(audience->engine->readers_scope, audience);
 }
 
 void akis_notify(akis_engine *engine, akis_instance *instance)
@@ -121,10 +127,29 @@ void akis_notify(akis_engine *engine, akis_instance *instance)
 void akis_notify_ancestors(akis_engine *engine, const akis_kin *kin, bool at_work)
 {
     for (size_t i = 0; i < kin->ancestor_count; i++) {
-        akis_audience *audience = audience_of(engine, &kin->ancestors[i]);
-        if (audience && (audience->at_work || (!at_work && kin->type == 'S')))
-            note_change(audience);
+        const akis_id *id = &kin->ancestors[i];
+        akis_notify_unseen(engine, id, at_work || kin->type != 'S', engine->readers_scope);
+        akis_tell_commit(engine, id, at_work || kin->type != 'S');
     }
+}
+
+void akis_tell_commit(akis_engine *engine, const akis_id *id, bool at_work)
+{
+    akis_tell(engine, (akis_news){AKIS_NEWS_COMMIT, *id, at_work});
+}
+
+void akis_notify_unseen(akis_engine *engine, const akis_id *id, bool at_work, aw_scope *scope)
+{
+    akis_audience *audience = audience_of(engine, id);
+    if (audience && (audience->at_work || !at_work))
+        read_in(scope, audience);
+}
+
+void akis_add_watched(const akis_engine *engine, akis_id **ids, size_t *count)
+{
+    size_t cursor = 0;
+    for (const akis_audience *audience; (audience = aw_map_next(&engine->audiences, &cursor));)
+        *AW_PUSH(*ids, *count) = audience->id;
 }
 
 typedef struct {

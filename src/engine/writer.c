@@ -1,5 +1,6 @@
 /* The one task that moves an instance, from when it has work until it rests. */
 #include "base/log.h"
+#include "engine/cluster/membership.h"
 #include "engine/events/event.h"
 #include "engine/family/letters.h"
 #include "engine/history.h"
@@ -99,8 +100,22 @@ static int come_to_rest(akis_run *run)
     return rc;
 }
 
-static void take_gate(akis_run *run)
+/* Holds this node's gate after a failure too. */
+static int take_gate(akis_run *run)
 {
+    if (run->provisional)
+        return AW_OK;
+    aw_semaphore_acquire_shielded(&run->gate);
+    return run->engine->cluster ? akis_close_gate_to_rest(run) : AW_OK;
+}
+
+/* If the server is stopping, what has been done is for the next start, or for another node. */
+static void give_up(akis_run *run)
+{
+    akis_engine *engine = run->engine;
+    run->pending.disowns = engine->cluster && engine->stopping;
+    if (akis_commit(run) == AW_OK && run->instance->is_foreign)
+        akis_sweep_note(engine, AKIS_QUEUED, (akis_place){run->instance->modified_ms, run->id});
     if (!run->provisional)
         aw_semaphore_acquire_shielded(&run->gate);
 }
@@ -115,10 +130,11 @@ static int write_until_rest(akis_run *run)
         int64_t last_arrival = run->last_arrival;
         if (rc == AKIS_HOP_SLEEPS)
             rc = AW_OK;
-        if (rc != AW_OK)
-            akis_commit(run); /* For the next start, if the server is stopping. */
-        take_gate(run);
-        if (rc != AW_OK)
+        if (rc != AW_OK) {
+            give_up(run);
+            return rc;
+        }
+        if ((rc = take_gate(run)) != AW_OK)
             return rc;
         bool goes_on = akis_overtake_fault(run) ||
                        (!run->instance->ending && last_arrival != run->last_arrival);
@@ -147,11 +163,15 @@ static bool write_and_leave(akis_run *run)
     return unattended;
 }
 
-/* Has the sweep look again, from the start of both lines, after a while. */
-static void retry_later(akis_engine *engine)
+/* Has the sweep look again after a while: on a single node, from the start of both lines. */
+static void retry_later(akis_engine *engine, akis_id id)
 {
     if (engine->stopping || aw_sleep(RETRY_MS) != AW_OK)
         return;
+    if (engine->cluster) {
+        akis_note_stray(engine, &id);
+        return;
+    }
     akis_sweep_note(engine, AKIS_QUEUED, (akis_place){});
     akis_sweep_note(engine, AKIS_DUE, (akis_place){});
 }
@@ -159,9 +179,10 @@ static void retry_later(akis_engine *engine)
 static void depart(akis_run *run, akis_seat *seat, bool unattended)
 {
     akis_engine *engine = run->engine;
+    akis_id id = run->id;
     akis_run_release(run);
     if (unattended)
-        retry_later(engine);
+        retry_later(engine, id);
     akis_leave_seat(seat);
 }
 
@@ -184,6 +205,13 @@ bool akis_writer_start(akis_run *run, bool in_background)
     return aw_spawn(run->engine->writers_scope, "writer", write_accepted, run) == AW_OK;
 }
 
+static bool was_left_by_crash(const akis_engine *engine, const akis_instance *instance,
+                              int64_t since_ms)
+{
+    return engine->cluster ? instance->is_orphan
+                           : engine->after_crash_ms && since_ms <= engine->after_crash_ms;
+}
+
 /* The gate is held, and is given up. Returns as write_and_leave does. */
 static bool write_if_waiting(akis_run *run)
 {
@@ -193,14 +221,16 @@ static bool write_if_waiting(akis_run *run)
     akis_command command;
     bool wakes = akis_is_asleep(instance) && due_ms <= aw_wall_ms();
     bool due = wakes || (!akis_is_at_work(instance) && akis_take_due(instance, &command));
-    if (run->writing || (!instance->working && !due)) {
-        if (!run->writing && due_ms)
+    if (run->writing || (instance->working ? instance->is_foreign : !due)) {
+        bool is_early = !run->writing && !instance->working && due_ms;
+        if (is_early)
             akis_sweep_note(engine, AKIS_DUE, (akis_place){due_ms, run->id});
+        bool is_claimed = is_early && engine->cluster && !instance->is_foreign;
         akis_run_leave(run);
-        return false;
+        return is_claimed; /* The clock has gone back since. */
     }
 
-    if (engine->env.store->crashed && (due ? due_ms : instance->modified_ms) <= engine->opened_ms)
+    if (was_left_by_crash(engine, instance, due ? due_ms : instance->modified_ms))
         run->suspicion = AKIS_UNCOUNTED;
     run->writing = run->in_background = true;
     if (wakes)
@@ -215,12 +245,16 @@ static bool write_if_waiting(akis_run *run)
 /* The gate is given up meanwhile, so that requests to the instance do not wait too. */
 static int enter_in_turn(akis_run *run, akis_seat *seat, aw_error *err)
 {
-    int rc = akis_run_enter(run, err);
+    bool is_guess = run->engine->cluster != nullptr;
+    int rc = is_guess ? akis_run_adopt(run, err) : akis_run_enter(run, err);
     akis_seat_loaded(seat, run->instance);
-    if (rc != AW_OK || run->writing)
+    if (rc == AKIS_STALE) /* It is another node's. */
+        return AW_OK;
+    if (run->writing || (rc != AW_OK && !(is_guess && rc == AKIS_DAMAGED)))
         return rc;
     akis_run_leave(run);
-    akis_run_await_turn(run, AKIS_STORED_WORK, AW_FOREVER);
+    if (rc == AW_OK)
+        akis_run_await_turn(run, AKIS_STORED_WORK, AW_FOREVER);
     return akis_run_enter(run, err) ?: run->engine->stopping ? AW_CANCELED : AW_OK;
 }
 
@@ -246,19 +280,25 @@ static int write_found(void *arg)
     }
     if (rc == AKIS_DAMAGED)
         rc = akis_condemn(run, &err);
-    else if (!run->engine->stopping)
+    else if (!run->engine->stopping && !run->engine->lapsed)
         akis_log("error", "instance %s: %s", akis_id_text(&run->id).chars, err.message);
     akis_run_leave(run);
     depart(run, &seat, rc != AW_OK);
     return AW_OK;
 }
 
+/* A writer that is there tells the sweep of whatever it leaves waiting. */
+static bool is_attended(const akis_run *run)
+{
+    return run && (run->is_expected || (run->writing && !run->acceptance));
+}
+
 bool akis_writer_wake_in(akis_engine *engine, akis_section section, const akis_id *id)
 {
-    /* A writer that is there tells the sweep of whatever it leaves waiting. */
+    /* One that has been claimed must be looked at afresh: no claim would find it again. */
     akis_run *run = akis_run_hold(engine, id);
     bool attended =
-        run->is_expected || (run->writing && !run->acceptance) ||
+        (!engine->cluster && is_attended(run)) ||
         aw_spawn(engine->writers_scope, "writer", write_found, &(finding){run, section}) == AW_OK;
     akis_run_release(run);
     return attended;
@@ -266,5 +306,6 @@ bool akis_writer_wake_in(akis_engine *engine, akis_section section, const akis_i
 
 bool akis_writer_wake(akis_engine *engine, const akis_id *id)
 {
-    return akis_writer_wake_in(engine, AKIS_FOR_QUEUED, id);
+    return is_attended(aw_map_get(&engine->runs, akis_id_bytes(id))) ||
+           akis_writer_wake_in(engine, AKIS_FOR_QUEUED, id);
 }

@@ -10,13 +10,15 @@
 /* A hint to the other nodes. It says where to look in the store, and may come late or twice. */
 typedef struct akis_news {
     enum akis_news_kind : uint8_t {
-        AKIS_NEWS_COMMIT,   /* The instance `id`, or a descendant, has changed. */
-        AKIS_NEWS_ARRIVAL,  /* The inbox of the instance `id` has grown. */
-        AKIS_NEWS_QUEUED,   /* Work that nobody owns is queued since the time `number`. */
-        AKIS_NEWS_DUE,      /* An instance is due at the time `number`. */
-        AKIS_NEWS_LETTERS,  /* Letters wait for `id`. */
-        AKIS_NEWS_EXPIRY,   /* An event expires at the time `number`. */
-        AKIS_NEWS_PUBLISHED /* There is a new component. */
+        AKIS_NEWS_COMMIT,  /* The instance `id`, or a descendant, has changed; see akis_tell_commit.
+                            */
+        AKIS_NEWS_ARRIVAL, /* The inbox of the instance `id` has grown. */
+        AKIS_NEWS_QUEUED,  /* Work that nobody owns is queued since the time `number`. */
+        AKIS_NEWS_DUE,     /* An instance is due at the time `number`. */
+        AKIS_NEWS_LETTERS, /* Letters wait for `id`. */
+        AKIS_NEWS_EXPIRY,  /* An event expires at the time `number`. */
+        AKIS_NEWS_PUBLISHED, /* There is a new component. */
+        AKIS_NEWS_PROBE      /* The wait with the mark `number` leads to the instance `id`. */
     } kind;
     akis_id id;
     int64_t number;

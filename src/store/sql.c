@@ -181,10 +181,12 @@ static int addressees(akis_store *store, const akis_id *after, akis_id *ids, siz
     return AW_OK;
 }
 
-static int components(akis_store *store, aw_arena *arena, akis_messages *published, aw_error *err)
+static int components(akis_store *store, int64_t after, aw_arena *arena, akis_messages *published,
+                      aw_error *err)
 {
-    return query_messages(store, "SELECT number, component FROM components ORDER BY number",
-                          AW_NO_PARAMS, arena, published, err);
+    return query_messages(
+        store, "SELECT number, component FROM components WHERE number > $1 ORDER BY number",
+        AW_PARAMS(aw_int(after)), arena, published, err);
 }
 
 static int incidents(akis_store *store, const akis_id *id, int64_t skip, int64_t limit,

@@ -158,7 +158,8 @@ struct akis_store {
                  aw_error *err);
     int (*history)(akis_store *store, const akis_id *id, int64_t after, aw_arena *arena,
                    akis_messages *page, aw_error *err);
-    int (*components)(akis_store *store, aw_arena *arena, akis_messages *published, aw_error *err);
+    int (*components)(akis_store *store, int64_t after, aw_arena *arena, akis_messages *published,
+                      aw_error *err);
 
     /* A page of the history that is older than that revision, newest first. */
     int (*history_before)(akis_store *store, const akis_id *id, int64_t before, aw_arena *arena,

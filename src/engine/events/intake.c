@@ -144,8 +144,9 @@ static int await_instance(intake *in, aw_error *err)
     akis_store *store = engine->env.store;
     const akis_address *at = &in->request.address;
     akis_id id;
-    akis_lock *lock = akis_lock_key(engine, in->event->workflow, at->instance);
-    int found = store->find(store, at->domain, at->flow, at->instance, false, &id, err);
+    akis_lock *lock = nullptr;
+    int found = akis_lock_key(engine, in->event->workflow, at->instance, &lock, err)
+                    ?: store->find(store, at->domain, at->flow, at->instance, false, &id, err);
     int rc = found == AW_NOT_FOUND ? vet_for_nobody(in, true, err) ?: keep(in, err) : found;
     akis_lock_release(engine, lock);
     return found == AW_OK ? visit(in, &id, err) : rc;
@@ -184,9 +185,10 @@ static int admit(akis_admission *a, aw_error *err)
 {
     intake *in = AW_CONTAINER(a, intake, admission);
     const akis_id *digest = &in->record.digest;
-    akis_lock *lock =
-        akis_id_is_set(digest) ? akis_lock_take(a->engine, akis_id_bytes(digest)) : nullptr;
-    int rc = lock ? join_first(in, err) : AW_NOT_FOUND;
+    akis_lock *lock = nullptr;
+    int rc = akis_id_is_set(digest) ? akis_lock_take(a->engine, akis_id_bytes(digest), &lock, err)
+                                          ?: join_first(in, err)
+                                    : AW_NOT_FOUND;
     if (rc == AW_NOT_FOUND)
         rc = in->request.transition ? admit_transition(in, err) : akis_admit_start(a, err);
     akis_lock_release(a->engine, lock);

@@ -116,12 +116,13 @@ static int begin(akis_run *run, akis_command *command, aw_error *err)
     return rc;
 }
 
-static akis_lock *lock_event(akis_engine *engine, const akis_event_record *record)
+static int lock_event(akis_engine *engine, const akis_event_record *record, akis_lock **lock,
+                      aw_error *err)
 {
     char *name = aw_format("event %" PRId64, record->number);
-    akis_lock *lock = akis_lock_take(engine, aw_str_of(name));
+    int rc = akis_lock_take(engine, aw_str_of(name), lock, err);
     free(name);
-    return lock;
+    return rc;
 }
 
 /* Leaves the instance without a hop if the event does not fit, or has just ended. One that does not
@@ -134,8 +135,10 @@ static int take(akis_run *run, const akis_event_record *record, const akis_trans
     aw_str text;
     akis_command command = {.transition = transition};
     bool inherited = akis_is_inherited(run, record);
-    akis_lock *lock = lock_event(run->engine, record);
-    int rc = inherited ? akis_check_descent(run, record, err) : AW_OK;
+    akis_lock *lock = nullptr;
+    int rc = lock_event(run->engine, record, &lock, err);
+    if (rc == AW_OK && inherited)
+        rc = akis_check_descent(run, record, err);
     rc = rc ?: akis_load_guardians(run->engine, run->instance, err)
             ?: store->event_message(store, record->number, &arena, &text, err)
             ?: read_message(run, text, inherited, &command, err) ?: begin(run, &command, err);

@@ -20,6 +20,14 @@ static size_t count_couriers(const akis_engine *engine)
     return engine->couriers.count - engine->lines;
 }
 
+int akis_lock_letters(akis_engine *engine, const akis_id *target, akis_lock **lock, aw_error *err)
+{
+    if (!engine->cluster)
+        return AW_OK;
+    akis_id name = AKIS_DIGEST(AW_STR("letters"), akis_id_bytes(target));
+    return akis_lock_take(engine, akis_id_bytes(&name), lock, err);
+}
+
 static int deliver_in_hand(courier *c, aw_error *err)
 {
     int rc = akis_deliver(c->engine, &c->target, c->number, c->in_hand, c->after_crash, err);
@@ -32,7 +40,9 @@ static int deliver_page(courier *c, aw_error *err)
     akis_store *store = c->engine->env.store;
     aw_arena arena = {};
     akis_messages page = {};
-    int rc = store->letters(store, &c->target, AKIS_LETTERS_PAGE, &arena, &page, err);
+    akis_lock *lock = nullptr;
+    int rc = akis_lock_letters(c->engine, &c->target, &lock, err)
+                 ?: store->letters(store, &c->target, AKIS_LETTERS_PAGE, &arena, &page, err);
     for (size_t i = 0; rc == AW_OK && i < page.count && !c->engine->stopping; i++) {
         aw_scope *aside = akis_step_aside(page.items[i].text.size);
         akis_doc *letter = akis_doc_of(page.items[i].text);
@@ -41,8 +51,9 @@ static int deliver_page(courier *c, aw_error *err)
         c->number = page.items[i].number;
         rc = deliver_in_hand(c, err);
     }
+    akis_lock_release(c->engine, lock);
     aw_arena_free(&arena);
-    c->has_more |= page.count == AKIS_LETTERS_PAGE;
+    c->has_more |= page.count == AKIS_LETTERS_PAGE || c->engine->stopping;
     return rc;
 }
 
@@ -65,13 +76,16 @@ static int carry(void *arg)
     courier *c = arg;
     akis_engine *engine = c->engine;
     engine->lines += akis_is_partner(&c->target);
-    while (c->has_more && !engine->stopping) {
+    while (c->has_more && !engine->stopping && !aw_canceled()) {
         c->has_more = false;
         if (make_round(c) != AW_OK) {
             c->has_more = true;
             aw_sleep(RETRY_MS);
         }
     }
+    if (c->has_more && engine->stopping)
+        akis_tell(engine, (akis_news){AKIS_NEWS_LETTERS, .id = c->target});
+    akis_doc_unref(c->in_hand);
     engine->lines -= akis_is_partner(&c->target);
     free(aw_map_remove(&engine->couriers, akis_id_bytes(&c->target)));
     if (count_couriers(engine) < MAX_COURIERS / 2)
@@ -110,7 +124,11 @@ void akis_send_courier(akis_engine *engine, const akis_id *target)
 
 void akis_send_letter(akis_engine *engine, const akis_draft_letter *letter, int64_t number)
 {
-    send_with(engine, &letter->target, letter->passes_turn ? letter->doc : nullptr, number);
+    /* Each node has berths of its own for a partner's line. */
+    if (engine->stopping || akis_is_partner(&letter->target))
+        akis_tell(engine, (akis_news){AKIS_NEWS_LETTERS, .id = letter->target});
+    send_with(engine, &letter->target, letter->passes_turn && number ? letter->doc : nullptr,
+              number);
 }
 
 static int send_to_all(akis_engine *engine)

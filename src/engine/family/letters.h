@@ -74,6 +74,10 @@ void akis_send_letter(akis_engine *engine, const akis_draft_letter *letter, int6
 void akis_send_courier(akis_engine *engine, const akis_id *target);
 int akis_postmaster(void *engine);
 
+/* Keeps the couriers of other nodes from the addressee's letters. On a single node it leaves
+ * `*lock` alone. */
+int akis_lock_letters(akis_engine *engine, const akis_id *target, akis_lock **lock, aw_error *err);
+
 /* lines.c. One round of the courier of a partner. Suspends until that has berths, and is
  * cancellable meanwhile. Sets `*has_more`, or leaves it alone. */
 int akis_serve_line(akis_engine *engine, const akis_id *partner, bool is_suspect, bool *has_more);

@@ -36,7 +36,7 @@ static int call_one(void *arg)
 int akis_serve_line(akis_engine *engine, const akis_id *partner, bool is_suspect, bool *has_more)
 {
     size_t berths = 0;
-    int64_t early_ms = engine->opened_ms + HEAD_START_MS - aw_wall_ms();
+    int64_t early_ms = engine->resumed_ms + HEAD_START_MS - aw_wall_ms();
     int rc = early_ms > 0 && early_ms <= HEAD_START_MS ? aw_sleep(early_ms) : AW_OK;
     rc = rc ?: akis_await_berths(engine, partner, &berths);
     if (rc != AW_OK)
@@ -46,14 +46,17 @@ int akis_serve_line(akis_engine *engine, const akis_id *partner, bool is_suspect
     aw_arena arena = {};
     akis_messages page = {};
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
-    calling_up c = {engine, .berths = (int64_t)berths, .is_suspect = is_suspect,
-                    .rc = store->letters(store, partner, (int64_t)most, &arena, &page, nullptr)};
+    akis_lock *lock = nullptr;
+    calling_up c = {engine, .berths = (int64_t)berths, .is_suspect = is_suspect};
+    c.rc = akis_lock_letters(engine, partner, &lock, nullptr)
+               ?: store->letters(store, partner, (int64_t)most, &arena, &page, nullptr);
     for (size_t i = 0; i < page.count && c.berths > 0 && !engine->stopping; i++) {
         c.next = &page.items[i];
         if (aw_spawn(shield, "turn", call_one, &c) != AW_OK)
             call_one(&c);
     }
     aw_scope_close(shield);
+    akis_lock_release(engine, lock);
     aw_arena_free(&arena);
     *has_more |= c.berths <= 0 || page.count == most;
     return c.rc;

@@ -172,9 +172,9 @@ static int run_items(pool *p)
 {
     akis_batch *batch = &p->batch;
     akis_attempt *attempt = batch->scene->attempt;
-    int64_t opened_ms = batch->scene->engine->opened_ms;
-    p->deadline_ms =
-        (attempt->started_ms > opened_ms ? attempt->started_ms : opened_ms) + batch->plan.batch_ms;
+    int64_t resumed_ms = batch->scene->engine->resumed_ms;
+    p->deadline_ms = (attempt->started_ms > resumed_ms ? attempt->started_ms : resumed_ms) +
+                     batch->plan.batch_ms;
     p->scope = aw_scope_enter(p->deadline_ms - aw_wall_ms());
     for (size_t i = 0; i < batch->count; i++)
         count_item(p, &batch->items[i].attempt);

@@ -125,10 +125,12 @@ static bool is_abandoned(const calling *c)
 
 static int await_rest(calling *c, aw_error *err)
 {
-    int rc = c->outcome ? AW_OK : wait_for(c, &c->accepted.id, err);
-    if (rc == AKIS_CALL_CYCLE) /* After a 4xx, a retry by hand would make the request anew. */
-        return err->status = AKIS_CALLED_INTO_CYCLE;
-    while (rc == AW_OK && !c->outcome) {
+    int rc = AW_OK;
+    for (bool is_entered = false; rc == AW_OK && !c->outcome; is_entered = true) {
+        /* After a 4xx, a retry by hand would make the request anew. */
+        if ((is_entered ? akis_wait_probe(&c->wait, err) : wait_for(c, &c->accepted.id, err)) !=
+            AW_OK)
+            return err->status = AKIS_CALLED_INTO_CYCLE;
         find_writers(c);
         if (!c->outcome)
             aw_cond_wait(&c->rested, LOOK_MS);
@@ -199,6 +201,7 @@ int akis_engine_order(const akis_task_call *call, const akis_order *order, aw_bu
         .watch = {on_rest, .rest_only = true},
         .rested.what = "another instance to rest",
     };
+    akis_engine_catch_up(c.engine, order->domain, order->flow);
     int rc = be_accepted(&c, err);
     if (rc == AW_OK && order->sync)
         rc = await_rest(&c, err);

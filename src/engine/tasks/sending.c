@@ -1,4 +1,5 @@
 /* The call of a task: wait for its turn, commit the intent, and send it. */
+#include "engine/cluster/membership.h"
 #include "engine/tasks/batch.h"
 #include "engine/tasks/effect.h"
 #include "tasks/cache_aside.h"
@@ -93,7 +94,8 @@ static int dispatch(const sending *s, akis_doc **response)
 {
     const akis_entry *entry = s->scene->entry;
     bool is_batch = entry->type == &akis_fan_out_task;
-    if (s->scene->engine->stopping || (entry->is_tracked && !is_batch && aw_canceled())) {
+    if (!akis_may_call(s->scene->engine, s->scene->run) || s->scene->engine->stopping ||
+        (entry->is_tracked && !is_batch && aw_canceled())) {
         withdraw_intent(s->scene);
         return AW_CANCELED;
     }

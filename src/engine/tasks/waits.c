@@ -1,5 +1,8 @@
 #include "engine/tasks/waits.h"
 
+/* From the top, a probe's mark has its wait's rank, a count, and whether it is for a family. */
+enum { PROBE_PERIOD_MS = 100, RANK_SHIFT = 9, FOR_FAMILY = 1 };
+
 typedef struct akis_calls {
     aw_map held; /* By instance. */
     uint64_t searches;
@@ -105,10 +108,77 @@ static int refuse_cycle(akis_wait *start, akis_wait *last, aw_error *err)
     return AKIS_CALL_CYCLE;
 }
 
+/* Those that are yet to be followed here are listed through the waits that lead to them. */
+static void reach(akis_engine *engine, const akis_id *id, int64_t mark, akis_wait **onward)
+{
+    const held_instance *held = aw_map_get(&engine->calls->held, akis_id_bytes(id));
+    for (aw_link *link = held ? held->holds.first : nullptr; link; link = link->next) {
+        const akis_hold *hold = AW_CONTAINER(link, akis_hold, link);
+        akis_wait *wait = hold->wait;
+        if (!(mark & FOR_FAMILY) && hold != wait->holds)
+            continue;
+        wait->is_on_cycle |= wait->rank == mark >> RANK_SHIFT;
+        if (wait->rank >= mark >> RANK_SHIFT || wait->passed == (mark | FOR_FAMILY))
+            continue;
+        wait->passed = mark | FOR_FAMILY;
+        wait->next_in_search = *onward;
+        *onward = wait;
+    }
+}
+
+static void send_probe(akis_wait *first, int64_t mark)
+{
+    for (akis_wait *onward = first; onward;) {
+        akis_wait *wait = onward;
+        onward = wait->next_in_search;
+        mark = (mark & ~(int64_t)FOR_FAMILY) | wait->for_family;
+        akis_tell(wait->engine, (akis_news){AKIS_NEWS_PROBE, wait->target, mark});
+        reach(wait->engine, &wait->target, mark, &onward);
+    }
+}
+
+void akis_pass_probe(akis_engine *engine, const akis_id *id, int64_t mark)
+{
+    akis_wait *onward = nullptr;
+    if (engine->calls)
+        reach(engine, id, mark, &onward);
+    send_probe(onward, mark);
+}
+
+int akis_wait_probe(akis_wait *wait, aw_error *err)
+{
+    if (wait->is_on_cycle) {
+        akis_wait_end(wait);
+        return aw_fail(err, AKIS_CALL_CYCLE,
+                       "the calls form a cycle: %s %s would wait for %s %s, which waits for it on "
+                       "another node",
+                       wait->waiter->workflow->key, akis_id_text(&wait->waiter->id).chars,
+                       wait->target_flow, akis_id_text(&wait->target).chars);
+    }
+    if (!wait->holds || !wait->engine->cluster || aw_ms_since(wait->probed_ns) < PROBE_PERIOD_MS)
+        return AW_OK;
+    wait->probed_ns = aw_now_ns();
+    wait->next_in_search = nullptr;
+    send_probe(wait, wait->rank << RANK_SHIFT | (int64_t)(uint8_t)++wait->probes << 1);
+    return AW_OK;
+}
+
+/* Anew for each target, so that a probe for the last one cannot come back. */
+static void draw_rank(akis_wait *wait)
+{
+    uint64_t random;
+    wait->engine->env.randomize(&random, sizeof random);
+    wait->rank = (int64_t)(random >> (RANK_SHIFT + 1));
+    wait->probed_ns = aw_now_ns();
+    wait->is_on_cycle = false;
+}
+
 int akis_wait_for(akis_wait *wait, const akis_id *target, const char *flow, bool for_family,
                   aw_error *err)
 {
     akis_engine *engine = wait->engine;
+    if (engine->cluster && akis_id_compare(target, &wait->target) != 0)
+        draw_rank(wait);
     wait->target = *target;
     wait->target_flow = flow;
     wait->for_family = for_family;
@@ -119,7 +189,7 @@ int akis_wait_for(akis_wait *wait, const akis_id *target, const char *flow, bool
         add_holds(engine->calls, wait);
     akis_wait *last = find_way_back(engine->calls, wait);
     if (!last)
-        return AW_OK;
+        return akis_wait_probe(wait, err);
     int rc = refuse_cycle(wait, last, err);
     akis_wait_end(wait);
     return rc;
