@@ -18,6 +18,7 @@ static const struct flag {
 } flags[] = {
     {"data", TEXT, AT(data), "DIR", "./akis-data", "where instances are stored", 0},
     {"store", TEXT, AT(store), "URL", nullptr, "a PostgreSQL database to store them in instead", 0},
+    {"lease", TIME, AT(lease_ms), "TIME", "5s", "how long a silent node keeps its work", 3'600'000},
     {"listen", TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4201", "address to serve on", 0},
     {"set", LIST, AT(settings), "KEY=VALUE", nullptr, "a value for config; may be repeated", 0},
     {"secrets", TEXT, AT(secrets), "DIR", nullptr, "a folder with one file for each secret", 0},

@@ -18,6 +18,7 @@ typedef struct akis_options {
     const char *data, *store, *listen, *secrets, *connections, *dapr;
     const char *continuations;
     int64_t continuation_grace_ms;
+    int64_t lease_ms;
     bool trust_gateway, help;
     akis_jwt_options jwt;
     akis_limits limits;

@@ -99,8 +99,9 @@ static int load_connections(server *s)
 static int open_store(server *s)
 {
     const akis_options *options = s->options;
-    return options->store ? akis_postgres_store_open(options->store, &s->store, s->err)
-                          : akis_sqlite_store_open(options->data, &s->store, s->err);
+    return options->store
+               ? akis_postgres_store_open(options->store, options->lease_ms, &s->store, s->err)
+               : akis_sqlite_store_open(options->data, &s->store, s->err);
 }
 
 static int start_engine(server *s)

@@ -1,6 +1,7 @@
 /* Connecting to PostgreSQL, and what is peculiar to it. */
 #include "store/postgres.h"
 
+#include "store/cluster/node.h"
 #include "store/postgres_schema.h"
 #include "store/sql_list.h"
 
@@ -17,12 +18,14 @@ static const akis_sql_dialect dialect = {.is_postgres = true, .add_document = ad
 static void close_store(akis_store *store)
 {
     akis_sql_store *sql = (akis_sql_store *)store;
-    akis_sql_store_stop(sql);
+    akis_sql_lists_stop(sql);
+    if (store->cluster)
+        akis_node_leave(store->cluster);
     aw_db_close(sql->db);
     free(sql);
 }
 
-int akis_postgres_store_open(const char *url, akis_store **store, aw_error *err)
+int akis_postgres_store_open(const char *url, int64_t lease_ms, akis_store **store, aw_error *err)
 {
     static const aw_db_options options = {.connections = CONNECTIONS};
     akis_sql_store *sql = aw_alloc(sizeof *sql);
@@ -31,8 +34,12 @@ int akis_postgres_store_open(const char *url, akis_store **store, aw_error *err)
     int rc = aw_postgres_open(url, &options, &sql->db, err);
     if (rc == AW_OK)
         rc = akis_postgres_migrate(sql->db, err);
-    if (rc == AW_OK)
-        rc = akis_sql_store_start(sql, err);
+    if (rc == AW_OK) {
+        akis_node_options node = {url, options.setup, lease_ms, sql->db, &sql->node};
+        akis_sql_store_init(sql);
+        rc = akis_node_join(&node, &sql->store, &sql->committer, err)
+                 ?: akis_sql_lists_start(sql, err);
+    }
 
     if (rc == AW_OK) {
         *store = &sql->store;

@@ -1,5 +1,6 @@
 #include "store/postgres_schema.h"
 
+#include "store/cluster/node.h"
 #include "store/sql_schema.h"
 
 enum { MOST_PARTS = 4 };
@@ -18,6 +19,7 @@ static const struct step {
     {akis_sql_first_format,
      {
          first_mark,
+         akis_node_schema,
      }},
 };
 

@@ -255,7 +255,7 @@ static int waiting(akis_store *store, akis_line line, const akis_place *from, ak
     return AW_OK;
 }
 
-int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
+void akis_sql_store_init(akis_sql_store *sql)
 {
     akis_store *store = &sql->store;
     *store = (akis_store){
@@ -281,25 +281,4 @@ int akis_sql_store_start(akis_sql_store *sql, aw_error *err)
     akis_sql_offer_writes(store);
     akis_sql_offer_values(store);
     akis_sql_offer_events(store);
-
-    aw_rows rows;
-    int rc = akis_sql_query_one(
-        store, "SELECT running, commits, (SELECT max(number) FROM outbox) FROM meta", AW_NO_PARAMS,
-        &rows, err);
-    if (rc != AW_OK)
-        return rc;
-    store->crashed = aw_row(&rows, 0)[0].integer != 0;
-    sql->last_letter = aw_row(&rows, 0)[2].integer;
-    sql->committer = akis_committer_new(sql->db, aw_row(&rows, 0)[1].integer, &store->health);
-    aw_rows_free(&rows);
-    return akis_sql_write(store, "UPDATE meta SET running = 1", AW_NO_PARAMS, err)
-               ?: akis_sql_lists_start(sql, err);
-}
-
-void akis_sql_store_stop(akis_sql_store *sql)
-{
-    akis_sql_lists_stop(sql);
-    if (sql->committer && sql->store.health.status == AW_OK)
-        akis_sql_write(&sql->store, "UPDATE meta SET running = 0", AW_NO_PARAMS, nullptr);
-    akis_committer_free(sql->committer);
 }

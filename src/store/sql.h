@@ -23,11 +23,8 @@ typedef struct akis_sql_store {
     int64_t last_letter; /* Without one. */
 } akis_sql_store;
 
-/* Fills in all of `sql` but `dialect`, `db` and `store.close`, and marks the store as in use. */
-int akis_sql_store_start(akis_sql_store *sql, aw_error *err);
-
-/* Marks the store as cleanly stopped, if it was started. */
-void akis_sql_store_stop(akis_sql_store *sql);
+/* Fills in the store's functions, but for `close`. */
+void akis_sql_store_init(akis_sql_store *sql);
 
 /* Each fills in its part of the store. */
 void akis_sql_offer_writes(akis_store *store);

@@ -1,6 +1,7 @@
 /* The data folder, its lock, and what is peculiar to SQLite. */
 #include "store/sqlite.h"
 
+#include "store/sole_writer.h"
 #include "store/sql_list.h"
 #include "store/sql_schema.h"
 #include "store/sqlite_functions.h"
@@ -107,10 +108,39 @@ static int claim_folder(const char *folder, const char *path, int *lock, aw_erro
     return AW_OK;
 }
 
+/* Marks the store as in use, until `stop` says that it was left cleanly. */
+static int start(akis_sql_store *sql, aw_error *err)
+{
+    akis_store *store = &sql->store;
+    akis_sql_store_init(sql);
+    aw_rows rows;
+    int rc = akis_sql_query_one(
+        store, "SELECT running, commits, (SELECT max(number) FROM outbox) FROM meta", AW_NO_PARAMS,
+        &rows, err);
+    if (rc != AW_OK)
+        return rc;
+    const aw_value *row = aw_row(&rows, 0);
+    store->crashed = row[0].integer != 0;
+    sql->committer =
+        akis_committer_new(akis_sole_writer_new(sql->db, row[1].integer), &store->health);
+    sql->last_letter = row[2].integer;
+    aw_rows_free(&rows);
+    return akis_sql_write(store, "UPDATE meta SET running = 1", AW_NO_PARAMS, err)
+               ?: akis_sql_lists_start(sql, err);
+}
+
+static void stop(akis_sql_store *sql)
+{
+    akis_sql_lists_stop(sql);
+    if (sql->committer && sql->store.health.status == AW_OK)
+        akis_sql_write(&sql->store, "UPDATE meta SET running = 0", AW_NO_PARAMS, nullptr);
+    akis_committer_free(sql->committer);
+}
+
 static void close_store(akis_store *store)
 {
     sqlite_store *self = (sqlite_store *)store;
-    akis_sql_store_stop(&self->sql);
+    stop(&self->sql);
     aw_db_close(self->sql.db);
     if (self->lock >= 0)
         close(self->lock);
@@ -133,7 +163,7 @@ int akis_sqlite_store_open(const char *folder, akis_store **store, aw_error *err
     if (rc == AW_OK)
         rc = migrate(self->sql.db, err);
     if (rc == AW_OK)
-        rc = akis_sql_store_start(&self->sql, err);
+        rc = start(&self->sql, err);
     free(path);
 
     if (rc == AW_OK) {

@@ -94,6 +94,15 @@ typedef struct aw_db_function {
     aw_value (*call)(const aw_value *args, aw_buf *scratch);
 } aw_db_function;
 
+/* Hears the notifications that reach a PostgreSQL database's connections. LISTEN lasts as long as
+ * the connection that ran it, so give such a database one connection, and listen again once
+ * `disconnected` has been called. Neither may suspend or use the database. */
+typedef struct aw_db_observer aw_db_observer;
+struct aw_db_observer {
+    void (*notified)(aw_db_observer *observer, const char *channel, aw_str payload);
+    void (*disconnected)(aw_db_observer *observer);
+};
+
 /* A zero member means its default. */
 typedef struct aw_db_options {
     /* The most that are opened, each when first needed. For SQLite it counts the readers, default
@@ -106,6 +115,10 @@ typedef struct aw_db_options {
     int64_t grace_ms;
     /* For SQLite. Borrowed until the database is closed, and ended by one with no name. */
     const aw_db_function *functions;
+    /* For PostgreSQL, and borrowed likewise. `setup` is a statement that each new connection runs
+     * first, such as a SELECT of set_config. */
+    const char *setup;
+    aw_db_observer *observer;
 } aw_db_options;
 
 /* Opens or creates an SQLite file, in WAL mode, with foreign keys enforced and every commit synced.
@@ -126,6 +139,10 @@ void aw_db_close(aw_db *db);
 /* Closes every connection, once none is in use, and opens the database again. From SQLite, what is
  * read afterwards is also what a restart would find. May be repeated after a failure. */
 int aw_db_reopen(aw_db *db, aw_error *err);
+
+/* Drops every connection to a server at once, for a link that has gone silent. The calls that are
+ * under way go on as if the server had hung up. Never suspends, and does nothing to SQLite. */
+void aw_db_sever(aw_db *db);
 
 /* Runs a statement that only reads. It sees all that was committed before the call. Here and below,
  * `rows` may be null. */
@@ -156,6 +173,13 @@ aw_batch *aw_batch_new();
 void aw_batch_free(aw_batch *batch);
 void aw_batch_add(aw_batch *batch, const char *sql, aw_params params);
 
+/* The same for a statement whose result is wanted, which cannot be a guard. The result belongs to
+ * the batch, and is filled in once that has succeeded. It is empty if the statement was skipped. */
+const aw_rows *aw_batch_add_query(aw_batch *batch, const char *sql, aw_params params);
+
+/* Memory that lasts as long as the batch. */
+aw_arena *aw_batch_arena(aw_batch *batch);
+
 /* Makes the next statement a guard: if it changes no row, the statements up to the next guard are
  * skipped, and the rest of the batch is unaffected. It must be an INSERT, UPDATE or DELETE without
  * RETURNING. Returns a handle for aw_batch_passed, which answers once the batch has succeeded.
@@ -169,3 +193,7 @@ bool aw_batch_passed(const aw_batch *batch, size_t guard);
 
 /* Runs the batch, and returns once it is on disk. Cancelling rolls back, unless too late. */
 int aw_db_transact(aw_db *db, aw_batch *batch, aw_error *err);
+
+/* Runs several batches in order, as one transaction. A guard reaches to the end of its own. After
+ * AW_UNKNOWN, aw_batch_passed tells how the guards went if the commit did happen. */
+int aw_db_transact_all(aw_db *db, aw_batch *const *batches, size_t count, aw_error *err);

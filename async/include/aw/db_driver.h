@@ -7,8 +7,10 @@
 typedef struct aw_statement {
     const char *sql;
     aw_params params;
+    aw_rows *rows; /* In a batch, where its result goes if that is wanted. */
     bool guard;
-    bool passed; /* The driver sets it, for each guard. */
+    bool unguarded; /* The guard before it reaches no further. */
+    bool passed;    /* The driver sets it, for each guard. */
 } aw_statement;
 
 typedef enum aw_db_action {
@@ -45,6 +47,7 @@ typedef struct aw_db_driver {
     int (*read)(void *source, const aw_db_request *request, aw_error *err);
     void (*close_readers)(void *source);
 
+    void (*sever)(void *source); /* Optional. It must not suspend. */
     void (*free)(void *source);
 } aw_db_driver;
 

@@ -11,7 +11,9 @@ aw_db_options aw_db_resolve_options(const aw_db_options *options, size_t default
     return (aw_db_options){.connections = given.connections ?: default_connections,
                            .timeout_ms = given.timeout_ms ?: 30000,
                            .grace_ms = given.grace_ms ?: 2000,
-                           .functions = given.functions};
+                           .functions = given.functions,
+                           .setup = given.setup,
+                           .observer = given.observer};
 }
 
 static int gave_up(int rc, aw_error *err)
@@ -131,6 +133,12 @@ int aw_db_reopen(aw_db *db, aw_error *err)
     }
     aw_scope_close(limit);
     return rc;
+}
+
+void aw_db_sever(aw_db *db)
+{
+    if (db->driver->sever)
+        db->driver->sever(db->source);
 }
 
 int aw_db_open(const aw_db_driver *driver, void *source, aw_db_options options, aw_db **db,

@@ -55,7 +55,7 @@ static void send_begin(aw__pg_trip *trip)
 /* Has the server hang up, and so drop the locks, if we stop between two trips. */
 static void send_idle_limit(aw__pg_trip *trip)
 {
-    int64_t grace_ms = trip->conn->server->grace_ms;
+    int64_t grace_ms = trip->conn->server->options.grace_ms;
     char sql[80];
     snprintf(sql, sizeof sql, "SET LOCAL idle_in_transaction_session_timeout = %d",
              grace_ms < INT32_MAX ? (int)grace_ms : INT32_MAX);
@@ -82,6 +82,8 @@ static int attempt(const plan *p, bool predicting, aw__pg_trip *trip, aw_error *
     for (size_t i = 0; i < p->count; i++) {
         aw_statement *statement = &p->statements[i];
         int rc = AW_OK;
+        aw_rows_free(statement->rows);
+        skipping &= !statement->unguarded;
         if (statement->guard && predicting)
             send_checked(trip, statement, p->passes[i]);
         else if (statement->guard)
@@ -98,7 +100,8 @@ static int attempt(const plan *p, bool predicting, aw__pg_trip *trip, aw_error *
     return aw__pg_finish(trip, err);
 }
 
-/* Only the guards after `missed` are in doubt. A rehearsal that fails has just learnt less. */
+/* Only the guards after `missed` are in doubt. A rehearsal that fails has just learnt less. What
+ * leads the batch runs too, since it may take a lock that all the rest is to be under. */
 static void rehearse(const plan *p, size_t missed)
 {
     size_t doubtful = 0;
@@ -111,8 +114,10 @@ static void rehearse(const plan *p, size_t missed)
 
     aw__pg_trip trip = {.conn = p->conn};
     send_begin(&trip);
+    bool leading = true;
     for (size_t i = 0; i < p->count; i++) {
-        if (p->statements[i].guard)
+        leading &= !p->statements[i].guard && !p->statements[i].unguarded;
+        if (leading || p->statements[i].guard)
             aw__pg_send(&trip, p->statements[i].sql, &p->statements[i]);
     }
     aw__pg_send(&trip, "ROLLBACK", nullptr);

@@ -3,6 +3,7 @@
 #include <aw/errand.h>
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* Even libpq's non-blocking way to connect resolves names, reads files and hashes the password on
@@ -24,7 +25,7 @@ static bool is_ambiguous(const char *url)
     return last_at && last_at != authority + strcspn(authority, "@/?");
 }
 
-int aw__pg_server_new(const char *url, int64_t grace_ms, aw__pg_server **server, aw_error *err)
+int aw__pg_server_new(const char *url, aw_db_options options, aw__pg_server **server, aw_error *err)
 {
     /* libpq's complaint is not passed on, because it quotes the URL. */
     PQconninfoOption *parsed = url ? PQconninfoParse(url, nullptr) : nullptr;
@@ -37,7 +38,7 @@ int aw__pg_server_new(const char *url, int64_t grace_ms, aw__pg_server **server,
         return aw_fail(err, AW_INVALID,
                        "the URL is ambiguous: within its parts, write @ / ? as %%40 %%2F %%3F");
     *server = aw_alloc(sizeof **server);
-    **server = (aw__pg_server){.url = aw_strdup(url), .grace_ms = grace_ms};
+    **server = (aw__pg_server){.url = aw_strdup(url), .options = options};
     return AW_OK;
 }
 
@@ -59,8 +60,14 @@ static void connect_work(void *arg)
 {
     /* The URL overrides what comes before it here, and not what comes after. */
     attempt *a = arg;
-    const char *const keys[] = {"connect_timeout", "dbname", "client_encoding", nullptr};
-    const char *const values[] = {"10", a->url, "UTF8", nullptr};
+    const char *const keys[] = {"connect_timeout",
+                                "keepalives_idle",
+                                "keepalives_interval",
+                                "keepalives_count",
+                                "dbname",
+                                "client_encoding",
+                                nullptr};
+    const char *const values[] = {"10", "10", "5", "4", a->url, "UTF8", nullptr};
     a->handle = PQconnectdbParams(keys, values, true);
 }
 
@@ -98,6 +105,22 @@ void aw__pg_flush(aw__pg_conn *conn)
     aw_poll_want(conn->poll, conn->lost ? 0 : AW_READABLE | (unsent ? AW_WRITABLE : 0));
 }
 
+void aw__pg_pass_on_notifications(aw__pg_conn *conn)
+{
+    aw_db_observer *observer = conn->server->options.observer;
+    for (PGnotify *next; (next = PQnotifies(conn->handle)); PQfreemem(next)) {
+        if (observer)
+            observer->notified(observer, next->relname, aw_str_of(next->extra));
+    }
+}
+
+static void report_disconnection(const aw__pg_conn *conn)
+{
+    aw_db_observer *observer = conn->server->options.observer;
+    if (observer)
+        observer->disconnected(observer);
+}
+
 /* An idle connection is watched too, so that its loss is known before it is next needed. */
 static void on_ready(int events, void *arg)
 {
@@ -105,9 +128,19 @@ static void on_ready(int events, void *arg)
     if (!PQconsumeInput(conn->handle) || events == AW_BROKEN)
         conn->lost = true;
     aw__pg_flush(conn);
-    for (PGnotify *unwanted; (unwanted = PQnotifies(conn->handle));)
-        PQfreemem(unwanted);
+    aw__pg_pass_on_notifications(conn);
+    if (conn->lost)
+        report_disconnection(conn);
     aw_cond_signal(&conn->news);
+}
+
+void aw__pg_sever(aw__pg_server *server)
+{
+    AW_LIST_EACH(link, &server->connections) {
+        aw__pg_conn *conn = AW_CONTAINER(link, aw__pg_conn, link);
+        shutdown(conn->fd, SHUT_RDWR);
+        on_ready(AW_BROKEN, conn);
+    }
 }
 
 /* libpq would print it. */
@@ -115,12 +148,12 @@ static void ignore_notice(void *, const char *)
 {
 }
 
-static int put_on_loop(const aw__pg_server *server, PGconn *handle, aw__pg_conn **conn,
-                       aw_error *err)
+static int put_on_loop(aw__pg_server *server, PGconn *handle, aw__pg_conn **conn, aw_error *err)
 {
     aw__pg_conn *made = aw_alloc(sizeof *made);
     *made = (aw__pg_conn){server, handle, .fd = fcntl(PQsocket(handle), F_DUPFD_CLOEXEC, 0),
                           .news = {.what = "an answer from PostgreSQL", .outside = true}};
+    aw_list_append(&server->connections, &made->link);
     made->poll = made->fd < 0 ? nullptr : aw_poll_new(made->fd, on_ready, made);
     if (!made->poll || PQsetnonblocking(handle, true) != 0 || !PQenterPipelineMode(handle)) {
         aw__pg_disconnect(made);
@@ -154,6 +187,8 @@ int aw__pg_connect(aw__pg_server *server, aw__pg_conn **conn, aw_error *err)
 
 void aw__pg_disconnect(aw__pg_conn *conn)
 {
+    aw_list_remove(&conn->server->connections, &conn->link);
+    report_disconnection(conn);
     aw_poll_free(conn->poll);
     if (conn->fd >= 0)
         close(conn->fd);

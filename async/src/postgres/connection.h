@@ -9,17 +9,19 @@
 
 typedef struct aw__pg_server {
     char *url;
-    int64_t grace_ms;
+    aw_db_options options;
+    aw_list connections;
     aw_list unclaimed; /* Attempts to connect whose callers gave up, kept for the next ones. */
 } aw__pg_server;
 
 typedef struct aw__pg_conn {
-    const aw__pg_server *server;
+    aw__pg_server *server;
     PGconn *handle;
     int fd; /* A copy of libpq's, which it may close at any time. */
     aw_poll *poll;
     aw_cond news; /* Input has come, or the connection is lost. */
     bool lost;
+    aw_link link;
 
     aw_map prepared;
     uint64_t names_used;
@@ -27,8 +29,10 @@ typedef struct aw__pg_conn {
 } aw__pg_conn;
 
 /* Checks `url`, and connects to nothing yet. */
-int aw__pg_server_new(const char *url, int64_t grace_ms, aw__pg_server **server, aw_error *err);
+int aw__pg_server_new(const char *url, aw_db_options options, aw__pg_server **server,
+                      aw_error *err);
 void aw__pg_server_free(aw__pg_server *server);
+void aw__pg_sever(aw__pg_server *server);
 
 /* Suspends; cancellable. */
 int aw__pg_connect(aw__pg_server *server, aw__pg_conn **conn, aw_error *err);
@@ -42,6 +46,9 @@ static inline bool aw__pg_in_transaction(const aw__pg_conn *conn)
 
 /* Sends what libpq holds, now and as the socket takes it. */
 void aw__pg_flush(aw__pg_conn *conn);
+
+/* libpq comes upon those that lie behind a result only once that has been taken. */
+void aw__pg_pass_on_notifications(aw__pg_conn *conn);
 
 /* Asks the server to stop what the connection is running. AW_OK means that the request has been
  * acted on, so it cannot hit a later statement. Suspends; cancellable. */

@@ -70,19 +70,30 @@ static aw_db_state state(void *arg)
     return aw__pg_in_transaction(conn) ? AW_DB_IN_TRANSACTION : AW_DB_IDLE;
 }
 
-static int connect_to(void *server, void **conn, aw_error *err)
-{
-    aw__pg_conn *made;
-    int rc = aw__pg_connect(server, &made, err);
-    if (rc == AW_OK)
-        *conn = made;
-    return rc;
-}
-
 static void disconnect(void *conn)
 {
     aw__pg_forget_prepared(conn);
     aw__pg_disconnect(conn);
+}
+
+static int connect_to(void *source, void **conn, aw_error *err)
+{
+    aw__pg_server *server = source;
+    aw__pg_conn *made;
+    int rc = aw__pg_connect(server, &made, err);
+    if (rc != AW_OK)
+        return rc;
+    rc = server->options.setup ? aw__pg_run_alone(made, server->options.setup, err) : AW_OK;
+    if (rc == AW_OK)
+        *conn = made;
+    else
+        disconnect(made);
+    return rc;
+}
+
+static void sever(void *server)
+{
+    aw__pg_sever(server);
 }
 
 static void free_server(void *server)
@@ -92,9 +103,10 @@ static void free_server(void *server)
 
 int aw_postgres_open(const char *url, const aw_db_options *options, aw_db **db, aw_error *err)
 {
-    static const aw_db_driver driver = {connect_to, disconnect, state, run, .free = free_server};
+    static const aw_db_driver driver = {connect_to, disconnect,     state,
+                                        run,        .sever = sever, .free = free_server};
     aw_db_options resolved = aw_db_resolve_options(options, DEFAULT_CONNECTIONS);
     aw__pg_server *server;
-    int rc = aw__pg_server_new(url, resolved.grace_ms, &server, err);
+    int rc = aw__pg_server_new(url, resolved, &server, err);
     return rc == AW_OK ? aw_db_open(&driver, server, resolved, db, err) : rc;
 }

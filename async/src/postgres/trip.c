@@ -80,6 +80,8 @@ static bool take_result(aw__pg_trip *trip, PGresult *result)
     if (!command->statement || command->prepares)
         return false;
     command->statement->passed = aw__pg_changed(result) > 0;
+    if (command->statement->rows)
+        aw__pg_decode(result, command->statement->rows);
     if (trip->rows)
         trip->result = result;
     return trip->rows != nullptr;
@@ -119,7 +121,7 @@ static int await_end(aw__pg_trip *trip, int64_t quiet_ms)
 static void stop(aw__pg_trip *trip)
 {
     aw__pg_conn *conn = trip->conn;
-    aw_scope *grace = aw_scope_enter_shielded(conn->server->grace_ms);
+    aw_scope *grace = aw_scope_enter_shielded(conn->server->options.grace_ms);
     while (take_results(trip)) {
         if (aw_canceled() != AW_OK || aw__pg_cancel(conn) != AW_OK)
             conn->lost = true;
@@ -218,6 +220,7 @@ int aw__pg_finish(aw__pg_trip *trip, aw_error *err)
     if (await_end(trip, AW_FOREVER) != AW_OK)
         stop(trip);
 
+    aw__pg_pass_on_notifications(conn);
     int rc = verdict(trip, err);
     if (rc == AW_OK && trip->result)
         aw__pg_decode(trip->result, trip->rows);
@@ -229,7 +232,7 @@ int aw__pg_finish(aw__pg_trip *trip, aw_error *err)
     return rc;
 }
 
-static int run_alone(aw__pg_conn *conn, const char *sql, aw_error *err)
+int aw__pg_run_alone(aw__pg_conn *conn, const char *sql, aw_error *err)
 {
     aw__pg_trip trip = {.conn = conn};
     aw__pg_send(&trip, sql, nullptr);
@@ -238,7 +241,7 @@ static int run_alone(aw__pg_conn *conn, const char *sql, aw_error *err)
 
 int aw__pg_roll_back(aw__pg_conn *conn, aw_error *err)
 {
-    return aw__pg_in_transaction(conn) ? run_alone(conn, "ROLLBACK", err) : AW_OK;
+    return aw__pg_in_transaction(conn) ? aw__pg_run_alone(conn, "ROLLBACK", err) : AW_OK;
 }
 
 void aw__pg_forget_prepared(aw__pg_conn *conn)
@@ -255,7 +258,7 @@ int aw__pg_tidy_prepared(aw__pg_conn *conn, aw_error *err)
         return AW_OK;
     aw__pg_forget_prepared(conn);
     conn->stale = true;
-    int rc = run_alone(conn, "DEALLOCATE ALL", err);
+    int rc = aw__pg_run_alone(conn, "DEALLOCATE ALL", err);
     conn->stale = rc != AW_OK;
     return rc;
 }

@@ -34,6 +34,9 @@ void aw__pg_mark_commit(aw__pg_trip *trip, bool at_end);
  * statement; a server that does not confirm it in time loses the connection. */
 int aw__pg_finish(aw__pg_trip *trip, aw_error *err);
 
+/* A trip of one statement without parameters. Suspends. */
+int aw__pg_run_alone(aw__pg_conn *conn, const char *sql, aw_error *err);
+
 /* Ends the open transaction, if there is one. Suspends. */
 int aw__pg_roll_back(aw__pg_conn *conn, aw_error *err);
 

@@ -282,9 +282,10 @@ static int run_batch(aw__sqlite_conn *conn, const aw_db_request *request, aw_err
     int rc = begin(conn, err);
     for (size_t i = 0; rc == AW_OK && i < request->count; i++) {
         aw_statement *statement = &request->statements[i];
-        if (skipping && !statement->guard)
+        aw_rows_free(statement->rows);
+        if (skipping && !statement->guard && !statement->unguarded)
             continue;
-        rc = execute(conn, statement, true, nullptr, err);
+        rc = execute(conn, statement, true, statement->rows, err);
         skipping = statement->guard && !statement->passed;
     }
     return rc == AW_OK ? commit(conn, err) : rc;
