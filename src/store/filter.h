@@ -6,7 +6,6 @@
 
 typedef enum {
     AKIS_COLUMN_DATA,
-    AKIS_COLUMN_DATA_SIZE,
     AKIS_COLUMN_DATA_TEXT, /* These two are the record's documents, as JSON text. */
     AKIS_COLUMN_DETAILS,
     AKIS_COLUMN_DEFINITION,
@@ -27,6 +26,7 @@ typedef enum {
     AKIS_COLUMN_EFFECTIVE_STATE,
     AKIS_COLUMN_EFFECTIVE_TYPE,
     AKIS_COLUMN_EFFECTIVE_SUBTYPE,
+    AKIS_COLUMN_COUNT
 } akis_column;
 
 /* Stands between the names of a path. No UTF-8 has it, so a name may hold any character. */

@@ -2,15 +2,20 @@
 
 #include "base/aside.h"
 
-static bool precedes(const akis_search *search, const akis_row *a, const akis_row *b)
+int akis_compare_rows(const akis_search *search, const akis_row *a, const akis_row *b)
 {
     for (size_t i = 0; i < search->order_count; i++) {
         int order = akis_compare_values(&a->values[i], &b->values[i]);
         if (order)
-            return (order > 0) == search->fields[i].descending;
+            return (order > 0) == search->fields[i].descending ? -1 : 1;
     }
-    int order = akis_compare_ages(&a->hit, &b->hit);
-    return search->oldest_first ? order < 0 : order > 0;
+    return search->oldest_first ? akis_compare_ages(&a->hit, &b->hit)
+                                : akis_compare_ages(&b->hit, &a->hit);
+}
+
+static bool precedes(const akis_search *search, const akis_row *a, const akis_row *b)
+{
+    return akis_compare_rows(search, a, b) < 0;
 }
 
 const akis_row *akis_ranking_last(const akis_ranking *ranking)

@@ -13,6 +13,9 @@ typedef struct akis_ranking {
     aw_map ids;
 } akis_ranking;
 
+/* Below zero if `a` comes first in the search's order. Any thread. */
+int akis_compare_rows(const akis_search *search, const akis_row *a, const akis_row *b);
+
 /* The row that another must come before to get in, or null while there is room. */
 const akis_row *akis_ranking_last(const akis_ranking *ranking);
 

@@ -19,6 +19,7 @@ typedef struct akis_sql_store {
     aw_db *db;
     akis_committer *committer;
     struct akis_lists *lists;
+    struct akis_indexes *indexes;
     int64_t node;        /* In a cluster, this node's number under its present lease. */
     int64_t last_letter; /* Without one. */
 } akis_sql_store;

@@ -2,13 +2,21 @@
 
 #include "store/sql.h"
 
+/* PostgreSQL refuses text with a NUL. No column has such text, and none equals null. */
+static aw_value as_parameter(const akis_statement *s, aw_value value)
+{
+    bool is_refused = s->is_postgres && value.type == AW_VALUE_TEXT &&
+                      memchr(value.bytes.data, 0, value.bytes.size);
+    return is_refused ? aw_null() : value;
+}
+
 void akis_say_with(akis_statement *s, const char *text, aw_params values)
 {
     aw_str rest = aw_str_of(text), part;
     for (size_t i = 0; aw_str_next(&rest, '?', &part); i++) {
         aw_buf_add(&s->text, part);
         if (i < values.count) {
-            *AW_PUSH(s->params, s->param_count) = values.items[i];
+            *AW_PUSH(s->params, s->param_count) = as_parameter(s, values.items[i]);
             aw_buf_add_char(&s->text, '$');
             aw_buf_add_int(&s->text, (int64_t)s->param_count);
         }
@@ -28,6 +36,23 @@ void akis_say_each(akis_statement *s, const char *form, aw_params values)
     }
 }
 
+bool akis_can_say_field(const akis_statement *s, const akis_list_field *field)
+{
+    return !s->is_postgres || field->column != AKIS_COLUMN_DATA;
+}
+
+bool akis_can_say(const akis_statement *s, const akis_condition *filter)
+{
+    for (const akis_condition *part = filter->first; part; part = part->next) {
+        if (!akis_can_say(s, part))
+            return false;
+    }
+    bool is_plain =
+        filter->test == AKIS_AMONG || filter->test == AKIS_WITHIN || filter->test == AKIS_MENTIONS;
+    return !s->is_postgres || akis_has_parts(filter) ||
+           (is_plain && akis_can_say_field(s, &filter->field));
+}
+
 static aw_value path_of(const akis_list_field *field)
 {
     return aw_blob(field->path.data, field->path.size);
@@ -36,7 +61,6 @@ static aw_value path_of(const akis_list_field *field)
 void akis_say_field(akis_statement *s, const akis_list_field *field)
 {
     static const char *const columns[] = {
-        [AKIS_COLUMN_DATA_SIZE] = ("length(" AKIS_SQL_DATA ")"),
         [AKIS_COLUMN_DATA_TEXT] = AKIS_SQL_DATA,
         [AKIS_COLUMN_DETAILS] = "i.details",
         [AKIS_COLUMN_DEFINITION] = "i.definition",
@@ -68,8 +92,7 @@ static void say_text_test(akis_statement *s, const akis_condition *filter)
         AKIS_SAY(s, "akis_string(" AKIS_SQL_DATA ", ?)", path_of(&filter->field));
     else
         akis_say_field(s, &filter->field);
-    AKIS_SAY(s, ", ?, ?, ?)", filter->values[0], aw_int(filter->test == AKIS_STARTS_WITH),
-             aw_int(filter->test == AKIS_ENDS_WITH));
+    AKIS_SAY(s, ", ?, ?)", aw_int(filter->test), filter->values[0]);
 }
 
 static void say_test(akis_statement *s, const akis_condition *filter)
@@ -87,7 +110,7 @@ static void say_test(akis_statement *s, const akis_condition *filter)
         akis_say_field(s, &filter->field);
         AKIS_SAY(s, " < ?", filter->values[1]);
     } else if (filter->test == AKIS_MENTIONS) {
-        akis_say(s, "instr(");
+        akis_say(s, s->is_postgres ? "strpos(" : "instr(");
         akis_say_field(s, &filter->field);
         AKIS_SAY(s, ", ?) > 0", filter->values[0]);
     } else if (filter->test == AKIS_INCLUDES) {

@@ -7,9 +7,7 @@
 #include "store/sql_list.h"
 
 #include "base/error.h"
-#include "store/ranking.h"
-#include "store/sql_indexes.h"
-#include "store/sql_walk.h"
+#include "store/sql_step.h"
 
 #define MS_NS INT64_C(1000000)
 
@@ -17,7 +15,6 @@ enum { SCAN_AFTER_MS = 50, LONGEST_QUICK_STEP_MS = 200, MAX_SCANS = 32, SCAN_PAU
 enum { MIN_SPAN = 16, FIRST_SPAN = 256, MAX_SPAN = 8192 };
 
 struct akis_lists {
-    akis_indexes *indexes;
     aw_semaphore quick_lane, scan_lane;
     size_t scans;
 };
@@ -32,34 +29,25 @@ typedef struct {
     akis_sql_store *sql;
     const akis_search *search;
     akis_ranking ranking;
-    akis_index_claims claims;
     int64_t spent_ns;
     bool is_scan, finished;
 } race;
 
 /* What one step has read. */
 typedef struct {
-    aw_rows edge, rows;
+    aw_rows edge;
+    akis_matches matches;
     akis_walk covered;
-    const akis_condition *probe;
+    bool is_void; /* The index could not be trusted. */
 } stride;
-
-static int run(race *r, akis_statement *s, aw_rows *rows, aw_error *err)
-{
-    int rc = akis_sql_query(&r->sql->store, s->text.data, (aw_params){s->params, s->param_count},
-                            rows, err);
-    akis_statement_free(s);
-    return rc;
-}
 
 /* A step takes in all that shares its last spot, so the next can begin past that. */
 static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
 {
-    akis_statement edge = {}, rows = {};
     read->covered = who->walk;
     if (who->walk.kind != AKIS_WALK_NAMES) {
-        akis_say_edge(&edge, &who->walk, who->span, !who->spent_ns); /* The first is often all. */
-        int rc = run(r, &edge, &read->edge, err);
+        bool exactly = !who->spent_ns; /* The first step is often all. */
+        int rc = akis_read_edge(r->sql, &who->walk, who->span, exactly, &read->edge, err);
         if (rc != AW_OK)
             return rc;
     }
@@ -68,14 +56,15 @@ static int read_stride(race *r, const runner *who, stride *read, aw_error *err)
         read->covered.high = (akis_spot){spot[1], spot[0].integer + 1};
     else if (spot)
         read->covered.low = (akis_spot){spot[1], spot[0].integer};
-    read->probe = r->search->probe;
-    akis_say_rows(&rows, &read->covered, akis_ranking_last(&r->ranking));
-    return run(r, &rows, &read->rows, err);
+    return akis_read_matches(r->sql, &read->covered, &r->ranking, &read->matches, err)
+               ?: akis_index_check(r->sql->indexes, who->walk.index, &read->is_void, err);
 }
 
-/* Steps grow until each takes 5 to 15 ms, whatever the size of the documents. */
-static int64_t next_span(int64_t span, int64_t took_ns)
+/* Steps grow until each takes 5 to 15 ms, whatever the size of the documents. On PostgreSQL they
+ * may take four times that, since some of it goes on the network whatever their size. */
+static int64_t next_span(const race *r, int64_t span, int64_t took_ns)
 {
+    took_ns /= r->sql->dialect->is_postgres ? 4 : 1;
     span = took_ns < MS_NS / 2    ? span * 4
            : took_ns < 5 * MS_NS  ? span * 2
            : took_ns < 15 * MS_NS ? span
@@ -95,7 +84,7 @@ static int read_in_lane(race *r, runner *who, stride *read, aw_error *err)
     rc = read_stride(r, who, read, err);
     aw_scope_close(limit);
     int64_t took_ns = aw_now_ns() - began_ns + 1; /* A virtual clock stands still. */
-    who->span = next_span(who->span, took_ns);
+    who->span = next_span(r, who->span, took_ns);
     who->spent_ns += took_ns;
     r->spent_ns += took_ns;
     if (r->is_scan)
@@ -123,24 +112,16 @@ static int review(race *r, aw_error *err)
 static int rank(race *r, const stride *read, aw_error *err)
 {
     const akis_search *search = r->search;
-    for (size_t i = 0; i < read->rows.count; i++) {
-        const aw_value *values = aw_row(&read->rows, i);
-        akis_row row = {
-            .hit = {akis_sql_id_of(&values[AKIS_ROW_ID]), values[AKIS_ROW_REVISION].integer,
-                    values[AKIS_ROW_CREATED].integer},
-            .definition = akis_sql_id_of(&values[AKIS_ROW_DEFINITION]),
-            .state = values[AKIS_ROW_STATE].bytes.data,
-            .values = values + AKIS_ROW_FIELDS,
-            .fails = values[AKIS_ROW_PASSES_PROBE].integer ? nullptr : read->probe,
-        };
-        if (!akis_ranking_has_room_for(&r->ranking, &row))
+    for (size_t i = 0; i < read->matches.count; i++) {
+        const akis_row *row = &read->matches.items[i];
+        if (!akis_ranking_has_room_for(&r->ranking, row))
             break;
-        bool admitted = !akis_ranking_has(&r->ranking, &row.hit.id);
-        int rc = admitted ? search->admit(search->arg, &row, &admitted, err) : AW_OK;
+        bool admitted = !akis_ranking_has(&r->ranking, &row->hit.id);
+        int rc = admitted ? search->admit(search->arg, row, &admitted, err) : AW_OK;
         if (rc != AW_OK)
             return rc;
         if (admitted && search->limit)
-            akis_ranking_add(&r->ranking, &row);
+            akis_ranking_add(&r->ranking, row);
         if (aw_running_ns() > MS_NS)
             aw_yield();
     }
@@ -154,6 +135,8 @@ static bool is_past_the_last(const race *r, const akis_walk *walk)
     if (!last || !walk->ordered)
         return false;
     const akis_spot *spot = r->search->oldest_first ? &walk->low : &walk->high;
+    if (spot->value.bytes.size == AKIS_INDEXED_KEY_BYTES)
+        return false; /* Keys that have been cut alike are in no order. */
     int order = r->search->order_count ? akis_compare_values(last->values, &spot->value) : 0;
     bool below = order ? order < 0 : last->hit.created_ms < spot->time_ms;
     return below == r->search->oldest_first;
@@ -163,7 +146,12 @@ static int step(race *r, runner *who, aw_error *err)
 {
     stride read = {};
     int rc = review(r, err) ?: read_in_lane(r, who, &read, err);
-    if (rc == AW_TIMEOUT && aw_canceled() == AW_OK) { /* It is taken again, as a scan's. */
+    if (read.is_void)
+        who->walk = akis_walk_without_index(&who->walk);
+
+    /* One that has timed out is taken again as a scan's. */
+    if (read.is_void || (rc == AW_TIMEOUT && aw_canceled() == AW_OK)) {
+        akis_matches_free(&read.matches);
         aw_rows_free(&read.edge);
         return AW_OK;
     }
@@ -173,18 +161,10 @@ static int step(race *r, runner *who, aw_error *err)
     else
         who->walk.high = read.covered.low;
     r->finished = rc != AW_OK || !read.edge.count || is_past_the_last(r, &who->walk);
-    aw_rows_free(&read.rows);
+    akis_matches_free(&read.matches);
     aw_rows_free(&who->edge);
     who->edge = read.edge;
     return rc;
-}
-
-static int64_t claim_index(void *arg, const akis_list_field *field)
-{
-    race *r = arg;
-    return field->column == AKIS_COLUMN_DATA
-               ? akis_index_claim(r->sql->lists->indexes, r->search, field->path, &r->claims)
-               : 0;
 }
 
 static int list(akis_store *store, const akis_search *search, aw_arena *arena, akis_hits *hits,
@@ -193,7 +173,7 @@ static int list(akis_store *store, const akis_search *search, aw_arena *arena, a
     race r = {(akis_sql_store *)store, search, .ranking.search = search};
     akis_walk walks[AKIS_MAX_WALKS];
     runner runners[AKIS_MAX_WALKS] = {};
-    size_t count = akis_plan_walks(search, claim_index, &r, walks);
+    size_t count = akis_plan_walks(search, r.sql->indexes, walks);
     size_t wanted = search->skip + search->limit;
     for (size_t i = 0; i < count; i++)
         runners[i] = (runner){walks[i],
@@ -209,7 +189,6 @@ static int list(akis_store *store, const akis_search *search, aw_arena *arena, a
     for (size_t i = 0; i < count; i++)
         aw_rows_free(&runners[i].edge);
     r.sql->lists->scans -= r.is_scan;
-    akis_index_release(r.sql->lists->indexes, &r.claims);
     *hits = akis_ranking_finish(&r.ranking, arena);
     return rc;
 }
@@ -217,14 +196,7 @@ static int list(akis_store *store, const akis_search *search, aw_arena *arena, a
 static void index_fields(akis_store *store, const char *domain, const char *flow,
                          const aw_str *paths, size_t count)
 {
-    akis_indexes_want(((akis_sql_store *)store)->lists->indexes, domain, flow, paths, count);
-}
-
-void akis_sql_index_record(akis_store *store, aw_batch *batch, const akis_record *record)
-{
-    if (record->data.data || record->revision == 1)
-        akis_indexes_update(((akis_sql_store *)store)->lists->indexes, batch, record->flow,
-                            &record->id);
+    akis_indexes_want(((akis_sql_store *)store)->indexes, domain, flow, paths, count);
 }
 
 int akis_sql_lists_start(akis_sql_store *sql, aw_error *err)
@@ -236,13 +208,12 @@ int akis_sql_lists_start(akis_sql_store *sql, aw_error *err)
         .quick_lane = {.permits = AKIS_LIST_READERS - 1, .queue.what = "a turn to list"},
         .scan_lane = {.permits = 1, .queue.what = "a turn to scan"},
     };
-    return akis_indexes_open(&sql->store, &sql->lists->indexes, err);
+    return akis_indexes_open(sql, err);
 }
 
 void akis_sql_lists_stop(akis_sql_store *sql)
 {
-    if (sql->lists)
-        akis_indexes_close(sql->lists->indexes);
+    akis_indexes_close(sql);
     free(sql->lists);
     sql->lists = nullptr;
 }

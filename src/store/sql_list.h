@@ -9,6 +9,3 @@ enum { AKIS_LIST_READERS = 3 };
 /* Both need the committer. */
 int akis_sql_lists_start(akis_sql_store *sql, aw_error *err);
 void akis_sql_lists_stop(akis_sql_store *sql);
-
-/* Keeps the indexes of data fields in step with a record that was just added to the batch. */
-void akis_sql_index_record(akis_store *store, aw_batch *batch, const akis_record *record);

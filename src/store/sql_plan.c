@@ -3,6 +3,8 @@
 
 #include "json/key.h"
 
+static constexpr akis_index_ref no_index = {};
+
 bool akis_is_about_standing(const akis_condition *filter)
 {
     for (const akis_condition *part = filter->first; part; part = part->next) {
@@ -27,7 +29,7 @@ static void narrow(const akis_search *search, const akis_list_field *field, aw_v
 }
 
 static akis_walk by_time(const akis_search *search, akis_walk_kind kind,
-                         const akis_condition *among, int64_t index)
+                         const akis_condition *among, akis_index_ref index)
 {
     aw_value low = aw_int(INT64_MIN), high = aw_int(INT64_MAX);
     narrow(search, &(akis_list_field){.column = AKIS_COLUMN_CREATED}, &low, &high);
@@ -40,7 +42,8 @@ static akis_walk by_time(const akis_search *search, akis_walk_kind kind,
                        .high.time_ms = high.integer};
 }
 
-static akis_walk by_value(const akis_search *search, const akis_list_field *field, int64_t index)
+static akis_walk by_value(const akis_search *search, const akis_list_field *field,
+                          akis_index_ref index)
 {
     static const char first = AKIS_KEY_NULL, end = AKIS_KEY_END;
     aw_value low = aw_blob(&first, 1), high = aw_blob(&end, 1);
@@ -60,14 +63,14 @@ static akis_walk by_value(const akis_search *search, const akis_list_field *fiel
 static void offer(akis_walk *walks, size_t *count, akis_walk walk)
 {
     for (size_t i = 0; i < *count; i++) {
-        if (walks[i].index == walk.index)
+        if (walks[i].index.number == walk.index.number)
             return;
     }
-    if (walk.index && *count < AKIS_MAX_WALKS - 1)
+    if (walk.index.number && *count < AKIS_MAX_WALKS - 1)
         walks[(*count)++] = walk;
 }
 
-size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void *arg,
+size_t akis_plan_walks(const akis_search *search, const akis_indexes *indexes,
                        akis_walk walks[AKIS_MAX_WALKS])
 {
     size_t count = 0;
@@ -77,10 +80,12 @@ size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void 
         if (part->test != AKIS_AMONG || !part->value_count)
             continue;
         if (part->field.column == AKIS_COLUMN_ID || part->field.column == AKIS_COLUMN_KEY) {
-            *walks = by_time(search, AKIS_WALK_NAMES, part, 0);
+            *walks = by_time(search, AKIS_WALK_NAMES, part, no_index);
             return 1;
         }
-        offer(walks, &count, by_time(search, AKIS_WALK_VALUES, part, index_of(arg, &part->field)));
+        offer(
+            walks, &count,
+            by_time(search, AKIS_WALK_VALUES, part, akis_index_of(indexes, search, &part->field)));
     }
     bool wants_standings = narrows_standings || !count;
 
@@ -90,13 +95,24 @@ size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void 
         return 1;
     if (search->limit && search->order_count == 1) {
         const akis_list_field *sorted = &search->fields->field;
-        offer(walks, &count, by_value(search, sorted, index_of(arg, sorted)));
+        offer(walks, &count, by_value(search, sorted, akis_index_of(indexes, search, sorted)));
     }
     for (const akis_condition *part = search->filter->first; part; part = part->next) {
         if (search->limit && part->test == AKIS_WITHIN)
-            offer(walks, &count, by_value(search, &part->field, index_of(arg, &part->field)));
+            offer(walks, &count,
+                  by_value(search, &part->field, akis_index_of(indexes, search, &part->field)));
     }
     if (wants_standings)
-        walks[count++] = by_time(search, AKIS_WALK_STANDINGS, nullptr, 0);
+        walks[count++] = by_time(search, AKIS_WALK_STANDINGS, nullptr, no_index);
     return count;
+}
+
+akis_walk akis_walk_without_index(const akis_walk *walk)
+{
+    akis_walk plain = by_time(walk->search, AKIS_WALK_STANDINGS, nullptr, no_index);
+    if (walk->kind == AKIS_WALK_VALUES) {
+        plain.low.time_ms = walk->low.time_ms;
+        plain.high.time_ms = walk->high.time_ms;
+    }
+    return plain;
 }

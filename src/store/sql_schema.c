@@ -33,12 +33,12 @@ const char *const akis_sql_first_format[] = {
     "CREATE INDEX standings ON instances (domain, flow, status, state, type, effective_status,"
     " effective_state, effective_type, effective_subtype, created_at, id)",
     "CREATE TABLE fields (number INTEGER PRIMARY KEY, domain TEXT NOT NULL, flow TEXT NOT NULL,"
-    " path BLOB, filled_to INTEGER)",
+    " path BLOB, filled_to INTEGER, turn INTEGER NOT NULL, votes INTEGER NOT NULL)",
     "CREATE INDEX workflow_fields ON fields (domain, flow)",
     "CREATE TABLE field_values (instance BLOB NOT NULL, field INTEGER NOT NULL,"
     " created_at INTEGER NOT NULL, value BLOB NOT NULL, PRIMARY KEY (instance, field))"
     " WITHOUT ROWID",
-    "CREATE INDEX by_value ON field_values (field, value, created_at)",
+    "CREATE INDEX by_value ON field_values (field, value, created_at, instance)",
     "CREATE TABLE history (instance BLOB NOT NULL, revision INTEGER NOT NULL,"
     " events TEXT NOT NULL, PRIMARY KEY (instance, revision))",
     "CREATE TABLE journal (number INTEGER PRIMARY KEY, instance BLOB NOT NULL,"

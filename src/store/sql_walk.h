@@ -4,6 +4,7 @@
 
 #include "store/query.h"
 #include "store/sql_filter.h"
+#include "store/sql_indexes.h"
 
 typedef enum {
     AKIS_WALK_NAMES,     /* The instances with some ids or business keys, in one step. */
@@ -23,18 +24,18 @@ typedef struct akis_walk {
     bool ordered; /* It goes in the order of the search. */
     const akis_search *search;
     const akis_condition *among; /* The names or the values. */
-    int64_t index;               /* The number of the indexed field. */
+    akis_index_ref index;        /* Of the field, for the last two kinds. */
     akis_spot low, high;         /* What is left: from the one, up to but without the other. */
 } akis_walk;
 
 enum { AKIS_MAX_WALKS = 4 };
 
-/* The number of the field's index, or zero if it has none. */
-typedef int64_t akis_index_fn(void *arg, const akis_list_field *field);
-
 /* The walks that are worth trying, the most promising first. Gives their number, at least 1. */
-size_t akis_plan_walks(const akis_search *search, akis_index_fn *index_of, void *arg,
+size_t akis_plan_walks(const akis_search *search, const akis_indexes *indexes,
                        akis_walk walks[AKIS_MAX_WALKS]);
+
+/* A walk through the standings that comes by all that `walk` has yet to. */
+akis_walk akis_walk_without_index(const akis_walk *walk);
 
 /* Whether the filter is decided by an instance's standing alone. */
 bool akis_is_about_standing(const akis_condition *filter);
@@ -54,6 +55,16 @@ enum {
     AKIS_ROW_FIELDS, /* The first of the search's. */
 };
 
+/* A set of akis_column, as bits. */
+typedef uint32_t akis_columns;
+
+/* Empty if all of the search can be said. Otherwise, what Akis needs in order to do the rest. */
+akis_columns akis_columns_to_sift(const akis_statement *s, const akis_search *search);
+
 /* Selects those columns of the matches between the walk's spots, in the search's order. Those
- * behind `last`, if any, may be left out. */
+ * behind `last`, if any, may be left out.
+ *
+ * If there are columns to sift, they take the place of the search's fields, and the rows are in no
+ * order and pass only what can be said of the filter. The data comes as text, or as null once
+ * there has been some megabytes of it. */
 void akis_say_rows(akis_statement *s, const akis_walk *walk, const akis_row *last);

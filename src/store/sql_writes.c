@@ -1,6 +1,6 @@
 /* The store's writes. The first statement of each is its guard. */
 #include "base/error.h"
-#include "store/sql_list.h"
+#include "store/sql_indexes.h"
 
 /* To change a row is to write all of it, so larger data has a row to itself. */
 enum { MOST_DATA_IN_ROW = 3000 };
@@ -198,11 +198,12 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
 {
     aw_value id = akis_sql_id(&change->record.id), revision = aw_int(change->record.revision);
     akis_sql_store *sql = (akis_sql_store *)store;
+    akis_index_entries entries = akis_index_entries_of(sql->indexes, &change->record);
     aw_batch *batch = akis_sql_begin(store);
     add_record(sql, batch, change);
     add_document(sql, batch, id, &change->record);
     add_effective_states(batch, change);
-    akis_sql_index_record(store, batch, &change->record);
+    akis_add_index_entries(batch, &entries);
     if (change->history.data)
         aw_batch_add(batch, "INSERT INTO history (instance, revision, events) VALUES ($1, $2, $3)",
                      AW_PARAMS(id, revision, aw_text(change->history)));
@@ -215,7 +216,9 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
     add_letters(sql, batch, change);
     add_messages(batch, id, change);
     akis_sql_add_events(batch, change);
-    return akis_sql_end(store, err);
+    int rc = akis_sql_end(store, err);
+    aw_arena_free(&entries.arena);
+    return rc;
 }
 
 static int post(akis_store *store, const akis_id *id, const akis_message *message,
