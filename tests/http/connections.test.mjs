@@ -1,5 +1,4 @@
 // Named connections: their files, their base URL, their turns, and what they keep secret.
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { probe } from './calling.mjs';
 import { call, code, gated, straight } from './definitions.mjs';
@@ -123,7 +122,7 @@ test('a call under way is stored without its credentials, and resumes with the n
   const instance = await akis.begin('w', {}, { sync: false });
   await until(() => partner.calls.length);
   await akis.kill();
-  const stored = fs.readdirSync(akis.data).map((name) => fs.readFileSync(`${akis.data}/${name}`, 'latin1')).join();
+  const stored = akis.everythingStored();
   assert.deepEqual([stored.includes('pay-this'), stored.includes('first-token')], [true, false]);
   writeFiles(akis.folder, { 'connections.json': bank('second-token') });
   await akis.up();

@@ -1,6 +1,4 @@
 // Events that come before their instance can take them.
-import { execFileSync } from 'node:child_process';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { call, finish, handler, manual, subflow, workflow } from './definitions.mjs';
 import { event, fire, insist, list, listed, on, post, raceThroughKills, tick } from './eventful.mjs';
@@ -162,12 +160,11 @@ test('a full disk refuses a new event, and loses none that waits', async (t) => 
   await instance.fire('send', {}, { sync: false });
   await fire(akis, 'tick', numbered(1));
   await until(() => service.calls.length);
-  const room = (size) => execFileSync('prlimit', [`--pid=${akis.process.pid}`, `--fsize=${size}:`]);
-  room(fs.statSync(`${akis.data}/akis.db-wal`).size);
+  const makeRoom = akis.fillDisk();
   assert.equal((await fire(akis, 'tick', numbered(2, { id: 2 }))).status, 503);
   held.open();
   await sleep(100);
-  room('unlimited');
+  makeRoom();
   await insist(() => fire(akis, 'tick', numbered(2, { id: 2 })));
   await instance.reaches('sent/A');
   assert.deepEqual((await instance.data()).seen, [1, 2]);

@@ -1,17 +1,10 @@
 // Moments at which the members of a family, or a request and its repeat, could disagree.
-import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { call, code, finish, gated, manual, output, passing, straight, subflow, workflow } from './definitions.mjs';
 import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
-const sql = (akis, statement) =>
-  execFileSync('sqlite3', ['-cmd', '.timeout 5000', `${akis.data}/akis.db`, statement], { encoding: 'utf8' }).trim();
-const hex = ({ id }) => `x'${id.replaceAll('-', '')}'`;
 const over = (key, child, more, state) => workflow(key, { sub: subflow(child, 'done', state), done: finish }, more);
 const poking = (url) => ({ sharedTransitions: [manual('poke', '$self', { onExecutionTasks: [call('poke', url)] })] });
-
-// Puts a letter into the outbox of a server that is down.
-const post = (akis, target, letter) => sql(akis, `INSERT INTO outbox (target, letter) VALUES (${hex(target)}, '${JSON.stringify(letter)}')`);
 
 test('the repeat of a forwarded request is answered as the first was', async (t) => {
   const release = latch();
@@ -23,7 +16,7 @@ test('the repeat of a forwarded request is answered as the first was', async (t)
   const slow = once('slow');
   await until(() => service.calls.length);
   const beside = once('note');
-  await until(() => sql(akis, 'SELECT count(*) FROM receipts') === '2');
+  await until(() => akis.sql('SELECT count(*) FROM receipts') === '2');
   release.open();
   for (const [name, first] of [['slow', await slow], ['note', await beside]]) {
     assert.deepEqual([first.json.id, placeOf(first), first.json.attributes], [parent.id, 'sub/A', { own: 1 }]);
@@ -37,10 +30,10 @@ test('a task that is retried days later joins the instance that it had started',
   const akis = await serve(t, [straight('w', [{ task, mapping }]), gated('account', [])]);
   const instance = await akis.begin('w');
   await akis.stop();
-  assert.equal(sql(akis, 'UPDATE receipts SET expires_at = expires_at - 10 * 24 * 3600000; SELECT count(*), count(outcome) FROM receipts'), '1|0');
+  assert.equal(akis.sql('UPDATE receipts SET expires_at = expires_at - 10 * 24 * 3600000; SELECT count(*), count(outcome) FROM receipts'), '1|0');
   await akis.up();
   assert.equal((await instance.retry({ attributes: { mended: true } })).json.status.code, 'C');
-  assert.deepEqual([(await instance.data()).currentState, sql(akis, "SELECT count(*) FROM instances WHERE flow = 'account'")], ['wait', '1']);
+  assert.deepEqual([(await instance.data()).currentState, akis.sql("SELECT count(*) FROM instances WHERE flow = 'account'")], ['wait', '1']);
 });
 
 test('a child waits for the key of one that is being ended', async (t) => {
@@ -53,7 +46,7 @@ test('a child waits for the key of one that is being ended', async (t) => {
   assert.equal(placeOf(await (await akis.begin('root')).fire('cancel')), 'done/C');
   const clerk = { role: 'clerk' };
   const second = await akis.begin('guarded', {}, { sync: false });
-  await until(() => sql(akis, "SELECT count(*) FROM instances WHERE flow = 'middle' AND branch IS NOT NULL") === '1');
+  await until(() => akis.sql("SELECT count(*) FROM instances WHERE flow = 'middle' AND branch IS NOT NULL") === '1');
   await sleep(300);
   assertProblem(await second.fire('go', {}, { headers: clerk }), 409, 'Instance:100031', /starting/);
   assert.equal((await second.fire('go')).status, 403);
@@ -78,15 +71,16 @@ test("a child's own fault is not retried because of an old notice that it was su
   const parent = await akis.begin('parent');
   const [child] = await parent.children();
   await akis.stop();
-  sql(akis, `CREATE TABLE earlier AS SELECT * FROM instances WHERE id = ${hex(parent)}`);
+  akis.sql(`CREATE TABLE earlier AS SELECT * FROM instances WHERE id = ${akis.idOf(parent)}`);
   await akis.up();
   assert.equal(placeOf(await parent.fire('go')), 'sub/F');
   await akis.stop();
 
   // The parent as it was before it heard of the fault, with the older news yet to come.
-  sql(akis, `REPLACE INTO instances SELECT * FROM earlier; DELETE FROM incidents WHERE instance = ${hex(parent)};
-    DELETE FROM history WHERE instance = ${hex(parent)}`);
-  post(akis, parent, { do: 'notice', from: child.id, revision: 1, outcome: 'suspended' });
+  akis.sql(`DELETE FROM instances WHERE id = ${akis.idOf(parent)}; INSERT INTO instances SELECT * FROM earlier;
+    DELETE FROM incidents WHERE instance = ${akis.idOf(parent)};
+    DELETE FROM history WHERE instance = ${akis.idOf(parent)}`);
+  akis.postLetter(parent, { do: 'notice', from: child.id, revision: 1, outcome: 'suspended' });
   await akis.up();
   await parent.reaches('sub/F');
   assert.deepEqual([service.calls.length, (await parent.incident()).task], [1, 'pay']);
@@ -104,14 +98,14 @@ test("a late notice of a fault that the parent's retry has mended is ignored", a
   assert.equal(placeOf(await parent.fire('poke')), 'sub/F');
   release.open();
   await child.reaches('wait/F');
-  const revision = Number(sql(akis, `SELECT revision FROM instances WHERE id = ${hex(child)}`));
+  const revision = Number(akis.sql(`SELECT revision FROM instances WHERE id = ${akis.idOf(child)}`));
   status = 200;
   await parent.retry();
   await parent.reaches('paid/A');
   await akis.stop();
-  post(akis, parent, { do: 'notice', from: child.id, revision, outcome: 'faulted' });
+  akis.postLetter(parent, { do: 'notice', from: child.id, revision, outcome: 'faulted' });
   await akis.up();
-  await until(() => sql(akis, 'SELECT count(*) FROM outbox') === '0');
+  await until(() => akis.sql('SELECT count(*) FROM outbox') === '0');
   assert.equal(await parent.where(), 'paid/A');
 });
 
@@ -137,15 +131,18 @@ test('SIGTERM ends a server whose store fails while a letter waits for its addre
   const parent = await akis.begin('parent');
   await parent.fire('poke', {}, { sync: false });
   await until(() => service.calls.length);
-  sql(akis, "CREATE TRIGGER no_inbox BEFORE INSERT ON inbox BEGIN SELECT RAISE(FAIL, 'full'); END");
+  akis.sql(akis.store === 'sqlite'
+    ? "CREATE TRIGGER no_inbox BEFORE INSERT ON inbox BEGIN SELECT RAISE(FAIL, 'full'); END"
+    : 'ALTER TABLE inbox ADD CONSTRAINT no_inbox CHECK (number / 0 = 0)');
   await parent.fire('go', {}, { sync: false });
   await until(() => akis.log.includes('store is failing'));
-  execFileSync('prlimit', [`--pid=${akis.process.pid}`, '--fsize=0:']);
+  const makeRoom = akis.fillDisk();
   release.open();
   await sleep(600);
   await akis.stop();
   assert.doesNotMatch(akis.log, /could not be stopped/);
-  sql(akis, 'DROP TRIGGER no_inbox');
+  makeRoom();
+  akis.sql(akis.store === 'sqlite' ? 'DROP TRIGGER no_inbox' : 'ALTER TABLE inbox DROP CONSTRAINT no_inbox');
   await akis.up();
   await parent.reaches('done/C');
 });

@@ -1,6 +1,5 @@
 // Random requests to families, with kills, stops and a full disk in between. Whatever the order, every family must come to
 // a consistent rest. STRESS_SEED and STRESS_ROUNDS choose another or a longer run.
-import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { after, auto, call, code, count, finish, handler, manual, subflow, workflow } from './definitions.mjs';
 import { boundary, fanOut, post, retry } from './failing.mjs';
@@ -80,26 +79,21 @@ async function client(akis, random, roots) {
 }
 
 async function fillDisk(akis) {
-  const allow = (size) => execFileSync('prlimit', [`--pid=${akis.process.pid}`, `--fsize=${size}:`]);
-  allow(0);
+  const makeRoom = akis.fillDisk();
   await sleep(100);
-  allow('unlimited');
+  makeRoom();
   await until(async () => (await akis.send('/ready')).status === 200);
 }
 
 const TROUBLES = [null, (akis) => akis.kill(), fillDisk, (akis) => akis.stop()];
 
-function rows(akis, sql) {
-  return JSON.parse(execFileSync('sqlite3', ['-readonly', '-json', `${akis.data}/akis.db`, sql], { maxBuffer: 1 << 28 }).toString() || '[]');
-}
-
 // Pauses and timers end by themselves, so in the end nothing is left that the engine would do.
-const settled = (akis) => until(() => !rows(akis, `SELECT 1 FROM outbox UNION ALL SELECT 1 FROM inbox
-  UNION ALL SELECT 1 FROM instances WHERE queued_at OR due_at`).length);
+const settled = (akis) => until(() => !akis.rows(`SELECT 1 FROM outbox UNION ALL SELECT 1 FROM inbox
+  UNION ALL SELECT 1 FROM instances WHERE coalesce(queued_at, due_at) IS NOT NULL`).length);
 
 function assertConsistent(akis) {
-  const all = rows(akis, `SELECT hex(id) AS id, hex(parent) AS parent, hex(branch) AS branch, type, flow, state, status,
-    effective_state, details, work, data FROM instances`);
+  const all = akis.rows(`SELECT ${akis.hexOf('id')} AS id, ${akis.hexOf('parent')} AS parent, ${akis.hexOf('branch')} AS branch,
+    type, flow, state, status, effective_state, details, work, data FROM instances`);
   const byId = new Map(all.map((row) => [row.id, row]));
   const lives = (row) => row?.status === 'A' || row?.status === 'B';
   for (const row of all) {
@@ -111,7 +105,7 @@ function assertConsistent(akis) {
     assert.equal(row.effective_state, child?.effective_state ?? row.state, story);
     if (row.type === 'S' && lives(row)) assert.equal(parent.branch, row.id, `nobody waits for it: ${story}`);
   }
-  assert.deepEqual(rows(akis, `SELECT name FROM leases WHERE owner NOT IN (SELECT id FROM instances WHERE status IN ('A', 'B'))
+  assert.deepEqual(akis.rows(`SELECT name FROM leases WHERE owner NOT IN (SELECT id FROM instances WHERE status IN ('A', 'B'))
     UNION ALL SELECT entry FROM journal WHERE instance NOT IN (SELECT id FROM instances WHERE status = 'F')`), []);
 }
 
@@ -139,13 +133,13 @@ test(`families come to a consistent rest (seed ${seed})`, async (t) => {
   }
 
   failures = 0;
-  for (const { id, flow } of rows(akis, "SELECT lower(hex(id)) AS id, flow FROM instances WHERE type = 'R'")) {
+  for (const { id, flow } of akis.rows(`SELECT ${akis.hexOf('id')} AS id, flow FROM instances WHERE type = 'R'`)) {
     const root = akis.instance(flow, id.replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'));
     await root.retry();
     await root.fire('cancel-root');
   }
   await settled(akis);
   assertConsistent(akis);
-  assert.deepEqual(rows(akis, "SELECT flow, state, status FROM instances WHERE type = 'R' AND status <> 'C'"), []);
+  assert.deepEqual(akis.rows("SELECT flow, state, status FROM instances WHERE type = 'R' AND status <> 'C'"), []);
   assert.doesNotMatch(akis.log, /dropped/);
 });

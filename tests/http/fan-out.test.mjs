@@ -1,5 +1,4 @@
 // The fan-out task: one inner task for each item, and one write of the data.
-import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { auto, code, component, finish, straight, workflow } from './definitions.mjs';
 import { boundary, distinctKeys, fanOut, post, retry, retryByHand } from './failing.mjs';
@@ -118,7 +117,7 @@ test('items that only wait for their retries hold no writer, and the deadline ru
   const items = [[200], [500, 200], [500, 200], [200]].map((statuses, i) => ({ id: `d${i}`, statuses }));
   const [instance, hasty] = [await akis.begin('w', { items }, { sync: false }), await akis.begin('hasty', { items: [{ id: 'h', statuses: [] }] }, { sync: false })];
   const sleepers = 'SELECT count(*) FROM instances WHERE queued_at IS NULL AND due_at IS NOT NULL';
-  await until(() => execFileSync('sqlite3', ['-readonly', `${akis.data}/akis.db`, sleepers]).toString().trim() === '2');
+  await until(() => akis.sql(sleepers) === '2');
   for (const one of [instance, hasty]) await one.reaches('done/C');
   assert.deepEqual([codes(await instance.data()), items.map(({ id }) => callsFor(service, id).length)], [[null, null, null, null], [1, 2, 2, 1]]);
   assert(callsFor(service, 'h').length <= 2);
@@ -219,13 +218,12 @@ test("a fault keeps no item's request, and the end keeps no journal", async (t) 
     task.body = item.value;
   }`);
   const akis = await serve(t, straight('w', [fanOut(post(service.url), { join: { policy: 'all' } }, { mapping })]));
-  const stored = (query) => String(execFileSync('sqlite3', ['-readonly', `${akis.data}/akis.db`, query]));
   const instance = await akis.begin('w', { items: [{ held: true }, { status: 500 }] }, { headers: { authorization: 'private' } });
   assert.equal(service.calls[0].headers.authorization, 'private');
-  assert.match(stored('SELECT entry FROM journal'), /HTTP 500/);
-  assert.doesNotMatch(stored('SELECT entry FROM journal; SELECT work FROM instances'), /private/);
+  assert.match(akis.sql('SELECT entry FROM journal'), /HTTP 500/);
+  assert.doesNotMatch(akis.sql('SELECT entry FROM journal; SELECT work FROM instances'), /private/);
   await retryByHand(instance, { items: [{}] });
-  assert.deepEqual([await instance.where(), stored('SELECT entry FROM journal')], ['done/C', '']);
+  assert.deepEqual([await instance.where(), akis.sql('SELECT entry FROM journal')], ['done/C', '']);
 });
 
 test('a cancel ends a fan-out, and starts no more items', async (t) => {

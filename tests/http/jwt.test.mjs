@@ -1,7 +1,6 @@
 // Identity from bearer tokens.
 import { execFileSync } from 'node:child_process';
 import crypto from 'node:crypto';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { call, gated, set, straight } from './definitions.mjs';
 import { Server, assert, assertProblem, latch, mock, serve, tempFolder, until } from './support.mjs';
@@ -106,7 +105,7 @@ test('the claims take the place of the identity headers, and the token is kept n
   const claimed = { act_sub: 'boss', sub: 'bob', role: 'akis.admin', position: 'top', client_id: 'other', host: 'bank.example' };
   const answer = start(akis, token, claimed);
   await until(() => service.calls.length);
-  for (const name of fs.readdirSync(akis.data)) assert(!fs.readFileSync(`${akis.data}/${name}`).includes(token.split('.')[2]));
+  assert(!akis.everythingStored().includes(token.split('.')[2]));
   held.open();
 
   const { json, instance } = await answer;

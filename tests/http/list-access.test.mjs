@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { test } from 'node:test';
 import { auto, finish, manual, workflow } from './definitions.mjs';
-import { fill, items, keys, list, multiply, searchable, sql } from './lists.mjs';
+import { fill, items, keys, list, multiply, searchable } from './lists.mjs';
 import { assert, assertProblem, serve, until, writeFiles } from './support.mjs';
 
 const allow = (...roles) => roles.map((role) => ({ role, grant: 'allow' }));
@@ -75,10 +75,10 @@ test('a caller finds the few that they may read behind thousands that they may n
   await (await begin(1, 'filed', bob, {})).fire('close', {}, bob);
   await begin(2, 'model', bob, {});
   await server.stop();
-  sql(server, "UPDATE instances SET created_at = created_at - 60000 WHERE key <> 'model'");
+  server.sql("UPDATE instances SET created_at = created_at - 60000 WHERE key <> 'model'");
   await multiply(server, "key = 'model'", 3000, "'{}'");
   await server.stop();
-  sql(server, "UPDATE instances SET state = 'closed' WHERE key LIKE 'k%' AND substr(key, 2) % 2");
+  server.sql("UPDATE instances SET state = 'closed' WHERE key LIKE 'k%' AND substr(key, length(key)) IN ('1', '3', '5', '7', '9')");
   await server.up();
   assert.equal(await keys(server, 'w', {}, ann), 'filed helped own');
   assert.deepEqual([await count(server, 'w', ann), await count(server, 'w', bob)], [3, 1502]);
@@ -148,10 +148,14 @@ test('a human task outlives the revision that made its state a human one', async
   }
 });
 
+// SQL for data with a text of that length.
+const zeros = ({ store }, length) =>
+  `'{"text":"' || ${store === 'sqlite' ? `hex(zeroblob(${length / 2}))` : `repeat('0', ${length})`} || '"}'`;
+
 test('scans are bounded in number and time, end with their clients, and leave reads and commits alone', async (t) => {
   const server = await serve(t, workflow('big', { open: {} }), { args: ['--list-timeout', '600s'] });
   await fill(server, 'big', { seed: {} });
-  await multiply(server, "key = 'seed'", 20_000, "json_object('text', hex(zeroblob(500)))");
+  await multiply(server, "key = 'seed'", 20_000, zeros(server, 1000));
   const slow = { filter: { or: Array.from({ length: 100 }, (_, n) => ({ 'attributes.text': { like: `x${n}` } })) } };
   const clients = new AbortController();
   setMaxListeners(0, clients.signal);
@@ -171,7 +175,7 @@ test('scans are bounded in number and time, end with their clients, and leave re
 test('a page that would pass 64 MiB is refused', async (t) => {
   const server = await serve(t, workflow('big', { open: {} }));
   await fill(server, 'big', { seed: {} });
-  await multiply(server, "key = 'seed'", 9, "json_object('text', hex(zeroblob(5000000)))");
+  await multiply(server, "key = 'seed'", 9, zeros(server, 10_000_000));
   assertProblem(await list(server, 'big'), 413, 'Limit:Size', /smaller page/);
   assert.equal((await items(server, 'big', { pageSize: 2 }))[1].attributes.text.length, 10_000_000);
 });

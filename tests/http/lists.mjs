@@ -1,6 +1,4 @@
 // What the tests of lists share.
-import { execFileSync } from 'node:child_process';
-import path from 'node:path';
 import { assert, until } from './support.mjs';
 
 export const EVERY_OPERATOR = ['eq', 'neq', 'gt', 'gte', 'lt', 'lte', 'between', 'contains', 'startsWith', 'endsWith', 'in', 'nin', 'isNull', 'includes'];
@@ -27,18 +25,17 @@ export async function fill(server, flow, instances, options) {
   }
 }
 
-export const sql = (server, statement) =>
-  execFileSync('sqlite3', ['-cmd', '.timeout 5000', ...(server.alive ? ['-readonly'] : []), path.join(server.data, 'akis.db'), statement], { encoding: 'utf8' }).trim();
-
 export const indexed = (server, count) =>
-  until(() => sql(server, 'SELECT count(*), count(filled_to) FROM fields') === `${count}|0`);
+  until(() => server.sql('SELECT count(path), count(filled_to) FROM fields') === `${count}|0`);
 
 // Restarts the server with older copies of an instance: k1, k2 and so on. `data` is SQL over `n`.
 export async function multiply(server, which, count, data) {
   await server.stop();
-  const columns = sql(server, "SELECT group_concat(name) FROM pragma_table_info('instances') WHERE name NOT IN ('id', 'key', 'created_at', 'data')");
-  sql(server, `INSERT INTO instances (id, key, created_at, data, ${columns})
-    SELECT CAST(printf('%016d', 1e9 - n) AS BLOB), 'k' || n, created_at - 1 - n / 3, ${data}, ${columns}
-    FROM instances, (SELECT value AS n FROM generate_series(1, ${count})) WHERE ${which}`);
+  const columns = Object.keys(server.rows('SELECT * FROM instances LIMIT 1')[0])
+    .filter((name) => !['id', 'key', 'created_at', 'data'].includes(name));
+  const id = `CAST(CAST(2000000000000000 - n AS text) AS ${server.store === 'sqlite' ? 'BLOB' : 'bytea'})`;
+  server.sql(`WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
+    INSERT INTO instances (id, key, created_at, data, ${columns})
+    SELECT ${id}, 'k' || n, created_at - 1 - n / 3, ${data}, ${columns} FROM instances, numbers WHERE ${which}`);
   await server.up();
 }

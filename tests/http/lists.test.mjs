@@ -1,7 +1,7 @@
 // Filters, orders, pages and groups.
 import { test } from 'node:test';
 import { finish, manual, workflow } from './definitions.mjs';
-import { fill, indexed, items, keys, list, multiply, searchable, sql } from './lists.mjs';
+import { fill, indexed, items, keys, list, multiply, searchable } from './lists.mjs';
 import { assert, assertProblem, serve, until, writeFiles } from './support.mjs';
 
 const order = (more) => workflow('order', { open: { transitions: [manual('end', 'done')] }, done: finish }, more);
@@ -177,24 +177,26 @@ test('a master schema says what may be filtered and sorted', async (t) => {
 
 test('indexes follow the master schema, are filled from what is stored, and outlast a crash', async (t) => {
   const server = await serveWith(t, { seed: { a: 0, b: 0 } });
-  await multiply(server, "key = 'seed'", 3000, "json_object('a', n, 'b', n % 1000)");
+  await multiply(server, "key = 'seed'", 3000, `'{"a":' || n || ',"b":' || n % 1000 || '}'`);
   await server.stop();
   const mark = (name) => writeFiles(server.folder, { 'order.json': order({ schema: { type: 'object', properties: { [name]: searchable() } } }) });
 
   mark('a');
   await server.up();
-  await until(() => sql(server, 'SELECT count(*) FROM field_values') !== '0');
+  await until(() => server.sql('SELECT count(*) FROM field_values') !== '0');
   await server.crash();
   assert.equal((await server.instance('order', 'k2999').fire('end', { a: -1 })).status, 200);
   assert.equal(await keys(server, 'order', on('a', { in: [7, -1] })), 'k7 k2999');
   await indexed(server, 1);
-  assert.equal(sql(server, 'SELECT count(*) FROM field_values'), '3001');
+  assert.equal(server.sql('SELECT count(*) FROM field_values'), '3001');
   assert.equal(await keys(server, 'order', on('a', { gt: 2998 })), 'k3000');
   assert.equal(await keys(server, 'order', { sort: { field: 'attributes.a', direction: 'desc' }, page: 500, pageSize: 2 }), 'k2001 k2000');
 
   await server.stop();
   mark('b');
   await server.up();
-  await until(() => sql(server, 'SELECT group_concat(CAST(path AS TEXT)), count(filled_to), (SELECT count(*) FROM field_values) FROM fields') === 'b|0|3001');
+  await until(() => server.sql('SELECT count(*) FROM fields WHERE path IS NULL') === '1');
+  await indexed(server, 1);
+  assert.equal(server.sql('SELECT count(*) FROM field_values'), '3001');
   assert.equal(await keys(server, 'order', on('b', { eq: 7 })), 'k7 k1007 k2007');
 });

@@ -1,11 +1,8 @@
 // A transition with many calls, whose responses are written once and not with every commit.
-import { execFileSync } from 'node:child_process';
 import test from 'node:test';
 import { auto, call, finish, set, straight, workflow } from './definitions.mjs';
 import { boundary, fanOut, post, retry, retryByHand } from './failing.mjs';
 import { assert, latch, mock, serve, until } from './support.mjs';
-
-const stored = (akis, query) => String(execFileSync('sqlite3', ['-readonly', `${akis.data}/akis.db`, query]));
 
 test('earlier responses are still there after a crash, a retry delay and a fault', async (t) => {
   const failures = { '/t9': 503, '/t12': 400 };
@@ -24,15 +21,15 @@ test('earlier responses are still there after a crash, a retry delay and a fault
 
   const instance = await akis.begin('w', { items: [1, 2] }, { sync: false });
   await until(() => service.to('/t6').length);
-  assert.match(stored(akis, 'SELECT entry FROM journal'), /\/t0 /);
-  assert.doesNotMatch(stored(akis, 'SELECT work FROM instances'), /\/t0 /);
+  assert.match(akis.sql('SELECT entry FROM journal'), /\/t0 /);
+  assert.doesNotMatch(akis.sql('SELECT work FROM instances'), /\/t0 /);
   await akis.crash();
   await instance.reaches('work/F');
   await retryByHand(instance);
   assert.equal(await instance.where(), 'done/C');
   assert.deepEqual((await instance.data()).seen, keys.map((key) => `/${key}`));
   assert.equal(service.calls.length, keys.length + 5);
-  assert.equal(stored(akis, 'SELECT entry FROM journal'), '');
+  assert.equal(akis.sql('SELECT entry FROM journal'), '');
 });
 
 test('a fault keeps no response of a transition that had ended', async (t) => {
@@ -42,7 +39,7 @@ test('a fault keeps no response of a transition that had ended', async (t) => {
     second: { onEntries: [call('c', `${service.url}/bad`)] },
   }));
   assert.equal(await (await akis.begin('w')).where(), 'second/F');
-  assert.doesNotMatch(stored(akis, 'SELECT entry FROM journal'), /token/);
+  assert.doesNotMatch(akis.sql('SELECT entry FROM journal'), /token/);
 });
 
 test('after a crash in a wide group, no call that had ended or goes at most once is sent again', async (t) => {
@@ -57,11 +54,11 @@ test('after a crash in a wide group, no call that had ended or goes at most once
 
   const instance = await akis.begin('w', {}, { sync: false });
   await until(() => service.calls.length === 23);
-  assert.doesNotMatch(stored(akis, 'SELECT work FROM instances'), /\/19/);
+  assert.doesNotMatch(akis.sql('SELECT work FROM instances'), /\/19/);
   await akis.crash();
   await instance.reaches('done/C');
   const repeated = service.calls.slice(23).map(({ url }) => url).filter((url) => service.to(url).length > 1);
   assert.deepEqual(repeated.sort(), ['/20', '/22']);
   assert.equal(Object.keys(await instance.data()).length, 29);
-  assert.equal(stored(akis, 'SELECT entry FROM journal'), '');
+  assert.equal(akis.sql('SELECT entry FROM journal'), '');
 });

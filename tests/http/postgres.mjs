@@ -56,6 +56,17 @@ export const psql = (url, statements) =>
   execFileSync(program('psql'), ['-XAtq', '-v', 'ON_ERROR_STOP=1', url],
     { input: statements, encoding: 'utf8', maxBuffer: Infinity, stdio: 'pipe' }).trim();
 
+// Makes every write fail as on a full disk, and gives the function that ends that.
+export function refuseWrites(url) {
+  const onWrite = (body) =>
+    `CREATE OR REPLACE FUNCTION on_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${body}; END $$;`;
+  psql(url, `${onWrite('RETURN NULL')}
+    SELECT format('CREATE OR REPLACE TRIGGER on_write BEFORE INSERT OR UPDATE OR DELETE ON %I EXECUTE FUNCTION on_write()', tablename)
+    FROM pg_tables WHERE schemaname = current_schema() \\gexec
+    ${onWrite("RAISE disk_full USING MESSAGE = 'No space left on device'")}`);
+  return () => psql(url, onWrite('RETURN NULL'));
+}
+
 export class Postgres {
   #keeper;
   #answers;

@@ -1,5 +1,4 @@
 // More work than the server can do at once, and the short cuts that admission takes.
-import { execFileSync } from 'node:child_process';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
@@ -10,7 +9,7 @@ import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from
 const later = { sync: false };
 const times = (length, make) => Promise.all(Array.from({ length }, (_, n) => make(n)));
 const sized = (kiB) => ({ text: 'x'.repeat(kiB * 1024) });
-const sql = (akis, query) => Number(execFileSync('sqlite3', [`${akis.data}/akis.db`, query]));
+const numberFrom = (akis, query) => Number(akis.sql(query));
 const spin = { mapping: output('for (;;);') };
 
 test('asynchronous work shares the commit of its acceptance, except soon after a crash', async (t) => {
@@ -20,7 +19,7 @@ test('asynchronous work shares the commit of its acceptance, except soon after a
     await instance.reaches('wait/A');
     assert.equal((await instance.fire('go', {}, later)).status, 202);
     await instance.reaches('done/C');
-    return sql(akis, 'SELECT max(revision) FROM instances');
+    return numberFrom(akis, 'SELECT max(revision) FROM instances');
   }
   assert.equal(await commitsOfOne(), 2);
   await akis.crash();
@@ -149,5 +148,5 @@ test('a start that joins the holder of its key has no effect, whatever its own w
     const { status, headers, json } = await akis.start('w', { key: 'taken', attributes: { to } }, { sync });
     assert.deepEqual([status, headers['x-workflow'], json.attributes], [sync ? 200 : 202, `test,w,,${holder.id}`, sync ? { first: true } : undefined]);
   }
-  assert.deepEqual([service.calls.length, sql(akis, 'SELECT count(*) FROM instances'), sql(akis, 'SELECT count(*) FROM kept')], [0, 1, 0]);
+  assert.deepEqual([service.calls.length, numberFrom(akis, 'SELECT count(*) FROM instances'), numberFrom(akis, 'SELECT count(*) FROM kept')], [0, 1, 0]);
 });

@@ -1,11 +1,8 @@
 // Crashes, stops and a failing store, each at a chosen moment.
-import { execFileSync } from 'node:child_process';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { call, code, count, gated, manual, output, straight, workflow } from './definitions.mjs';
 import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
-const sql = (akis, statement) => execFileSync('sqlite3', [`${akis.data}/akis.db`, statement], { encoding: 'utf8' }).trim();
 const random = code('export function inputHandler(task) { task.body = { n: Math.random() }; }');
 
 for (const [how, end] of [['kill -9', (akis) => akis.kill()], ['SIGTERM', (akis) => akis.stop()]]) {
@@ -50,7 +47,7 @@ test('a result is kept although its group, or the script after it, was cut short
     straight('script', [call('before', `${service.url}/before`), spinOnce]),
   ]);
   const instances = [await akis.begin('group', {}, { sync: false }), await akis.begin('script', {}, { sync: false })];
-  await until(() => sql(akis, 'SELECT count(*) FROM instances WHERE work LIKE \'%isSuccess%\'') === '2');
+  await until(() => akis.sql('SELECT count(*) FROM instances WHERE work LIKE \'%isSuccess%\'') === '2');
   akis.args = ['--set', 'again=1'];
   await akis.crash();
   for (const instance of instances) await instance.reaches('done/C');
@@ -83,7 +80,7 @@ test('twenty starts with one key, and one more after a crash, make one instance'
   answers.push(await start(20));
   assert.equal(new Set(answers.map(({ json }) => json.id)).size, 1);
   assert.deepEqual([answers[20].json.attributes.starts, service.calls.length], [1, 1]);
-  assert.equal(sql(akis, 'SELECT count(*) FROM instances'), '1');
+  assert.equal(akis.sql('SELECT count(*) FROM instances'), '1');
 });
 
 test('what was accepted into the inbox survives a crash', async (t) => {
@@ -96,7 +93,7 @@ test('what was accepted into the inbox survives a crash', async (t) => {
   release.open();
   await instance.reaches('s/A');
   assert.deepEqual(await instance.data(), { a: true, n: 3, b: true, c: true });
-  assert.equal(sql(akis, 'SELECT count(*) FROM inbox'), '0');
+  assert.equal(akis.sql('SELECT count(*) FROM inbox'), '0');
 });
 
 // Leaves three instances in the middle of a call, with the server dead.
@@ -133,7 +130,7 @@ test('an instance that only waits for a call is not blamed for crashes', async (
   for (let death = 1; death <= 6; death++) {
     await akis.up();
     await until(() => service.calls.length === 3 + 3 * death);
-    await until(() => sql(akis, "SELECT count(*) FROM instances WHERE work LIKE '%recoveries%'") === '0');
+    await until(() => akis.sql("SELECT count(*) FROM instances WHERE work LIKE '%recoveries%'") === '0');
     await akis.kill();
   }
   release.open();
@@ -144,12 +141,12 @@ test('an instance that only waits for a call is not blamed for crashes', async (
 for (const column of ['data', 'work', 'details']) {
   test(`an instance whose ${column} cannot be read is faulted, and the others finish`, async (t) => {
     const { akis, instances } = await threePending(t, () => {});
-    sql(akis, `UPDATE instances SET ${column} = '{"torn' WHERE key = 'poison'`);
+    akis.sql(`UPDATE instances SET ${column} = '{"torn' WHERE key = 'poison'`);
     await akis.up();
     for (const [i, place] of ['done/C', 'work/F', 'done/C'].entries()) await instances[i].reaches(place);
     assert.equal((await instances[1].incident()).errorCode, 'Store:Damaged');
     assert.equal((await instances[1].get()).status, 200);
-    assert.equal(sql(akis, `SELECT ${column} FROM instances WHERE key = 'poison'`), '{"torn');
+    assert.equal(akis.sql(`SELECT ${column} FROM instances WHERE key = 'poison'`), '{"torn');
   });
 }
 
@@ -159,8 +156,7 @@ test('a full disk refuses new requests, keeps results, and recovers by itself', 
   const akis = await serve(t, [straight('w', [call('c', service.url)]), workflow('idle', { s: { transitions: [manual('go', 's')] } })]);
   const [running, idle] = [await akis.begin('w', {}, { sync: false }), await akis.begin('idle')];
   await until(() => service.calls.length);
-  const allow = (size) => execFileSync('prlimit', [`--pid=${akis.process.pid}`, `--fsize=${size}:`]);
-  allow(fs.statSync(`${akis.data}/akis.db-wal`).size);
+  const makeRoom = akis.fillDisk();
 
   assertProblem(await idle.fire('go', { lost: true }), 503, 'Store:Unavailable', /store is failing/);
   for (const sync of [true, false]) assert.equal((await akis.start('idle', { key: 'lost' }, { sync })).status, 503);
@@ -169,7 +165,7 @@ test('a full disk refuses new requests, keeps results, and recovers by itself', 
   await sleep(300);
   assert.equal(await running.where(), 'work/B');
 
-  allow('unlimited');
+  makeRoom();
   await running.reaches('done/C');
   await until(async () => (await akis.send('/ready')).status === 200);
   assert.deepEqual([service.calls.length, await idle.data(), await idle.hops()], [1, {}, ['start']]);
@@ -183,9 +179,9 @@ test('request headers are kept only while their work is pending', async (t) => {
   const akis = await serve(t, ['200', '500'].map((status) => straight(`w${status}`, [call('c', `${service.url}/${status}`)])));
   const options = { sync: false, headers: { cookie: 'private-cookie' } };
   const [good, bad] = [await akis.begin('w200', {}, options), await akis.begin('w500', {}, options)];
-  assert.match(sql(akis, '.dump'), /private-cookie/);
+  assert.match(akis.dump(), /private-cookie/);
   release.open();
   await good.reaches('done/C');
   await bad.reaches('work/F');
-  assert.doesNotMatch(sql(akis, '.dump'), /private-cookie/);
+  assert.doesNotMatch(akis.dump(), /private-cookie/);
 });

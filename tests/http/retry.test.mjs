@@ -1,5 +1,4 @@
 // Incidents, the retry route, and the way out of Faulted, for one instance and for a family.
-import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import {
   after, auto, call, code, count, finish, gated, handler, manual, output, passing, set, subflow, workflow,
@@ -145,14 +144,8 @@ test("a parent's incident does not quote a child that hides fields", async (t) =
   assert.match((await leaf.get('/incidents/active', { headers: { role: 'boss' } })).json.message, /bad PIN/);
 });
 
-// Puts a letter into the outbox of a server that is down.
-function post(akis, target, letter) {
-  execFileSync('sqlite3', [`${akis.data}/akis.db`,
-    `INSERT INTO outbox (target, letter) VALUES (x'${target.id.replaceAll('-', '')}', '${JSON.stringify(letter)}')`]);
-}
-const query = (akis, sql) => execFileSync('sqlite3', ['-readonly', `${akis.data}/akis.db`, sql]).toString().trim();
-const revisionOf = (akis, { id }) => Number(query(akis, `SELECT revision FROM instances WHERE id = x'${id.replaceAll('-', '')}'`));
-const delivered = (akis) => until(() => query(akis, 'SELECT count(*) FROM outbox') === '0');
+const revisionOf = (akis, instance) => Number(akis.sql(`SELECT revision FROM instances WHERE id = ${akis.idOf(instance)}`));
+const delivered = (akis) => until(() => akis.sql('SELECT count(*) FROM outbox') === '0');
 
 test('a notice of completion that comes twice resumes the parent once', async (t) => {
   const akis = await serve(t, [gated('child', []), workflow('parent', {
@@ -163,7 +156,7 @@ test('a notice of completion that comes twice resumes the parent once', async (t
   const [child] = await parent.children();
   await parent.fire('go');
   await akis.kill();
-  for (const copy of [1, 2]) post(akis, parent, { do: 'notice', from: child.id, revision: revisionOf(akis, child), outcome: 'completed', copy });
+  for (const copy of [1, 2]) akis.postLetter(parent, { do: 'notice', from: child.id, revision: revisionOf(akis, child), outcome: 'completed', copy });
   await akis.up();
   await delivered(akis);
   assert.deepEqual([await parent.own(), await parent.data(), await parent.hops()], ['between/B', { returns: 1 }, ['start', 'back']]);
@@ -186,7 +179,7 @@ test('a faulted family is retried from its root, and an old notice of the fault 
   status = 200;
   assert.equal((await root.retry({ attributes: { fix: 1 } })).json.status.code, 'A');
   await akis.kill();
-  post(akis, root, old);
+  akis.postLetter(root, old);
   await akis.up();
   await delivered(akis);
   assert.equal(await root.where(), 'work/A');

@@ -1,5 +1,4 @@
 // Schedules in real time, a tick a second. tests/unit/test_schedules.c has what takes longer.
-import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { call, component, finish, gated, handler, straight, workflow } from './definitions.mjs';
@@ -81,11 +80,10 @@ describe('schedules', { concurrency: true }, () => {
   it('lose no tick while the disk is full', async (t) => {
     const akis = await serve(t, instant('w'));
     await shown(akis, 'w', (s) => s.last);
-    const allow = (size) => execFileSync('prlimit', [`--pid=${akis.process.pid}`, `--fsize=${size}:`]);
-    allow(fs.statSync(`${akis.data}/akis.db-wal`).size);
+    const makeRoom = akis.fillDisk();
     await until(() => /the store is failing/.test(akis.log));
     await sleep(1500);
-    allow('unlimited');
+    makeRoom();
     await assertEveryTickOnce(akis, 'w');
   });
 

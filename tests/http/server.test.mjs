@@ -8,7 +8,7 @@ import { gated } from './definitions.mjs';
 import { Server, assert, assertProblem, serve, tempFolder } from './support.mjs';
 
 test('a start that cannot work names the cause, and changes nothing', async (t) => {
-  const running = await serve(t, gated('w', []));
+  const running = await serve(t, gated('w', []), { store: 'sqlite' });
   const instance = await running.begin('w');
   const scratch = tempFolder(t, { file: '', 'damaged/akis.db': 'not a database, but long enough to be read as one' });
   fs.mkdirSync(`${scratch}/newer`);
@@ -30,7 +30,7 @@ test('a start that cannot work names the cause, and changes nothing', async (t) 
     [['--store', 'mysql://host'], /--store takes a URL like postgres:/],
   ];
   for (const [args, message] of cases) {
-    const refused = new Server(t, running.folder, { args });
+    const refused = new Server(t, running.folder, { args, store: 'sqlite' });
     assert.match(await refused.refusal(), message);
     assert(!fs.existsSync(refused.data));
   }
@@ -39,10 +39,10 @@ test('a start that cannot work names the cause, and changes nothing', async (t) 
 });
 
 test('the data folder is private, and one that cannot be written is named', async (t) => {
-  const akis = await serve(t, gated('w', []));
+  const akis = await serve(t, gated('w', []), { store: 'sqlite' });
   for (const name of ['.', ...fs.readdirSync(akis.data)]) assert.equal(fs.statSync(`${akis.data}/${name}`).mode & 0o77, 0);
 
-  const refused = new Server(t, akis.folder);
+  const refused = new Server(t, akis.folder, { store: 'sqlite' });
   fs.mkdirSync(refused.data, { mode: 0o500 });
   if (process.getuid() === 0) refused.wrapper = ['setpriv', '--bounding-set=-dac_override'];
   assert.match(await refused.refusal(), /it is not writable: Permission denied/);

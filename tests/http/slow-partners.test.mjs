@@ -1,5 +1,4 @@
 // Instances that find no room at a partner wait in its line, on disk.
-import { execFileSync } from 'node:child_process';
 import test from 'node:test';
 import { call, code, count, straight } from './definitions.mjs';
 import { distinctKeys } from './failing.mjs';
@@ -25,8 +24,7 @@ async function withSlowPartner(t, answer, more) {
 
 const keys = (length) => Array.from({ length }, (_, i) => `k${i}`);
 
-const sql = (akis, query) => String(execFileSync('sqlite3', [`${akis.data}/akis.db`, query]));
-const untilInLine = (akis, length) => until(() => Number(sql(akis, 'SELECT count(*) FROM outbox')) === length);
+const untilInLine = (akis, length) => until(() => Number(akis.sql('SELECT count(*) FROM outbox')) === length);
 
 test('a slow partner leaves room for others, and its line survives a crash', async (t) => {
   const held = latch();
@@ -97,7 +95,7 @@ test('one in a line whose record cannot be read faults when its turn comes', asy
   const [damaged, behind] = (await queue(keys(10))).slice(8);
   await untilInLine(akis, 7);
   await akis.kill();
-  sql(akis, "UPDATE instances SET work = '[]' WHERE key = 'k8'");
+  akis.sql("UPDATE instances SET work = '[]' WHERE key = 'k8'");
   held.open();
   await akis.up();
   await behind.reaches('done/C');

@@ -2,12 +2,11 @@
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { call, set, straight } from './definitions.mjs';
-import { sql } from './lists.mjs';
 import { idle } from './offers.mjs';
 import { assert, assertProblem, latch, mock, serve, tempFolder, until } from './support.mjs';
 
 const opening = { amount: 1, customer: { name: 'Ada Lovelace', town: 'Marylebone' }, last: 1 };
-const copiesOf = (akis, text) => sql(akis, 'SELECT data, work FROM instances; SELECT events FROM history').split(text).length - 1;
+const copiesOf = (akis, text) => akis.sql('SELECT data, work FROM instances; SELECT events FROM history').split(text).length - 1;
 
 async function assertPast(instance, deltas) {
   assert.deepEqual((await instance.history()).map(({ body }) => body), deltas);
@@ -50,11 +49,11 @@ test('data that grows large and small again is read whole, is found by lists, an
     const filter = encodeURIComponent(JSON.stringify({ attributes: { size: { eq: size } } }));
     assert.equal((await akis.send(`/api/v1/test/workflows/w/instances?filter=${filter}`)).json.items.length, 1);
   }
-  assert.equal(sql(akis, 'SELECT count(*) FROM documents'), '0');
+  assert.equal(akis.sql('SELECT count(*) FROM documents'), '0');
 });
 
 test('a member added to a large document does not write it again', async (t) => {
-  const akis = await serve(t, idle('w'));
+  const akis = await serve(t, idle('w'), { store: 'sqlite' });
   const instance = await akis.begin('w', { text: 'x'.repeat(1_000_000) });
   const logged = () => fs.statSync(`${akis.data}/akis.db-wal`).size;
   const before = logged();
@@ -81,7 +80,7 @@ test('data that is damaged does not lift a deny that looks into it', async (t) =
   const eve = (await akis.begin('w', { barred: 'eve', n: 1 })).as({ headers: { act_sub: 'eve' } });
   assert.equal((await eve.get()).status, 403);
   await akis.stop();
-  sql(akis, "UPDATE instances SET data = replace(data, ':1', ':?')");
+  akis.sql("UPDATE instances SET data = replace(data, ':1', ':?')");
   await akis.up();
   assert.equal((await eve.get()).status, 403);
 });
@@ -90,7 +89,7 @@ test('data that is damaged, however little, is not worked on', async (t) => {
   const akis = await serve(t, idle('w'));
   const instance = await akis.begin('w', { n: 1 });
   await akis.stop();
-  sql(akis, "UPDATE instances SET data = replace(data, ':1', ':?')");
+  akis.sql("UPDATE instances SET data = replace(data, ':1', ':?')");
   await akis.up();
   assertProblem(await instance.fire('write', { m: 1 }), 500, 'Store:Damaged', /data/);
 });

@@ -12,7 +12,7 @@ import path from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-import { Postgres, psql, sharedPostgres } from './postgres.mjs';
+import { Postgres, program, psql, refuseWrites, sharedPostgres } from './postgres.mjs';
 
 export { assert, sleep };
 export const root = path.join(import.meta.dirname, '../../');
@@ -209,6 +209,42 @@ export class Server {
   rows(query) {
     const json = this.store === 'sqlite' ? this.#sqlite(query, '-json') : this.sql(`SELECT json_agg(q) FROM (${query}) q`);
     return JSON.parse(json || '[]');
+  }
+
+  // The instance's id, as SQL.
+  idOf({ id }) {
+    const hex = id.replaceAll('-', '');
+    return this.store === 'sqlite' ? `x'${hex}'` : `'\\x${hex}'`;
+  }
+
+  // SQL for a column of bytes, in hexadecimal.
+  hexOf(column) {
+    return this.store === 'sqlite' ? `lower(hex(${column}))` : `encode(${column}, 'hex')`;
+  }
+
+  // All the rows of the store, as text.
+  dump() {
+    if (this.store === 'sqlite') return this.sql('.dump');
+    return execFileSync(program('pg_dump'), ['--data-only', this.directUrl], { encoding: 'utf8', maxBuffer: Infinity });
+  }
+
+  // The same, and whatever else a data folder holds.
+  everythingStored() {
+    if (this.store !== 'sqlite') return this.dump();
+    return fs.readdirSync(this.data).map((name) => fs.readFileSync(`${this.data}/${name}`, 'latin1')).join();
+  }
+
+  // Puts a letter into the outbox of a server that is down.
+  postLetter(target, letter) {
+    this.sql(`INSERT INTO outbox (target, letter) VALUES (${this.idOf(target)}, '${JSON.stringify(letter)}')`);
+  }
+
+  // Makes every write fail as on a full disk, and gives the function that makes room again.
+  fillDisk() {
+    if (this.store !== 'sqlite') return refuseWrites(this.directUrl);
+    const allow = (size) => execFileSync('prlimit', [`--pid=${this.process.pid}`, `--fsize=${size}:`]);
+    allow(0);
+    return () => this.alive && allow('unlimited');
   }
 
   get alive() {
