@@ -177,7 +177,7 @@ test('a master schema says what may be filtered and sorted', async (t) => {
 
 test('indexes follow the master schema, are filled from what is stored, and outlast a crash', async (t) => {
   const server = await serveWith(t, { seed: { a: 0, b: 0 } });
-  await multiply(server, "key = 'seed'", 3000, `'{"a":' || n || ',"b":' || n % 1000 || '}'`);
+  await multiply(server, "key = 'seed'", 3000, `'{"a":' || n || ',"b":' || (n % 1000) || '}'`);
   await server.stop();
   const mark = (name) => writeFiles(server.folder, { 'order.json': order({ schema: { type: 'object', properties: { [name]: searchable() } } }) });
 
@@ -199,4 +199,31 @@ test('indexes follow the master schema, are filled from what is stored, and outl
   await indexed(server, 1);
   assert.equal(server.sql('SELECT count(*) FROM field_values'), '3001');
   assert.equal(await keys(server, 'order', on('b', { eq: 7 })), 'k7 k1007 k2007');
+});
+
+test('texts that differ only after what an index holds of them are told apart', async (t) => {
+  const long = (end) => `${'\u{1F600}'.repeat(900)}${end}`;
+  const ends = [9, 1, 8, 2, 7, 3, 6, 4, 5, 0];
+  const server = await serveWith(t, Object.fromEntries(ends.map((end) => [`e${end}`, { v: long(end) }])),
+    { schema: { type: 'object', properties: { v: searchable() } } });
+  await indexed(server, 1);
+  assert.equal(await keys(server, 'order', on('v', { eq: long(7) })), 'e7');
+  assert.equal(await keys(server, 'order', { sort: { field: 'attributes.v', direction: 'desc' }, pageSize: 2 }), 'e9 e8');
+  assert.equal(await keys(server, 'order', { sort: { field: 'attributes.v', direction: 'asc' }, pageSize: 2 }), 'e0 e1');
+});
+
+test('large documents, damaged ones and NULs are searched like any other', async (t) => {
+  const large = numbered(7, (n) => ({ n, text: 'x'.repeat(1_500_000) }));
+  const server = await serveWith(t, { torn: { n: 1 }, nul: { 'a\0b': 'c\0d' }, ...large });
+  await server.stop();
+  server.sql(`UPDATE instances SET data = '{"n":1' WHERE key = 'torn'`);
+  await server.up();
+  const total = async (filter) =>
+    (await items(server, 'order', { filter: { filter, groupBy: { field: 'status', aggregations: { count: true, sum: 'attributes.n' } } } }))
+      .map(({ count, sum }) => [count, sum]);
+  assert.deepEqual(await total({ 'attributes.n': { ge: 0 } }), [[7, 21]]);
+  assert.deepEqual(await total({ or: [{ 'attributes.n': { eq: 6 } }, { key: { startsWith: 'TO' } }] }), [[2, 6]]);
+  assert.equal(await keys(server, 'order', on('a\0b', { like: 'C\0' })), 'nul');
+  assert.equal(await keys(server, 'order', { filter: { key: { in: ['nul\0', 'k1\0'] } } }), '');
+  assert.equal(await keys(server, 'order', { filter: { key: { in: ['nul'], neq: 'nul\0' } } }), 'nul');
 });
