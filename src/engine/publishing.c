@@ -44,7 +44,7 @@ int akis_read_published(akis_engine *engine, aw_error *err)
     aw_arena arena = {};
     akis_messages published = {};
     int rc = store->components(store, engine->last_component, &arena, &published, err);
-    if (published.count) {
+    if (published.count && published.items[published.count - 1].number > engine->last_component) {
         aw_semaphore_acquire_shielded(&engine->publishing);
         for (size_t i = 0; i < published.count; i++) {
             if (published.items[i].number <= engine->last_component)

@@ -12,6 +12,7 @@ enum {
     RETRY_MS = 1000,
     CLOCK_CHECK_MS = 60000, /* Ticks follow the wall clock, which may be set while we sleep. */
     CLOCK_STEP_MS = 250,
+    OVERLAP_MS = 250, /* A node that starts may be the first to a tick that others were up for. */
 };
 
 typedef struct {
@@ -208,7 +209,8 @@ static void close_scheduler(scheduler *s)
 int akis_run_schedules(void *arg)
 {
     akis_engine *engine = arg;
-    scheduler s = {engine, aw_now_ns(), clock_skew_ms(), .scope = aw_scope_new()};
+    int64_t up_since_ns = aw_now_ns() - (engine->cluster ? OVERLAP_MS * INT64_C(1000000) : 0);
+    scheduler s = {engine, up_since_ns, clock_skew_ms(), .scope = aw_scope_new()};
     uint64_t followed = UINT64_MAX, resumptions = engine->resumptions;
     while (!aw_canceled()) {
         if (followed != engine->publications) {
