@@ -31,6 +31,13 @@ bool akis_base64_decode(aw_str text, aw_buf *bytes)
     return ok;
 }
 
+void akis_base64_encode(aw_str bytes, aw_buf *text)
+{
+    aw_buf_reserve(text, (bytes.size + 2) / 3 * 4);
+    text->size += (size_t)EVP_EncodeBlock((unsigned char *)text->data + text->size,
+                                          (const unsigned char *)bytes.data, (int)bytes.size);
+}
+
 aw_str akis_unquote(aw_str text)
 {
     text = aw_str_trim(text);

@@ -25,6 +25,8 @@ static inline bool akis_utf8_sequence(aw_str text, size_t *size)
 /* Blanks and line ends in `text` are ignored. */
 bool akis_base64_decode(aw_str text, aw_buf *bytes);
 
+void akis_base64_encode(aw_str bytes, aw_buf *text);
+
 /* Without the blanks around it, nor the double quotes, if it has them. */
 aw_str akis_unquote(aw_str text);
 

@@ -9,12 +9,13 @@
 
 #define MEMBERS                                                                                    \
     "baseUrl headers ca clientCertificate clientKey clientKeyPassword proxy oauth2 "               \
-    "maxConcurrency timeoutSeconds description"
+    "webhookSecret maxConcurrency timeoutSeconds description"
 #define OAUTH_MEMBERS "tokenUrl clientId clientSecret scope audience clientAuthentication"
 
 enum {
     MAX_PEM_BYTES = 64 * 1024, /* Each handshake parses it, on the loop. */
     MAX_PATH_BYTES = 300,
+    MIN_WEBHOOK_KEY_BYTES = 24,
     MAX_CONCURRENCY = 100000,
     DEFAULT_TIMEOUT_MS = 30000,
 };
@@ -220,6 +221,26 @@ static akis_oauth_options read_oauth(const reading *r, akis_node entry)
     return options;
 }
 
+static aw_str read_webhook_key(const reading *r, akis_node node)
+{
+    const char *given = read_text(r, node);
+    if (!given)
+        return (aw_str){};
+    aw_str text = aw_str_trim(aw_str_of(given)), key = {};
+    if (strncmp(text.data, "whsec_", strlen("whsec_")) == 0)
+        text = (aw_str){text.data + strlen("whsec_"), text.size - strlen("whsec_")};
+    aw_buf bytes = {};
+    if (akis_base64_decode(text, &bytes) && bytes.size >= MIN_WEBHOOK_KEY_BYTES) {
+        akis_hide_secret(text);
+        key = (aw_str){aw_arena_dup(r->arena, aw_buf_str(&bytes)), bytes.size};
+    } else {
+        akis_fault(node, "must be \"whsec_\" and at least %d random bytes in Base64",
+                   MIN_WEBHOOK_KEY_BYTES);
+    }
+    aw_buf_free(&bytes);
+    return key;
+}
+
 void akis_read_connection(akis_node entry, const akis_settings *settings, aw_client *sibling,
                           akis_connection *connection)
 {
@@ -230,6 +251,7 @@ void akis_read_connection(akis_node entry, const akis_settings *settings, aw_cli
     refuse_unknown(entry, MEMBERS);
     connection->base_url = read_url(&r, akis_required(entry, "baseUrl"), false);
     read_headers(&r, akis_member(entry, "headers"));
+    connection->webhook_key = read_webhook_key(&r, akis_member(entry, "webhookSecret"));
     double seconds =
         read_number(&r, akis_member(entry, "timeoutSeconds"), 0.001, AKIS_MAX_TIMEOUT_SECONDS, 0);
     connection->timeout_ms = (int64_t)(seconds * 1000 + 0.5) ?: DEFAULT_TIMEOUT_MS;

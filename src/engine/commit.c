@@ -157,7 +157,7 @@ static void commit_journal(akis_run *run)
     const akis_pending *pending = &run->pending;
     if (run->provisional || run->suspicion || !run->instance->has_journal ||
         pending->clears_journal || pending->history.size || pending->data_changed ||
-        run->instance->revision < run->amendable_from) {
+        pending->letter_count || run->instance->revision < run->amendable_from) {
         commit_all(run);
         return;
     }

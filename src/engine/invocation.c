@@ -158,6 +158,8 @@ static akis_id key_for(invocation *call, const aw_fetch_request *request)
     char place[48];
     snprintf(place, sizeof place, "%d/%zu", (int)call->handler, earlier->count++);
     akis_id task = akis_scene_idempotency_key(call->scene);
+    if (call->handler == AKIS_CHANNEL_HANDLER)
+        task = AKIS_DIGEST(akis_id_bytes(&task), akis_doc_text(call->scene->task));
     akis_id key = AKIS_DIGEST(akis_id_bytes(&task), aw_str_of(target), aw_str_of(place));
     free(target);
     return key;

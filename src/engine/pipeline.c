@@ -3,7 +3,7 @@
  * timers or finish. */
 #include "engine/family/letters.h"
 #include "engine/history.h"
-#include "engine/scene.h"
+#include "engine/notifications/notification.h"
 #include "engine/tasks/filing.h"
 
 #include <inttypes.h>
@@ -183,6 +183,13 @@ static int take_step(akis_run *run, akis_hop *hop, const akis_transition **chose
     return AW_OK;
 }
 
+/* For the last hop of a chain. After a pause, that is the one which resumes it. */
+static bool announces(const akis_instance *instance, const akis_hop *hop)
+{
+    return instance->state->notification_count && hop != instance->side &&
+           !instance->pause.number && !akis_command_is(&hop->command, AKIS_ABANDON);
+}
+
 int akis_run_hop(akis_run *run, akis_hop **slot)
 {
     akis_hop *hop = *slot;
@@ -193,6 +200,9 @@ int akis_run_hop(akis_run *run, akis_hop **slot)
             return rc;
     }
 
+    int rc = !chosen && announces(run->instance, hop) ? akis_announce_state(run, hop) : AW_OK;
+    if (rc != AW_OK)
+        return rc;
     akis_record_end(run, hop);
     if (hop != run->instance->side)
         akis_resolve_at_end(run, hop);

@@ -1,4 +1,5 @@
 #include "model/builder.h"
+#include "tasks/notification.h"
 
 enum { DEFAULT_FALLBACK_SECONDS = 60 };
 
@@ -24,6 +25,31 @@ static const akis_long_poll *build_long_poll(akis_builder *b, akis_node interact
     return poll;
 }
 
+static void build_notifications(akis_builder *b, akis_node list, akis_state *state)
+{
+    enum { STATE, COMMAND };
+    size_t count;
+    akis_node *nodes = akis_node_items(list, &count);
+    akis_state_notification *built = akis_builder_alloc(b, count, sizeof *built);
+    for (size_t i = 0; i < count; i++) {
+        akis_node_is_object(nodes[i]);
+        akis_check_members(nodes[i], "type rule mapping", "");
+        akis_node type = akis_member(nodes[i], "type");
+        if (akis_node_enum(type, "state command", STATE) == COMMAND)
+            akis_fault(type, "command notifications (type 1) are not supported");
+        built[i].rule = akis_build_rule(b, akis_member(nodes[i], "rule"));
+        built[i].mapping = akis_build_script(b, akis_member(nodes[i], "mapping"), AKIS_ENRICH);
+    }
+    state->notifications = built;
+    state->notification_count = count;
+
+    aw_error err;
+    const akis_settings *settings = b->sources->settings;
+    if (count && settings &&
+        akis_check_channel(settings->connections, AKIS_STATE_CHANNEL, &err) != AW_OK)
+        akis_fault(list, "%s", err.message);
+}
+
 static void declare_state(akis_builder *b, akis_node node, akis_state *state)
 {
     akis_workflow *workflow = b->workflow;
@@ -46,8 +72,9 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
 {
     akis_check_members(node,
                        "key stateType subType versionStrategy labels transitions onEntries onExits "
-                       "interaction subFlow xProfile errorBoundary view views queryRoles alias",
-                       "notifications agent");
+                       "interaction subFlow xProfile errorBoundary view views queryRoles alias "
+                       "notifications",
+                       "agent");
     akis_node transitions = akis_member(node, "transitions"),
               subflow = akis_member(node, "subFlow");
     if (subflow.value && state->type != AKIS_SUBFLOW)
@@ -62,6 +89,7 @@ static void build_state(akis_builder *b, akis_node node, akis_state *state)
     state->boundary = akis_build_boundary(b, akis_member(node, "errorBoundary"));
     state->query_roles = akis_build_grants(b, akis_member(node, "queryRoles"));
     state->aliases = akis_build_aliases(b, akis_member(node, "alias"));
+    build_notifications(b, akis_member(node, "notifications"), state);
     state->views =
         akis_build_views(b, akis_member(node, "view"), akis_member(node, "views"), false);
     state->transitions = akis_build_transitions(b, transitions, state);

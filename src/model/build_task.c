@@ -1,7 +1,6 @@
 /* A task's type and config, and the task that a fan-out or a cache has inside it. */
 #include "base/text.h"
 #include "model/builder.h"
-#include "tasks/connection.h"
 #include "json/merge.h"
 #include "json/write.h"
 
@@ -58,12 +57,14 @@ static void check_config(akis_builder *b, akis_node config, const akis_entry *en
 {
     akis_doc *filled = nullptr;
     aw_error err;
-    if (!b->sources->settings || !entry->type->check)
+    const akis_settings *settings = b->sources->settings;
+    const akis_task_type *type = entry->type;
+    if (!settings || !type->check)
         return;
-    if (akis_settings_fill(b->sources->settings, entry->config, &filled, &err) != AW_OK ||
-        entry->type->check(akis_doc_root(filled), &err) != AW_OK ||
-        akis_check_connection(b->sources->settings->connections, akis_doc_root(filled), &err) !=
-            AW_OK)
+    if (akis_settings_fill(settings, entry->config, &filled, &err) != AW_OK ||
+        type->check(akis_doc_root(filled), &err) != AW_OK ||
+        (type->check_reach &&
+         type->check_reach(settings->connections, akis_doc_root(filled), &err) != AW_OK))
         akis_fault(config, "%s", err.message);
     akis_doc_unref(filled);
 }
@@ -106,7 +107,8 @@ static const akis_task_type *read_type(akis_node node, const akis_task_type *out
                 "is not a task type, such as \"http\" (6) or \"script\" (7); see docs/tasks.md");
     } else if (!type->supported) {
         akis_fault(node, "%s tasks (type %d) are not supported", type->name, type->number);
-    } else if (type == outer || (outer == &akis_cache_aside_task && !type->perform)) {
+    } else if (type == outer || (outer && type == &akis_notification_task) ||
+               (outer == &akis_cache_aside_task && !type->perform)) {
         akis_fault(node, "the task inside a %s task cannot be a %s task", outer->name, type->name);
     } else {
         return type;

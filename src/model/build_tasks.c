@@ -1,6 +1,7 @@
 /* Lists of entries: each a task, with the script and the boundary that go with it. */
 #include "base/text.h"
 #include "model/builder.h"
+#include "tasks/notification.h"
 
 static const char *read_variable_key(akis_node node)
 {
@@ -30,12 +31,17 @@ static bool exports_for_items(const akis_program *mapping)
            akis_exports(mapping, AKIS_ITEM_OUTPUT_HANDLER);
 }
 
+static bool exports_for_channels(const akis_program *mapping)
+{
+    return akis_exports(mapping, AKIS_CHANNEL_HANDLER) || akis_exports(mapping, AKIS_ENRICH);
+}
+
 static akis_program *build_mapping(akis_builder *b, akis_node node)
 {
     akis_program *program = akis_build_any_script(b, node);
     if (program && !program->exports[AKIS_INPUT_HANDLER] &&
         !program->exports[AKIS_OUTPUT_HANDLER] && !program->exports[AKIS_ERROR_HANDLER] &&
-        !exports_for_items(program))
+        !exports_for_items(program) && !exports_for_channels(program))
         akis_fault(node, "the script must export inputHandler, outputHandler or errorHandler");
     return program;
 }
@@ -49,10 +55,12 @@ static void check_complete(akis_node task, const akis_entry *entry, const akis_p
     for (; entry; entry = entry->inner) {
         akis_value *config = akis_doc_root(entry->config);
         bool is_implied = entry->key_script || akis_get(config, "connection");
-        const char *required = is_implied ? nullptr : entry->type->required;
-        if (required && !yyjson_get_len(akis_get(config, required)))
-            akis_fault(task, "has no %s, and no %.*s to set one", required,
-                       AW_STR_ARG(akis_word_at(AKIS_HANDLERS, shaper)));
+        aw_str rest = aw_str_of(is_implied ? nullptr : entry->type->required);
+        for (aw_str name; aw_str_next(&rest, ' ', &name);) {
+            if (!yyjson_get_len(yyjson_obj_getn(config, name.data, name.size)))
+                akis_fault(task, "has no %.*s, and no %.*s to set one", AW_STR_ARG(name),
+                           AW_STR_ARG(akis_word_at(AKIS_HANDLERS, shaper)));
+        }
     }
 }
 
@@ -69,15 +77,29 @@ static void check_fan_out(akis_node task, const akis_entry *entry)
     check_complete(task, entry->inner, entry->mapping, AKIS_ITEM_INPUT_HANDLER);
 }
 
+static void check_channels(akis_node task, const akis_entry *entry)
+{
+    AKIS_JSON_EACH_ITEM(channel, akis_get(akis_doc_root(entry->config), "channels")) {
+        if (!aw_str_is(akis_value_str(channel), AKIS_STATE_CHANNEL) &&
+            !akis_exports(entry->mapping, AKIS_CHANNEL_HANDLER))
+            akis_fault(task, "has the channel \"%s\", so its mapping must export channelHandler",
+                       yyjson_get_str(channel));
+    }
+}
+
 static void check_entry(akis_node node, const akis_entry *entry)
 {
     akis_node task = akis_member(node, "task"), mapping = akis_member(node, "mapping");
     if (!task.value && !mapping.value)
         akis_fault(node, "needs a task or a mapping");
+    else if (entry->type != &akis_notification_task && exports_for_channels(entry->mapping))
+        akis_fault(mapping, "channelHandler and enrichAsync are only for notifications");
     else if (entry->type == &akis_fan_out_task)
         check_fan_out(task, entry);
     else if (exports_for_items(entry->mapping))
         akis_fault(mapping, "itemSelector and the item handlers are only for a fan-out task");
+    else if (entry->type == &akis_notification_task)
+        check_channels(task, entry);
     else
         check_complete(task, entry, entry->mapping, AKIS_INPUT_HANDLER);
 }
@@ -111,6 +133,8 @@ static void read_at_most_once(const akis_builder *b, akis_node node, akis_entry 
     sender->at_most_once = akis_node_bool(node) && has_history(b, node);
     if (sender->at_most_once && only_reads(sender->type))
         akis_fault(node, "means nothing for a %s task, which only reads", sender->type->name);
+    else if (sender->at_most_once && sender->type == &akis_notification_task)
+        akis_fault(node, "cannot hold for a notification, which is sent until it is taken");
     else if (sender->at_most_once && is_whole && !akis_entry_waits(sender))
         akis_fault(node, "means nothing for a script that does not fetch");
 }

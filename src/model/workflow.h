@@ -105,6 +105,10 @@ typedef struct akis_subflow {
     akis_value *overrides, *view_overrides; /* As they were written; see overrides.h. */
 } akis_subflow;
 
+typedef struct akis_state_notification {
+    akis_program *rule, *mapping;
+} akis_state_notification;
+
 struct akis_state {
     const char *key;
     akis_state_type type;
@@ -119,6 +123,8 @@ struct akis_state {
     const akis_boundary *boundary;
     akis_grants query_roles;
     akis_aliases aliases;
+    const akis_state_notification *notifications;
+    size_t notification_count;
     akis_views views;
 };
 

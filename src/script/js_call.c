@@ -70,9 +70,9 @@ static bool invoke(js_runtime *runtime, JSValueConst loaded, aw_buf *out)
     result = akis_js_settle(runtime, run_handler(runtime, loaded, count, args + skipped));
 
 out:;
-    bool ok =
-        !JS_IsException(result) && akis_js_to_json(runtime, call->task ? args[0] : result, out);
-    if (ok && call->task && !JS_IsStrictEqual(context, result, args[0]) &&
+    bool shapes = call->task && call->handler != AKIS_CHANNEL_HANDLER;
+    bool ok = !JS_IsException(result) && akis_js_to_json(runtime, shapes ? args[0] : result, out);
+    if (ok && shapes && !JS_IsStrictEqual(context, result, args[0]) &&
         aw_str_equal(aw_buf_str(out), akis_doc_text(call->task)))
         ok = check_nothing_returned(runtime, result);
     ok = ok && akis_js_check_fetches(runtime);

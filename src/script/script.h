@@ -20,11 +20,13 @@ typedef enum {
     AKIS_ITEM_INPUT_HANDLER,
     AKIS_ITEM_OUTPUT_HANDLER,
     AKIS_VERIFY,
+    AKIS_CHANNEL_HANDLER,
+    AKIS_ENRICH,
     AKIS_HANDLER_COUNT
 } akis_handler;
 #define AKIS_HANDLERS                                                                              \
     "handler inputHandler outputHandler errorHandler itemSelector itemInputHandler "               \
-    "itemOutputHandler verify"
+    "itemOutputHandler verify channelHandler enrichAsync"
 
 typedef struct akis_source {
     const char *path; /* Its name in messages, and where its imports start from. */
@@ -58,7 +60,7 @@ typedef struct akis_sight {
 typedef struct akis_call {
     akis_program *program;
     akis_handler handler;
-    akis_doc *task;          /* The first argument of an input handler. */
+    akis_doc *task;          /* The first argument of an input handler, or of a channel's. */
     aw_str argument;         /* Optional JSON: passed after `context`. */
     aw_str raw_body;         /* `verify` gets it as `context.rawBytes`. */
     akis_error_name *thrown; /* Optional: set if the script throws something with a name. */

@@ -242,6 +242,14 @@ static int write_if_need_be(akis_store *store, const char *sql, aw_params params
     return rc == AKIS_STALE ? AW_OK : rc;
 }
 
+static int readdress(akis_store *store, const akis_letter *letter, aw_error *err)
+{
+    return write_if_need_be(
+        store, "UPDATE outbox SET target = $1, letter = $2 WHERE number = $3",
+        AW_PARAMS(akis_sql_id(&letter->target), aw_text(letter->text), aw_int(letter->number)),
+        err);
+}
+
 static int put_definition(akis_store *store, const akis_definition *d, aw_error *err)
 {
     return write_if_need_be(store,
@@ -288,6 +296,7 @@ void akis_sql_offer_writes(akis_store *store)
     store->commit = commit;
     store->append = append;
     store->post = post;
+    store->readdress = readdress;
     store->put_definition = put_definition;
     store->put_component = put_component;
     store->expire = expire;

@@ -215,6 +215,9 @@ struct akis_store {
     int (*post)(akis_store *store, const akis_id *id, const akis_message *message,
                 const akis_receipt *receipt, int64_t delivered, aw_error *err);
 
+    /* Gives the letter of that number another target and text, if it is still in the outbox. */
+    int (*readdress)(akis_store *store, const akis_letter *letter, aw_error *err);
+
     /* AW_NOT_FOUND if the lease has expired, or nobody has it. */
     int (*lease_owner)(akis_store *store, const char *name, int64_t now_ms, akis_id *owner,
                        aw_error *err);

@@ -88,6 +88,13 @@ static int check_use(const akis_connection *connection, akis_value *config, aw_e
                            connection->name);
 }
 
+int akis_check_soundness(const akis_connection *connection, aw_error *err)
+{
+    return connection->fault ? aw_fail(err, AW_INVALID, "the connection \"%s\" is refused: %s",
+                                       connection->name, connection->fault)
+                             : AW_OK;
+}
+
 int akis_check_connection(const akis_connections *connections, akis_value *config, aw_error *err)
 {
     aw_str name = akis_value_str(akis_get(config, "connection"));
@@ -96,10 +103,7 @@ int akis_check_connection(const akis_connections *connections, akis_value *confi
     const akis_connection *connection = akis_connection_named(connections, name);
     if (!connection)
         return refuse_name(connections, name, err);
-    if (connection->fault)
-        return aw_fail(err, AW_INVALID, "the connection \"%s\" is refused: %s", connection->name,
-                       connection->fault);
-    return check_use(connection, config, err);
+    return akis_check_soundness(connection, err) ?: check_use(connection, config, err);
 }
 
 static int add_token(akis_ticket *ticket, aw_error *err)
@@ -111,12 +115,16 @@ static int add_token(akis_ticket *ticket, aw_error *err)
     return rc;
 }
 
-/* The turn comes first, or the token could expire in the queue. */
 int akis_ticket_take(const akis_task_call *call, void **ticket)
 {
     aw_str name = akis_value_str(akis_get(call->request, "connection"));
-    akis_connection *connection =
-        name.data ? akis_connection_named(call->env->connections, name) : nullptr;
+    return akis_ticket_take_at(
+        name.data ? akis_connection_named(call->env->connections, name) : nullptr, ticket);
+}
+
+/* The turn comes first, or the token could expire in the queue. */
+int akis_ticket_take_at(akis_connection *connection, void **ticket)
+{
     if (!connection || connection->fault)
         return AW_OK;
     int rc = aw_semaphore_acquire(&connection->turns);
@@ -164,7 +172,7 @@ static int fetch_once(const akis_ticket *ticket, aw_fetch_request request, aw_re
     offer_all(&headers, connection->headers.all);
     offer_all(&headers, request.headers);
     request.headers = headers.all;
-    request.base = connection->base_url;
+    request.base = request.base ?: connection->base_url;
     request.timeout_ms = request.timeout_ms ?: connection->timeout_ms;
     int rc = aw_fetch(connection->client, &request, response, err);
     akis_call_headers_free(&headers);

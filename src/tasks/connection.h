@@ -10,8 +10,9 @@ typedef struct akis_connection {
     const char *base_url;
     akis_call_headers headers;
     int64_t timeout_ms;
-    aw_client *client; /* Its own, so that it shares no socket and no TLS session. */
-    akis_oauth *oauth; /* It may be null. */
+    aw_client *client;  /* Its own, so that it shares no socket and no TLS session. */
+    akis_oauth *oauth;  /* It may be null. */
+    aw_str webhook_key; /* Signs notifications. It may be absent. */
     aw_semaphore turns;
     aw_arena arena;
 } akis_connection;
@@ -28,6 +29,9 @@ akis_connection *akis_connection_named(const akis_connections *connections, aw_s
 
 /* No call may be under way. Suspends. */
 void akis_connections_free(akis_connections *connections);
+
+/* AW_INVALID if the connection was refused when it was read. */
+int akis_check_soundness(const akis_connection *connection, aw_error *err);
 
 /* Checks that a config's connection, if it names one, is there and sound, and that the rest of the
  * config would not lead its credentials astray. Gives AW_INVALID. */
@@ -48,6 +52,10 @@ typedef struct akis_ticket {
 int akis_ticket_take(const akis_task_call *call, void **ticket);
 void akis_ticket_return(void *ticket);
 
-/* aw_fetch through the connection, with its credentials, which win over the request's headers. */
+/* The same at that connection, which may be null. */
+int akis_ticket_take_at(akis_connection *connection, void **ticket);
+
+/* aw_fetch through the connection, with its credentials, which win over the request's headers. The
+ * request's own `base`, if it has one, must lie below the connection's. */
 int akis_ticket_fetch(akis_ticket *ticket, aw_fetch_request request, aw_response **response,
                       aw_error *err);

@@ -1,6 +1,8 @@
 #include "tasks/dapr.h"
 
 #include "base/secrets.h"
+#include "base/text.h"
+#include "json/write.h"
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -27,7 +29,22 @@ int akis_dapr_connect(akis_connection *sidecar, const char *url, const char *tok
     return AW_OK;
 }
 
-/* `text` ends in a NUL. */
+int akis_dapr_find(const akis_connections *connections, const char *name, akis_connection **found,
+                   aw_error *err)
+{
+    akis_connection *connection =
+        akis_sidecar_of(connections) ?: akis_connection_named(connections, aw_str_of(name));
+    if (!connection)
+        return aw_fail(err, AW_INVALID,
+                       "there is no way to \"%s\": give the address of Dapr's sidecar with --dapr, "
+                       "or add a connection of that name to connections.json",
+                       name);
+    int rc = akis_check_soundness(connection, err);
+    if (rc == AW_OK)
+        *found = connection;
+    return rc;
+}
+
 static bool is_made_of(aw_str text, const char *allowed, size_t most_bytes)
 {
     return text.size && text.size <= most_bytes && strspn(text.data, allowed) == text.size;
@@ -56,6 +73,61 @@ int akis_dapr_check_topic(const char *what, aw_str topic, aw_error *err)
                            what, MAX_TOPIC_BYTES);
 }
 
+void akis_dapr_add_binding_url(aw_buf *out, const akis_connection *sidecar, const char *binding)
+{
+    akis_connection_add_url(out, sidecar, "v1.0/bindings/");
+    aw_buf_add(out, aw_str_of(binding));
+}
+
+void akis_dapr_add_topic_url(aw_buf *out, const akis_connection *sidecar, const char *pubsub,
+                             const char *topic)
+{
+    akis_connection_add_url(out, sidecar, "v1.0/publish/");
+    aw_buf_printf(out, "%s/%s", pubsub, topic);
+}
+
+int akis_dapr_check_metadata(akis_value *metadata, aw_error *err)
+{
+    if (metadata && !yyjson_is_obj(metadata))
+        return aw_fail(err, AW_INVALID, "metadata must be an object, not %s",
+                       akis_value_kind(metadata));
+    AKIS_JSON_EACH_MEMBER(name, value, metadata) {
+        if (!yyjson_get_len(name) || !akis_is_line(akis_value_str(name), MAX_NAME_BYTES))
+            return aw_fail(err, AW_INVALID,
+                           "a name in metadata must be one line of 1 to %d characters",
+                           MAX_NAME_BYTES);
+        if (yyjson_is_ctn(value))
+            return aw_fail(err, AW_INVALID, "\"%s\" in metadata must be text, not %s",
+                           yyjson_get_str(name), akis_value_kind(value));
+    }
+    return AW_OK;
+}
+
+void akis_dapr_put_metadata(aw_buf *out, akis_value *metadata, const char *left_out)
+{
+    AKIS_JSON_EACH_MEMBER(name, value, metadata) {
+        if (yyjson_is_null(value) || akis_word_index(left_out, akis_value_str(name)) >= 0)
+            continue;
+        akis_put_name(out, akis_value_str(name));
+        akis_put_str(out, nullptr, akis_value_text(value));
+    }
+}
+
+void akis_dapr_put_operation(aw_buf *out, const akis_dapr_operation *operation)
+{
+    akis_begin_object(out, nullptr);
+    akis_put_string(out, "operation", operation->name);
+    akis_begin_object(out, "metadata");
+    akis_dapr_put_metadata(out, operation->metadata, operation->left_out ?: "");
+    if (!akis_get_loosely(operation->metadata, "Idempotency-Key"))
+        akis_put_id(out, "Idempotency-Key", &operation->key);
+    if (!akis_get_loosely(operation->metadata, "Content-Type"))
+        akis_put_string(out, "Content-Type", operation->content_type);
+    akis_end_object(out);
+    akis_put_value(out, "data", operation->data);
+    akis_end_object(out);
+}
+
 const char *akis_dapr_cause(const aw_response *answer, aw_arena *arena)
 {
     if (answer->status == 401 && aw_str_is(aw_str_trim(answer->body), "invalid api token"))
@@ -72,21 +144,32 @@ const char *akis_dapr_cause(const aw_response *answer, aw_arena *arena)
     return cause;
 }
 
+int akis_dapr_post(akis_ticket *ticket, aw_fetch_request request, aw_error *err)
+{
+    aw_response *answer = nullptr;
+    request.redirect = AW_REDIRECT_MANUAL;
+    int rc = akis_ticket_fetch(ticket, request, &answer, err);
+    if (rc == AW_OK && answer->status / 100 != 2) {
+        aw_arena arena = {};
+        aw_buf cause = {};
+        akis_redact_with(
+            &cause, aw_str_of(akis_dapr_cause(answer, &arena) ?: aw_http_reason(answer->status)),
+            &(akis_secrecy){.more = ticket->tokens, .more_count = ticket->token_count});
+        rc = aw_fail(err, AW_REFUSED, "HTTP %d: %s", answer->status, aw_buf_str(&cause).data);
+        aw_buf_free(&cause);
+        aw_arena_free(&arena);
+    }
+    aw_response_free(answer);
+    return rc;
+}
+
 int akis_dapr_publish(akis_connection *sidecar, const char *pubsub, const char *topic, aw_str json,
                       int64_t timeout_ms, aw_error *err)
 {
-    aw_arena arena = {};
     aw_buf url = {};
-    akis_connection_add_url(&url, sidecar,
-                            aw_arena_printf(&arena, "v1.0/publish/%s/%s", pubsub, topic));
+    akis_dapr_add_topic_url(&url, sidecar, pubsub, topic);
     aw_fetch_request request = {.url = url.data, .json = json, .timeout_ms = timeout_ms};
-    aw_response *answer = nullptr;
-    int rc = akis_ticket_fetch(&(akis_ticket){.connection = sidecar}, request, &answer, err);
-    if (rc == AW_OK && answer->status / 100 != 2)
-        rc = aw_fail(err, AW_REFUSED, "HTTP %d: %s", answer->status,
-                     akis_dapr_cause(answer, &arena) ?: aw_http_reason(answer->status));
-    aw_response_free(answer);
+    int rc = akis_dapr_post(&(akis_ticket){.connection = sidecar}, request, err);
     aw_buf_free(&url);
-    aw_arena_free(&arena);
     return rc;
 }

@@ -36,21 +36,29 @@ static double timeout_seconds(akis_value *config)
     return seconds;
 }
 
-int akis_check_call_options(const akis_task_type *type, akis_value *config, aw_error *err)
+static int check_options(akis_value *config, bool has_connection, aw_error *err)
 {
-    int rc = akis_check_task_members(type, config, err);
-    if (rc != AW_OK)
-        return rc;
     double seconds = timeout_seconds(config);
-    bool inherits =
-        akis_get_loosely(config, "connection") && !akis_get_loosely(config, "timeoutSeconds");
+    bool inherits = has_connection && !akis_get_loosely(config, "timeoutSeconds");
     if (!inherits && (seconds < 0.001 || seconds > AKIS_MAX_TIMEOUT_SECONDS))
         return aw_fail(err, AW_INVALID, "timeoutSeconds must be a number above 0, up to %d",
                        AKIS_MAX_TIMEOUT_SECONDS);
-    if (!yyjson_is_bool(akis_get(config, "validateSsl")))
-        return aw_fail(err, AW_INVALID, "validateSsl must be true or false");
     return akis_check_headers(akis_get(config, "headers"), err)
                ?: check_statuses(akis_get(config, "acceptedStatusCodes"), err);
+}
+
+int akis_check_call_options(const akis_task_type *type, akis_value *config, aw_error *err)
+{
+    int rc = akis_check_task_members(type, config, err)
+                 ?: check_options(config, akis_get_loosely(config, "connection"), err);
+    if (rc == AW_OK && !yyjson_is_bool(akis_get(config, "validateSsl")))
+        return aw_fail(err, AW_INVALID, "validateSsl must be true or false");
+    return rc;
+}
+
+int akis_check_connected_options(akis_value *config, aw_error *err)
+{
+    return check_options(config, true, err);
 }
 
 bool akis_is_line(aw_str text, size_t most_characters)

@@ -21,6 +21,9 @@ int akis_check_task_members(const akis_task_type *type, akis_value *config, aw_e
 /* The same, and then the call options. */
 int akis_check_call_options(const akis_task_type *type, akis_value *config, aw_error *err);
 
+/* The call options alone, of a type that always has a connection and so no `validateSsl`. */
+int akis_check_connected_options(akis_value *config, aw_error *err);
+
 /* These accept a member that is absent or null. `names` and `words` are separated by spaces. */
 int akis_check_lines(akis_value *config, const char *names, aw_error *err);
 int akis_check_list_of_lines(akis_value *config, const char *name, aw_error *err);

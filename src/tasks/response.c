@@ -106,6 +106,15 @@ static void put_content(akis_reply *reply, aw_str body, akis_doc *data)
     aw_buf_free(&scratch);
 }
 
+/* Secrets are hidden first, since the message may be cut short within one. */
+static void explain(akis_reply *reply, int status, aw_error *failure)
+{
+    aw_buf scratch = {};
+    aw_error_set(failure, AW_IO, "HTTP %d %s: %s", status, aw_http_reason(status),
+                 made_safe(reply, aw_str_of(reply->cause), &scratch).data);
+    aw_buf_free(&scratch);
+}
+
 void akis_reply_answer(akis_reply *reply, const aw_response *answer)
 {
     const akis_task_call *call = reply->call;
@@ -120,6 +129,9 @@ void akis_reply_answer(akis_reply *reply, const aw_response *answer)
         failure.status = AW_OK;
     if (failure.status == AW_IO && reply->from_us && data)
         aw_error_set(&failure, AW_IO, "%s", akis_get_string(akis_doc_root(data), "detail") ?: "");
+    else if (failure.status == AW_IO && reply->cause)
+        explain(reply, answer->status, &failure);
+    reply->is_json = data != nullptr;
 
     /* First, so that it is found without going over the content, which is there twice. */
     put_verdict(reply, answer->status, failure.status ? failure.message : nullptr);

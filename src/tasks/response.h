@@ -12,6 +12,8 @@ typedef struct akis_reply {
     aw_buf out;
     bool from_us; /* An answer is this server's own, so its `detail` is fit for a message. */
     const akis_secrecy *secrecy; /* What to hide in an answer or a failure. null hides nothing. */
+    const char *cause;           /* Optional: why an answer is a refusal, for its message. */
+    bool is_json;                /* Set by an answer whose body is. */
 } akis_reply;
 
 akis_reply akis_reply_begin(const akis_task_type *type, const akis_task_call *call);

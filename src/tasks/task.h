@@ -44,6 +44,7 @@ typedef struct akis_lookup {
 struct akis_api;
 typedef int akis_lookup_fn(struct akis_api *api, akis_lookup *lookup, aw_error *err);
 
+struct akis_connections;
 struct akis_engine;
 
 /* What tasks may use. */
@@ -81,10 +82,15 @@ typedef struct akis_task_type {
     const char *members;  /* Of its config, separated by spaces. */
     const char *defaults; /* A JSON object that the config is laid over. */
 
-    const char *required; /* Optional: a member that the config or an input handler must fill. */
+    const char *required; /* Optional: members that the config or an input handler must fill. */
+    const char *partner;  /* Optional: the member that names whom it calls. */
 
     /* Optional. Checks a config at load, and a request before it is sent. */
     int (*check)(akis_value *config, aw_error *err);
+
+    /* Optional. For one that has passed: checks that this deployment has a way to its partner. */
+    int (*check_reach)(const struct akis_connections *connections, akis_value *config,
+                       aw_error *err);
 
     /* Optional, both or neither. The first waits for all that the call needs before it can go, such
      * as its turn, and may set `*ticket`, which is given to the second in the end. It fails only
@@ -100,7 +106,8 @@ typedef struct akis_task_type {
 extern const akis_task_type akis_http_task, akis_external_http_task, akis_soap_task,
     akis_script_task, akis_start_task, akis_trigger_task, akis_subprocess_task, akis_data_task,
     akis_list_task, akis_instance_task, akis_state_store_task, akis_cache_aside_task,
-    akis_fan_out_task;
+    akis_fan_out_task, akis_dapr_endpoint_task, akis_dapr_binding_task, akis_dapr_service_task,
+    akis_dapr_publish_task, akis_notification_task;
 
 /* aw_fetch for a script, within the limit on responses, and under `key` unless it has its own. */
 int akis_script_fetch(const akis_task_env *env, const aw_fetch_request *request, const akis_id *key,

@@ -149,7 +149,7 @@ test('what Akis does not run is refused by name', async (t) => {
   const akis = await serve(t, []);
   const state = (more) => workflow('w', { s: more });
   const cases = [
-    [state({ notifications: [{ type: 0 }] }), /"notifications" is not supported/],
+    [state({ agent: { model: 'x' } }), /"agent" is not supported/],
     [workflow('w', { s: {} }, { rowSecurity: { rules: [{}] } }), /"rowSecurity" is not supported/],
     [state({ onEntries: [{ task: { type: '5' } }] }), /Human tasks \(type 5\)/],
     [state({ onEntries: [{ task: { type: '20' } }] }), /DaprConversation tasks \(type 20\)/],

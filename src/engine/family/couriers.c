@@ -1,6 +1,7 @@
 /* Carries letters out of the outbox. Each addressee has at most one courier, which is sent right
  * after the commit. The postmaster looks for the rest: what a crash left, and a backlog. */
 #include "engine/family/letters.h"
+#include "engine/notifications/notification.h"
 #include "engine/tasks/partners.h"
 
 enum { MAX_COURIERS = 512, PAGE = 128, RETRY_MS = 250 };
@@ -13,6 +14,12 @@ typedef struct {
     akis_doc *in_hand; /* A letter that need not be read from the outbox, or null. */
     int64_t number;
 } courier;
+
+/* A partner's line, or a queue of notifications. */
+static bool is_line(const akis_id *target)
+{
+    return akis_is_partner(target) || akis_is_queue(target);
+}
 
 /* Those of lines are left out, or slow partners could keep all other letters waiting. */
 static size_t count_couriers(const akis_engine *engine)
@@ -59,6 +66,8 @@ static int deliver_page(courier *c, aw_error *err)
 
 static int make_round(courier *c)
 {
+    if (akis_is_queue(&c->target))
+        return akis_serve_queue(c->engine, &c->target, &c->has_more);
     if (akis_is_partner(&c->target)) {
         int rc = akis_serve_line(c->engine, &c->target, c->after_crash, &c->has_more);
         c->after_crash &= rc != AW_OK; /* Only the head of the line can have been at work. */
@@ -75,7 +84,7 @@ static int carry(void *arg)
 {
     courier *c = arg;
     akis_engine *engine = c->engine;
-    engine->lines += akis_is_partner(&c->target);
+    engine->lines += is_line(&c->target);
     while (c->has_more && !engine->stopping && !aw_canceled()) {
         c->has_more = false;
         if (make_round(c) != AW_OK) {
@@ -86,7 +95,7 @@ static int carry(void *arg)
     if (c->has_more && engine->stopping)
         akis_tell(engine, (akis_news){AKIS_NEWS_LETTERS, .id = c->target});
     akis_doc_unref(c->in_hand);
-    engine->lines -= akis_is_partner(&c->target);
+    engine->lines -= is_line(&c->target);
     free(aw_map_remove(&engine->couriers, akis_id_bytes(&c->target)));
     if (count_couriers(engine) < MAX_COURIERS / 2)
         aw_cond_signal(&engine->courier_wanted);
@@ -102,7 +111,7 @@ static void send_with(akis_engine *engine, const akis_id *target, akis_doc *lett
     }
     if (engine->stopping)
         return;
-    if (akis_is_partner(target) || count_couriers(engine) < MAX_COURIERS) {
+    if (is_line(target) || count_couriers(engine) < MAX_COURIERS) {
         c = aw_alloc(sizeof *c);
         *c = (courier){engine, *target, true, engine->letters_are_suspect, akis_doc_ref(letter),
                        number};

@@ -1,5 +1,6 @@
 /* One try of a task: shape the request, have it sent, and end the try with the result. */
 #include "base/text.h"
+#include "engine/notifications/notification.h"
 #include "engine/tasks/batch.h"
 #include "engine/tasks/effect.h"
 #include "json/merge.h"
@@ -38,13 +39,22 @@ static void merge_member(akis_doc **request, const char *name, akis_value *value
     akis_step_back(aside);
 }
 
+/* The member that carries what it sends, or null. */
+static const char *payload_of(const akis_task_type *type)
+{
+    if (akis_word_index(type->members, AW_STR("body")) >= 0)
+        return "body";
+    return akis_word_index(type->members, AW_STR("data")) >= 0 ? "data" : nullptr;
+}
+
 static int run_input_handler(akis_scene *scene, akis_doc **request, aw_error *err)
 {
     const akis_entry *entry = scene->entry;
     akis_handler handler = scene->item ? AKIS_ITEM_INPUT_HANDLER : AKIS_INPUT_HANDLER;
     if (!akis_exports(entry->mapping, handler)) {
-        if (scene->item && akis_word_index(entry->type->members, AW_STR("body")) >= 0)
-            merge_member(request, "body", scene->item->value, scene->item->bytes);
+        const char *payload = scene->item ? payload_of(entry->type) : nullptr;
+        if (payload)
+            merge_member(request, payload, scene->item->value, scene->item->bytes);
         return AW_OK;
     }
     akis_doc *shaped = nullptr;
@@ -100,6 +110,13 @@ static int conclude_again(void *arg)
     return akis_conclude(t->scene, response, t->result);
 }
 
+static int notify(const trial *t, akis_doc *request)
+{
+    akis_doc *response = nullptr;
+    int rc = akis_run_notification(t->scene, request, &response);
+    return rc ?: akis_conclude(t->scene, akis_weigh(t->scene, response), t->result);
+}
+
 static int begin_afresh(void *arg)
 {
     const trial *t = arg;
@@ -109,6 +126,8 @@ static int begin_afresh(void *arg)
     if (rc == AKIS_SCRIPT_FAILED) {
         akis_blame_script(t->scene, &err, t->result);
         rc = AW_OK;
+    } else if (rc == AW_OK && t->scene->entry->type == &akis_notification_task) {
+        rc = notify(t, request);
     } else if (rc == AW_OK) {
         rc = akis_entry_calls(t->scene->entry) ? akis_send_request(t->scene, request, t->result)
                                                : akis_conclude(t->scene, nullptr, t->result);

@@ -159,7 +159,7 @@ static int conclude_success(akis_scene *scene, akis_attempt *result)
     if (rc != AW_OK || result->failure)
         return rc;
     /* The response of a script task is what its handler has returned already. */
-    if (akis_entry_calls(scene->entry) &&
+    if (scene->entry->type != &akis_script_task &&
         akis_exports(scene->entry->mapping, output_handler(scene)))
         return handle(scene, output_handler(scene), result);
     akis_doc *data = akis_doc_member(scene->response, "data");

@@ -39,9 +39,10 @@ static bool is_refusal(int64_t status, bool redirected)
 
 static bool was_turned_away(akis_value *response)
 {
-    return akis_never_left(response) ||
-           is_refusal(akis_get_int(response, "statusCode"),
-                      akis_get_bool(akis_get(response, "metadata"), "Redirected"));
+    akis_value *metadata = akis_get(response, "metadata");
+    return akis_never_left(response) || (!akis_get_bool(metadata, "FromGateway") &&
+                                         is_refusal(akis_get_int(response, "statusCode"),
+                                                    akis_get_bool(metadata, "Redirected")));
 }
 
 static akis_effect effect_in(const akis_scene *scene, akis_value *response)

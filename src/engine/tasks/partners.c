@@ -79,17 +79,18 @@ static aw_str origin_of(const char *url)
 }
 
 /* As the definition says, since no script has run yet. It may be empty. */
-static aw_str name_in(akis_value *config)
+static aw_str name_in(const akis_entry *entry)
 {
-    aw_str connection = akis_value_str(akis_get(config, "connection"));
-    return connection.size ? connection : origin_of(akis_get_string(config, "url") ?: "");
+    akis_value *config = akis_doc_root(entry->config);
+    aw_str name = akis_value_str(akis_get(config, entry->type->partner));
+    return name.size ? name : origin_of(akis_get_string(config, "url") ?: "");
 }
 
 /* A task that names none is a partner by itself. So is a cache, whose hits must not wait for its
  * source. */
 static void add_partner(aw_buf *names, const akis_workflow *workflow, const akis_entry *entry)
 {
-    aw_str name = entry->type->reserve ? name_in(akis_doc_root(entry->config)) : (aw_str){};
+    aw_str name = entry->type->reserve ? name_in(entry) : (aw_str){};
     if (name.size) {
         aw_buf_add(names, name);
         aw_buf_add_char(names, ' ');
