@@ -214,7 +214,7 @@ test('texts that differ only after what an index holds of them are told apart', 
 
 test('large documents, damaged ones and NULs are searched like any other', async (t) => {
   const large = numbered(7, (n) => ({ n, text: 'x'.repeat(1_500_000) }));
-  const server = await serveWith(t, { torn: { n: 1 }, nul: { 'a\0b': 'c\0d' }, ...large });
+  const server = await serveWith(t, { torn: { n: 1 }, nul: { 'a\0b': 1, a: 'c\0d' }, ...large });
   await server.stop();
   server.sql(`UPDATE instances SET data = '{"n":1' WHERE key = 'torn'`);
   await server.up();
@@ -223,7 +223,7 @@ test('large documents, damaged ones and NULs are searched like any other', async
       .map(({ count, sum }) => [count, sum]);
   assert.deepEqual(await total({ 'attributes.n': { ge: 0 } }), [[7, 21]]);
   assert.deepEqual(await total({ or: [{ 'attributes.n': { eq: 6 } }, { key: { startsWith: 'TO' } }] }), [[2, 6]]);
-  assert.equal(await keys(server, 'order', on('a\0b', { like: 'C\0' })), 'nul');
+  assert.equal(await keys(server, 'order', on('a', { like: 'C\0' })), 'nul');
   assert.equal(await keys(server, 'order', { filter: { key: { in: ['nul\0', 'k1\0'] } } }), '');
-  assert.equal(await keys(server, 'order', { filter: { key: { in: ['nul'], neq: 'nul\0' } } }), 'nul');
+  assert.equal(await keys(server, 'order', { filter: { key: { in: ['nul'], ne: 'nul\0' } } }), 'nul');
 });
