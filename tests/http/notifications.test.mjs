@@ -144,6 +144,30 @@ test('a receiver that hangs, and messages that keep failing, delay no others', a
   await until(() => akis.log.match(/"sms" is given up: HTTP 500/g)?.length === 40);
 });
 
+test('in a cluster one node sends each, and another takes over from one that dies or stops', async (t) => {
+  const stuck = latch();
+  const receiver = await mock(t, ({ url }) => {
+    if (url === '/email' && receiver.to(url).length < 3) return stuck;
+  });
+  const first = await serve(t, telling, { ...webhooks(receiver, 'sms', 'email'), store: 'postgres' });
+  await first.start('w', { email: { data: 1 } });
+  await until(() => receiver.to('/email').length === 1);
+  const second = await first.peer();
+
+  await Promise.all(Array.from({ length: 60 }, (_, n) => [first, second][n % 2].start('w', { sms: { data: n } })));
+  await until(() => first.rows('SELECT number FROM outbox').length === 1);
+  assert.equal(new Set(idsOf(receiver.to('/sms'))).size, 60);
+  assert.deepEqual([receiver.to('/sms').length, receiver.to('/email').length], [60, 1]);
+
+  await first.kill();
+  await until(() => receiver.to('/email').length === 2);
+  await first.up();
+  await second.stop();
+  await outboxEmpties(first);
+  stuck.open();
+  assert.deepEqual(idsOf(receiver.to('/email')), Array(3).fill(idsOf(receiver.calls)[0]));
+});
+
 test('what cannot be sent is refused at load, with what to set', async (t) => {
   const receiver = await mock(t);
   const { files } = webhooks(receiver, 'sms');
