@@ -51,16 +51,20 @@ akis_index_entries akis_index_entries_of(akis_indexes *all, const akis_record *r
     return entries;
 }
 
+void akis_spoil_unknown_indexes(aw_batch *batch, int64_t last_known)
+{
+    aw_batch_add(batch,
+                 "UPDATE fields SET filled_to = $2, turn = turn + 1"
+                 " WHERE number > $1 AND path IS NOT NULL AND coalesce(filled_to, 0) <> $2",
+                 AW_PARAMS(aw_int(last_known), aw_int(AKIS_INDEX_SPOILT)));
+}
+
 void akis_add_index_entries(aw_batch *batch, const akis_index_entries *entries)
 {
     const akis_record *record = entries->record;
     if (!record)
         return;
-    aw_batch_add(batch,
-                 "UPDATE fields SET filled_to = $4, turn = turn + 1 WHERE domain = $1 AND flow = $2"
-                 " AND number > $3 AND path IS NOT NULL AND coalesce(filled_to, 0) <> $4",
-                 AW_PARAMS(akis_sql_string(record->domain), akis_sql_string(record->flow),
-                           aw_int(entries->last_known), aw_int(AKIS_INDEX_SPOILT)));
+    akis_spoil_unknown_indexes(batch, entries->last_known);
     for (size_t i = 0; i < entries->count; i++)
         aw_batch_add(batch,
                      "INSERT INTO field_values (instance, field, created_at, value)"

@@ -33,6 +33,10 @@ typedef struct akis_index_entries {
 akis_index_entries akis_index_entries_of(akis_indexes *indexes, const akis_record *record);
 void akis_add_index_entries(aw_batch *batch, const akis_index_entries *entries);
 
+/* That alone does for any number of commits that have no entries, given their least `last_known`.
+ */
+void akis_spoil_unknown_indexes(aw_batch *batch, int64_t last_known);
+
 /* An index that was complete when this node last looked. The number is zero for none. */
 typedef struct akis_index_ref {
     int64_t number, turn;
