@@ -1,7 +1,6 @@
 #include "tasks/dapr.h"
 
 #include "base/secrets.h"
-#include "base/text.h"
 #include "json/write.h"
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -106,7 +105,7 @@ int akis_dapr_check_metadata(akis_value *metadata, aw_error *err)
 void akis_dapr_put_metadata(aw_buf *out, akis_value *metadata, const char *left_out)
 {
     AKIS_JSON_EACH_MEMBER(name, value, metadata) {
-        if (yyjson_is_null(value) || akis_word_index(left_out, akis_value_str(name)) >= 0)
+        if (yyjson_is_null(value) || akis_is_among(left_out, akis_value_str(name)))
             continue;
         akis_put_name(out, akis_value_str(name));
         akis_put_str(out, nullptr, akis_value_text(value));

@@ -5,12 +5,16 @@
 
 enum { MAX_FORWARDED_BYTES = 1024 };
 
+bool akis_is_among(const char *words, aw_str name)
+{
+    int index = akis_word_index(words, name);
+    return index >= 0 && aw_str_equal(akis_word_at(words, (size_t)index), name);
+}
+
 int akis_check_task_members(const akis_task_type *type, akis_value *config, aw_error *err)
 {
     AKIS_JSON_EACH_MEMBER(name, value, config) {
-        int index = akis_word_index(type->members, akis_value_str(name));
-        if (index < 0 ||
-            !aw_str_equal(akis_word_at(type->members, (size_t)index), akis_value_str(name)))
+        if (!akis_is_among(type->members, akis_value_str(name)))
             return aw_fail(err, AW_INVALID, "%s task has no \"%s\"; it has: %s", type->title,
                            yyjson_get_str(name), type->members);
     }

@@ -13,6 +13,9 @@ static constexpr int AKIS_MAX_TIMEOUT_SECONDS = 86400;
 /* Whether the text is there, has no control character, and is no longer than that. */
 bool akis_is_line(aw_str text, size_t most_characters);
 
+/* Whether it is one of the space-separated `words`, in the same case. */
+bool akis_is_among(const char *words, aw_str name);
+
 /* Every check gives AW_INVALID, and names the member. */
 
 /* Refuses a member that the type lacks, such as one that an input handler has misspelt. */

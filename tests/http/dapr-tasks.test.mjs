@@ -65,10 +65,10 @@ test('through a sidecar', async (t) => {
 
   await t.test('a binding gets data and metadata, and its reply may be anything', async () => {
     const run = (operation, more) => ask(akis, 'binding', { bindingName: 'store', operation, ...more });
-    const found = await run('other', { data: 'a "text"', metadata: { method: 'json', ttl: 5, sql: 'a\nb', none: null } });
+    const found = await run('other', { data: 'a "text"', metadata: { method: 'json', Method: 'kept', ttl: 5, sql: 'a\nb', none: null } });
     assert.deepEqual([found.data, found.metadata.Operation, found.metadata.DataEncoding], [{ rows: 2 }, 'json', 'json']);
     const { data, metadata, headers } = dapr.bound.at(-1);
-    assert.deepEqual([data, metadata], ['a "text"', { ttl: '5', sql: 'a\nb', 'Idempotency-Key': headers['idempotency-key'] }]);
+    assert.deepEqual([data, metadata], ['a "text"', { Method: 'kept', ttl: '5', sql: 'a\nb', 'Idempotency-Key': headers['idempotency-key'] }]);
     for (const [operation, ...expected] of [['text', 'çok iyi', 'text'], ['bytes', '/wAB', 'base64'], ['create', null, 'none']]) {
       const response = await run(operation);
       assert.deepEqual([response.data, response.metadata.DataEncoding], expected);
