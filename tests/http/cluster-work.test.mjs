@@ -112,6 +112,20 @@ describe('among nodes', { concurrency: true }, () => {
     assert.equal(placeOf(await canceling), 'done/C');
   });
 
+  it('an accepted cancel prevents the next call, though no news tells of it', async (t) => {
+    const held = latch();
+    const service = await mock(t, () => held);
+    const flow = straight('w', [call('first', service.url), call('second', service.url)], { cancel: { key: 'cancel', target: 'done' } });
+    const a = await serve(t, flow, { store: 'postgres', args: ['--max-runs', '1'] });
+    const running = await a.begin('w', {}, { sync: false });
+    await until(() => service.calls.length);
+    await (await a.begin('w', {}, { sync: false })).fire('cancel', undefined, { sync: false });
+    a.sql(`INSERT INTO inbox SELECT id, number, message FROM inbox, instances WHERE id <> instance`);
+    held.open();
+    await running.reaches('done/C');
+    assert.deepEqual([(await running.hops()).at(-1), service.calls.length], ['cancel', 1]);
+  });
+
   it('a recovery is counted by the node that takes over from a dead one', async (t) => {
     const service = await mock(t, () => latch());
     const [a, b] = await pair(t, straight('w', [signed('c', service.url, { config: { timeoutSeconds: 3600 } })]));

@@ -89,3 +89,17 @@ void akis_fetch_arrivals(akis_engine *engine, const akis_id *id, aw_scope *scope
     if (run && !run->is_fetching)
         aw_spawn(scope, "arrivals", fetch_arrivals, run);
 }
+
+void akis_look_for_enders(akis_run *run)
+{
+    if (!run || !run->engine->cluster || run->provisional)
+        return;
+    const akis_transition *const *special = run->instance->workflow->special;
+    if (!special[AKIS_CANCEL] && !special[AKIS_EXIT])
+        return;
+    aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
+    fetch_arrivals(run);
+    if (run->inbox_enders)
+        aw_yield(); /* To the writer, if this is one of its tasks. */
+    aw_scope_close(shield);
+}

@@ -61,6 +61,10 @@ int akis_run_adopt(akis_run *run, aw_error *err);
 /* Has the instance's writer, if it is here, see what other nodes have posted. */
 void akis_fetch_arrivals(akis_engine *engine, const akis_id *id, aw_scope *scope);
 
+/* For a writer, before a step that a cancel must prevent if it has been accepted, on whichever
+ * node: news may be late. Suspends, if the workflow has a cancel or an exit. */
+void akis_look_for_enders(akis_run *run);
+
 /* claims.c. The first is a round of the sweep; the second has that wake the instance. */
 int akis_claim_page(akis_engine *engine, akis_line line);
 void akis_note_stray(akis_engine *engine, const akis_id *id);

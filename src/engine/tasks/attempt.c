@@ -1,5 +1,6 @@
 /* One try of a task: shape the request, have it sent, and end the try with the result. */
 #include "base/text.h"
+#include "engine/cluster/membership.h"
 #include "engine/notifications/notification.h"
 #include "engine/tasks/batch.h"
 #include "engine/tasks/effect.h"
@@ -162,6 +163,7 @@ static int perform(akis_scene *scene, akis_attempt *result)
         return AW_OK;
     if (akis_entry_calls(scene->entry) || !akis_is_careful(scene))
         return begin_afresh(&t);
+    akis_look_for_enders(scene->run);
     return aw_canceled() ?: akis_escort(scene, begin_afresh, &t);
 }
 

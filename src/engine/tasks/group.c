@@ -2,6 +2,7 @@
  * merged when all have ended: see group_end.c. */
 #include "engine/tasks/group.h"
 
+#include "engine/cluster/membership.h"
 #include "engine/tasks/amendments.h"
 #include "engine/tasks/effect.h"
 #include "engine/tasks/filing.h"
@@ -171,6 +172,8 @@ static int run_side_by_side(crew *c)
         rc = supervise(c);
     aw_scope_cancel(c->scope);
     aw_scope_close(c->scope);
+    if (rc == AW_OK)
+        akis_look_for_enders(c->group.run);
     if (c->group.run->lost)
         return c->group.run->lost->status;
     /* After a failure, those that were stopped were stopped because of it. */

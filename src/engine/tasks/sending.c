@@ -153,8 +153,10 @@ int akis_send_request(akis_scene *scene, akis_doc *request, akis_attempt *result
 
     /* A cache's source takes its own turn, so that a hit waits for none. */
     int rc = scene->entry->type->reserve ? await_turn_off_the_clock(&s) : AW_OK;
-    if (rc == AW_OK && !attempt->request && akis_is_careful(scene))
+    if (rc == AW_OK && !attempt->request && akis_is_careful(scene)) {
+        akis_look_for_enders(scene->run);
         rc = aw_canceled(); /* The last moment for that. */
+    }
     rc = rc ?: akis_escort(scene, send_and_conclude, &s);
     give_up_turn(&s);
     return rc;
