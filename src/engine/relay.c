@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "engine/run.h"
-#include "store/cluster.h"
 
 enum {
     MOST_UNDER_WAY = 256,
@@ -103,26 +102,13 @@ static int find_place(akis_store *store, akis_place *place, aw_error *err)
     return record.queued_ms && record.owner != AKIS_ANOTHERS ? AW_OK : AW_NOT_FOUND;
 }
 
-/* The seat keeps messages that come together from all counting on the same room. */
-static int adopt(akis_engine *engine, const akis_id *id, aw_error *err)
-{
-    akis_cluster *cluster = engine->env.store->cluster;
-    if (!cluster)
-        return AW_OK;
-    akis_seat seat = akis_take_seat(&engine->room, AKIS_FOR_QUEUED, nullptr);
-    int rc = cluster->adopt(cluster, id, err);
-    akis_leave_seat(&seat);
-    return rc;
-}
-
 int akis_engine_continue(akis_engine *engine, const akis_id *id, aw_error *err)
 {
     akis_place place = {.id = *id};
     int rc = find_place(engine->env.store, &place, err) ?: akis_engine_health(engine, err);
-    bool has_room = akis_has_room_to_load(&engine->room, AKIS_FOR_QUEUED);
-    if (rc == AW_OK && has_room)
-        rc = adopt(engine, id, err) ?: akis_engine_health(engine, err);
-    if (rc == AW_OK && !(has_room && akis_writer_wake(engine, id)))
+    if (rc != AW_OK)
+        return rc == AW_NOT_FOUND ? AW_OK : rc;
+    if (!akis_has_room_to_load(&engine->room, AKIS_FOR_QUEUED) || !akis_writer_wake(engine, id))
         akis_sweep_note(engine, AKIS_QUEUED, place);
-    return rc == AW_NOT_FOUND || rc == AKIS_STALE ? AW_OK : rc;
+    return AW_OK;
 }
