@@ -259,13 +259,23 @@ static int check_origins(const akis_strings *origins, aw_error *err)
     return AW_OK;
 }
 
-/* It is not quoted, since it may hold a password. */
-static int check_store(const char *url, aw_error *err)
+static bool is_database(const char *url)
 {
-    if (!url || strncmp(url, "postgres://", strlen("postgres://")) == 0 ||
-        strncmp(url, "postgresql://", strlen("postgresql://")) == 0)
-        return AW_OK;
-    return aw_fail(err, AW_INVALID, "--store takes a URL like postgres://user@host/database");
+    return strncmp(url, "postgres://", strlen("postgres://")) == 0 ||
+           strncmp(url, "postgresql://", strlen("postgresql://")) == 0;
+}
+
+/* A URL may hold a password, so it is not quoted, nor taken for a folder, whose name would be. */
+static int check_store(const akis_options *options, aw_error *err)
+{
+    bool astray = is_database(options->data);
+    for (size_t i = 0; i < options->folders.count; i++)
+        astray |= is_database(options->folders.items[i]);
+    if (astray)
+        return aw_fail(err, AW_INVALID, "a database's URL goes after --store");
+    if (options->store && !is_database(options->store))
+        return aw_fail(err, AW_INVALID, "--store takes a URL like postgres://user@host/database");
+    return AW_OK;
 }
 
 int akis_options_parse(akis_options *options, char **args, aw_error *err)
@@ -281,7 +291,7 @@ int akis_options_parse(akis_options *options, char **args, aw_error *err)
         rc = take_argument(options, &args, err);
     if (!options->folders.count)
         *AW_PUSH(options->folders.items, options->folders.count) = ".";
-    rc = rc ?: check_store(options->store, err) ?: check_identity(options, err);
+    rc = rc ?: check_store(options, err) ?: check_identity(options, err);
     return rc ?: read_address(options, err) ?: check_origins(&options->origins, err);
 }
 

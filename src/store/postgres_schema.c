@@ -5,9 +5,12 @@
 
 enum { MOST_PARTS = 4 };
 
-static const char *const first_mark[] = {
+static const char *const first_format[] = {
     "CREATE TABLE akis_format (version bigint NOT NULL)",
     "INSERT INTO akis_format VALUES (0)",
+    /* No statement needs an entry's number alone, and each index slows every task. */
+    "DROP INDEX journals",
+    "ALTER TABLE journal DROP CONSTRAINT journal_pkey, ADD PRIMARY KEY (instance, number)",
     nullptr,
 };
 
@@ -18,9 +21,16 @@ static const struct step {
 } steps[AKIS_SQL_FORMAT] = {
     {akis_sql_first_format,
      {
-         first_mark,
+         first_format,
          akis_node_schema,
      }},
+};
+
+/* The nodes that know only the format before lose their leases, and are given no new ones. */
+static const char *const end_of_step[] = {
+    "UPDATE akis_format SET version = version + 1",
+    "SELECT akis_end(id, 'outdated') FROM nodes",
+    nullptr,
 };
 
 /* SQLite's words and PostgreSQL's. The first that fits is taken. */
@@ -57,18 +67,45 @@ static int run_translated(aw_txn *txn, const char *sql, aw_error *err)
     return rc;
 }
 
+static int run_all(aw_txn *txn, const char *const *statements, aw_error *err)
+{
+    int rc = AW_OK;
+    for (; rc == AW_OK && *statements; statements++)
+        rc = aw_txn_query(txn, *statements, AW_NO_PARAMS, nullptr, err);
+    return rc;
+}
+
 static int take_step(aw_txn *txn, const struct step *step, aw_error *err)
 {
     int rc = AW_OK;
     for (const char *const *sql = step->shared; rc == AW_OK && *sql; sql++)
         rc = run_translated(txn, *sql, err);
-    for (size_t i = 0; i < MOST_PARTS && step->own[i]; i++) {
-        for (const char *const *sql = step->own[i]; rc == AW_OK && *sql; sql++)
-            rc = aw_txn_query(txn, *sql, AW_NO_PARAMS, nullptr, err);
+    for (size_t i = 0; i < MOST_PARTS && step->own[i]; i++)
+        rc = rc ?: run_all(txn, step->own[i], err);
+    return rc ?: run_all(txn, end_of_step, err);
+}
+
+static void add_tables(aw_buf *names, const char *const *statements)
+{
+    static const char lead[] = "CREATE TABLE ";
+    for (; *statements; statements++) {
+        if (strncmp(*statements, lead, strlen(lead)) != 0)
+            continue;
+        const char *name = *statements + strlen(lead);
+        aw_buf_printf(names, "%c%.*s", names->size ? ',' : '{', (int)strcspn(name, " "), name);
     }
-    return rc
-               ?: aw_txn_query(txn, "UPDATE akis_format SET version = version + 1", AW_NO_PARAMS,
-                               nullptr, err);
+}
+
+char *akis_postgres_tables()
+{
+    aw_buf names = {};
+    for (const struct step *step = steps; step < steps + AW_COUNT(steps); step++) {
+        add_tables(&names, step->shared);
+        for (size_t i = 0; i < MOST_PARTS && step->own[i]; i++)
+            add_tables(&names, step->own[i]);
+    }
+    aw_buf_add_char(&names, '}');
+    return names.data;
 }
 
 static int read_number(aw_txn *txn, const char *sql, int64_t *number, aw_error *err)
@@ -93,6 +130,47 @@ static int read_format(aw_txn *txn, int64_t *format, aw_error *err)
     return rc ?: akis_sql_check_format(*format, err);
 }
 
+/* A node that freezes in its turn is cut off, so that it cannot keep the others from starting. */
+static int await_turn(aw_txn *txn, aw_error *err)
+{
+    return aw_txn_query(txn,
+                        "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
+                        " pg_advisory_xact_lock(hashtext('akis format ' || current_schema()))",
+                        AW_NO_PARAMS, nullptr, err);
+}
+
+static int take_steps(aw_txn *txn, int64_t format, aw_error *err)
+{
+    int rc = AW_OK;
+    for (int64_t at = format; rc == AW_OK && at < AKIS_SQL_FORMAT; at++)
+        rc = take_step(txn, &steps[at], err);
+    if (rc != AW_OK)
+        aw_error_wrap(err, format ? "cannot bring the tables up to date"
+                                  : "cannot make the tables, which need a schema that the role may"
+                                    " create in and where their names are free");
+    return rc;
+}
+
+/* Otherwise the lack would show only when a workflow came to need that table. */
+static int check_privileges(aw_txn *txn, aw_error *err)
+{
+    char *tables = akis_postgres_tables();
+    aw_rows rows;
+    int rc = aw_txn_query(txn,
+                          "SELECT privilege, name FROM unnest($1::text[]) AS name,"
+                          " unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS privilege"
+                          " WHERE NOT has_table_privilege(name, privilege) LIMIT 1",
+                          AW_PARAMS(aw_text(aw_str_of(tables))), &rows, err);
+    free(tables);
+    if (rc != AW_OK)
+        return rc;
+    if (rows.count)
+        rc = aw_fail(err, AW_INVALID, "the role lacks the privilege %s on the table %s",
+                     aw_row(&rows, 0)[0].bytes.data, aw_row(&rows, 0)[1].bytes.data);
+    aw_rows_free(&rows);
+    return rc;
+}
+
 int akis_postgres_migrate(aw_db *db, aw_error *err)
 {
     aw_txn *txn;
@@ -100,11 +178,8 @@ int akis_postgres_migrate(aw_db *db, aw_error *err)
     if (rc != AW_OK)
         return rc;
     int64_t format = 0;
-    rc = aw_txn_query(txn, "SELECT pg_advisory_xact_lock(hashtext('akis ' || current_schema()))",
-                      AW_NO_PARAMS, nullptr, err)
-             ?: read_format(txn, &format, err);
-    for (; rc == AW_OK && format < AKIS_SQL_FORMAT; format++)
-        rc = take_step(txn, &steps[format], err);
+    rc = await_turn(txn, err) ?: read_format(txn, &format, err);
+    rc = rc ?: take_steps(txn, format, err) ?: check_privileges(txn, err);
     rc = rc ?: aw_txn_commit(txn, err);
     aw_txn_close(txn);
     return rc;

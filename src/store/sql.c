@@ -36,14 +36,16 @@ static int load(akis_store *store, const akis_id *id, bool with_data, aw_arena *
     return AW_OK;
 }
 
+/* Here and for letters, a range in place of an equality leaves only one index with the right order.
+ * PostgreSQL might otherwise go along the primary key. */
 static int children(akis_store *store, const akis_id *parent, const akis_id *after, aw_arena *arena,
                     akis_record **records, size_t *count, aw_error *err)
 {
     aw_rows rows;
     int rc = akis_sql_query(
         store,
-        "SELECT " AKIS_SQL_RECORD("NULL") " FROM instances WHERE parent = $1"
-                                          " AND id > $2 ORDER BY id LIMIT $3",
+        "SELECT " AKIS_SQL_RECORD("NULL") " FROM instances WHERE (parent, id) > ($1, $2)"
+                                          " AND parent <= $1 ORDER BY parent, id LIMIT $3",
         AW_PARAMS(akis_sql_id(parent), aw_blob(after, sizeof *after), aw_int(AKIS_CHILDREN_PAGE)),
         &rows, err);
     if (rc != AW_OK)
@@ -160,9 +162,10 @@ static int journal(akis_store *store, const akis_id *id, aw_arena *arena, akis_m
 static int letters(akis_store *store, const akis_id *target, int64_t limit, aw_arena *arena,
                    akis_messages *page, aw_error *err)
 {
-    return query_messages(
-        store, "SELECT number, letter FROM outbox WHERE target = $1 ORDER BY number LIMIT $2",
-        AW_PARAMS(akis_sql_id(target), aw_int(limit)), arena, page, err);
+    return query_messages(store,
+                          "SELECT number, letter FROM outbox WHERE target BETWEEN $1 AND $1"
+                          " ORDER BY target, number LIMIT $2",
+                          AW_PARAMS(akis_sql_id(target), aw_int(limit)), arena, page, err);
 }
 
 static int addressees(akis_store *store, const akis_id *after, akis_id *ids, size_t *count,
@@ -218,7 +221,7 @@ static int revisions(akis_store *store, const char *domain, aw_arena *arena,
                      akis_definition **found, size_t *count, aw_error *err)
 {
     aw_rows rows;
-    int rc = akis_sql_query(
+    int rc = akis_sql_look_up(
         store, "SELECT revision, flow FROM definitions WHERE domain = $1 ORDER BY flow",
         AW_PARAMS(akis_sql_string(domain)), &rows, err);
     if (rc != AW_OK)

@@ -20,8 +20,9 @@ typedef struct akis_sql_store {
     akis_committer *committer;
     struct akis_lists *lists;
     struct akis_indexes *indexes;
-    int64_t node;        /* In a cluster, this node's number under its present lease. */
-    int64_t last_letter; /* Without one. */
+    struct akis_sets *sets; /* On PostgreSQL. */
+    int64_t node;           /* In a cluster, this node's number under its present lease. */
+    int64_t last_letter;    /* Without one. */
 } akis_sql_store;
 
 /* Fills in the store's functions, but for `close`. */
@@ -42,9 +43,12 @@ aw_value akis_sql_time(int64_t time_ms);
 akis_id akis_sql_id_of(const aw_value *value);
 aw_str akis_sql_keep(aw_arena *arena, const aw_value *value);
 
-/* The second gives AW_NOT_FOUND in place of no rows. */
+/* The second and third are for a query that looks for its parameters, which may then hold any
+ * bytes. The third gives AW_NOT_FOUND in place of no rows. */
 int akis_sql_query(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
                    aw_error *err);
+int akis_sql_look_up(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
+                     aw_error *err);
 int akis_sql_query_one(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
                        aw_error *err);
 
@@ -52,6 +56,21 @@ int akis_sql_query_one(akis_store *store, const char *sql, aw_params params, aw_
 aw_batch *akis_sql_begin(akis_store *store);
 int akis_sql_end(akis_store *store, aw_error *err);
 int akis_sql_write(akis_store *store, const char *sql, aw_params params, aw_error *err);
+
+/* For a write that touches rows which other nodes may be writing too. In a cluster, batches with
+ * such writes take turns, as all of SQLite's do. */
+aw_batch *akis_sql_begin_in_turn(akis_store *store);
+
+/* sql_writes.c. The values of a row of `instances`, in the order of these columns, but that the
+ * state and the status are given once. The first sixteen are those that every commit writes. */
+enum { AKIS_SQL_CHANGING_VALUES = 16, AKIS_SQL_RECORD_VALUES = 25 };
+void akis_sql_record_values(const akis_sql_store *sql, const akis_change *change,
+                            aw_value values[AKIS_SQL_RECORD_VALUES]);
+#define AKIS_SQL_RECORD_COLUMNS                                                                    \
+    "id, revision, state, effective_state, status, effective_status, modified_at, queued_at,"      \
+    " due_at, details, work, data, branch, stage, effective_type, effective_subtype, "             \
+    "completed_at,"                                                                                \
+    " owner, key, domain, flow, definition, created_at, type, parent, borrows_key, keeps_key"
 
 /* Reads a row of these columns, whose last is AKIS_SQL_DATA or "NULL". */
 akis_record akis_sql_record(akis_store *store, const aw_value *row, aw_arena *arena);

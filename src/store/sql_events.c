@@ -1,7 +1,7 @@
 /* Events. `event_totals` counts those that wait, so that a bound costs no scan. */
 #include "base/error.h"
 #include "base/text.h"
-#include "store/sql.h"
+#include "store/sql_text.h"
 
 #define SELECT_EVENTS                                                                              \
     "SELECT number, status, domain, flow, transition, instance, key, id, fingerprint, reason,"     \
@@ -36,7 +36,7 @@ static int query_events(akis_store *store, const char *sql, aw_params params, aw
                         akis_event_records *found, aw_error *err)
 {
     aw_rows rows;
-    int rc = akis_sql_query(store, sql, params, &rows, err);
+    int rc = akis_sql_look_up(store, sql, params, &rows, err);
     if (rc != AW_OK)
         return rc;
     found->count = rows.count;
@@ -58,6 +58,11 @@ static int same_events(akis_store *store, const akis_id *digest, aw_arena *arena
 #define UNCLAIMED                                                                                  \
     "domain = $2 AND flow = $3 AND key = $4 AND status = 'waiting' AND instance IS NULL"
 
+/* Those that meet either condition. The sum keeps PostgreSQL from going along the primary key. */
+#define IN_ORDER(one, other)                                                                       \
+    "SELECT * FROM (" SELECT_EVENTS " WHERE " one " UNION ALL " SELECT_EVENTS " WHERE " other      \
+    ") AS e ORDER BY number + 0"
+
 static aw_params addressee(aw_value values[4], const akis_id *id, const char *domain,
                            const char *flow, const char *key)
 {
@@ -72,12 +77,9 @@ static int waiting_events(akis_store *store, const akis_event_record *like, aw_a
                           akis_event_records *found, aw_error *err)
 {
     aw_value values[4];
-    return query_events(
-        store,
-        SELECT_EVENTS " WHERE number IN (SELECT number FROM events"
-                      " WHERE instance = $1 AND status = 'waiting' UNION ALL"
-                      " SELECT number FROM events WHERE " UNCLAIMED ") ORDER BY number",
-        addressee(values, &like->instance, like->domain, like->flow, like->key), arena, found, err);
+    return query_events(store, IN_ORDER("instance = $1 AND status = 'waiting'", UNCLAIMED),
+                        addressee(values, &like->instance, like->domain, like->flow, like->key),
+                        arena, found, err);
 }
 
 static int due_events(akis_store *store, int64_t limit, aw_arena *arena, akis_event_records *found,
@@ -90,13 +92,18 @@ static int due_events(akis_store *store, int64_t limit, aw_arena *arena, akis_ev
 static int list_events(akis_store *store, const akis_event_search *search, aw_arena *arena,
                        akis_event_records *found, aw_error *err)
 {
-#define PAGE(condition) SELECT_EVENTS " WHERE " condition " ORDER BY number LIMIT $3 OFFSET $4"
-    static const char all[] = PAGE("domain = $1 AND flow = $2");
-    static const char by_status[] = PAGE("domain = $1 AND flow = $2 AND status = $5");
-    static const char by_instance[] =
-        PAGE("number IN (SELECT number FROM events WHERE domain = $1 AND flow = $2 AND key = $6"
-             " UNION ALL SELECT number FROM events WHERE instance = $7 AND domain || '' = $1"
-             " AND flow || '' = $2) AND status = coalesce($5, status)");
+#define PAGE " LIMIT $3 OFFSET $4"
+#define OF_STATUS " AND status = coalesce($5, status)"
+    /* A range in place of an equality leaves only one index with the right order. */
+    static const char all[] =
+        SELECT_EVENTS " WHERE domain = $1 AND flow BETWEEN $2 AND $2 ORDER BY flow, number" PAGE;
+    static const char by_status[] =
+        SELECT_EVENTS " WHERE domain = $1 AND flow = $2"
+                      " AND status BETWEEN $5 AND $5 ORDER BY status, number" PAGE;
+    static const char by_instance[] = IN_ORDER("domain = $1 AND flow = $2 AND key = $6" OF_STATUS,
+                                               "instance = $7 AND domain || '' = $1 AND flow || '' "
+                                               "= $2 AND (key = $6) IS NOT TRUE" OF_STATUS) PAGE;
+#undef OF_STATUS
 #undef PAGE
     akis_id id;
     bool is_id = search->instance && akis_id_parse(aw_str_of(search->instance), &id);
@@ -128,6 +135,7 @@ static int event_message(akis_store *store, int64_t number, aw_arena *arena, aw_
     return AW_OK;
 }
 
+/* One that is dropped is recorded with whatever was wrong with it. */
 static void add_new(aw_batch *batch, const akis_event_record *e)
 {
     aw_batch_add(batch,
@@ -135,10 +143,10 @@ static void add_new(aw_batch *batch, const akis_event_record *e)
                  " fingerprint, reason, received_at, due_at, ended_at, expires_at, size, message)"
                  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
                  AW_PARAMS(status_value(e->status), akis_sql_string(e->domain),
-                           akis_sql_string(e->flow), akis_sql_string(e->transition),
-                           akis_sql_id(&e->instance), akis_sql_string(e->key),
-                           akis_sql_string(e->id), akis_sql_id(&e->digest),
-                           akis_sql_id(&e->fingerprint), akis_sql_string(e->reason),
+                           akis_sql_string(e->flow), akis_sql_remark(batch, e->transition),
+                           akis_sql_id(&e->instance), akis_sql_remark(batch, e->key),
+                           akis_sql_remark(batch, e->id), akis_sql_id(&e->digest),
+                           akis_sql_id(&e->fingerprint), akis_sql_remark(batch, e->reason),
                            aw_int(e->received_ms), akis_sql_time(e->due_ms),
                            akis_sql_time(e->ended_ms), akis_sql_time(e->expires_ms),
                            aw_int((int64_t)e->message.size), aw_text(e->message)));
@@ -155,8 +163,9 @@ static void add_end(aw_batch *batch, const akis_event_record *e)
     aw_batch_add(batch,
                  "UPDATE events SET status = $2, reason = $3, ended_at = $4, expires_at = $5,"
                  " due_at = NULL, message = NULL WHERE number = $1 AND status <> 'applied'",
-                 AW_PARAMS(aw_int(e->number), status_value(e->status), akis_sql_string(e->reason),
-                           aw_int(e->ended_ms), aw_int(e->expires_ms)));
+                 AW_PARAMS(aw_int(e->number), status_value(e->status),
+                           akis_sql_remark(batch, e->reason), aw_int(e->ended_ms),
+                           aw_int(e->expires_ms)));
 }
 
 void akis_sql_add_events(aw_batch *batch, const akis_change *change)
@@ -173,8 +182,14 @@ void akis_sql_add_events(aw_batch *batch, const akis_change *change)
 static int put_event(akis_store *store, const akis_event_record *event, akis_event_bounds bounds,
                      aw_error *err)
 {
-    aw_batch *batch = akis_sql_begin(store);
-    if (event->status == AKIS_EVENT_WAITING)
+    bool waits = event->status == AKIS_EVENT_WAITING;
+    int rc = akis_sql_check_text(store, event->message, err);
+    if (rc == AW_OK && waits)
+        rc = akis_sql_check_name(store, event->key, err);
+    if (rc != AW_OK)
+        return rc;
+    aw_batch *batch = waits ? akis_sql_begin_in_turn(store) : akis_sql_begin(store);
+    if (waits)
         aw_batch_add(batch,
                      "INSERT INTO event_totals (domain, flow, count, bytes) VALUES ($1, $2, 1, $3)"
                      " ON CONFLICT (domain, flow) DO UPDATE"
@@ -189,7 +204,7 @@ static int put_event(akis_store *store, const akis_event_record *event, akis_eve
 
 static int end_events(akis_store *store, akis_event_records events, aw_error *err)
 {
-    aw_batch *batch = akis_sql_begin(store);
+    aw_batch *batch = akis_sql_begin_in_turn(store);
     for (size_t i = 0; i < events.count; i++) {
         if (i)
             aw_batch_guard(batch);

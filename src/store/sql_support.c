@@ -1,7 +1,7 @@
 /* What the files of SQL share. */
 #include "base/aside.h"
 #include "base/error.h"
-#include "store/sql.h"
+#include "store/sql_text.h"
 
 aw_value akis_sql_id(const akis_id *id)
 {
@@ -46,10 +46,17 @@ int akis_sql_query(akis_store *store, const char *sql, aw_params params, aw_rows
                    cause.message);
 }
 
+int akis_sql_look_up(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
+                     aw_error *err)
+{
+    *rows = (aw_rows){};
+    return akis_sql_can_hold(store, params) ? akis_sql_query(store, sql, params, rows, err) : AW_OK;
+}
+
 int akis_sql_query_one(akis_store *store, const char *sql, aw_params params, aw_rows *rows,
                        aw_error *err)
 {
-    int rc = akis_sql_query(store, sql, params, rows, err);
+    int rc = akis_sql_look_up(store, sql, params, rows, err);
     if (rc != AW_OK || rows->count)
         return rc;
     aw_rows_free(rows);
@@ -59,6 +66,13 @@ int akis_sql_query_one(akis_store *store, const char *sql, aw_params params, aw_
 aw_batch *akis_sql_begin(akis_store *store)
 {
     return akis_committer_join(((akis_sql_store *)store)->committer);
+}
+
+aw_batch *akis_sql_begin_in_turn(akis_store *store)
+{
+    aw_batch *batch = akis_sql_begin(store);
+    akis_committer_serialize(((akis_sql_store *)store)->committer);
+    return batch;
 }
 
 int akis_sql_end(akis_store *store, aw_error *err)

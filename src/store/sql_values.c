@@ -1,6 +1,6 @@
 /* The key-value store. An entry that has expired counts as absent until `expire` removes it. */
 #include "base/error.h"
-#include "store/sql.h"
+#include "store/sql_text.h"
 
 /* Every statement takes the domain and the key as $1 and $2. */
 #define PLACE(kept) akis_sql_string((kept)->domain), akis_sql_string((kept)->key)
@@ -20,6 +20,18 @@ static int get_value(akis_store *store, int64_t now_ms, aw_arena *arena, akis_ke
     kept->value = akis_sql_keep(arena, &row[2]);
     aw_rows_free(&rows);
     return AW_OK;
+}
+
+/* Each statement is atomic by itself. The turn keeps two nodes' batches from locking the same
+ * entries in opposite orders. */
+static int write_value(akis_store *store, const akis_kept *kept, const char *sql, aw_params params,
+                       aw_error *err)
+{
+    int rc = akis_sql_check_name(store, kept->key, err);
+    if (rc != AW_OK)
+        return rc;
+    aw_batch_add(akis_sql_begin_in_turn(store), sql, params);
+    return akis_sql_end(store, err);
 }
 
 /* A write that finds its own etag is being repeated after a crash, and passes as it did before. */
@@ -44,18 +56,19 @@ static int put_value(akis_store *store, int64_t now_ms, const akis_kept *kept,
                                aw_int(now_ms),
                                expected ? akis_sql_id(expected) : aw_null()};
     size_t conditions = !expected ? 0 : akis_id_is_set(expected) ? 2 : 1;
-    return akis_sql_write(store, statements[conditions], (aw_params){values, 5 + conditions}, err);
+    return akis_sql_check_text(store, kept->value, err)
+               ?: write_value(store, kept, statements[conditions],
+                              (aw_params){values, 5 + conditions}, err);
 }
 
 static int delete_value(akis_store *store, int64_t now_ms, const akis_kept *kept,
                         const akis_id *expected, aw_error *err)
 {
     const aw_params params = AW_PARAMS(PLACE(kept), aw_int(now_ms));
-    int rc =
-        expected
-            ? akis_sql_write(store, "DELETE FROM kept" LIVE("$3") " AND etag = $4",
-                             AW_PARAMS(PLACE(kept), aw_int(now_ms), akis_sql_id(expected)), err)
-            : akis_sql_write(store, "DELETE FROM kept" LIVE("$3"), params, err);
+    int rc = expected
+                 ? write_value(store, kept, "DELETE FROM kept" LIVE("$3") " AND etag = $4",
+                               AW_PARAMS(PLACE(kept), aw_int(now_ms), akis_sql_id(expected)), err)
+                 : write_value(store, kept, "DELETE FROM kept" LIVE("$3"), params, err);
     if (rc != AKIS_STALE)
         return rc;
     if (!expected)

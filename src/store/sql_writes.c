@@ -1,6 +1,8 @@
 /* The store's writes. The first statement of each is its guard. */
 #include "base/error.h"
+#include "store/postgres_sets.h"
 #include "store/sql_indexes.h"
+#include "store/sql_text.h"
 
 /* To change a row is to write all of it, so larger data has a row to itself. */
 enum { MOST_DATA_IN_ROW = 3000 };
@@ -19,18 +21,49 @@ static void add_document(akis_sql_store *sql, aw_batch *batch, aw_value id,
         aw_batch_add(batch, "DELETE FROM documents WHERE instance = $1", AW_PARAMS(id));
 }
 
+void akis_sql_record_values(const akis_sql_store *sql, const akis_change *change,
+                            aw_value values[AKIS_SQL_RECORD_VALUES])
+{
+    const akis_record *r = &change->record;
+    const akis_facets *f = &change->facets;
+    bool owns = sql->node && r->queued_ms && !change->disowns;
+    const aw_value all[AKIS_SQL_RECORD_VALUES] = {akis_sql_id(&r->id),
+                                                  aw_int(r->revision),
+                                                  akis_sql_string(r->state),
+                                                  aw_text((aw_str){&r->status, 1}),
+                                                  aw_int(r->modified_ms),
+                                                  akis_sql_time(r->queued_ms),
+                                                  akis_sql_time(r->due_ms),
+                                                  aw_text(r->details),
+                                                  aw_text(r->work),
+                                                  data_in_row(r),
+                                                  akis_sql_id(&f->branch),
+                                                  akis_sql_string(f->stage),
+                                                  aw_int(f->state_type),
+                                                  aw_int(f->state_subtype),
+                                                  akis_sql_time(f->completed_ms),
+                                                  owns ? aw_int(sql->node) : aw_null(),
+                                                  akis_sql_string(r->key),
+                                                  akis_sql_string(r->domain),
+                                                  akis_sql_string(r->flow),
+                                                  akis_sql_id(&r->definition),
+                                                  aw_int(r->created_ms),
+                                                  aw_text((aw_str){&f->type, 1}),
+                                                  akis_sql_id(&f->parent),
+                                                  aw_int(f->borrows_key),
+                                                  aw_int(f->keeps_key)};
+    memcpy(values, all, sizeof all);
+}
+
 static void add_record(akis_sql_store *sql, aw_batch *batch, const akis_change *change)
 {
 #define HOLDER                                                                                     \
     "SELECT id FROM instances WHERE domain = $18 AND flow = $19 AND key = $17"                     \
     " AND " AKIS_SQL_HOLDS_KEY
 #define INSERT(id)                                                                                 \
-    "INSERT INTO instances (id, revision, state, effective_state, status, effective_status,"       \
-    " modified_at, queued_at, due_at, details, work, data, branch, stage, effective_type,"         \
-    " effective_subtype, completed_at, owner, key, domain, flow, definition, created_at, type,"    \
-    " parent, borrows_key, keeps_key) VALUES (" id ", $2, $3, $3, $4, $4, $5, $6, $7, $8, $9,"     \
-    " $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)"             \
-    " ON CONFLICT DO NOTHING"
+    "INSERT INTO instances (" AKIS_SQL_RECORD_COLUMNS ") VALUES (" id ", $2, $3, $3, $4, $4, $5,"  \
+    " $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24,"  \
+    " $25) ON CONFLICT DO NOTHING"
 #define UPDATE(more_columns)                                                                       \
     "UPDATE instances SET revision = $2, state = $3, effective_state = $3, status = $4,"           \
     " effective_status = $4, modified_at = $5, queued_at = $6, due_at = $7, details = $8,"         \
@@ -50,35 +83,11 @@ static void add_record(akis_sql_store *sql, aw_batch *batch, const akis_change *
 #undef UPDATE
 
     const akis_record *r = &change->record;
-    const akis_facets *f = &change->facets;
-    bool owns = sql->node && r->queued_ms && !change->disowns;
-    const aw_value values[] = {akis_sql_id(&r->id),
-                               aw_int(r->revision),
-                               akis_sql_string(r->state),
-                               aw_text((aw_str){&r->status, 1}),
-                               aw_int(r->modified_ms),
-                               akis_sql_time(r->queued_ms),
-                               akis_sql_time(r->due_ms),
-                               aw_text(r->details),
-                               aw_text(r->work),
-                               data_in_row(r),
-                               akis_sql_id(&f->branch),
-                               akis_sql_string(f->stage),
-                               aw_int(f->state_type),
-                               aw_int(f->state_subtype),
-                               akis_sql_time(f->completed_ms),
-                               owns ? aw_int(sql->node) : aw_null(),
-                               akis_sql_string(r->key),
-                               akis_sql_string(r->domain),
-                               akis_sql_string(r->flow),
-                               akis_sql_id(&r->definition),
-                               aw_int(r->created_ms),
-                               aw_text((aw_str){&f->type, 1}),
-                               akis_sql_id(&f->parent),
-                               aw_int(f->borrows_key),
-                               aw_int(f->keeps_key)};
-    const struct statement *chosen =
-        r->revision == 1 ? &inserts[r->key && !f->borrows_key] : &updates[change->claims_key];
+    aw_value values[AKIS_SQL_RECORD_VALUES];
+    akis_sql_record_values(sql, change, values);
+    const struct statement *chosen = r->revision == 1
+                                         ? &inserts[r->key && !change->facets.borrows_key]
+                                         : &updates[change->claims_key];
     aw_batch_add(batch, chosen->sql, (aw_params){values, chosen->param_count});
 }
 
@@ -190,20 +199,44 @@ static void add_journal(aw_batch *batch, const akis_id *id, int64_t revision, aw
 static int append(akis_store *store, const akis_id *id, int64_t revision, aw_str entry,
                   aw_error *err)
 {
-    add_journal(akis_sql_begin(store), id, revision, entry);
+    int rc = akis_sql_check_text(store, entry, err);
+    if (rc != AW_OK)
+        return rc;
+    akis_sets *sets = ((akis_sql_store *)store)->sets;
+    if (!sets || !akis_sets_take_entry(sets, id, revision, entry))
+        add_journal(akis_sql_begin(store), id, revision, entry);
     return akis_sql_end(store, err);
 }
 
-static int commit(akis_store *store, const akis_change *change, aw_error *err)
+/* Whether it has a part in effective states or in the totals of events. */
+static bool reaches_others(const akis_change *c)
 {
+    bool ends_events = false;
+    for (size_t i = 0; i < c->events.count; i++)
+        ends_events |= c->events.items[i].number != 0;
+    return ends_events || akis_id_is_set(&c->facets.branch) || c->facets.ancestor_count;
+}
+
+/* Whether it is no more than a record in one row, with its history and its journal. */
+static bool is_plain(const akis_change *c)
+{
+    return c->record.data.size <= MOST_DATA_IN_ROW && (c->record.revision == 1 || !c->claims_key) &&
+           !c->incident_count && !c->resolved && !c->letter_count && !c->delivered &&
+           !c->lease_count && !c->frees_leases && !c->claims_events && !c->events.count &&
+           !c->inbox_taken && !c->receipt && !c->answered_count && !reaches_others(c);
+}
+
+static void add_change(akis_sql_store *sql, const akis_change *change,
+                       const akis_index_entries *entries)
+{
+    akis_store *store = &sql->store;
     aw_value id = akis_sql_id(&change->record.id), revision = aw_int(change->record.revision);
-    akis_sql_store *sql = (akis_sql_store *)store;
-    akis_index_entries entries = akis_index_entries_of(sql->indexes, &change->record);
-    aw_batch *batch = akis_sql_begin(store);
+    aw_batch *batch =
+        reaches_others(change) ? akis_sql_begin_in_turn(store) : akis_sql_begin(store);
     add_record(sql, batch, change);
     add_document(sql, batch, id, &change->record);
     add_effective_states(batch, change);
-    akis_add_index_entries(batch, &entries);
+    akis_add_index_entries(batch, entries);
     if (change->history.data)
         aw_batch_add(batch, "INSERT INTO history (instance, revision, events) VALUES ($1, $2, $3)",
                      AW_PARAMS(id, revision, aw_text(change->history)));
@@ -216,7 +249,18 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
     add_letters(sql, batch, change);
     add_messages(batch, id, change);
     akis_sql_add_events(batch, change);
-    int rc = akis_sql_end(store, err);
+}
+
+static int commit(akis_store *store, const akis_change *change, aw_error *err)
+{
+    akis_sql_store *sql = (akis_sql_store *)store;
+    int rc = akis_sql_check_change(store, change, err);
+    if (rc != AW_OK)
+        return rc;
+    akis_index_entries entries = akis_index_entries_of(sql->indexes, &change->record);
+    if (!sql->sets || !is_plain(change) || !akis_sets_take_commit(sql->sets, change, &entries))
+        add_change(sql, change, &entries);
+    rc = akis_sql_end(store, err);
     aw_arena_free(&entries.arena);
     return rc;
 }
@@ -224,6 +268,11 @@ static int commit(akis_store *store, const akis_change *change, aw_error *err)
 static int post(akis_store *store, const akis_id *id, const akis_message *message,
                 const akis_receipt *receipt, int64_t delivered, aw_error *err)
 {
+    int rc = message ? akis_sql_check_text(store, message->text, err) : AW_OK;
+    if (rc == AW_OK && receipt)
+        rc = akis_sql_check_text(store, receipt->outcome, err);
+    if (rc != AW_OK)
+        return rc;
     aw_batch *batch = akis_sql_begin(store);
     if (message)
         aw_batch_add(batch,
@@ -235,42 +284,55 @@ static int post(akis_store *store, const akis_id *id, const akis_message *messag
     return akis_sql_end(store, err);
 }
 
-/* For a write that has done its job if it finds nothing to do. */
+/* For a write that has done its job if it finds nothing to do. Other nodes may be at the same job.
+ */
 static int write_if_need_be(akis_store *store, const char *sql, aw_params params, aw_error *err)
 {
-    int rc = akis_sql_write(store, sql, params, err);
+    aw_batch_add(akis_sql_begin_in_turn(store), sql, params);
+    int rc = akis_sql_end(store, err);
     return rc == AKIS_STALE ? AW_OK : rc;
 }
 
 static int readdress(akis_store *store, const akis_letter *letter, aw_error *err)
 {
-    return write_if_need_be(
-        store, "UPDATE outbox SET target = $1, letter = $2 WHERE number = $3",
-        AW_PARAMS(akis_sql_id(&letter->target), aw_text(letter->text), aw_int(letter->number)),
-        err);
+    return akis_sql_check_text(store, letter->text, err)
+               ?: write_if_need_be(store,
+                                   "UPDATE outbox SET target = $1, letter = $2 WHERE number = $3",
+                                   AW_PARAMS(akis_sql_id(&letter->target), aw_text(letter->text),
+                                             aw_int(letter->number)),
+                                   err);
 }
 
 static int put_definition(akis_store *store, const akis_definition *d, aw_error *err)
 {
-    return write_if_need_be(store,
-                            "INSERT INTO definitions (revision, domain, flow, bundle)"
-                            " VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-                            AW_PARAMS(akis_sql_id(&d->revision), akis_sql_string(d->domain),
-                                      akis_sql_string(d->flow), aw_text(d->bundle)),
-                            err);
+    return akis_sql_check_text(store, d->bundle, err)
+               ?: write_if_need_be(store,
+                                   "INSERT INTO definitions (revision, domain, flow, bundle)"
+                                   " VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+                                   AW_PARAMS(akis_sql_id(&d->revision), akis_sql_string(d->domain),
+                                             akis_sql_string(d->flow), aw_text(d->bundle)),
+                                   err);
 }
 
+/* In turn, so that components become visible in the order of their numbers. */
 static int put_component(akis_store *store, aw_str component, aw_error *err)
 {
-    return akis_sql_write(store, "INSERT INTO components (component) VALUES ($1)",
-                          AW_PARAMS(aw_text(component)), err);
+    int rc = akis_sql_check_text(store, component, err);
+    if (rc != AW_OK)
+        return rc;
+    aw_batch_add(akis_sql_begin_in_turn(store), "INSERT INTO components (component) VALUES ($1)",
+                 AW_PARAMS(aw_text(component)));
+    return akis_sql_end(store, err);
 }
 
 static int expire(akis_store *store, int64_t now_ms, aw_error *err)
 {
 #define EXPIRED(table, key) "SELECT " key " FROM " table " WHERE expires_at <= $1 LIMIT 500"
+/* The second test spares a row that another node has renewed meanwhile. */
 #define EXPIRY(table, key)                                                                         \
-    {EXPIRED(table, "1"), "DELETE FROM " table " WHERE (" key ") IN (" EXPIRED(table, key) ")"}
+    {EXPIRED(table, "1"),                                                                          \
+     "DELETE FROM " table " WHERE (" key ") IN (" EXPIRED(table, key) ")"                          \
+                                                                      " AND expires_at + 0 <= $1"}
     static const struct {
         const char *look, *remove;
     } tables[] = {EXPIRY("receipts", "key"), EXPIRY("leases", "name"),
