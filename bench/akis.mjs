@@ -8,8 +8,8 @@ export const AKIS_PORT = 4201;
 const program = process.env.AKIS ?? here('../build/akis');
 
 // Returns the server's process id, without waiting for it to be ready.
-export const launch = ({ data, run }, { definitions = here('workflows'), port = AKIS_PORT, flags = [], env } = {}) =>
-  run(program, ['serve', definitions, '--data', data, '--listen', `127.0.0.1:${port}`, ...flags], env);
+export const launch = ({ data, run }, { definitions = here('workflows'), port = AKIS_PORT, store, flags = [], env } = {}) =>
+  run(program, ['serve', definitions, ...(store ? ['--store', store] : ['--data', data]), '--listen', `127.0.0.1:${port}`, ...flags], env);
 
 // A server on a fresh data folder. `settings` are those of `launch`.
 export async function akis(settings) {

@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 
 const parts = {
   peers: await import('./peers.mjs'),
+  cluster: await import('./cluster.mjs'),
   polls: await import('./polls.mjs'),
   library: await import('./library.mjs'),
   experiments: await import('./experiments.mjs'),

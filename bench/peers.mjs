@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import os from 'node:os';
 import { akis, akisKeyed } from './peers/engines/akis.mjs';
+import { akisPostgres } from './peers/engines/akis-postgres.mjs';
 import { dbos } from './peers/engines/dbos.mjs';
 import { restate, restateService } from './peers/engines/restate.mjs';
 import { temporal, temporalLocal } from './peers/engines/temporal.mjs';
@@ -10,7 +11,10 @@ import { Results } from './peers/results.mjs';
 import { withSession } from './peers/session.mjs';
 import { workloads } from './peers/workloads.mjs';
 
-const engines = { akis, 'akis-keyed': akisKeyed, restate, 'restate-service': restateService, dbos, temporal, 'temporal-local': temporalLocal };
+const engines = {
+  akis, 'akis-keyed': akisKeyed, 'akis-postgres': akisPostgres,
+  restate, 'restate-service': restateService, dbos, temporal, 'temporal-local': temporalLocal,
+};
 
 export const defaults = {
   workloads: Object.keys(workloads),
@@ -24,11 +28,11 @@ export const defaults = {
 
 export const needs = (options) => ['wrk', 'nginx', ...options.engines.flatMap((name) => engines[name].needs)];
 
-// All run the first round. The others are for Akis, and for the peers that come near being best.
+// All run the first round. The others are for Akis, and for the peers that a target may be held against.
 async function compare(workload, contenders, options) {
   const results = new Results(workload);
   for (let round = 0; round < (workload.once ? 1 : options.rounds); round++) {
-    for (const engine of contenders.filter((each) => round === 0 || each.ours || results.isNearBest(each))) {
+    for (const engine of contenders.filter((each) => round === 0 || each.ours || results.isRival(each) || results.isNearBest(each))) {
       results.add(engine, await withSession(engine, (session) => workload.measure(session, options)));
     }
   }

@@ -40,7 +40,7 @@ async function wakeUp(session, n) {
   return woken - sent;
 }
 
-async function wakeSome(session, { first, count }) {
+export async function wakeSome(session, { first, count }) {
   const samples = Math.min(WAKE_UPS, count);
   const delays = [];
   for (let i = 0; i < samples; i++) delays.push(await wakeUp(session, first + Math.floor(i * count / samples)));

@@ -25,15 +25,16 @@ export function printFigures(results) {
 }
 
 // The ratio is that of the medians. Its range is over every pair of one round of each engine.
-function ratioRows(results, [name, figure, times]) {
-  const peer = results.bestPeer(name, figure);
-  if (!peer) return [];
-  return results.engines().filter((engine) => engine.ours && results.of(engine, name)).map((engine) => {
+function ratioRows(results, engine) {
+  const { targets, rivalTargets = [] } = results.workload;
+  return (engine.rival ? rivalTargets : targets).flatMap(([name, figure, times]) => {
+    const peer = engine.rival ? results.ranking(name, figure).find((entry) => entry.engine === engine.rival) : results.bestPeer(name, figure);
+    if (!peer || !results.of(engine, name)) return [];
     const samples = results.of(engine, name)[figure];
     const ratio = advantage(figure, median(samples), median(peer.samples));
     const pairs = samples.flatMap((ours) => peer.samples.map((theirs) => advantage(figure, ours, theirs)));
-    return [`${results.workload.name}${caseOf(name)}: ${figures[figure].title}`, engine.title, number(median(samples)),
-      peer.engine.title, number(median(peer.samples)), number(ratio) + range(pairs), String(times), verdict(ratio >= times)];
+    return [[`${results.workload.name}${caseOf(name)}: ${figures[figure].title}`, engine.title, number(median(samples)),
+      peer.engine.title, number(median(peer.samples)), number(ratio) + range(pairs), String(times), verdict(ratio >= times)]];
   });
 }
 
@@ -47,6 +48,7 @@ function ceilingRows(results) {
 }
 
 export function printTargets(all) {
-  const rows = all.flatMap((results) => [...ceilingRows(results), ...results.workload.targets.flatMap((target) => ratioRows(results, target))]);
-  if (rows.length) printTable([['Target', '', '', 'best peer', '', 'times better', 'wanted', ''], ...rows]);
+  const rows = all.flatMap((results) => [...ceilingRows(results),
+    ...results.engines().filter(({ ours }) => ours).flatMap((engine) => ratioRows(results, engine))]);
+  if (rows.length) printTable([['Target', '', '', 'peer', '', 'times better', 'wanted', ''], ...rows]);
 }

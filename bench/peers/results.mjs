@@ -38,6 +38,8 @@ export class Results {
 
   bestPeer = (name, figure) => this.ranking(name, figure).find(({ engine }) => !engine.ours);
 
+  isRival = (peer) => Boolean(this.workload.rivalTargets) && this.engines().some(({ rival }) => rival === peer);
+
   // Whether another round could make this peer the one that a target is held against.
   isNearBest(engine) {
     return this.workload.targets.some(([name, figure]) => {

@@ -6,7 +6,8 @@
 //   drained(steps)      whether the steps that it was given have all run, found at little cost;
 //   count(state)        how many instances its store has that are 'completed' or 'waiting';
 //   spentLogs           patterns for the write-ahead logs that hold nothing after a clean stop;
-//   keptLogs            and for any that it goes on keeping.
+//   keptLogs            and for any that it goes on keeping;
+//   rival               for one of ours, the peer that it is held against in place of the best.
 // One whose API is not like the peers' also has its own `bodyOf`, `hold` and `results`: see below.
 import assert from 'node:assert/strict';
 import { local, processes, retry } from '../support.mjs';
@@ -76,9 +77,9 @@ class Session {
     return ms;
   }
 
-  async load(route, limits) {
+  async load(route, { port = this.engine.port, ...limits }) {
     const requests = { path: this.engine.routes[route], body: this.bodyOf(route, '#'), answer: starts[route].answer, pass: ++this.passes };
-    const result = await load(local(this.engine.port), requests, limits);
+    const result = await load(local(port), requests, limits);
     this.expect(route, result.count);
     return result;
   }

@@ -1,7 +1,8 @@
 // What is measured, and what Akis aims for. A workload has:
 //   takes(engine)              whether the engine can run it;
 //   measure(session, options)  gives figures for each case: a number of connections, or `all`;
-//   targets                    each a case, a figure, and how many times better than the best peer.
+//   targets                    each a case, a figure, and how many times better than the best peer;
+//   rivalTargets               the same for an engine that has a rival, against that.
 import { idle, waiting } from './footprint.mjs';
 import { CONNECTIONS, submitted, threeCalls, threeSteps } from './throughput.mjs';
 
@@ -31,6 +32,7 @@ export const workloads = {
     takes: ({ routes }) => routes.run,
     measure: threeSteps,
     targets: [[1, 'p50', 10], [64, 'rate', 20], [64, 'p99', 1], [256, 'rate', 20], [256, 'p99', 1]],
+    rivalTargets: [[64, 'rate', 10], [256, 'rate', 10]],
   },
   w2: {
     name: 'W2',
@@ -54,6 +56,7 @@ export const workloads = {
     takes: ({ routes }) => routes.calls,
     measure: threeCalls,
     targets: [[CONNECTIONS, 'rate', 5]],
+    rivalTargets: [[CONNECTIONS, 'rate', 5]],
   },
   idle: {
     name: 'Idle',

@@ -33,7 +33,7 @@ export const akis = {
 
   // A poller is told the new state, and would read the data if it wanted that.
   async hold(n, onSocket) {
-    const read = (name, options) => request(port, `${waiting}/order-${n}/functions/${name}`, undefined, options);
+    const read = (name, options) => request(this.pollPort ?? port, `${waiting}/order-${n}/functions/${name}`, undefined, options);
     const { eTag } = await read('state');
     return {
       answer: read('state', { headers: { 'if-none-match': eTag }, onSocket }),

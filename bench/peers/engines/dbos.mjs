@@ -1,21 +1,9 @@
-// DBOS, on a PostgreSQL server of its own with the stock settings, which sync at each commit.
-import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
-import fs from 'node:fs';
-import { execute, retry } from '../../support.mjs';
+// DBOS, on a PostgreSQL server of its own.
+import { DATABASE_URL, selectNumber, startPostgres } from '../postgres.mjs';
 import { FRONT_PORT } from '../services/front.mjs';
 import { drained, frontRoutes, runService } from './service.mjs';
 
-const POSTGRES_PORT = 9432;
-const DATABASE_URL = `postgresql://bench@127.0.0.1:${POSTGRES_PORT}/postgres`;
 const statuses = { completed: 'SUCCESS', waiting: 'PENDING' };
-
-let folder;
-const program = (name) => `${folder ??= execFileSync('pg_config', ['--bindir'], { encoding: 'utf8' }).trim()}/${name}`;
-
-// PostgreSQL refuses to run as root, which any user is in the benchmark's namespace. In one more
-// user namespace the same user has another name, and still owns the same files.
-const unprivileged = (name, args) => ['unshare', ['--user', '--map-user=nobody', '--map-group=nogroup', program(name), ...args]];
 
 export const dbos = {
   title: 'DBOS',
@@ -24,18 +12,10 @@ export const dbos = {
   routes: frontRoutes('run', 'submit', 'result', 'calls', 'park', 'signal', 'wait'),
   spentLogs: ['pg_wal'],
   drained,
+  count: (state) => selectNumber(`SELECT count(*) FROM dbos.workflow_status WHERE status = '${statuses[state]}'`),
 
   async start(site, fresh) {
-    const cluster = `${site.data}/postgres`;
-    if (fresh) await execute(...unprivileged('initdb', ['-D', cluster, '-U', 'bench', '-A', 'trust', '-E', 'UTF8', '--no-locale']));
-    // With these signals it ends its own workers, and frees its shared memory.
-    site.run(...unprivileged('postgres', ['-D', cluster, '-h', '127.0.0.1', '-p', POSTGRES_PORT, '-k', '']), {}, { kill: 'SIGQUIT', close: 'SIGINT' });
-    await retry(() => assert.match(fs.readFileSync(`${cluster}/postmaster.pid`, 'utf8'), /^ready/m));
+    await startPostgres(site, fresh);
     runService(site, 'dbos', [DATABASE_URL]);
-  },
-
-  async count(state) {
-    const query = `SELECT count(*) FROM dbos.workflow_status WHERE status = '${statuses[state]}'`;
-    return Number((await execute(program('psql'), [DATABASE_URL, '-XAtc', query])).stdout);
   },
 };
