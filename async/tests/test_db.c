@@ -166,6 +166,32 @@ static void guards_act_as_if_run_one_by_one()
     }
 }
 
+static void batches_run_as_one_and_give_the_rows_that_are_asked_for()
+{
+    static const char sum[] = "SELECT count(*) FROM t";
+    aw_batch *batches[] = {aw_batch_new(), aw_batch_new(), aw_batch_new()};
+    const aw_rows *first = aw_batch_add_query(
+        batches[0], "INSERT INTO t (n) VALUES (1), (2) RETURNING n", AW_NO_PARAMS);
+    size_t guard = aw_batch_guard(batches[0]);
+    aw_batch_add(batches[0], "DELETE FROM t WHERE n = 3", AW_NO_PARAMS);
+    const aw_rows *skipped = aw_batch_add_query(batches[0], sum, AW_NO_PARAMS);
+    const aw_rows *last = aw_batch_add_query(batches[2], sum, AW_NO_PARAMS);
+
+    assert_ok(aw_db_transact_all(db, batches, AW_COUNT(batches), nullptr));
+    assert_false(aw_batch_passed(batches[0], guard));
+    assert_int_equal(first->count, 2);
+    assert_int_equal(aw_row(first, 0)->integer + aw_row(first, 1)->integer, 3);
+    assert_int_equal(skipped->count, 0);
+    assert_int_equal(aw_row(last, 0)->integer, 2);
+
+    aw_batch_add(batches[1], insert, AW_PARAMS(aw_int(4)));
+    assert_int_equal(aw_db_transact_all(db, (aw_batch *[]){batches[1], batches[0]}, 2, nullptr),
+                     AW_CONSTRAINT);
+    expect_keys(db, "1 2");
+    for (size_t i = 0; i < AW_COUNT(batches); i++)
+        aw_batch_free(batches[i]);
+}
+
 static void a_guard_that_only_reads_is_refused()
 {
     aw_batch *batch = aw_batch_new();
@@ -363,6 +389,7 @@ static void cancelled_during_commit()
     X(errors_tell_their_kind_and_change_nothing)                                                   \
     X(a_transaction_commits_or_is_rolled_back)                                                     \
     X(guards_act_as_if_run_one_by_one)                                                             \
+    X(batches_run_as_one_and_give_the_rows_that_are_asked_for)                                     \
     X(a_guard_that_only_reads_is_refused)                                                          \
     X(prepared_statements_outlast_eviction_and_a_new_schema)                                       \
     X(in_a_crowd_each_task_reads_its_own_writes)                                                   \

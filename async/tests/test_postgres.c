@@ -402,6 +402,74 @@ static void a_lock_that_is_not_to_be_had_is_busy()
     close_both();
 }
 
+typedef struct {
+    aw_db_observer observer;
+    aw_buf heard;
+    aw_cond changed;
+} listener;
+
+static void note_notification(aw_db_observer *observer, const char *channel, aw_str payload)
+{
+    listener *l = (listener *)observer;
+    aw_buf_printf(&l->heard, "%s:%.*s ", channel, AW_STR_ARG(payload));
+    aw_cond_signal(&l->changed);
+}
+
+static void note_disconnection(aw_db_observer *observer)
+{
+    note_notification(observer, "lost", AW_STR(""));
+}
+
+static void await_heard(listener *l, const char *text)
+{
+    while (!strstr(aw_buf_str(&l->heard).data, text))
+        assert_ok(aw_cond_wait(&l->changed, 30000));
+}
+
+static void an_observer_hears_notifications_and_the_loss_of_its_connection()
+{
+    open_both(0);
+    listener l = {.observer = {note_notification, note_disconnection}};
+    aw_db_options options = {.connections = 1, .setup = "LISTEN news", .observer = &l.observer};
+    aw_db *listening;
+    assert_ok(aw_postgres_open(postgres_url(relay.port), &options, &listening, nullptr));
+    execute(direct, "NOTIFY news, 'while idle'");
+    await_heard(&l, "news:while idle");
+    execute(listening, "NOTIFY news, 'behind a result'");
+    assert_string_equal(l.heard.data, "news:while idle news:behind a result ");
+
+    relay_cut_all();
+    await_heard(&l, "lost:");
+    execute(listening, "NOTIFY news, 'set up again'");
+    await_heard(&l, "news:set up again");
+    aw_db_close(listening);
+    aw_buf_free(&l.heard);
+    close_both();
+}
+
+static void a_setup_that_fails_gives_no_connection()
+{
+    aw_error err;
+    aw_db_options options = {.setup = "SELECT 1 / 0"};
+    assert_int_equal(aw_postgres_open(postgres_url(postgres.port), &options, &db, &err),
+                     AW_INVALID);
+    assert_contains(err.message, "division by zero");
+}
+
+static void severing_ends_a_call_on_a_silent_link()
+{
+    open_both(0);
+    relay.mute = true;
+    side_call call = {db, "INSERT INTO t VALUES (1)", aw_db_execute};
+    start_call(&call);
+    await_truth("SELECT count(*) FROM t");
+    aw_db_sever(db);
+    assert_int_equal(await_call(&call), AW_UNKNOWN);
+    relay.mute = false;
+    expect_keys(db, "1");
+    close_both();
+}
+
 static void no_message_repeats_the_password()
 {
     static const struct {
@@ -439,4 +507,6 @@ RUN_TESTS(TEST(each_type_comes_back_in_its_own_form), TEST(doubles_ignore_a_deci
           TEST(a_commit_whose_answer_is_lost_is_unknown_and_not_repeated),
           TEST(a_lost_connection_is_replaced), TEST(a_stalled_server_gives_a_timeout),
           TEST(a_stalled_resolver_gives_a_timeout_and_is_asked_once),
+          TEST(an_observer_hears_notifications_and_the_loss_of_its_connection),
+          TEST(a_setup_that_fails_gives_no_connection), TEST(severing_ends_a_call_on_a_silent_link),
           TEST(a_lock_that_is_not_to_be_had_is_busy), TEST(no_message_repeats_the_password))

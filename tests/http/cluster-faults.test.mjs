@@ -1,22 +1,27 @@
 // Nodes that die, freeze and lose their database. With ROUNDS=N the faults under load are repeated
 // that often, with the default lease, and the time until a node's work resumes is held to 10 s.
-import { describe, test } from 'node:test';
+import { after as atLast, before, test } from 'node:test';
 import { after, auto, call, code, count, finish, gated, manual, passing, straight, subflow, workflow } from './definitions.mjs';
 import { insist, random } from './fire.mjs';
 import { link } from './link.mjs';
-import { Server, assert, assertProblem, latch, mock, ownPostgres, placeOf, sleep, tempFolder, until } from './support.mjs';
+import { Postgres } from './postgres.mjs';
+import { Server, assert, assertProblem, latch, mock, placeOf, sleep, tempFolder, until } from './support.mjs';
 
 const isLong = 'ROUNDS' in process.env;
 const ROUNDS = Number(process.env.ROUNDS ?? 1);
 const CLIENTS = isLong ? 24 : 6;
 
+let postgres;
+before(async () => (postgres = await Postgres.launch()));
+atLast(() => postgres.close());
+
 // Each node reaches the database over a link of its own.
-async function cluster(t, workflows, { size, lease, store = 'postgres' }) {
+async function cluster(t, workflows, { size, lease }) {
   const folder = tempFolder(t, Object.fromEntries(workflows.map((one) => [`${one.key}.json`, one])));
-  const origin = await new Server(t, folder, { store, args: lease ? ['--lease', lease] : [] }).prepare();
-  const links = await Promise.all(Array.from({ length: size }, () => link(t, origin.postgres.port)));
+  const origin = await new Server(t, folder, { store: postgres, args: lease ? ['--lease', lease] : [] }).prepare();
+  const links = await Promise.all(Array.from({ length: size }, () => link(t, postgres.port)));
   return Promise.all(links.map(async (one) =>
-    Object.assign(await origin.peer({ storeUrl: origin.postgres.url(origin.database, one.port) }), { link: one })));
+    Object.assign(await origin.peer({ storeUrl: postgres.url(origin.database, one.port) }), { link: one })));
 }
 
 const readiness = async (node) => (await node.send('/ready')).status;
@@ -128,8 +133,7 @@ test('three nodes under load lose nothing, and do nothing twice', async (t) => {
   const callsOf = (id) => service.to('/hold').filter(({ headers }) => headers['x-workflow-instance-id'] === id).length;
   const service = await mock(t, ({ url, headers }) =>
     (url === '/hold' && callsOf(headers['x-workflow-instance-id']) === 1 ? latch() : sleep(random(20))));
-  const postgres = await ownPostgres(t);
-  const nodes = await cluster(t, orders(service), { size: 3, lease: isLong ? undefined : '1500ms', store: postgres });
+  const nodes = await cluster(t, orders(service), { size: 3, lease: isLong ? undefined : '1500ms' });
   const load = keepLoad(nodes);
   const settles = () => Promise.all(nodes.map(becomesReady)).then(load.goesOn);
 
@@ -170,73 +174,79 @@ test('three nodes under load lose nothing, and do nothing twice', async (t) => {
   t.diagnostic(`${load.ids.length} orders, ${service.to('/reserve').length - load.ids.length} first calls repeated`);
 });
 
-describe('one fault at a time', { concurrency: true }, () => {
-  const counting = gated('w', [count('goes')]);
-  const pair = (t) => cluster(t, [counting], { size: 2, lease: '3s' });
+const counting = gated('w', [count('goes')]);
+const instances = (node) => Number(node.sql('SELECT count(*) FROM instances'));
 
-  test('a node that freezes halfway through a batch does not keep its rows', async (t) => {
-    const [frozen, other] = await pair(t);
+const singleFaults = [{
+  name: 'a node that freezes halfway through a batch does not keep its rows',
+  size: 2,
+  lease: '3s',
+  async check(frozen, other) {
     const instance = await frozen.begin('w', {});
-    const wire = Object.assign(frozen.link.wire('committer'), { allowance: 1_500_000 });
+    const wire = Object.assign(frozen.link.wire('committer'), { allowance: 500_000 });
     const large = instance.fire('go', { text: 'x'.repeat(1_000_000) });
     await until(() => wire.isSilent);
     await whileFrozen(frozen, async () => {
       await until(() => other.sql('SELECT count(*) FROM (SELECT FROM epochs FOR UPDATE SKIP LOCKED) AS free') === '1');
-      assert.equal(placeOf(await until(async () => {
-        const answer = await other.instance('w', instance.id).fire('go');
-        return answer.status !== 409 && answer;
-      })), 'done/C');
+      assert.equal(placeOf(await other.instance('w', instance.id).fire('go')), 'done/C');
     });
     assertProblem(await large, 503, 'Store:Unavailable', /./);
     await becomesReady(frozen);
     assert.deepEqual(await instance.data(), { goes: 1 });
-  });
-
-  test('a batch that outlasts the lease does not cost it', async (t) => {
-    const [slow] = await pair(t);
-    const before = leases(slow);
+  },
+}, {
+  name: 'a batch that outlasts the lease does not cost it',
+  size: 2,
+  async check(slow) {
+    const held = leases(slow);
     slow.sql(`
-      CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(5); RETURN NULL; END';
+      CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(7); RETURN NULL; END';
       CREATE TRIGGER linger AFTER INSERT ON instances FOR EACH ROW EXECUTE FUNCTION linger()`);
     assert.equal(placeOf(await slow.start('w', {})), 'wait/A');
-    assert.equal(leases(slow), before);
-    assert.equal(slow.sql('SELECT max(epoch) FROM epochs'), '0');
-  });
-
-  test('a single connection that goes silent is replaced, under the same lease', async (t) => {
-    const [node, other] = await pair(t);
-    const before = leases(node);
+    assert.deepEqual([leases(slow), slow.sql('SELECT max(epoch) FROM epochs')], [held, '0']);
+  },
+}, {
+  name: 'connections that go silent are replaced under the same lease, and no commit is missed',
+  size: 2,
+  async check(node, other) {
+    const held = leases(node);
     const instance = await node.begin('w', {});
     const poll = instance.poll({ 'if-none-match': (await instance.poll()).headers.etag, prefer: 'wait=60' });
     await instance.data();
-    node.link.wire('keeper').isSilent = true;
+    node.link.wire('keeper').isSilent = node.link.wire('committer').isSilent = true;
+    const started = node.start('w', {});
     await other.instance('w', instance.id).fire('go');
-    assert.equal((await poll).json.state, 'done');
-
-    node.link.wire('committer').isSilent = true;
-    assert.equal(placeOf(await node.start('w', {})), 'wait/A');
-    assert.equal(node.sql('SELECT count(*) FROM instances'), '2');
-    assert.equal(leases(node), before);
-  });
-
-  test('a request whose commit is in doubt waits for the truth, even past the lease', async (t) => {
-    const [node, other] = await pair(t);
+    assert.deepEqual([(await poll).json.state, placeOf(await started)], ['done', 'wait/A']);
+    assert.deepEqual([leases(node), instances(node)], [held, 2]);
+  },
+}, {
+  name: 'a request whose commit is in doubt waits for the truth, even past the lease',
+  size: 2,
+  lease: '3s',
+  async check(node, other) {
     await node.begin('w', {});
-    node.link.losesAnswer = () => other.sql('SELECT count(*) FROM instances') === '2' && !node.link.cut('reset');
+    node.link.losesAnswer = () => instances(other) === 2 && !node.link.cut('reset');
     const answer = node.start('w', {});
     await until(() => other.log.includes('is gone'));
     assert.equal(await Promise.race([answer, readiness(node)]), 503);
     node.link.losesAnswer = () => false;
     node.link.heal();
-    assert.equal(placeOf(await answer), 'wait/A');
-    assert.equal(node.sql('SELECT count(*) FROM instances'), '2');
-  });
-
-  test('SIGTERM ends a node whose database has gone silent', async (t) => {
-    const [node] = await cluster(t, [counting], { size: 1, lease: '1s' });
+    assert.deepEqual([placeOf(await answer), instances(node)], ['wait/A', 2]);
+  },
+}, {
+  name: 'SIGTERM ends a node whose database has gone silent',
+  size: 1,
+  lease: '3s',
+  async check(node) {
     node.link.cut('silent');
     await becomesUnready(node);
     await node.stop();
     assert.match(node.log, /must wait for this one's lease/);
-  });
+  },
+}];
+
+// They mostly wait, so they run together. Making a database would hold up the links, so that comes first.
+test('one fault at a time', { concurrency: true }, async (t) => {
+  const clusters = await Promise.all(singleFaults.map((fault) => cluster(t, [counting], fault)));
+  await Promise.all(singleFaults.map(({ name, check }, i) => t.test(name, () => check(...clusters[i]))));
 });

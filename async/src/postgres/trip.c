@@ -160,6 +160,8 @@ static int fail_as_told(aw__pg_trip *trip, const char *sqlstate, aw_error *err)
         return aw_fail(err, aw_canceled(), "the statement was stopped");
     if (trip->succeeded < trip->count) {
         const struct aw__pg_command *command = &trip->commands[trip->succeeded];
+        if (command->prepares && strcmp(sqlstate, "42P05") == 0) /* The name is taken. */
+            return aw_fail(err, rc, "connections share sessions: a pooler must be in session mode");
         trip->culprit = command->statement;
         trip->outdated =
             command->from_cache && (starts_with(sqlstate, "0A") || starts_with(sqlstate, "26") ||

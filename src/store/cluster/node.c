@@ -14,6 +14,26 @@ static int open_links(akis_node *n, aw_error *err)
     return rc ?: aw_postgres_open(n->options.url, &options, &n->keeping.db, err);
 }
 
+/* Behind a pooler that lends a session for each transaction, two connections share one or one has
+ * several, and a node would go deaf without noticing. */
+static int check_sessions(akis_node *n, aw_error *err)
+{
+    akis_link *links[] = {&n->writing, &n->keeping, &n->writing, &n->keeping};
+    int64_t backends[AW_COUNT(links)];
+    for (size_t i = 0; i < AW_COUNT(links); i++) {
+        aw_rows rows;
+        int rc = akis_link_execute(links[i], n->options.lease_ms + AKIS_SLACK_MS,
+                                   "SELECT pg_backend_pid()", AW_NO_PARAMS, &rows, err);
+        if (rc != AW_OK)
+            return rc;
+        backends[i] = aw_row(&rows, 0)->integer;
+        aw_rows_free(&rows);
+    }
+    if (backends[0] != backends[1] && backends[0] == backends[2] && backends[1] == backends[3])
+        return AW_OK;
+    return aw_fail(err, AW_INVALID, "connections share sessions: a pooler must be in session mode");
+}
+
 static akis_node *new_node(const akis_node_options *options, akis_store *store)
 {
     akis_node *n = aw_alloc(sizeof *n);
@@ -41,7 +61,7 @@ int akis_node_join(const akis_node_options *options, akis_store *store, akis_com
     if (options->lease_ms < LEAST_LEASE_MS)
         return aw_fail(err, AW_INVALID, "--lease must be at least %dms", LEAST_LEASE_MS);
     akis_node *n = new_node(options, store);
-    int rc = open_links(n, err) ?: akis_lease_take(n, err) ?: akis_keeper_start(n, err);
+    int rc = open_links(n, err) ?: check_sessions(n, err) ?: akis_lease_take(n, err) ?: akis_keeper_start(n, err);
     if (rc != AW_OK) {
         akis_node_leave(&n->cluster);
         return rc;
