@@ -188,7 +188,8 @@ const singleFaults = [{
     await until(() => wire.isSilent);
     await whileFrozen(frozen, async () => {
       await until(() => other.sql('SELECT count(*) FROM (SELECT FROM epochs FOR UPDATE SKIP LOCKED) AS free') === '1');
-      assert.equal(placeOf(await other.instance('w', instance.id).fire('go')), 'done/C');
+      await insist((options) => other.instance('w', instance.id).fire('go', {}, options), 'go');
+      await other.instance('w', instance.id).reaches('done/C');
     });
     assertProblem(await large, 503, 'Store:Unavailable', /./);
     await becomesReady(frozen);
