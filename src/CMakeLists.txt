@@ -5,7 +5,7 @@ target_include_directories(akis_core PUBLIC .)
 target_compile_definitions(akis_core PUBLIC AKIS_VERSION="${PROJECT_VERSION}")
 target_compile_options(akis_core PRIVATE ${STRICT_WARNINGS})
 target_link_libraries(akis_core PUBLIC aw-postgres aw-sqlite aw deps::yyjson
-                      PRIVATE deps::quickjs-ng deps::crypto deps::pcre2)
+                      PRIVATE deps::quickjs-ng deps::crypto deps::pcre2 deps::pq deps::sqlite)
 
 add_executable(akis cli/main.c)
 target_compile_options(akis PRIVATE ${STRICT_WARNINGS})

@@ -76,6 +76,12 @@ static const struct flag {
      INT64_C(1) << 36},
 };
 
+/* A copy takes only the two that name the stores. */
+static const struct flag *end_of_flags(const akis_options *options)
+{
+    return flags + (options->verb == AKIS_COPY_STORE ? 2 : AW_COUNT(flags));
+}
+
 /* Named so that they are refused and not taken for slips, in the environment too. */
 static const char *const unsupported[] = {"dialect"};
 
@@ -159,11 +165,11 @@ static int set_from_environment(akis_options *options, const struct flag *flag, 
     return AW_OK;
 }
 
-static int refuse_flag(aw_str name, aw_error *err)
+static int refuse_flag(const akis_options *options, aw_str name, aw_error *err)
 {
     aw_buf names = {};
-    for (size_t i = 0; i < AW_COUNT(flags); i++)
-        aw_buf_printf(&names, "%s ", flags[i].name);
+    for (const struct flag *flag = flags; flag < end_of_flags(options); flag++)
+        aw_buf_printf(&names, "%s ", flag->name);
     aw_str nearest = akis_nearest_word(names.data, name);
     aw_error_set(err, AW_INVALID, "there is no flag --%.*s; %s%.*s%s", AW_STR_ARG(name),
                  nearest.data ? "did you mean --" : "see akis --help", (int)nearest.size,
@@ -190,14 +196,14 @@ static int take_argument(akis_options *options, char ***args, aw_error *err)
         options->help = true;
         return AW_OK;
     }
-    for (const struct flag *flag = flags; flag < flags + AW_COUNT(flags); flag++) {
+    for (const struct flag *flag = flags; flag < end_of_flags(options); flag++) {
         if (!aw_str_is(name, flag->name))
             continue;
         if (!value.data && flag->type != SWITCH && !**args)
             return aw_fail(err, AW_INVALID, "--%s needs %s", flag->name, flag->argument);
         return set(options, flag, value.data ?: flag->type == SWITCH ? "true" : *(*args)++, err);
     }
-    return refuse_flag(name, err);
+    return refuse_flag(options, name, err);
 }
 
 static int read_address(akis_options *options, aw_error *err)
@@ -278,21 +284,36 @@ static int check_store(const akis_options *options, aw_error *err)
     return AW_OK;
 }
 
+static int finish_serve(akis_options *options, aw_error *err)
+{
+    if (!options->folders.count)
+        *AW_PUSH(options->folders.items, options->folders.count) = ".";
+    int rc = check_identity(options, err);
+    return rc ?: read_address(options, err) ?: check_origins(&options->origins, err);
+}
+
+static int finish_copy(akis_options *options, aw_error *err)
+{
+    if (options->folders.count)
+        return aw_fail(err, AW_INVALID, "the folder to copy from goes after --data");
+    return options->store || options->help
+               ? AW_OK
+               : aw_fail(err, AW_INVALID, "a copy needs --store, with the database to copy into");
+}
+
 int akis_options_parse(akis_options *options, char **args, aw_error *err)
 {
     int rc = AW_OK;
     for (size_t i = 0; rc == AW_OK && i < AW_COUNT(unsupported); i++) {
         if (variable_for(options, unsupported[i]))
-            rc = refuse_flag(aw_str_of(unsupported[i]), err);
+            rc = refuse_flag(options, aw_str_of(unsupported[i]), err);
     }
-    for (size_t i = 0; rc == AW_OK && i < AW_COUNT(flags); i++)
-        rc = set_from_environment(options, &flags[i], err);
+    for (const struct flag *flag = flags; rc == AW_OK && flag < end_of_flags(options); flag++)
+        rc = set_from_environment(options, flag, err);
     while (rc == AW_OK && *args)
         rc = take_argument(options, &args, err);
-    if (!options->folders.count)
-        *AW_PUSH(options->folders.items, options->folders.count) = ".";
-    rc = rc ?: check_store(options, err) ?: check_identity(options, err);
-    return rc ?: read_address(options, err) ?: check_origins(&options->origins, err);
+    rc = rc ?: check_store(options, err);
+    return rc ?: (options->verb == AKIS_SERVE ? finish_serve : finish_copy)(options, err);
 }
 
 void akis_options_free(akis_options *options)

@@ -1,4 +1,4 @@
-/* The flags of `akis serve`, and their AKIS_ variables. */
+/* The flags of the commands, and their AKIS_ variables. */
 #pragma once
 
 #include "api/jwt.h"
@@ -14,6 +14,7 @@ typedef struct akis_strings {
 } akis_strings;
 
 typedef struct akis_options {
+    enum akis_verb { AKIS_SERVE, AKIS_COPY_STORE } verb;
     akis_strings folders, settings, origins, subscriptions, raw_subscriptions;
     const char *data, *store, *listen, *secrets, *connections, *dapr;
     const char *continuations;
@@ -28,7 +29,8 @@ typedef struct akis_options {
     aw_arena arena;
 } akis_options;
 
-/* `args` ends in null. `options` starts zeroed, and is to be freed after a failure too. */
+/* `args` ends in null. `options` starts zeroed but for its verb, and is to be freed after a failure
+ * too. */
 int akis_options_parse(akis_options *options, char **args, aw_error *err);
 void akis_options_free(akis_options *options);
 void akis_options_print(FILE *out);

@@ -86,21 +86,34 @@ static bool make_folder(const char *folder)
     return exists;
 }
 
-/* SQLite gives its other files the permissions of this one, so it is made here, private. */
-static int claim_folder(const char *folder, const char *path, int *lock, aw_error *err)
+char *akis_sqlite_path(const char *folder)
 {
-    *lock = make_folder(folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (*lock < 0)
+    return aw_format("%s%s/akis.db", *folder == '/' ? "" : "./", folder);
+}
+
+int akis_sqlite_lock(int fd, aw_error *err)
+{
+    if (fd < 0)
         return aw_fail(err, AW_IO, "%s", strerror(errno));
 
     /* A server that has just been killed may need a moment to be gone. */
     aw_retry retry = {.limit = LOCK_RETRIES};
-    while (flock(*lock, LOCK_EX | LOCK_NB) != 0) {
+    while (flock(fd, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK)
             return aw_fail(err, AW_IO, "cannot lock it: %s", strerror(errno));
         if (aw_retry_wait(&retry, LOCK_RETRY_MS) != AW_OK)
             return aw_fail(err, AW_IO, "it is locked by another Akis server");
     }
+    return AW_OK;
+}
+
+/* SQLite gives its other files the permissions of this one, so it is made here, private. */
+static int claim_folder(const char *folder, const char *path, int *lock, aw_error *err)
+{
+    *lock = make_folder(folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    int rc = akis_sqlite_lock(*lock, err);
+    if (rc != AW_OK)
+        return rc;
     int file = access(folder, W_OK) == 0 ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (file < 0)
         return aw_fail(err, AW_IO, "it is not writable: %s", strerror(errno));
@@ -155,7 +168,7 @@ int akis_sqlite_store_open(const char *folder, akis_store **store, aw_error *err
     sqlite_store *self = aw_alloc(sizeof *self);
     self->sql.store.close = close_store;
     self->sql.dialect = &dialect;
-    char *path = aw_format("%s%s/akis.db", *folder == '/' ? "" : "./", folder);
+    char *path = akis_sqlite_path(folder);
 
     int rc = claim_folder(folder, path, &self->lock, err);
     if (rc == AW_OK)

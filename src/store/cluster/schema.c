@@ -4,6 +4,7 @@
  * A node's id is random and even. Each of its batches holds the advisory lock of that number, and
  * its keeper holds the next one, which is how their backends are found. */
 #include "store/cluster/node.h"
+#include "store/postgres_schema.h"
 
 #define FUNCTION(head, settings, body)                                                             \
     "CREATE FUNCTION " head " LANGUAGE plpgsql " settings " AS $$ " body " $$"
@@ -46,6 +47,9 @@ const char *const akis_node_schema[] = {
              " known_format bigint) RETURNS void",
              "",
              "BEGIN"
+             " IF to_regclass('" AKIS_COPY_MARK "') IS NOT NULL THEN"
+             "  RAISE 'a copy into it has not finished; wait for akis store copy, or run it again';"
+             " END IF;"
              " IF (SELECT version FROM akis_format FOR SHARE) <> known_format THEN"
              "  RAISE 'a newer Akis has changed the format of the store';"
              " END IF;"
