@@ -126,7 +126,7 @@ int akis_committer_wait(akis_committer *c, aw_error *err)
 
 static void note_failure(akis_committer *c, const aw_error *cause)
 {
-    if (c->health->status == AW_OK)
+    if (c->health->status == AW_OK && aw_canceled() == AW_OK) /* Closing is no failure. */
         akis_log("error", "the store is failing: %s", cause->message);
     aw_error_set(c->health, AKIS_STORE_FAILED, "the store is failing: %s", cause->message);
 }

@@ -183,7 +183,7 @@ const singleFaults = [{
   lease: '3s',
   async check(frozen, other) {
     const instance = await frozen.begin('w', {});
-    const wire = Object.assign(frozen.link.wire('committer'), { allowance: 500_000 });
+    const wire = Object.assign(frozen.link.committer, { allowance: 500_000 });
     const large = instance.fire('go', { text: 'x'.repeat(1_000_000) });
     await until(() => wire.isSilent);
     await whileFrozen(frozen, async () => {
@@ -214,7 +214,8 @@ const singleFaults = [{
     const instance = await node.begin('w', {});
     const poll = instance.poll({ 'if-none-match': (await instance.poll()).headers.etag, prefer: 'wait=60' });
     await instance.data();
-    node.link.wire('keeper').isSilent = node.link.wire('committer').isSilent = true;
+    node.link.cut('silent');
+    node.link.heal();
     const started = node.start('w', {});
     await other.instance('w', instance.id).fire('go');
     assert.deepEqual([(await poll).json.state, placeOf(await started)], ['done', 'wait/A']);

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { atEnd } from './support.mjs';
 
-// One connection. Its role is "committer" or "keeper" once it has shown that.
+// One connection.
 class Wire {
-  role = 'reader';
+  carriesBatches = false;
   isSilent = false;
   allowance = Infinity; // How many more bytes reach the server.
 
@@ -15,14 +15,13 @@ class Wire {
     client.on('data', (bytes) => this.#toServer(bytes)).on('close', () => this.isSilent || this.server.end());
     this.server.on('close', () => this.isSilent || client.end()).on('data', (bytes) => {
       if (this.isSilent) return;
-      if (this.role === 'committer' && bytes.includes('COMMIT\0') && link.losesAnswer()) this.reset();
+      if (this.carriesBatches && bytes.includes('COMMIT\0') && link.losesAnswer()) this.reset();
       else client.write(bytes);
     });
   }
 
   #toServer(bytes) {
-    if (bytes.includes('akis_begin($')) this.role = 'committer';
-    if (bytes.includes('akis_listen($')) this.role = 'keeper';
+    this.carriesBatches ||= bytes.includes('akis_begin($');
     if (this.isSilent) return;
     this.server.write(bytes.subarray(0, this.allowance));
     this.allowance -= bytes.length;
@@ -54,9 +53,8 @@ class Link {
     wire.server.on('close', () => wire.isSilent || this.#wires.delete(wire));
   }
 
-  // The newest with that role.
-  wire(role) {
-    return [...this.#wires].findLast((wire) => wire.role === role);
+  get committer() {
+    return [...this.#wires].findLast((wire) => wire.carriesBatches);
   }
 
   // After "silent", neither end of a connection ever hears from the other again. New ones wait.

@@ -123,15 +123,18 @@ static int make_round(akis_node *n, aw_error *err)
     return rc ?: akis_news_send(n, limit_ms(n), err);
 }
 
-/* The other connections are likely to have met the same fate, and would each take long to say so.
- */
 static void note_failure(akis_node *n, const aw_error *cause)
 {
+    /* The other connections are likely to be silent too, and would each take long to show it. */
+    if (n->keeping.is_broken_off) {
+        aw_db_sever(n->options.pool);
+        if (!n->writing.call)
+            aw_db_sever(n->writing.db);
+    }
     if (++n->failures < FAILURES_TO_BE_AWAY)
         return;
     if (n->store->health.status == AW_OK)
         report(n, cause);
-    aw_db_sever(n->options.pool);
     aw_sleep(RETRY_MS);
 }
 
