@@ -22,10 +22,11 @@ static const struct {
     const char *take, *next;
 } lines[AKIS_LINE_COUNT] = {[AKIS_QUEUED] = LINE("queued_at"), [AKIS_DUE] = LINE("due_at")};
 
-#define QUEUED "id = $2 AND queued_at IS NOT NULL"
+/* Worded so that no index but the primary key can serve, however small the others once were. */
+#define QUEUED "id = $2 AND coalesce(queued_at, 0) <> 0"
 static const char adoption[] = TAKE("queued_at", QUEUED " AND owner IS NULL") //
     "SELECT * FROM taken UNION ALL SELECT queued_at, id FROM instances"
-    " WHERE " QUEUED " AND owner = $1";
+    " WHERE " QUEUED " AND coalesce(owner, 0) = $1";
 
 typedef struct {
     akis_ask ask;
