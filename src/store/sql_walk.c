@@ -70,20 +70,27 @@ static void say_standings(akis_statement *s, const akis_search *search)
     akis_say(s, ") ");
 }
 
-/* A walk by time goes through several parts of its index side by side. */
+/* To look each value up is a plan that no statistics can spoil, as they can that of an IN. */
+static void say_listed(akis_statement *s, const akis_walk *walk)
+{
+    const akis_condition *among = walk->among;
+    bool needs_type = s->is_postgres && among->field.column != AKIS_COLUMN_KEY;
+    akis_say(s, "WITH listed (value) AS (VALUES ");
+    for (size_t i = 0; i < among->value_count; i++) {
+        akis_say(s, i ? ", " : "");
+        AKIS_SAY(s, needs_type ? "(?::bytea)" : "(?)",
+                 walk->index.number ? akis_as_indexed(among->values[i]) : among->values[i]);
+    }
+    akis_say(s, "), parts AS MATERIALIZED (SELECT DISTINCT value FROM listed) ");
+}
+
+/* All but a range go through several parts of their index side by side. */
 static void say_parts(akis_statement *s, const akis_walk *walk)
 {
-    if (walk->kind == AKIS_WALK_STANDINGS) {
+    if (walk->kind == AKIS_WALK_STANDINGS)
         say_standings(s, walk->search);
-    } else if (walk->kind == AKIS_WALK_VALUES) {
-        akis_say(s, "WITH listed (value) AS (VALUES ");
-        for (size_t i = 0; i < walk->among->value_count; i++) {
-            akis_say(s, i ? ", " : "");
-            AKIS_SAY(s, s->is_postgres ? "(?::bytea)" : "(?)",
-                     akis_as_indexed(walk->among->values[i]));
-        }
-        akis_say(s, "), parts AS MATERIALIZED (SELECT DISTINCT value FROM listed) ");
-    }
+    else if (walk->kind != AKIS_WALK_RANGE)
+        say_listed(s, walk);
 }
 
 static const char *direction(const akis_search *search)
@@ -182,15 +189,12 @@ void akis_say_edge(akis_statement *s, const akis_walk *walk, int64_t span, bool 
 
 static void say_named(akis_statement *s, const akis_walk *walk)
 {
-    bool by_id = walk->among->field.column == AKIS_COLUMN_ID;
-    akis_say(s, " FROM (SELECT 1) once");
+    akis_say(s, " FROM parts p");
     open_join(s, "instances i");
-    if (by_id)
-        akis_say(s, "i.id IN (");
+    if (walk->among->field.column == AKIS_COLUMN_ID)
+        akis_say(s, "i.id = p.value");
     else
-        say_workflow(s, "i.domain = ? AND i.flow = ? AND i.key IN (", walk->search);
-    akis_say_each(s, "?", (aw_params){walk->among->values, walk->among->value_count});
-    akis_say(s, ")");
+        say_workflow(s, "i.domain = ? AND i.flow = ? AND i.key = p.value", walk->search);
     close_join(s, "i");
 
     /* The expression keeps SQLite from going through the whole workflow instead. */
