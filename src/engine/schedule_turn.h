@@ -11,7 +11,7 @@ typedef struct akis_scheduled {
     int64_t up_since_ns;           /* The ticks before this fell while the server was down. */
     bool follows_crash;            /* Until its first turn has been taken. */
 
-    /* Nodes may have different versions for a while, and the one that came last has its way. Each
+    /* Nodes may have different versions for a while, and one of them has its way. Each
      * puts its timing in the ledger once, and again whenever `has_adopted` has been cleared. */
     bool has_adopted;
     akis_id adopted;

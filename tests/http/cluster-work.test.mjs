@@ -138,7 +138,7 @@ describe('among nodes', { concurrency: true }, () => {
   });
 
   it('each tick starts once, and ticks go on when a node dies', async (t) => {
-    const [a, b] = await pair(t, workflow('w', { done: finish }, { schedule: { cron: '* * * * * *', overlap: 'allow' } }));
+    const [a, b] = await pair(t, workflow('w', { done: finish }, { schedule: { cron: '* * * * * *', overlap: 'allow', catchUp: 'all' } }));
     const ticks = async () => (await instancesOf(b, 'w')).map(({ attributes }) => Date.parse(attributes.scheduledAt)).sort();
     await until(async () => (await ticks()).length >= 2);
     await a.kill();
@@ -147,16 +147,18 @@ describe('among nodes', { concurrency: true }, () => {
     assert.deepEqual(all, all.map((_, i) => all[0] + i * 1000));
   });
 
-  it('nodes with different folders run each other\'s instances, and the later one\'s schedule', async (t) => {
+  it('nodes with different folders run each other\'s instances, and lose no ticks over a schedule that differs', async (t) => {
     const edition = (mark) => gated('w', [set(`{ mark: '${mark}' }`)]);
-    const ticking = (cron, mark) => straight('ticking', [set(`{ mark: '${mark}' }`)], { schedule: { cron, overlap: 'allow' } });
-    const folder = folderOf(t, edition('new'), ticking('*/1 * * * * *', 'new'), gated('added', []));
-    const [a, b] = await pair(t, [edition('old'), ticking('0-58 * * * * *', 'old')], { folder });
+    const ticking = (cron) => straight('ticking', [], { schedule: { cron, overlap: 'allow' } });
+    const folder = folderOf(t, edition('new'), ticking('* * * * * *'), gated('added', []));
+    const [a, b] = await pair(t, [edition('old'), ticking('0-58 * * * * *')], { folder });
     for (const [starter, other, mark] of [[a, b, 'old'], [b, a, 'new']]) {
       const { id } = await starter.begin('w');
       assert.equal((await other.instance('w', id).fire('go')).json.attributes.mark, mark);
     }
     assert.equal(placeOf(await a.instance('added', (await b.begin('added')).id).fire('go')), 'done/C');
-    await until(async () => (await instancesOf(b, 'ticking')).filter(({ attributes }) => attributes.mark === 'new').length >= 2);
+    const ticks = async () => (await instancesOf(b, 'ticking')).length;
+    const before = await ticks();
+    await until(async () => (await ticks()) >= before + 2);
   });
 });

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { act } from './calling.mjs';
 import { auto, call, code, count, finish, gated, handler, manual, set, straight, subflow, workflow } from './definitions.mjs';
 import { event, fire, on, tick } from './eventful.mjs';
-import { assert, assertProblem, latch, mock, placeOf, serve, until } from './support.mjs';
+import { assert, assertProblem, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
 const times = (length, make) => Promise.all(Array.from({ length }, (_, i) => make(i)));
 
@@ -159,6 +159,14 @@ test('two nodes', { concurrency: true }, async (t) => {
   });
 
   const version = (key, n, mark = n) => straight(key, [set(`{ mark: ${mark} }`)], { version: `1.0.${n}` });
+
+  // It writes past the publishers' lock, so no other publication may be under way.
+  await t.test('find a publication that no news tells of, in the time that its answer takes', async () => {
+    await b.begin('gated');
+    a.sql(`INSERT INTO components (component) VALUES ($$${JSON.stringify(version('untold', 0))}$$)`);
+    await sleep(25);
+    assert.equal(placeOf(await b.start('untold')), 'done/C');
+  });
 
   t.test('use at once what the other has published', async () => {
     for (let n = 0; n < 4; n++) {

@@ -34,8 +34,32 @@ int akis_close_gate(akis_run *run, int64_t patience_ms, aw_error *err)
     return has_news ? akis_inbox_load(run, err) : AW_OK;
 }
 
+static bool can_be_ended(const akis_workflow *workflow)
+{
+    return workflow->special[AKIS_CANCEL] || workflow->special[AKIS_EXIT];
+}
+
+/* All that may be accepted for an instance at work: see requests.c, family/delivery.c and events/.
+ */
+static bool can_be_reached(const akis_instance *instance)
+{
+    const akis_workflow *workflow = instance->workflow;
+    return can_be_ended(workflow) || workflow->special[AKIS_UPDATE] || workflow->has_events ||
+           instance->pause.number || instance->kin.type || akis_id_is_set(&instance->branch.id);
+}
+
+/* A place in a partner's line must be committed with the sleep, or its turn could come too soon. */
+static int save_results(akis_run *run)
+{
+    if (run->lost)
+        return run->lost->status;
+    return run->pending.has_result && !run->pending.letter_count ? akis_commit(run) : AW_OK;
+}
+
 int akis_close_gate_to_rest(akis_run *run)
 {
+    if (!can_be_reached(run->instance))
+        return AW_OK;
     for (;;) {
         aw_error err;
         int rc = run->keeps_nodes_out ? akis_inbox_load(run, &err)
@@ -44,10 +68,7 @@ int akis_close_gate_to_rest(akis_run *run)
             return rc;
 
         /* It may be long, and the results in hand must not depend on this node for that long. */
-        int stopped = run->lost                 ? run->lost->status
-                      : run->pending.has_result ? akis_commit(run)
-                                                : AW_OK;
-        stopped = stopped ?: rc == AKIS_BUSY ? aw_canceled() : aw_sleep(RETRY_MS);
+        int stopped = save_results(run) ?: rc == AKIS_BUSY ? aw_canceled() : aw_sleep(RETRY_MS);
         if (stopped != AW_OK || run->engine->lapsed)
             return stopped ?: rc;
     }
@@ -92,10 +113,7 @@ void akis_fetch_arrivals(akis_engine *engine, const akis_id *id, aw_scope *scope
 
 void akis_look_for_enders(akis_run *run)
 {
-    if (!run || !run->engine->cluster || run->provisional)
-        return;
-    const akis_transition *const *special = run->instance->workflow->special;
-    if (!special[AKIS_CANCEL] && !special[AKIS_EXIT])
+    if (!run || !run->engine->cluster || run->provisional || !can_be_ended(run->instance->workflow))
         return;
     aw_scope *shield = aw_scope_enter_shielded(AW_FOREVER);
     fetch_arrivals(run);

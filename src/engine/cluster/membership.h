@@ -51,7 +51,8 @@ static inline bool akis_may_call(akis_engine *engine, const akis_run *run)
  * AKIS_BUSY if another node has it for all of `patience_ms`. akis_run_leave gives it up. */
 int akis_close_gate(akis_run *run, int64_t patience_ms, aw_error *err);
 
-/* The same for a writer that wants to rest. It fails only if the writer must give up. */
+/* The same for a writer that wants to rest, unless nothing could arrive for its instance. It fails
+ * only if the writer must give up. */
 int akis_close_gate_to_rest(akis_run *run);
 
 /* Takes the run's own gate and loads the instance, having made this node its owner if it has work
