@@ -4,11 +4,14 @@
 
 enum { LOOK_MS = 1000 };
 
-/* `relpages` is the size when the table was last analysed. At 256 pages the plans are settled. */
+/* `relpages` and `reltuples` are as the last analysis found them, and from 5,000 rows on the plans
+ * are settled. The size is known at once, and the count of rows only after a while; but rows may
+ * also come to fill pages that were there already. */
 static const char outgrown[] =
     "SELECT 'ANALYZE (SKIP_LOCKED) ' || oid::regclass FROM pg_class"
-    " WHERE oid = ANY ($1::regclass[]) AND relpages < 256"
-    " AND pg_relation_size(oid) / current_setting('block_size')::int >= 4 * relpages + 8";
+    " WHERE oid = ANY ($1::regclass[]) AND reltuples < 5000"
+    " AND (pg_relation_size(oid) / current_setting('block_size')::int >= 4 * relpages + 8"
+    " OR pg_stat_get_live_tuples(oid) >= 4 * reltuples + 500)";
 
 /* A failure only leaves the work for the next look. */
 static void analyse_outgrown(aw_db *db, aw_str tables)

@@ -8,6 +8,8 @@ enum { MOST_PARTS = 4 };
 static const char *const first_format[] = {
     "CREATE TABLE akis_format (version bigint NOT NULL)",
     "INSERT INTO akis_format VALUES (0)",
+    /* A row's next version needs no new index entries if it fits on the same page. */
+    "ALTER TABLE instances SET (fillfactor = 70)",
     /* No statement needs an entry's number alone, and each index slows every task. */
     "DROP INDEX journals",
     "ALTER TABLE journal DROP CONSTRAINT journal_pkey, ADD PRIMARY KEY (instance, number)",

@@ -50,12 +50,14 @@ static const char entries[] =
     "done AS (SELECT id FROM c WHERE revision = (SELECT revision FROM instances WHERE id = c.id))"
     ADD_ENTRIES REFUSE_THE_REST;
 
-/* With ANY, the only way to join is to look each id up in the primary key. */
+/* With ANY, the only way to join is to look each id up in the primary key. Work that goes on at
+ * the same node keeps its place in the queue, so that most commits of a run touch no index. */
 static const char updates[] =
     WITH_ROWS(UPDATE_COLUMNS)
     "done AS (UPDATE instances i SET revision = c.revision, state = c.state,"
     " effective_state = c.state, status = c.status, effective_status = c.status,"
-    " modified_at = c.modified_at, queued_at = c.queued_at, due_at = c.due_at, details = c.details,"
+    " queued_at = CASE i.owner WHEN c.owner THEN coalesce(i.queued_at, c.queued_at)"
+    " ELSE c.queued_at END, modified_at = c.modified_at, due_at = c.due_at, details = c.details,"
     " work = c.work, data = coalesce(c.data, i.data), branch = c.branch, stage = c.stage,"
     " effective_type = c.effective_type, effective_subtype = c.effective_subtype,"
     " completed_at = c.completed_at, owner = c.owner, orphaned = NULL FROM c"

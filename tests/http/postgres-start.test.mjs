@@ -148,8 +148,9 @@ test('plans that were made for an empty store do not go through a full one', asy
   akis.sql(`ALTER TABLE instances SET (autovacuum_enabled = off);
     INSERT INTO instances SELECT (jsonb_populate_record(i, jsonb_build_object('id', uuid_send(gen_random_uuid()), 'key', n))).*
     FROM instances i, generate_series(1, 10000) n WHERE key = 'first';
-    SELECT pg_stat_force_next_flush(); SELECT pg_stat_reset()`);
-  await until(() => akis.sql("SELECT relpages > 1 FROM pg_class WHERE oid = 'instances'::regclass") === 't');
+    SELECT pg_stat_force_next_flush()`);
+  await until(() => akis.sql("SELECT reltuples > 5000 FROM pg_class WHERE oid = 'instances'::regclass") === 't');
+  akis.sql('SELECT pg_stat_reset()');
   for (let i = 0; i < 10; i++) await live(`later-${i}`);
 
   // A connection reports its counts when it ends, if not before.
