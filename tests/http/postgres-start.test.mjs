@@ -146,8 +146,8 @@ test('plans that were made for an empty store do not go through a full one', asy
   akis.sql('ANALYZE');
   await live('second');
   akis.sql(`ALTER TABLE instances SET (autovacuum_enabled = off);
-    INSERT INTO instances SELECT (jsonb_populate_record(i, jsonb_build_object('id', uuid_send(gen_random_uuid()), 'key', n))).*
-    FROM instances i, generate_series(1, 10000) n WHERE key = 'first';
+    INSERT INTO instances SELECT copy.* FROM instances i, generate_series(1, 10000) n,
+    jsonb_populate_record(i, jsonb_build_object('id', uuid_send(gen_random_uuid()), 'key', n)) copy WHERE i.key = 'first';
     SELECT pg_stat_force_next_flush()`);
   await until(() => akis.sql("SELECT reltuples > 5000 FROM pg_class WHERE oid = 'instances'::regclass") === 't');
   akis.sql('SELECT pg_stat_reset()');
