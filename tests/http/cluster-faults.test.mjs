@@ -139,9 +139,13 @@ test('three nodes under load lose nothing, and do nothing twice', async (t) => {
 
   let turn = 0;
   async function strike(name, fault) {
-    const node = nodes[turn++ % nodes.length];
-    const { id } = (await insist((options) => node.start('marker', {}, { ...options, sync: false }), `marker-${turn}`)).instance;
+    const asked = nodes[turn++ % nodes.length];
+    const { id } = (await insist((options) => asked.start('marker', {}, { ...options, sync: false }), `marker-${turn}`)).instance;
     await until(() => callsOf(id));
+    // A node that is pressed leaves new work to the others.
+    const pid = Number(asked.sql(`SELECT process FROM nodes JOIN instances i ON owner = nodes.id
+      WHERE i.id = uuid_send('${id}')`));
+    const node = nodes.find((one) => one.process.pid === pid) ?? asked;
     const began = performance.now();
     await fault(node, async () => {
       await until(() => callsOf(id) > 1);
