@@ -60,9 +60,10 @@ test('all that a killed server held carries on in PostgreSQL', async (t) => {
   const kept = async (akis, config) => (await akis.start('keeper', { config })).json.attributes.got.data;
   const schedule = async (akis) => (await akis.send('/api/v1/test/workflows/clock/schedule')).json;
   const keyed = { headers: { 'idempotency-key': 'first' } };
-  const large = { text: 'ğ\\\t\n\0'.repeat(100_000), empty: '' };
+  // Over 8 MiB as JSON, so that its table goes in two parts.
+  const large = { text: 'ğ\\\t\n\0'.repeat(620_000), empty: '' };
 
-  await fill(source, 'order', { a: { total: 5, note: 'x'.repeat(9000) }, 'b\'"ç': { total: 70 }, large });
+  await fill(source, 'order', { large, a: { total: 5, note: 'x'.repeat(9000) }, 'b\'"ç': { total: 70 } });
   const first = await source.start('order', { key: 'c', attributes: { total: 9 } }, keyed);
   await fire(source, 'tick', { id: 'e-1', instanceKey: 'c', body: { n: 1 } });
   await fire(source, 'ship', { instanceKey: 'c' });
@@ -121,6 +122,8 @@ test('a copy that fails or is killed leaves no store to serve, and can be run ag
   const source = await smallSource(t);
   const target = await emptyTarget(t, source.folder);
   await (await target.up()).stop();
+  const indexes = () => target.sql('SELECT indexdef FROM pg_indexes WHERE schemaname = current_schema() ORDER BY 1');
+  const original = indexes();
   const meddle = (body) => target.sql(`CREATE OR REPLACE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN ${body} END';
     CREATE OR REPLACE TRIGGER meddling BEFORE INSERT ON receipts FOR EACH ROW EXECUTE FUNCTION meddle()`);
 
@@ -141,6 +144,7 @@ test('a copy that fails or is killed leaves no store to serve, and can be run ag
 
   target.sql('DROP TRIGGER meddling ON receipts');
   await assertCopied(source, target);
+  assert.equal(indexes(), original);
   await target.up();
   assert.equal(placeOf(await target.instance('job', 'one').fire('go')), 'done/C');
 });

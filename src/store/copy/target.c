@@ -2,20 +2,20 @@
 
 #include "store/postgres.h"
 #include "store/postgres_schema.h"
+#include "store/postgres_server.h"
 
 #include <inttypes.h>
 #include <libpq-fe.h>
+
+enum { MESSAGE_BYTES = 1 << 20, PART_BYTES = 8 << 20 };
 
 /* What surrounds the tuples of a COPY: a signature with no flags and no extension, and an end. */
 #define HEADER AW_STR("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0")
 #define TRAILER AW_STR("\377\377")
 
-/* The limits that a role may have are meant for requests, and a copy may take hours. */
+/* The server may have to wait for the source's disk. */
 #define BEGIN                                                                                      \
-    "BEGIN ISOLATION LEVEL READ COMMITTED;"                                                        \
-    " SET LOCAL synchronous_commit = on; SET LOCAL lock_timeout = '10s';"                          \
-    " SELECT set_config(name, '0', true) FROM pg_settings WHERE name IN"                           \
-    " ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')"
+    "BEGIN; SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = 0"
 
 static int fail(const akis_copy_target *target, const PGresult *result, aw_error *err)
 {
@@ -88,7 +88,9 @@ static int connect_to(akis_copy_target *target, const char *url, aw_error *err)
         (const char *const[]){"connect_timeout", "dbname", "client_encoding", nullptr},
         (const char *const[]){"10", url, "UTF8", nullptr}, true);
     PQsetNoticeProcessor(target->connection, ignore_notice, nullptr);
-    return PQstatus(target->connection) == CONNECTION_OK ? AW_OK : fail(target, nullptr, err);
+    return PQstatus(target->connection) == CONNECTION_OK
+               ? run(target, nullptr, err, "%s", akis_postgres_setup)
+               : fail(target, nullptr, err);
 }
 
 static int match_columns(akis_table *table, const PGresult *found, aw_arena *arena, aw_error *err)
@@ -181,22 +183,31 @@ int akis_copy_target_open(akis_copy_target *target, const char *url, akis_tables
 void akis_copy_target_close(akis_copy_target *target)
 {
     PQfinish(target->connection);
+    aw_buf_free(&target->put_off);
 }
 
-/* Rows for a table that is new in the transaction can be frozen, which saves writing them again. */
-int akis_copy_target_begin_rows(akis_copy_target *target, const akis_table *table, aw_error *err)
+/* Building an index at the end is faster than adding to it row by row. */
+static int put_off_indexes(akis_copy_target *target, const akis_table *table, aw_error *err)
 {
-    return run(target, nullptr, err, "TRUNCATE %s; COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)",
-               table->name, table->name, table->column_list)
-               ?: akis_copy_target_send(target, HEADER, err);
+    static const char indexes[] =
+        "SELECT string_agg('DROP INDEX ' || indexrelid::regclass, ';'),"
+        " string_agg(pg_get_indexdef(indexrelid), ';') FROM pg_index WHERE indrelid = $1::regclass"
+        " AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid)";
+    PGresult *found = nullptr;
+    int rc = run_with(target, indexes, table->name, &found, err)
+                 ?: run(target, nullptr, err, "%s", PQgetvalue(found, 0, 0));
+    if (rc == AW_OK)
+        aw_buf_printf(&target->put_off, "%s;", PQgetvalue(found, 0, 1));
+    PQclear(found);
+    return rc;
 }
 
-int akis_copy_target_send(akis_copy_target *target, aw_str tuple, aw_error *err)
+static int put(akis_copy_target *target, aw_str bytes, aw_error *err)
 {
-    enum { PIECE_BYTES = 1 << 20 };
-    for (size_t at = 0, size; at < tuple.size; at += size) {
-        size = tuple.size - at < PIECE_BYTES ? tuple.size - at : PIECE_BYTES;
-        if (PQputCopyData(target->connection, tuple.data + at, (int)size) != 1)
+    target->part_bytes += bytes.size;
+    for (size_t at = 0, size; at < bytes.size; at += size) {
+        size = bytes.size - at < MESSAGE_BYTES ? bytes.size - at : MESSAGE_BYTES;
+        if (PQputCopyData(target->connection, bytes.data + at, (int)size) != 1)
             return fail(target, nullptr, err);
     }
     return AW_OK;
@@ -207,12 +218,46 @@ static int await_end(akis_copy_target *target, aw_error *err)
     return check(target, PQgetResult(target->connection), nullptr, err);
 }
 
-int akis_copy_target_end_rows(akis_copy_target *target, aw_error *err)
+static int begin_part(akis_copy_target *target, aw_error *err)
 {
-    int rc = akis_copy_target_send(target, TRAILER, err);
+    target->part_bytes = 0;
+    return run(target, nullptr, err, "COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)",
+               target->table->name, target->table->column_list)
+               ?: put(target, HEADER, err);
+}
+
+static int end_part(akis_copy_target *target, aw_error *err)
+{
+    int rc = put(target, TRAILER, err);
     if (rc == AW_OK && PQputCopyEnd(target->connection, nullptr) != 1)
         rc = fail(target, nullptr, err);
     return rc ?: await_end(target, err);
+}
+
+/* Rows for a table that is new in the transaction can be frozen, which saves writing them again. */
+int akis_copy_target_begin_rows(akis_copy_target *target, const akis_table *table, aw_error *err)
+{
+    target->table = table;
+    int rc = table->rows ? put_off_indexes(target, table, err) : AW_OK;
+    return rc ?: run(target, nullptr, err, "TRUNCATE %s", table->name) ?: begin_part(target, err);
+}
+
+/* In a binary COPY the server holds a thousand rows at a time, however large they are. So a table
+ * goes in parts. */
+int akis_copy_target_send(akis_copy_target *target, aw_str tuple, aw_error *err)
+{
+    bool is_full = target->part_bytes >= PART_BYTES;
+    int rc = is_full ? end_part(target, err) ?: begin_part(target, err) : AW_OK;
+    return rc ?: put(target, tuple, err);
+}
+
+int akis_copy_target_end_rows(akis_copy_target *target, aw_error *err)
+{
+    int rc = end_part(target, err);
+    if (rc == AW_OK && target->put_off.size)
+        rc = run(target, nullptr, err, "%s", target->put_off.data);
+    aw_buf_free(&target->put_off);
+    return rc;
 }
 
 /* The server sends a message for each tuple, and the header with whatever comes first. */

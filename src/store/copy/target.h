@@ -5,6 +5,11 @@
 
 typedef struct akis_copy_target {
     struct pg_conn *connection;
+
+    /* While rows are sent. */
+    const akis_table *table;
+    size_t part_bytes; /* Of the COPY that is open. */
+    aw_buf put_off;    /* SQL to be run when they have ended. */
 } akis_copy_target;
 
 /* Makes the store's tables if there are none, and completes the description of `tables`. Fails
