@@ -35,16 +35,18 @@ async function assertRanOnce(instances, partner) {
 test('work waits for its message, and runs once where that arrives', async (t) => {
   const { dapr, partner, nodes, first, last } = await relayed(t, NEVER);
   await dapr.attach(last);
+
+  // A caller who waits takes no detour. These also see the sweeps of the start out.
+  for (const node of nodes) await node.begin('job');
+  assert.deepEqual([partner.calls.splice(0).length, dapr.calls.length], [nodes.length, 0]);
+
   const held = latch();
   dapr.before = () => held;
   dapr.copies = () => 2;
   const instance = await first.begin('job', {}, later); // The reply does not wait for the sidecar.
   await until(() => dapr.calls.length);
-
-  await first.begin('job'); // A caller who waits takes no detour.
-  assert.deepEqual([partner.calls.length, dapr.calls.length], [1, 1]);
   assert.match(await instance.where(), /\/B$/);
-  partner.calls.length = 0;
+  assert.equal(partner.calls.length, 0);
 
   held.open();
   await assertRanOnce([instance], partner);
@@ -76,10 +78,16 @@ test('the row takes over from a message that is lost', async (t) => {
   assert.equal(dapr.deliveries.length, 0);
 });
 
-test('the row takes over from a publisher that stops or dies', async (t) => {
+test('the row takes over from a publish that fails, and from a publisher that stops or dies', async (t) => {
   const { dapr, partner, nodes, first, last } = await relayed(t, NEVER);
+  dapr.pubsubs = [];
+  const ids = [(await first.begin('job', {}, later)).id];
+  await calledFor(partner, 1);
+  await until(() => /continuations run from the store .*ERR_PUBSUB_NOT_FOUND/.test(first.log));
+  await first.stop();
+
+  dapr.pubsubs = ['pubsub'];
   dapr.copies = () => 0;
-  const ids = [];
   for (const end of ['stop', 'kill']) {
     if (!first.alive) await first.up();
     ids.push((await first.begin('job', {}, later)).id);
@@ -99,8 +107,9 @@ test('a sidecar that hangs gets a bounded number of publishes, and holds up no r
   await until(() => dapr.calls.length >= 256);
   assert.equal(dapr.calls.length, 256);
 
-  await dapr.stop(); // The publishes fail, which needs no grace.
+  await dapr.stop();
   await calledFor(partner, 280);
+  await first.stop();
   assert.equal(first.log.match(/continuations run from the store/g).length, 1);
 });
 
