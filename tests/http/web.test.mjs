@@ -45,10 +45,9 @@ test('the globals behave as on the web', async (t) => {
       assertResults(cases, JSON.parse(json.attributes.results));
     });
     await t.test(`${name}, in Node`, async () => {
-      const followed = cases.filter(([, , since = 0]) => parseInt(process.versions.node) >= since);
       const results = [];
-      for (const [run] of followed) results.push(await outcome(run, url));
-      assertResults(followed, results);
+      for (const [run] of cases) results.push(await outcome(run, url));
+      assertResults(cases, results);
     });
   }
 });

@@ -43,7 +43,7 @@ function parseIPv6(text) {
 }
 
 function parseDomain(text) {
-  const isPlain = !/[^\0-\x7f]|xn--/i.test(text);
+  const isPlain = !/[^\0-\x7f]/.test(text);
   const domain = isPlain ? text.toLowerCase() : require('idna').domainToAscii(text);
   if (!domain || /[^!-~]|[#%/:<>?@[\\\]^|]/.test(domain)) return null;
   return /(?:^|\.)(?:\d+|0x[\da-f]*)\.?$/.test(domain) ? parseIPv4(domain) : domain;
