@@ -8,7 +8,7 @@ const examples = (t) => new Server(t, `${root}examples`, { domain: 'shop', args:
 
 test('the curl line that the server prints starts an order, which ships after kill -9', async (t) => {
   const akis = await examples(t);
-  assert.equal(akis.log, '');
+  assert.equal(akis.complaints, '');
   const [line] = await until(() => akis.banner.match(/curl .*'\n/));
   const order = JSON.parse(execSync(line, { stdio: 'pipe' }));
   assert.deepEqual([order.currentState, order.attributes.totalCents, order.attributes.payment.paid], ['packing', 900, true]);

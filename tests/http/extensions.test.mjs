@@ -26,7 +26,7 @@ test('the type of an extension says when it runs', async (t) => {
       assert.equal(namesIn((await instance.get(route + query)).json), names, route + query);
   }
   assert.deepEqual((await listing.fire('write')).json.extensions, {});
-  assert.equal(akis.log, '');
+  assert.equal(akis.complaints, '');
 });
 
 test('its scope says on which reads, and in a list it runs for each instance', async (t) => {

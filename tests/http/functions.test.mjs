@@ -19,7 +19,7 @@ test('a function sees the request, and answers under its name', async (t) => {
   assertProblem(await callOn(akis, 'echo-all', post('{')), 400, 'Request:Invalid', /body/);
   assertProblem(await callOn(akis, 'nope'), 404, 'Cache:300001', /no function "nope"/);
   assertProblem(await akis.send('/api/v1/elsewhere/functions/nope'), 400, 'Instance:100001', /elsewhere/);
-  assert.equal(akis.log, '');
+  assert.equal(akis.complaints, '');
 });
 
 test('tasks of one order run together, and the output script makes one result', async (t) => {

@@ -70,6 +70,7 @@ export function refuseWrites(url) {
 export class Postgres {
   #keeper;
   #answers;
+  #spare;
 
   constructor(port) {
     this.port = port;
@@ -119,8 +120,13 @@ export class Postgres {
     return `postgres://akis:${password}@127.0.0.1:${port}/${database}?sslmode=disable&gssencmode=disable`;
   }
 
-  // The name of a new, empty database.
+  // The name of an empty database.
   createDatabase() {
+    const spare = this.#spare?.pop();
+    if (spare) {
+      psql(this.url(spare), 'DROP SCHEMA public CASCADE; CREATE SCHEMA public');
+      return spare;
+    }
     const name = `test_${randomBytes(6).toString('hex')}`;
     psql(this.url(), `CREATE DATABASE ${name}`);
     return name;
@@ -128,6 +134,12 @@ export class Postgres {
 
   dropDatabase(name) {
     psql(this.url(), `DROP DATABASE ${name} WITH (FORCE)`);
+  }
+
+  // For a database of which only the tables were touched. To empty it is quicker than to make another.
+  recycleDatabase(name) {
+    if (!this.#spare) process.on('exit', () => this.#spare.forEach((each) => this.dropDatabase(each)));
+    (this.#spare ??= []).push(name);
   }
 }
 

@@ -174,7 +174,8 @@ export class Server {
     if (twoNodes && !store) this.#twin = new Server(t, folder, { store: 'postgres' });
     atEnd(t, async () => {
       await this.stop();
-      if (this.database && !(store instanceof Postgres)) this.postgres.dropDatabase(this.database);
+      if (this.database && !store) this.postgres.recycleDatabase(this.database);
+      if (this.database && store === 'postgres') this.postgres.dropDatabase(this.database);
     });
   }
 
@@ -245,6 +246,11 @@ export class Server {
     const allow = (size) => execFileSync('prlimit', [`--pid=${this.process.pid}`, `--fsize=${size}:`]);
     allow(0);
     return () => this.alive && allow('unlimited');
+  }
+
+  // The log without what is due to the tests' surroundings: a busy machine, and a database that never syncs.
+  get complaints() {
+    return this.log.replace(/^\S+ warning: (the loop has been blocked| |PostgreSQL has fsync off).*\n/gm, '');
   }
 
   get alive() {

@@ -28,7 +28,7 @@ test('a view is handed out as it was written, with the label for the language', 
   const { json } = await instance.poll();
   assert.deepEqual([json.view.hasView, json.view.loadData, json.transitions.map((one) => one.view.hasView)], [true, true, [true, false]]);
   assert.match(json.data.href, /\?extensions=x$/);
-  assert.equal(akis.log, '');
+  assert.equal(akis.complaints, '');
 });
 
 test('the first view whose rule holds is chosen, and a rule that fails is passed over', async (t) => {
