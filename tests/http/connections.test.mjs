@@ -145,7 +145,7 @@ test('--connections wins, and a file may have a BOM, CRLF and any letter case', 
     args: ['--connections', `${outer}/live.json`],
   });
   await akis.start('w');
-  assert.deepEqual([partner.calls.map(({ url }) => url), akis.log], [['/live/a', '/own/b'], '']);
+  assert.deepEqual([partner.calls.map(({ url }) => url), akis.complaints], [['/live/a', '/own/b'], '']);
   for (const [name, cause] of [['absent', /absent\.json: No such file/], ['list', /must be an object of connections/]]) {
     assert.match(await new Server(t, akis.folder, { args: ['--connections', `${outer}/${name}.json`] }).refusal(), cause);
   }
