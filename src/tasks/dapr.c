@@ -143,7 +143,8 @@ const char *akis_dapr_cause(const aw_response *answer, aw_arena *arena)
     return cause;
 }
 
-int akis_dapr_post(akis_ticket *ticket, aw_fetch_request request, aw_error *err)
+int akis_dapr_post(akis_ticket *ticket, aw_fetch_request request, int64_t *retry_after_ms,
+                   aw_error *err)
 {
     aw_response *answer = nullptr;
     request.redirect = AW_REDIRECT_MANUAL;
@@ -155,6 +156,9 @@ int akis_dapr_post(akis_ticket *ticket, aw_fetch_request request, aw_error *err)
             &cause, aw_str_of(akis_dapr_cause(answer, &arena) ?: aw_http_reason(answer->status)),
             &(akis_secrecy){.more = ticket->tokens, .more_count = ticket->token_count});
         rc = aw_fail(err, AW_REFUSED, "HTTP %d: %s", answer->status, aw_buf_str(&cause).data);
+        if (retry_after_ms)
+            aw_retry_after_parse(aw_headers_get(answer->headers, "retry-after"), aw_wall_ms(),
+                                 retry_after_ms);
         aw_buf_free(&cause);
         aw_arena_free(&arena);
     }
@@ -168,7 +172,7 @@ int akis_dapr_publish(akis_connection *sidecar, const char *pubsub, const char *
     aw_buf url = {};
     akis_dapr_add_topic_url(&url, sidecar, pubsub, topic);
     aw_fetch_request request = {.url = url.data, .json = json, .timeout_ms = timeout_ms};
-    int rc = akis_dapr_post(&(akis_ticket){.connection = sidecar}, request, err);
+    int rc = akis_dapr_post(&(akis_ticket){.connection = sidecar}, request, nullptr, err);
     aw_buf_free(&url);
     return rc;
 }

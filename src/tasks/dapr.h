@@ -51,8 +51,9 @@ void akis_dapr_put_operation(aw_buf *out, const akis_dapr_operation *operation);
 const char *akis_dapr_cause(const aw_response *answer, aw_arena *arena);
 
 /* akis_ticket_fetch where only success matters. A status other than 2xx is AW_REFUSED, a redirect
- * too. */
-int akis_dapr_post(akis_ticket *ticket, aw_fetch_request request, aw_error *err);
+ * too. One with a Retry-After sets `*retry_after_ms`, which may be null. */
+int akis_dapr_post(akis_ticket *ticket, aw_fetch_request request, int64_t *retry_after_ms,
+                   aw_error *err);
 
 /* Publishes JSON, which Dapr wraps in a CloudEvent. The names must have passed their checks.
  * Suspends, and is cancellable. Fails as aw_fetch does, or with AW_REFUSED. */

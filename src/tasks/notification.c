@@ -57,6 +57,7 @@ int akis_check_channel(const akis_connections *connections, const char *channel,
 typedef struct {
     akis_value *notification;
     const char *id, *channel;
+    int64_t *retry_after_ms;
     aw_buf url, body;
     akis_call_headers headers;
 } sending;
@@ -119,13 +120,15 @@ static int send_with(akis_ticket *ticket, bool is_sidecar, sending *s, size_t by
                                 .headers = s->headers.all,
                                 .json = aw_buf_str(&s->body),
                                 .max_body_bytes = MAX_ANSWER_BYTES};
-    return akis_dapr_post(ticket, request, err);
+    return akis_dapr_post(ticket, request, s->retry_after_ms, err);
 }
 
-int akis_send_notification(const akis_task_env *env, akis_doc *notification, aw_error *err)
+int akis_send_notification(const akis_task_env *env, akis_doc *notification,
+                           int64_t *retry_after_ms, aw_error *err)
 {
     akis_value *root = akis_doc_await_root(notification);
-    sending s = {root, akis_get_string(root, "id"), .channel = akis_get_string(root, "channel")};
+    sending s = {root, akis_get_string(root, "id"), akis_get_string(root, "channel"),
+                 .retry_after_ms = retry_after_ms};
     akis_connection *connection;
     void *ticket = nullptr;
     int rc = find(env->connections, s.channel, &connection, err);

@@ -21,5 +21,6 @@ akis_channels akis_channels_of(akis_value *config, aw_arena *arena);
 int akis_check_channel(const struct akis_connections *connections, const char *channel,
                        aw_error *err);
 
-/* One try. Suspends, and is cancellable. Any status but 2xx is AW_REFUSED. */
-int akis_send_notification(const akis_task_env *env, akis_doc *notification, aw_error *err);
+/* One try. Suspends, and is cancellable. Fails as akis_dapr_post does. */
+int akis_send_notification(const akis_task_env *env, akis_doc *notification,
+                           int64_t *retry_after_ms, aw_error *err);

@@ -3,7 +3,7 @@ import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import { auto, code, component, finish, manual, straight, workflow } from './definitions.mjs';
 import { sidecar } from './sidecar.mjs';
-import { assert, latch, mock, placeOf, serve, until } from './support.mjs';
+import { assert, defaultStore, latch, mock, placeOf, serve, sleep, until } from './support.mjs';
 
 const key = Buffer.from('a key of twenty-four bytes or more');
 const webhookSecret = `whsec_${key.toString('base64')}`;
@@ -78,12 +78,12 @@ test('with a sidecar, each channel goes to its binding', async (t) => {
     assert.deepEqual((await taken(1)).map(({ data, metadata }) => [data.subject, metadata.state]), [['workflow-completed', 'done']]);
   });
 
-  await t.test('a rule that throws faults the instance, and a retry sends what was missed', async () => {
-    const instance = await akis.begin('states');
+  await t.test('a rule that throws faults the instance, and a retry sends each once', async () => {
+    const instance = await akis.begin('states', { loud: true });
     assert.match((await instance.incident()).message, /a notification of "waiting" failed/);
     await instance.retry({ attributes: { broken: { rule: true } } });
     await instance.reaches('waiting/A');
-    assert.equal((await taken(1)).length, 1);
+    assert.equal((await taken(2)).length, 2);
   });
 
   await t.test('a function sends at once', async () => {
@@ -142,6 +142,50 @@ test('a receiver that hangs, and messages that keep failing, delay no others', a
   await akis.up();
   await outboxEmpties(akis);
   await until(() => akis.log.match(/"sms" is given up: HTTP 500/g)?.length === 40);
+});
+
+test('a slow call takes up only its own place, and Retry-After is obeyed', async (t) => {
+  const stuck = latch();
+  const receiver = await mock(t, ({ text }) => {
+    const { data } = JSON.parse(text);
+    return data === 'slow' ? stuck : data === 'busy' && { status: 429, headers: { 'retry-after': '600' } };
+  });
+  const akis = await serve(t, telling, webhooks(receiver, 'sms', 'email'));
+  await akis.start('w', { sms: { data: 'slow' } });
+  await until(() => receiver.calls.length);
+  await Promise.all(Array.from({ length: 70 }, (_, n) => akis.start('w', { sms: { data: n } })));
+  await until(() => receiver.calls.length >= 71, 20_000); // The slow one times out after 30 s.
+  stuck.open();
+  await outboxEmpties(akis);
+  assert.equal(receiver.calls.length, 71);
+
+  await akis.start('w', { sms: { data: 'busy' } });
+  const { dueAt, time } = await until(() => akis.rows('SELECT letter FROM outbox').map(({ letter }) => JSON.parse(letter)).find(({ tries }) => tries));
+  assert(dueAt - Date.parse(time) >= 600_000);
+});
+
+test('neither a full disk nor a stop makes a notification go out twice', async (t) => {
+  let held = latch();
+  const receiver = await mock(t, () => held);
+  const akis = await serve(t, telling, { ...webhooks(receiver, 'sms', 'email'), store: defaultStore });
+  await akis.start('w', { sms: { data: 1 } });
+  await until(() => receiver.calls.length);
+  const makeRoom = akis.fillDisk();
+  held.open();
+  await sleep(600); // Time for a repeat that must not come.
+  makeRoom();
+  await outboxEmpties(akis);
+  assert.equal(receiver.calls.length, 1);
+
+  held = latch();
+  await until(async () => (await akis.start('w', { sms: { data: 2 } })).status === 200);
+  await until(() => receiver.calls.length === 2);
+  const stopped = akis.stop();
+  await until(() => akis.log.includes('stopping'));
+  await sleep(100);
+  held.open();
+  await stopped;
+  assert.deepEqual(akis.rows('SELECT number FROM outbox'), []);
 });
 
 test('in a cluster one node sends each, and another takes over from one that dies or stops', async (t) => {

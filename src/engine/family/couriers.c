@@ -13,6 +13,7 @@ typedef struct {
 
     akis_doc *in_hand; /* A letter that need not be read from the outbox, or null. */
     int64_t number;
+    aw_cond stirred; /* By a new letter. */
 } courier;
 
 /* A partner's line, or a queue of notifications. */
@@ -67,7 +68,7 @@ static int deliver_page(courier *c, aw_error *err)
 static int make_round(courier *c)
 {
     if (akis_is_queue(&c->target))
-        return akis_serve_queue(c->engine, &c->target, &c->has_more);
+        return akis_serve_queue(c->engine, &c->target, &c->has_more, &c->stirred);
     if (akis_is_partner(&c->target)) {
         int rc = akis_serve_line(c->engine, &c->target, c->after_crash, &c->has_more);
         c->after_crash &= rc != AW_OK; /* Only the head of the line can have been at work. */
@@ -107,14 +108,20 @@ static void send_with(akis_engine *engine, const akis_id *target, akis_doc *lett
     courier *c = aw_map_get(&engine->couriers, akis_id_bytes(target));
     if (c) {
         c->has_more = true;
+        aw_cond_signal(&c->stirred);
         return;
     }
     if (engine->stopping)
         return;
     if (is_line(target) || count_couriers(engine) < MAX_COURIERS) {
         c = aw_alloc(sizeof *c);
-        *c = (courier){engine, *target, true, engine->letters_are_suspect, akis_doc_ref(letter),
-                       number};
+        *c = (courier){engine,
+                       *target,
+                       true,
+                       engine->letters_are_suspect,
+                       akis_doc_ref(letter),
+                       number,
+                       .stirred.what = "a notification"};
         aw_map_put(&engine->couriers, akis_id_bytes(&c->target), c);
         /* It may be waiting for a writer, so it cannot be stopped before those are. */
         if (aw_spawn(engine->writers_scope, "courier", carry, c) == AW_OK)

@@ -148,7 +148,7 @@ static int dispatch(const akis_scene *scene, const char *channel, aw_error *err)
 
     if (scene->run)
         post(scene->run, channel, akis_doc_ref(notification));
-    else if (akis_send_notification(env, notification, err) != AW_OK)
+    else if (akis_send_notification(env, notification, nullptr, err) != AW_OK)
         rc = aw_canceled() ?: AKIS_SCRIPT_FAILED;
     akis_doc_unref(notification);
     return rc;
@@ -216,20 +216,26 @@ int akis_announce_state(akis_run *run, const akis_hop *hop)
 {
     const akis_state *state = run->instance->state;
     akis_scene scene = akis_scene_of(run, hop);
+    akis_doc **composed = aw_alloc(state->notification_count * sizeof *composed);
     aw_error err;
     int rc = AW_OK;
     for (scene.index = 0; rc == AW_OK && scene.index < state->notification_count; scene.index++) {
         const akis_state_notification *entry = &state->notifications[scene.index];
         akis_id id = akis_scene_idempotency_key(&scene);
-        akis_doc *notification = nullptr;
         bool applies;
         rc = akis_scene_test(&scene, entry->rule, &applies, &err);
         if (rc == AW_OK && applies)
-            rc =
-                compose_for_state(&scene, entry->mapping, &id, hop->completes, &notification, &err);
-        if (notification)
-            post(run, AKIS_STATE_CHANNEL, notification);
+            rc = compose_for_state(&scene, entry->mapping, &id, hop->completes,
+                                   &composed[scene.index], &err);
     }
+    /* All or none, since a retry begins with the first again. */
+    for (size_t i = 0; i < state->notification_count; i++) {
+        if (rc == AW_OK && composed[i])
+            post(run, AKIS_STATE_CHANNEL, composed[i]);
+        else
+            akis_doc_unref(composed[i]);
+    }
+    free(composed);
     if (rc == AW_OK)
         return rc;
     aw_error_wrap(&err, "a notification of \"%s\" failed", state->key);

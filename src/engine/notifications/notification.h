@@ -20,9 +20,9 @@ int akis_announce_state(akis_run *run, const akis_hop *hop);
 /* queues.c. The addressee of a channel's letters that have failed so many times. */
 akis_id akis_queue_id(const char *channel, int64_t tries);
 
-/* One round of a queue's courier. Suspends until a letter is due, and is cancellable. Sets
- * `*has_more`, or leaves it alone. */
-int akis_serve_queue(akis_engine *engine, const akis_id *queue, bool *has_more);
+/* One round of a queue's courier. Suspends until a letter is due, and is cancellable. `*has_more`
+ * says that the queue must be read again. Whoever sets it meanwhile signals `stirred`. */
+int akis_serve_queue(akis_engine *engine, const akis_id *queue, bool *has_more, aw_cond *stirred);
 
 /* A version that no UUID has tells it from an instance, and from a partner. */
 enum { AKIS_QUEUE_VERSION = 9 };

@@ -11,15 +11,29 @@ enum {
     MAX_TRIES = 10,
     FIRST_DELAY_MS = 1000,    /* Each is four times the last, which makes a day in all. */
     LONGEST_SLEEP_MS = 60000, /* The wall clock may step meanwhile. */
+    LOOK_MS = 250,            /* For what nobody announces, such as another node's letters. */
+    PARTING_MS = 2000,        /* For the calls that a stop finds under way. */
 };
 
+typedef struct delivery_round delivery_round;
+
+/* One letter on its way. It keeps its number until a read is sure to miss the letter. */
 typedef struct {
+    delivery_round *round;
+    int64_t number;   /* Zero if the slot is free. */
+    akis_doc *letter; /* null once it is done with. */
+} slot;
+
+struct delivery_round {
     akis_engine *engine;
-    const akis_message *next; /* For the task that is being spawned. */
-    int64_t now_ms, first_due_ms;
-    size_t early; /* Letters that are not due yet. */
-    int rc;
-} delivery_round;
+    const akis_id *queue;
+    bool *has_more;
+    aw_cond *stirred;
+    aw_scope *scope;
+    slot slots[MOST_AT_ONCE];
+    size_t under_way;
+    int64_t first_due_ms; /* Of the letters that the last read found early, or AW_FOREVER. */
+};
 
 akis_id akis_queue_id(const char *channel, int64_t tries)
 {
@@ -28,114 +42,192 @@ akis_id akis_queue_id(const char *channel, int64_t tries)
     return id;
 }
 
-static int remove_letter(akis_engine *engine, int64_t number)
+static int64_t delay_after(int64_t tries)
 {
-    akis_store *store = engine->env.store;
-    return store->post(store, &(akis_id){}, nullptr, nullptr, number, &(aw_error){});
+    return (int64_t)FIRST_DELAY_MS << 2 * (tries - 1);
 }
 
-static int postpone(akis_engine *engine, akis_doc *letter, int64_t number, int64_t tries)
+/* All in a queue wait equally long, so a longer wait is had by leaving tries out. */
+static int64_t skip_early_tries(int64_t tries, int64_t retry_after_ms)
+{
+    while (tries < MAX_TRIES - 1 && delay_after(tries) < retry_after_ms)
+        tries++;
+    return tries;
+}
+
+static akis_doc *postponed(akis_doc *letter, int64_t tries)
 {
     aw_buf out = {};
     akis_begin_object(&out, nullptr);
     akis_put_int(&out, "tries", tries);
-    akis_put_int(&out, "dueAt", aw_wall_ms() + ((int64_t)FIRST_DELAY_MS << 2 * (tries - 1)));
+    akis_put_int(&out, "dueAt", aw_wall_ms() + delay_after(tries));
     akis_end_object(&out);
     akis_doc *delta = akis_doc_take(&out);
     aw_scope *aside = akis_step_aside(akis_doc_size(letter));
     akis_doc *changed = akis_merge_docs(letter, delta, AKIS_NULL_IS_STORED);
     akis_step_back(aside);
-
-    akis_store *store = engine->env.store;
-    akis_letter moved = {akis_queue_id(akis_get_string(akis_doc_root(letter), "channel"), tries),
-                         akis_doc_text(changed), number};
-    int rc = store->readdress(store, &moved, &(aw_error){});
-    if (rc == AW_OK)
-        akis_send_courier(engine, &moved.target);
-    akis_doc_unref(changed);
     akis_doc_unref(delta);
-    return rc;
+    return changed;
 }
 
-static int try_once(akis_engine *engine, akis_doc *letter, int64_t number)
+/* Removes the letter, unless it has `moved`. It insists, since a letter that stays is sent again.
+ */
+static void record_outcome(const slot *s, const akis_letter *moved)
 {
-    akis_cluster *cluster = engine->env.store->cluster;
-    if (cluster && !cluster->holds_lease(cluster))
-        return AKIS_STORE_FAILED;
+    akis_engine *engine = s->round->engine;
+    akis_store *store = engine->env.store;
     aw_error err;
-    if (akis_send_notification(engine->env.tasks, letter, &err) == AW_OK)
-        return remove_letter(engine, number);
-    if (aw_canceled() || engine->stopping)
-        return AW_CANCELED;
+    int rc;
+    do {
+        rc = moved ? store->readdress(store, moved, &err)
+                   : store->post(store, &(akis_id){}, nullptr, nullptr, s->number, &err);
+    } while (rc != AW_OK && aw_sleep(LOOK_MS) == AW_OK);
+    if (rc == AW_OK && moved)
+        akis_send_courier(engine, &moved->target);
+}
 
-    akis_value *root = akis_doc_root(letter);
-    int64_t tries = akis_get_int(root, "tries") + 1;
-    bool gives_up = tries < 1 || tries >= MAX_TRIES;
-    if (tries == 1 || gives_up)
+static void record_failure(const slot *s, int64_t retry_after_ms, const aw_error *cause)
+{
+    akis_value *root = akis_doc_root(s->letter);
+    const char *channel = akis_get_string(root, "channel");
+    int64_t failures = akis_get_int(root, "tries");
+    bool gives_up = failures < 0 || failures >= MAX_TRIES - 1;
+    if (!failures || gives_up)
         akis_log(gives_up ? "error" : "warning",
                  "instance %s: the notification %s to the channel \"%s\" %s: %s",
-                 akis_get_string(root, "from") ?: "", akis_get_string(root, "id"),
-                 akis_get_string(root, "channel"),
-                 gives_up ? "is given up" : "has failed, and will be tried for a day", err.message);
-    return gives_up ? remove_letter(engine, number) : postpone(engine, letter, number, tries);
+                 akis_get_string(root, "from") ?: "", akis_get_string(root, "id"), channel,
+                 gives_up ? "is given up" : "has failed, and will be tried for a day",
+                 cause->message);
+    if (gives_up) {
+        record_outcome(s, nullptr);
+        return;
+    }
+    int64_t tries = skip_early_tries(failures + 1, retry_after_ms);
+    akis_doc *changed = postponed(s->letter, tries);
+    record_outcome(
+        s, &(akis_letter){akis_queue_id(channel, tries), akis_doc_text(changed), s->number});
+    akis_doc_unref(changed);
 }
 
-static int attend_to_one(void *arg)
+static int try_once(void *arg)
 {
-    delivery_round *round = arg;
-    akis_message stored = *round->next;
-    akis_doc *letter = akis_doc_of(stored.text);
-    akis_value *root = akis_doc_await_root(letter);
-    int64_t due_ms = akis_get_int(root, "dueAt");
-    int rc = AW_OK;
+    slot *s = arg;
+    delivery_round *round = s->round;
+    akis_value *root = akis_doc_root(s->letter);
+    int64_t retry_after_ms = 0;
+    aw_error err;
+    round->under_way++;
     if (!akis_get_string(root, "id") || !akis_get_string(root, "channel")) {
         akis_log("error", "a notification in the outbox is damaged, and is dropped");
-        rc = remove_letter(round->engine, stored.number);
-    } else if (due_ms <= round->now_ms) {
-        rc = try_once(round->engine, letter, stored.number);
-    } else {
-        round->early++;
-        round->first_due_ms = due_ms < round->first_due_ms ? due_ms : round->first_due_ms;
+        record_outcome(s, nullptr);
+    } else if (akis_send_notification(round->engine->env.tasks, s->letter, &retry_after_ms, &err) ==
+               AW_OK) {
+        record_outcome(s, nullptr);
+    } else if (!aw_canceled()) {
+        record_failure(s, retry_after_ms, &err);
     }
-    round->rc = round->rc ?: rc;
-    akis_doc_unref(letter);
+    akis_doc_replace(&s->letter, nullptr);
+    round->under_way--;
+    *round->has_more = true;
+    aw_cond_signal(round->stirred);
     return AW_OK;
 }
 
-/* Side by side, so that they share their commits. Gives how many letters it has read. */
-static size_t attend_to_page(delivery_round *round, const akis_id *queue)
+static slot *slot_with(delivery_round *round, int64_t number)
 {
+    for (slot *s = round->slots; s < round->slots + MOST_AT_ONCE; s++) {
+        if (s->number == number)
+            return s;
+    }
+    return nullptr;
+}
+
+static bool may_send(const akis_engine *engine)
+{
+    akis_cluster *cluster = engine->env.store->cluster;
+    return !engine->stopping && !aw_canceled() && (!cluster || cluster->holds_lease(cluster));
+}
+
+static int start_if_due(delivery_round *round, slot *vacant, const akis_message *stored)
+{
+    akis_doc *letter = akis_doc_of(stored->text);
+    int64_t due_ms = akis_get_int(akis_doc_await_root(letter), "dueAt");
+    int rc = AW_OK;
+    if (due_ms > aw_wall_ms()) {
+        round->first_due_ms = due_ms < round->first_due_ms ? due_ms : round->first_due_ms;
+    } else {
+        *vacant = (slot){round, stored->number, letter};
+        rc = may_send(round->engine) ? aw_spawn(round->scope, "notification", try_once, vacant)
+                                     : AW_CANCELED;
+        if (rc == AW_OK)
+            return rc;
+        *vacant = (slot){};
+    }
+    akis_doc_unref(letter);
+    return rc;
+}
+
+static int fill_slots(delivery_round *round)
+{
+    *round->has_more = false;
+    round->first_due_ms = AW_FOREVER;
+    if (round->under_way == MOST_AT_ONCE)
+        return AW_OK;
+    for (slot *s = round->slots; s < round->slots + MOST_AT_ONCE; s++) {
+        if (!s->letter)
+            s->number = 0;
+    }
     akis_store *store = round->engine->env.store;
     aw_arena arena = {};
     akis_messages page = {};
-    round->rc = store->letters(store, queue, MOST_AT_ONCE, &arena, &page, &(aw_error){});
-    round->now_ms = aw_wall_ms();
-    round->first_due_ms = round->now_ms + LONGEST_SLEEP_MS;
-    aw_scope *scope = aw_scope_enter(AW_FOREVER);
-    for (size_t i = 0; i < page.count && !round->engine->stopping; i++) {
-        round->next = &page.items[i];
-        if (aw_spawn(scope, "notification", attend_to_one, round) != AW_OK)
-            attend_to_one(round);
+    int rc = store->letters(store, round->queue, MOST_AT_ONCE, &arena, &page, &(aw_error){});
+    for (size_t i = 0; rc == AW_OK && i < page.count; i++) {
+        slot *vacant = slot_with(round, 0);
+        if (vacant && !slot_with(round, page.items[i].number))
+            rc = start_if_due(round, vacant, &page.items[i]);
     }
-    aw_scope_close(scope);
     aw_arena_free(&arena);
-    return page.count;
+    return rc;
 }
 
-/* Another node may hold the lock for as long as a receiver hangs. A wait for it could not be
+/* Each call that ends makes room for the next, so a slow one takes up no more than its own slot. */
+static int send_all_due(delivery_round *round)
+{
+    const akis_engine *engine = round->engine;
+    int rc = AW_OK;
+    round->scope = aw_scope_new();
+    while (!engine->stopping && !aw_canceled()) {
+        rc = fill_slots(round);
+        if (!round->under_way && (rc != AW_OK || !*round->has_more))
+            break;
+        if (!*round->has_more)
+            aw_cond_wait(round->stirred, LOOK_MS);
+    }
+    /* A call that is cut short is made again, though the receiver may have acted on it. */
+    if (engine->stopping)
+        aw_scope_set_timeout(round->scope, PARTING_MS);
+    else
+        aw_scope_cancel(round->scope);
+    aw_scope_close(round->scope);
+    return rc ?: engine->stopping ? AW_CANCELED : aw_canceled();
+}
+
+/* Another node may hold the lock for as long as it has letters to send. A wait for it could not be
  * cancelled, so the courier comes back instead. */
-int akis_serve_queue(akis_engine *engine, const akis_id *queue, bool *has_more)
+int akis_serve_queue(akis_engine *engine, const akis_id *queue, bool *has_more, aw_cond *stirred)
 {
     akis_cluster *cluster = engine->env.store->cluster;
     int rc = cluster ? cluster->lock(cluster, queue, 0, &(aw_error){}) : AW_OK;
     if (rc != AW_OK)
         return rc;
-    delivery_round round = {.engine = engine};
-    size_t count = attend_to_page(&round, queue);
+    delivery_round round = {engine, queue, has_more, .stirred = stirred};
+    rc = send_all_due(&round);
     if (cluster)
         cluster->unlock(cluster, queue);
+    if (rc != AW_OK || round.first_due_ms == AW_FOREVER)
+        return rc;
 
-    *has_more |= round.early || count == MOST_AT_ONCE || engine->stopping;
-    int64_t wait_ms = count && round.early == count ? round.first_due_ms - aw_wall_ms() : 0;
-    return round.rc ?: wait_ms > 0 ? aw_sleep(wait_ms) : AW_OK;
+    *has_more = true;
+    int64_t wait_ms = round.first_due_ms - aw_wall_ms();
+    return wait_ms > 0 ? aw_sleep(wait_ms < LONGEST_SLEEP_MS ? wait_ms : LONGEST_SLEEP_MS) : AW_OK;
 }
