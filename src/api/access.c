@@ -9,6 +9,7 @@
 #include "api/host.h"
 #include "api/routes.h"
 #include "base/text.h"
+#include "tasks/dapr.h"
 #include "json/write.h"
 
 #include <openssl/crypto.h>
@@ -167,12 +168,11 @@ int akis_authenticate_signed(akis_exchange *x, akis_route *verify, aw_error *err
     return AW_OK;
 }
 
-/* The sidecar shows its token too when it passes on another application's call, but then names that
- * application. */
+/* The sidecar shows its token too when it passes on a call, which is then marked as one. */
 static bool is_sidecars_own(const akis_exchange *x)
 {
     const akis_sidecar *sidecar = x->api->options.sidecar;
-    if (!sidecar || akis_header(x, "dapr-caller-app-id"))
+    if (!sidecar || akis_header(x, "dapr-caller-app-id") || akis_header(x, AKIS_INVOCATION_HEADER))
         return false;
     if (!sidecar->token.size)
         return akis_trusts_callers(x->api);

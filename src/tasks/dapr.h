@@ -3,6 +3,10 @@
 
 #include "tasks/connection.h"
 
+/* Marks a service task's call. Dapr names no caller when an app invokes itself, so without this the
+ * call would pass for the sidecar's own. */
+#define AKIS_INVOCATION_HEADER "akis-invocation"
+
 /* Fills in a zeroed connection. `token` may be null, and is hidden from now on. Nothing is sent
  * yet, since a sidecar often starts after its application. Gives AW_INVALID. */
 int akis_dapr_connect(akis_connection *sidecar, const char *url, const char *token,

@@ -105,6 +105,8 @@ static int check_service(akis_value *config, aw_error *err)
 
 static int shape_service(const akis_task_call *call, akis_outgoing *out, aw_error *err)
 {
+    if (akis_sidecar_of(call->env->connections))
+        akis_offer_header(&out->headers, AKIS_INVOCATION_HEADER, AW_STR("true"));
     return shape_as(&service, call, out, err);
 }
 

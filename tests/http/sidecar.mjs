@@ -122,7 +122,8 @@ class Sidecar {
 
   async #invoke({ method, headers, text }, id, target) {
     const base = this.endpoints[id] ?? this.apps[id] ?? (id === this.appId ? this.#apps[0]?.url : undefined);
-    const added = { 'dapr-caller-app-id': this.appId, 'dapr-callee-app-id': id, ...(id === this.appId && this.#appHeaders) };
+    // A call to the app itself passes no second sidecar, and so names no caller.
+    const added = id === this.appId ? this.#appHeaders : { 'dapr-caller-app-id': this.appId, 'dapr-callee-app-id': id };
     const answer = base && await send(`${base}/${target}`, { method, headers: { ...passedOn(headers), ...added }, body: text || undefined })
       .catch(() => undefined);
     if (!answer) return refusal(500, 'ERR_DIRECT_INVOKE', `cannot reach ${id}`);

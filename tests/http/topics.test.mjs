@@ -1,6 +1,6 @@
 // Events that Dapr's sidecar delivers from topics.
 import { test } from 'node:test';
-import { code, finish, set, workflow } from './definitions.mjs';
+import { code, finish, output, set, straight, workflow } from './definitions.mjs';
 import { event, listed, on, post, tick } from './eventful.mjs';
 import { sidecar } from './sidecar.mjs';
 import { assert, assertProblem, Server, serve, tempFolder, until } from './support.mjs';
@@ -120,6 +120,20 @@ for (const [name, mode] of Object.entries(modes)) {
     assert(!akis.log.includes(appToken));
   });
 }
+
+test('a service task that calls its own app does not pass for a delivery', async (t) => {
+  const { akis } = await subscribed(t, subscribe('peek'), { appToken });
+  await akis.begin('order', { key: 'o-1' });
+  const to = (name, methodName) => ({
+    task: { key: name, type: 'service', config: { appId: 'akis', methodName, httpVerb: 'POST', body: { instanceKey: 'o-1' },
+      queryString: 'action=transition&transitionKey=peek', acceptedStatusCodes: ['403'] } },
+    mapping: output(`return { data: { ${name}: context.response.statusCode } };`),
+  });
+  const calls = [to('own', 'dapr/events/test/order'), to('open', 'api/v1/test/workflows/order/instances/events')];
+  const published = await akis.publish(straight('caller', calls));
+  assert.equal(published.status, 200, published.text);
+  assert.deepEqual((await akis.start('caller')).json.attributes, { own: 403, open: 403 });
+});
 
 test('a server without a sidecar has no topics, and knows no token', async (t) => {
   const akis = await serve(t, order, { env: { APP_API_TOKEN: appToken } });
