@@ -17,7 +17,7 @@ async function walk(instance, names) {
 test('all ten workflows of a real domain run', { skip }, async (t) => {
   const akis = await new Server(t, touch, { domain: 'touch' }).up();
   assert.match(akis.banner, /serves 10 workflows/);
-  assert.doesNotMatch(akis.log, /warning|error/);
+  assert.doesNotMatch(akis.complaints, /warning|error/);
   const walks = [
     ['absence-entry', ['schedule'], 'scheduled/A'],
     ['advisor-card', ['complete-onboarding', 'submit'], 'card-view/A'],
