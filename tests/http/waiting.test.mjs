@@ -321,7 +321,7 @@ test('console shows values, and neither it nor an error shows a secret', async (
     ['new Headers({ key: context.secrets.token })', /^(?!.*ecret).*the header "key" holds/s],
   ], { args: ['--secrets', `${tempFolder(t, files)}/secrets`] });
   await akis.stop();
-  const lines = akis.log.split('\n').map((line) => line.replace(/^\S+ (\w+): \S+: /, '$1: '));
+  const lines = akis.complaints.split('\n').map((line) => line.replace(/^\S+ (\w+): \S+: /, '$1: '));
   assert.deepEqual(lines.slice(0, 7), [
     'info: a has 5% of "b" [1,null] {"n":1,"f":[function f],"loop":[circular]} Map [["k",Set [1]]]',
     'warning: Headers [["a","b"]] "x:y" Error: e (cause: /r/) AbortSignal {"aborted":false,"onabort":null}',
