@@ -19,6 +19,7 @@ static struct {
 
     bool mute;      /* What the server sends is dropped. */
     bool cut_next;  /* The server's next words end that connection instead. */
+    bool is_pooler; /* It then gives the client an error of its own first, as PgBouncer does. */
     int trips;      /* How often a client has spoken after the server. */
     int mute_after; /* If not zero, how many trips are answered. */
     bool answering; /* The server spoke last. */
@@ -39,6 +40,9 @@ static inline void relay_forward(int, void *arg)
     char bytes[65536];
     ssize_t size = read(end->fd, bytes, sizeof bytes);
     if (size <= 0 || (relay.cut_next && !end->is_client)) {
+        static const char error[] = "E\0\0\0\x28SFATAL\0C08P01\0Mserver conn crashed\0";
+        if (size > 0 && relay.is_pooler)
+            assert_int_equal(write(end->peer->fd, error, sizeof error), sizeof error);
         relay.cut_next &= size <= 0;
         relay_cut(end);
         return;

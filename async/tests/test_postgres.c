@@ -319,7 +319,13 @@ static void a_commit_whose_answer_is_lost_is_unknown_and_not_repeated()
     relay.cut_next = true;
     assert_int_equal(aw_db_transact(db, batch, nullptr), AW_UNKNOWN);
     aw_batch_free(batch);
-    await_truth("SELECT count(*) = 3 FROM t");
+
+    aw_error err;
+    assert_ok(aw_db_reopen(db, nullptr));
+    relay.cut_next = relay.is_pooler = true;
+    assert_int_equal(aw_db_execute(db, insert, AW_PARAMS(aw_int(4)), nullptr, &err), AW_UNKNOWN);
+    assert_contains(err.message, "server conn crashed");
+    await_truth("SELECT count(*) = 4 FROM t");
     close_both();
 }
 

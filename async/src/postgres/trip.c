@@ -180,12 +180,24 @@ static int fail_unanswered(const aw__pg_trip *trip, aw_error *err)
         return aw_fail(err, kind == PGRES_COPY_OUT && trip->to_commit ? AW_UNKNOWN : AW_INVALID,
                        "COPY from or to the client is not supported");
     int stopped = aw_canceled(), rc = trip->to_commit ? AW_UNKNOWN : stopped ?: AW_NETWORK;
+    const char *last_words = PQresultErrorField(trip->failure, PG_DIAG_MESSAGE_PRIMARY);
     if (stopped)
         aw_error_set(err, rc, "the server did not answer in time");
+    else if (last_words)
+        aw_error_set(err, rc, "%s", last_words);
     else
         aw__pg_fail_lost(trip->conn->handle, rc, err);
     aw_error_wrap(err, rc == AW_UNKNOWN ? "the commit may have happened" : "connection lost");
     return rc;
+}
+
+/* Whether an error on which the connection ended shows that nothing was committed. A server that
+ * hangs up in the commit itself may have got past the point of no return, and a pooler that has
+ * lost its server cannot know how far that got. So only the server's own farewells count. */
+static bool rules_out_commit(const aw__pg_trip *trip, const char *sqlstate)
+{
+    bool is_farewell = starts_with(sqlstate, "57P") || starts_with(sqlstate, "25P03");
+    return !trip->to_commit || (is_farewell && trip->succeeded + 1 < trip->to_commit);
 }
 
 static int verdict(aw__pg_trip *trip, aw_error *err)
@@ -193,10 +205,8 @@ static int verdict(aw__pg_trip *trip, aw_error *err)
     bool committed = trip->to_commit && trip->succeeded >= trip->to_commit;
     if (committed || (trip->ended && !trip->failure))
         return AW_OK;
-    /* A server that hangs up in the commit itself may have got past the point of no return. */
     const char *sqlstate = PQresultErrorField(trip->failure, PG_DIAG_SQLSTATE);
-    bool in_commit = trip->succeeded + 1 == trip->to_commit;
-    if (sqlstate && (trip->ended || !in_commit))
+    if (sqlstate && (trip->ended || rules_out_commit(trip, sqlstate)))
         return fail_as_told(trip, sqlstate, err);
     return fail_unanswered(trip, err);
 }
