@@ -25,8 +25,10 @@ async function cluster(t, workflows, { size, lease }) {
 }
 
 const readiness = async (node) => (await node.send('/ready')).status;
-const becomesReady = (node) => until(async () => (await readiness(node)) === 200);
-const becomesUnready = (node) => until(async () => (await readiness(node)) === 503);
+// For a probe that costs a connection or a process.
+const slowlyUntil = (probe) => until(async () => (await probe()) || sleep(50));
+const becomesReady = (node) => slowlyUntil(async () => (await readiness(node)) === 200);
+const becomesUnready = (node) => slowlyUntil(async () => (await readiness(node)) === 503);
 const leases = (node) => node.sql('SELECT id FROM nodes ORDER BY id');
 
 async function whileFrozen(node, action) {
@@ -111,7 +113,7 @@ const nodeFaults = {
 async function loseAnswers(node) {
   let lost = 0;
   node.link.losesAnswer = () => random(3) === 0 && ++lost;
-  await until(() => lost >= 20);
+  await until(() => lost >= (isLong ? 20 : 8));
   node.link.losesAnswer = () => false;
 }
 
@@ -173,7 +175,7 @@ test('three nodes under load lose nothing, and do nothing twice', async (t) => {
   const left = () => nodes[0].sql(`
     SELECT concat_ws(' ', encode(id, 'hex'), flow, state, status, owner, data) FROM instances WHERE status <> 'C'
     UNION ALL SELECT 'a lock' FROM locks UNION ALL SELECT letter FROM outbox UNION ALL SELECT message FROM inbox`);
-  await until(() => sleep(100).then(() => !left())).catch(() => assert.fail(left()));
+  await slowlyUntil(() => !left()).catch(() => assert.fail(left()));
   assertAllDoneOnce(nodes[0], load.ids, service.calls);
   t.diagnostic(`${load.ids.length} orders, ${service.to('/reserve').length - load.ids.length} first calls repeated`);
 });
@@ -191,7 +193,7 @@ const singleFaults = [{
     const large = instance.fire('go', { text: 'x'.repeat(1_000_000) });
     await until(() => wire.isSilent);
     await whileFrozen(frozen, async () => {
-      await until(() => other.sql('SELECT count(*) FROM (SELECT FROM epochs FOR UPDATE SKIP LOCKED) AS free') === '1');
+      await slowlyUntil(() => other.sql('SELECT count(*) FROM (SELECT FROM epochs FOR UPDATE SKIP LOCKED) AS free') === '1');
       await insist((options) => other.instance('w', instance.id).fire('go', {}, options), 'go');
       await other.instance('w', instance.id).reaches('done/C');
     });
@@ -202,10 +204,11 @@ const singleFaults = [{
 }, {
   name: 'a batch that outlasts the lease does not cost it',
   size: 2,
+  lease: '3s',
   async check(slow) {
     const held = leases(slow);
     slow.sql(`
-      CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(7); RETURN NULL; END';
+      CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(4); RETURN NULL; END';
       CREATE TRIGGER linger AFTER INSERT ON instances FOR EACH ROW EXECUTE FUNCTION linger()`);
     assert.equal(placeOf(await slow.start('w', {})), 'wait/A');
     assert.deepEqual([leases(slow), slow.sql('SELECT max(epoch) FROM epochs')], [held, '0']);
@@ -238,6 +241,19 @@ const singleFaults = [{
     node.link.losesAnswer = () => false;
     node.link.heal();
     assert.deepEqual([placeOf(await answer), instances(node)], ['wait/A', 2]);
+  },
+}, {
+  name: 'a node that can renew its lease but cannot commit gives its work up',
+  size: 2,
+  lease: '1s',
+  async check(node, other) {
+    await insist((options) => node.start('w', {}, options), 'before');
+    node.link.dropCommitter();
+    const refused = node.start('w', {});
+    await until(() => other.log.includes('is gone'));
+    node.link.heal();
+    assertProblem(await refused, 503, 'Store:Unavailable', /./);
+    await becomesReady(node);
   },
 }, {
   name: 'SIGTERM ends a node whose database has gone silent',

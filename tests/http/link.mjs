@@ -57,6 +57,12 @@ class Link {
     return [...this.#wires].findLast((wire) => wire.carriesBatches);
   }
 
+  // Resets the connection for commits and refuses new ones, as a full server does. The others go on.
+  dropCommitter() {
+    this.#cut = 'reset';
+    this.committer.reset();
+  }
+
   // After "silent", neither end of a connection ever hears from the other again. New ones wait.
   cut(how) {
     this.#cut = how;

@@ -228,7 +228,7 @@ static void a_lost_answer_loses_neither_an_outcome_nor_a_claim()
     assert_ok(store_queued(&a, 1, 1));
     relay.cut_next = true;
     assert_ok(store_queued(&a, 2, 1));
-    relay.cut_next = true;
+    relay.cut_next = relay.is_pooler = true;
     assert_int_equal(store_queued(&a, 1, 5), AKIS_STALE);
     relay.cut_next = true;
     expect_claim(&a, 8, 1, 2);
@@ -256,6 +256,10 @@ static void check_lapse(const char *cause, int64_t orphans)
     assert_int_equal(sql("SELECT count(*) FROM locks"), 0);
     assert_int_equal(sql("SELECT count(orphaned) FROM instances WHERE revision = 1"), orphans);
     expect_claim(&a, 1, 1, 1);
+    AWAIT(sql("SELECT count(*) FROM nodes, akis_holders(id + 1)") == 1);
+    assert_int_equal(sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"
+                         " AND mode = 'ShareLock'"),
+                     1);
     end();
 }
 
@@ -282,6 +286,40 @@ static void a_lease_that_has_expired_unnoticed_goes_on()
     end();
 }
 
+static void a_node_that_cannot_listen_neither_works_nor_renews_its_lease()
+{
+    begin();
+    leave(&b);
+    sql("CREATE SEQUENCE listens");
+    sql("ALTER FUNCTION akis_listen RENAME TO put_aside");
+    sql("CREATE FUNCTION akis_listen(bigint) RETURNS text LANGUAGE plpgsql AS $$ BEGIN"
+        " PERFORM nextval('listens'); RAISE 'deaf'; END $$");
+    sql("SELECT akis_evict(id + 1) FROM nodes");
+    AWAIT(sql("SELECT last_value FROM listens") > 6);
+    assert_contains(a.store->health.message, "deaf");
+    assert_int_equal(sql("SELECT epoch FROM epochs, nodes WHERE id = node"), 0);
+
+    sql("DROP FUNCTION akis_listen");
+    sql("ALTER FUNCTION put_aside RENAME TO akis_listen");
+    AWAIT(a.store->health.status == AW_OK);
+    end();
+}
+
+/* No process has the number that these three give. 4 is still connected, and 6 is on a clone. */
+static void a_lease_is_cut_short_only_for_a_process_here_that_has_hung_up()
+{
+    begin();
+    leave(&b);
+    sql("INSERT INTO nodes SELECT other, expires_at, CASE other WHEN 6 THEN"
+        " replace(host, '127.0.0.1', '127.0.0.2') ELSE host END, 2000000000"
+        " FROM nodes, generate_series(2, 6, 2) AS other");
+    sql("SELECT pg_advisory_lock_shared(5)");
+    join(&b, postgres.port, "public");
+    assert_int_equal(sql("SELECT sum(id)::bigint FROM nodes WHERE id <= 6"), 4 + 6);
+    sql("DELETE FROM nodes WHERE id <= 6");
+    end();
+}
+
 static void a_deadlock_is_retried_and_does_not_fail_the_store()
 {
     begin();
@@ -304,4 +342,6 @@ RUN_TESTS(TEST(a_gate_keeps_others_out_and_shows_what_was_written_under_it),
           TEST(a_node_whose_lease_was_ended_commits_nothing_and_joins_again),
           TEST(a_database_that_has_lost_a_commit_ends_the_lease),
           TEST(a_lease_that_has_expired_unnoticed_goes_on),
+          TEST(a_node_that_cannot_listen_neither_works_nor_renews_its_lease),
+          TEST(a_lease_is_cut_short_only_for_a_process_here_that_has_hung_up),
           TEST(a_deadlock_is_retried_and_does_not_fail_the_store))

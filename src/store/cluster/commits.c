@@ -86,7 +86,7 @@ static int make_sure(akis_node *n, aw_error *cause)
 {
     int rc = n->state == AKIS_UNSURE ? akis_lease_fence(n, nullptr, cause) : AW_OK;
     if (rc == AW_OK && n->state == AKIS_LAPSED)
-        return aw_fail(cause, AKIS_STORE_FAILED, "this node's lease has been ended");
+        return aw_fail(cause, akis_lease_ended.status, "%s", akis_lease_ended.message);
     return rc;
 }
 
@@ -100,6 +100,8 @@ static int deliver(akis_node *n, akis_group *group, aw_error *cause)
 {
     bool is_probe = n->store->health.status != AW_OK;
     aw_retry retry = {.limit = MOST_RETRIES, .first_ms = FIRST_RETRY_MS};
+    akis_asks_board(&n->turns);
+    akis_asks_board(&n->claims);
     for (;;) {
         int rc = make_sure(n, cause);
         if (rc != AW_OK)
@@ -114,6 +116,8 @@ static int deliver(akis_node *n, akis_group *group, aw_error *cause)
 
 static int rejoin(akis_node *n, aw_error *cause)
 {
+    /* The engine cannot drop its work while any of that waits for the committer. */
+    fail_asks(n, &akis_lease_ended);
     if (n->cluster.listener)
         n->cluster.listener->lapsed(n->cluster.listener);
     akis_locks_forget(n);
@@ -123,22 +127,21 @@ static int rejoin(akis_node *n, aw_error *cause)
     return rc;
 }
 
+/* What comes before the probe of a failing store. A node that cannot hear does not even fence,
+ * which would renew its lease. */
+static int recover(akis_node *n, aw_error *cause)
+{
+    if (n->absence.status != AW_OK)
+        return aw_fail(cause, n->absence.status, "%s", n->absence.message);
+    return n->state == AKIS_LAPSED ? rejoin(n, cause) : AW_OK;
+}
+
 int akis_commits_send(akis_commit_route *route, akis_committer *, akis_group *group,
                       aw_error *cause)
 {
     akis_node *n = AW_CONTAINER(route, akis_node, route);
-    bool was_failing = n->store->health.status != AW_OK;
-
-    /* The engine cannot drop its work while any of that waits for this very call. */
-    if (n->state == AKIS_LAPSED && was_failing) {
-        fail_asks(n, &(aw_error){AKIS_STORE_FAILED, "this node's lease has been ended"});
-        int rc = rejoin(n, cause);
-        if (rc != AW_OK)
-            return rc;
-    }
-    akis_asks_board(&n->turns);
-    akis_asks_board(&n->claims);
-    int rc = deliver(n, group, cause);
+    int rc = n->store->health.status == AW_OK ? AW_OK : recover(n, cause);
+    rc = rc ?: deliver(n, group, cause);
     if (rc != AW_OK) {
         fail_asks(n, cause);
         return rc;

@@ -49,6 +49,7 @@ typedef struct akis_node {
     int64_t id, epoch, commits;
     int64_t lasts_until_ns; /* At the least. */
     enum { AKIS_SOUND, AKIS_UNSURE, AKIS_LAPSED } state;
+    int unsound_renewals; /* Since the committer last fenced, or took the lease. */
 
     /* The committer's. */
     akis_commit_route route;
@@ -67,6 +68,7 @@ typedef struct akis_node {
     char *channel;
     int64_t listens_as; /* The id under which it does, or zero. */
     int64_t disconnections, failures;
+    aw_error absence;   /* Why it is out of touch, if it is. */
     bool has_recovered; /* From a failure, and the engine has not been told. */
     int64_t renewed_ns, renews_at_ns, reaps_from_ns;
     struct akis_suspect *suspects; /* Those that are being reaped. */
@@ -89,6 +91,7 @@ int akis_lease_take(akis_node *node, aw_error *err);
 int akis_lease_give_up(akis_node *node, aw_error *err);
 void akis_lease_renewed(akis_node *node, int64_t asked_ns);
 bool akis_lease_holds(akis_cluster *cluster);
+extern const aw_error akis_lease_ended;
 
 /* Raises the epoch, so that no batch that was sent before can still commit, and leaves the node
  * sound or lapsed. `doubtful` is null, or a group that may have been committed: then AW_NOT_FOUND

@@ -4,6 +4,9 @@
 
 enum { RENEWALS_PER_LEASE = 5, RETRY_MS = 100, FAILURES_TO_BE_AWAY = 2 };
 
+/* A node that cannot commit must not keep its work from those that can. */
+enum { MOST_UNSOUND_RENEWALS = 2 };
+
 static int64_t interval_ms(const akis_node *n)
 {
     return n->options.lease_ms / RENEWALS_PER_LEASE;
@@ -50,6 +53,7 @@ static void note_renewal(akis_node *n, int64_t asked_ns)
     if (n->renewed_ns && now_ns - n->renewed_ns > lease_ns / 4 * 3)
         n->reaps_from_ns = now_ns + lease_ns / 2;
     n->renewed_ns = now_ns;
+    n->unsound_renewals += n->state != AKIS_SOUND;
     akis_lease_renewed(n, asked_ns);
 }
 
@@ -64,6 +68,10 @@ static void report(akis_node *n, const aw_error *cause)
 static int renew(akis_node *n, int64_t within_ms, aw_error *err)
 {
     int64_t id = n->id, heard = n->heard, asked_ns = aw_now_ns();
+    n->renews_at_ns = asked_ns + interval_ms(n) * AKIS_NS_PER_MS;
+    if (n->unsound_renewals >= MOST_UNSOUND_RENEWALS)
+        return AW_OK;
+
     aw_rows nodes;
     int rc = akis_link_execute(
         &n->keeping, within_ms, "SELECT * FROM akis_renew($1, $2, $3)",
@@ -71,7 +79,6 @@ static int renew(akis_node *n, int64_t within_ms, aw_error *err)
         err);
     if (rc != AW_OK)
         return rc;
-    n->renews_at_ns = asked_ns + interval_ms(n) * AKIS_NS_PER_MS;
     if (id == n->id && nodes.count) {
         bool is_first = !n->renewed_ns;
         note_renewal(n, asked_ns);
@@ -80,7 +87,7 @@ static int renew(akis_node *n, int64_t within_ms, aw_error *err)
     } else if (id == n->id) {
         n->lasts_until_ns = 0;
         if (n->store->health.status == AW_OK)
-            report(n, &(aw_error){AKIS_STORE_FAILED, "this node's lease has been ended"});
+            report(n, &akis_lease_ended);
     }
     aw_rows_free(&nodes);
     return AW_OK;
@@ -133,6 +140,7 @@ static void note_failure(akis_node *n, const aw_error *cause)
     }
     if (++n->failures < FAILURES_TO_BE_AWAY)
         return;
+    n->absence = *cause;
     if (n->store->health.status == AW_OK)
         report(n, cause);
     aw_sleep(RETRY_MS);
@@ -148,10 +156,12 @@ static int keep_watch(void *arg)
             aw_cond_wait(&n->wanted, left_ms);
 
         aw_error cause;
-        if (make_round(n, &cause) == AW_OK)
+        if (make_round(n, &cause) == AW_OK) {
             n->failures = 0;
-        else if (aw_canceled() == AW_OK)
+            n->absence.status = AW_OK;
+        } else if (aw_canceled() == AW_OK) {
             note_failure(n, &cause);
+        }
     }
     return AW_OK;
 }

@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+const aw_error akis_lease_ended = {AKIS_STORE_FAILED, "this node's lease has been ended"};
+
 static int execute(akis_node *n, const char *sql, aw_params params, aw_rows *rows, aw_error *err)
 {
     return akis_link_execute(&n->writing, n->options.lease_ms + AKIS_SLACK_MS, sql, params, rows,
@@ -27,6 +29,13 @@ bool akis_lease_holds(akis_cluster *cluster)
     return n->state != AKIS_LAPSED && aw_now_ns() < n->lasts_until_ns;
 }
 
+static void note_answer(akis_node *n, bool lasts, int64_t asked_ns)
+{
+    n->state = lasts ? AKIS_SOUND : AKIS_LAPSED;
+    n->unsound_renewals = 0;
+    akis_lease_renewed(n, asked_ns);
+}
+
 /* Not from a sequence, which a failover could set back. */
 static int64_t new_id()
 {
@@ -46,8 +55,7 @@ int akis_lease_take(akis_node *n, aw_error *err)
         return rc;
     *n->options.id = n->id = id;
     n->epoch = n->commits = 0;
-    n->state = AKIS_SOUND;
-    akis_lease_renewed(n, asked_ns);
+    note_answer(n, true, asked_ns);
     aw_cond_signal(&n->wanted);
     return AW_OK;
 }
@@ -79,7 +87,6 @@ int akis_lease_fence(akis_node *n, akis_group *doubtful, aw_error *err)
 
     if (has_lost)
         akis_log("warning", "the database has lost this node's latest transactions");
-    n->state = lasts && !has_lost ? AKIS_SOUND : AKIS_LAPSED;
-    akis_lease_renewed(n, asked_ns);
+    note_answer(n, lasts && !has_lost, asked_ns);
     return doubtful && !landed ? AW_NOT_FOUND : AW_OK;
 }

@@ -19,6 +19,9 @@
 #define UNSYNCED "PERFORM set_config('synchronous_commit', 'off', true);"
 #define CHANNEL "'akis_' || 'nodes'::regclass::oid"
 
+/* Machines restored from one snapshot have the same name, but not the same address. */
+#define AND_ADDRESS " || concat(' ', inet_client_addr())"
+
 const char *const akis_node_schema[] = {
     /* A row for each lease that has not been ended. */
     "CREATE TABLE nodes (id bigint PRIMARY KEY, expires_at timestamptz NOT NULL, host text,"
@@ -53,12 +56,13 @@ const char *const akis_node_schema[] = {
              " IF (SELECT version FROM akis_format FOR SHARE) <> known_format THEN"
              "  RAISE 'a newer Akis has changed the format of the store';"
              " END IF;"
-             " INSERT INTO nodes VALUES (me, " EXPIRY ", host, process);"
+             " INSERT INTO nodes VALUES (me, " EXPIRY ", host" AND_ADDRESS ", process);"
              " INSERT INTO epochs VALUES (me, 0, 0);"
              " END"),
 
     FUNCTION("akis_listen(me bigint) RETURNS text", "",
              "BEGIN"
+             " PERFORM pg_advisory_unlock_all();" /* That of an earlier lease. */
              " PERFORM akis_evict(me + 1), pg_advisory_lock_shared(me + 1);"
              " EXECUTE format('LISTEN %I', " CHANNEL ");"
              " RETURN " CHANNEL ";"
@@ -72,7 +76,7 @@ const char *const akis_node_schema[] = {
              "BEGIN " UNSYNCED " UPDATE nodes SET expires_at = " EXPIRY " WHERE id = me;"
              " IF FOUND THEN RETURN QUERY SELECT id, greatest(expires_at,"
              "  pg_postmaster_start_time() + lease_ms * interval '1 ms') <= clock_timestamp(),"
-             "  CASE host WHEN here THEN process END FROM nodes;"
+             "  CASE host WHEN here" AND_ADDRESS " THEN process END FROM nodes;"
              " END IF;"
              " END"),
 
