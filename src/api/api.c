@@ -119,9 +119,8 @@ static int serve(void *arg)
     if (rc == AW_OK && !route->works_alone && !x->api->engine)
         rc = aw_fail(&err, AKIS_OVERLOADED, "the server is starting");
     if (rc == AW_OK && !route->works_alone)
-        akis_engine_catch_up(x->api->engine, x->address.domain, x->address.flow);
-    if (rc == AW_OK && !route->works_alone)
-        rc = identify(x, route, &err);
+        rc = akis_engine_catch_up(x->api->engine, x->address.domain, x->address.flow, &err)
+                 ?: identify(x, route, &err);
     if (rc == AW_OK)
         rc = route->answer(x, &err);
     if (rc != AW_OK && x->is_delivery)

@@ -34,7 +34,7 @@ static int serve(void *arg)
     aw_error err;
     int rc = akis_find_route(x, &route, &err);
     if (rc == AW_OK)
-        akis_engine_catch_up(x->api->engine, x->address.domain, x->address.flow);
+        rc = akis_engine_catch_up(x->api->engine, x->address.domain, x->address.flow, &err);
     if ((rc ?: route->answer(x, &err)) != AW_OK)
         akis_send_problem(x, &err, nullptr);
     return AW_OK;

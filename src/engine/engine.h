@@ -112,7 +112,7 @@ akis_submit_fn akis_engine_start, akis_engine_transition, akis_engine_acknowledg
 
 /* Suspends until the catalog has what other nodes have published, and knows of that workflow if
  * they do. Either name may be null. */
-void akis_engine_catch_up(akis_engine *engine, const char *domain, const char *flow);
+int akis_engine_catch_up(akis_engine *engine, const char *domain, const char *flow, aw_error *err);
 
 /* `report` gets the reasons for AKIS_BAD_DEFINITION, and the warnings. */
 int akis_engine_publish(akis_engine *engine, akis_doc *definition, akis_report *report,

@@ -1,6 +1,6 @@
 /* What arrives while an instance is at work. The writer sees it only once it is on disk. */
+#include "engine/cluster/membership.h"
 #include "engine/codec.h"
-#include "engine/run.h"
 
 enum { MAX_ARRIVALS = 1000 };
 
@@ -64,6 +64,8 @@ static int check_room(const akis_run *run, const akis_command *command, aw_error
 int akis_inbox_post(akis_run *run, akis_command *command, const akis_receipt *receipt,
                     bool keeps_outcome, int64_t letter, aw_error *err)
 {
+    if (!akis_can_be_reached(run->instance))
+        return aw_fail(err, AKIS_BUSY, "the instance takes nothing while it is at work; try again");
     int rc = check_room(run, command, err);
     if (rc != AW_OK)
         return rc;

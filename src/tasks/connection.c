@@ -199,5 +199,7 @@ int akis_ticket_fetch(akis_ticket *ticket, aw_fetch_request request, aw_response
         return AW_OK; /* The 401 stands. */
     aw_response_free(*response);
     *response = nullptr;
+    if (rc == AW_OK && ticket->call && (rc = ticket->call->await_clearance(ticket->call)) != AW_OK)
+        return aw_fail(err, rc, "the call was stopped");
     return rc ?: fetch_once(ticket, request, response, err);
 }

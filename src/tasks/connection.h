@@ -45,7 +45,8 @@ typedef struct akis_ticket {
     akis_connection *connection;
     aw_str tokens[2]; /* The last counts. The one before it was refused. */
     size_t token_count;
-    aw_error failure; /* Why there is no token, if one is needed. */
+    aw_error failure;           /* Why there is no token, if one is needed. */
+    const akis_task_call *call; /* If set, a second sending awaits its clearance. */
 } akis_ticket;
 
 /* A task type's `reserve` and `release`. There is no ticket without a sound connection. */

@@ -59,7 +59,12 @@ typedef struct {
 
 static int put_on_wire(exchange *x, const akis_task_call *call, aw_response **answer, aw_error *err)
 {
+    int rc = call->await_clearance(call);
+    if (rc != AW_OK)
+        return aw_fail(err, rc, "the call was stopped");
     x->out.fetch.sent = &x->has_left;
+    if (x->ticket)
+        x->ticket->call = call;
     return x->ticket ? akis_ticket_fetch(x->ticket, x->out.fetch, answer, err)
                      : aw_fetch(call->env->client, &x->out.fetch, answer, err);
 }

@@ -71,6 +71,10 @@ struct akis_task_call {
 
     void *ticket;   /* From the type's `reserve`, or null. */
     bool only_once; /* Nothing may send the request a second time. */
+
+    /* Comes right before each sending. Suspends while another node may have taken the work over,
+     * and fails only when it is cancelled. */
+    int (*await_clearance)(const akis_task_call *call);
 };
 
 typedef struct akis_task_type {

@@ -2,7 +2,9 @@
 // the failures of the database.
 import { describe, it } from 'node:test';
 import { instancesOf } from './calling.mjs';
-import { after, call, code, count, finish, gated, manual, set, straight, workflow } from './definitions.mjs';
+import { after, auto, call, code, count, finish, gated, manual, set, straight, workflow } from './definitions.mjs';
+import { link } from './link.mjs';
+import { tokenServer } from './partners.mjs';
 import { assert, assertProblem, atEnd, latch, mock, placeOf, serve, sleep, tempFolder, until } from './support.mjs';
 
 const times = (length, make) => Promise.all(Array.from({ length }, (_, i) => make(i)));
@@ -90,6 +92,54 @@ describe('among nodes', { concurrency: true }, () => {
     assert.deepEqual(service.calls.map(({ url }) => url), ['/first', '/first', '/b', '/fetch/b']);
   });
 
+  it('an update is not lost when the owner takes the one before it just as it is admitted', async (t) => {
+    const held = latch();
+    const service = await mock(t, () => held);
+    const [a, b] = await pair(t, straight('w', [call('c', service.url)], { updateData: { key: 'note' } }), { args: ['--lease', '60s'] });
+    const there = b.instance('w', (await a.begin('w', {}, { sync: false })).id);
+    await until(() => service.calls.length);
+    freeze(t, a);
+    assert.equal((await there.fire('note', { first: true }, { sync: false })).status, 202);
+
+    // Whoever takes a gate has learnt how the instance stands, and then waits for its inbox to empty.
+    a.sql(`CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN WHILE EXISTS (SELECT FROM inbox) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NULL; END $$;
+      CREATE CONSTRAINT TRIGGER stall AFTER INSERT OR UPDATE ON locks INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION stall()`);
+    const second = there.fire('note', { second: true }, { sync: false });
+    await until(() => a.sql(`SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()`));
+    a.process.kill('SIGCONT');
+    assert.equal((await second).status, 202);
+    a.sql('DROP TRIGGER stall ON locks');
+    held.open();
+    await there.reaches('done/C');
+    assert.deepEqual(await there.data(), { first: true, second: true });
+  });
+
+  it('a writer that has left a pause does not rest while another node, which may still see that, has the gate', async (t) => {
+    const held = latch();
+    const service = await mock(t, () => held);
+    const a = await serve(t, workflow('w', {
+      shown: { interaction: { longPoll: { terminate: true } }, transitions: [auto('on', 'done', undefined, { onExecutionTasks: [call('c', service.url)] })] },
+      done: finish,
+    }), { store: 'postgres' });
+    const instance = await a.begin('w');
+    await instance.get('/longpoll/ack?sync=false', { method: 'POST' });
+    await until(() => service.calls.length && !a.sql('SELECT 1 FROM locks'));
+    a.sql(`INSERT INTO locks VALUES (${a.idOf(instance)}, '{2}')`);
+    held.open();
+    await until(() => a.sql('SELECT cardinality(queue) FROM locks') === '2');
+    a.sql('UPDATE locks SET queue = array_remove(queue, 2)');
+    await instance.reaches('done/C');
+  });
+
+  it('a node that cannot read what has been published starts nothing from what it knew', async (t) => {
+    const a = await serve(t, gated('w', []), { store: 'postgres' });
+    a.sql('ALTER TABLE components RENAME TO hidden');
+    await until(async () => (await a.start('w')).status === 503);
+    a.sql('ALTER TABLE hidden RENAME TO components');
+    assert.equal((await a.start('w')).status, 200);
+  });
+
   it('a gate that a frozen node keeps refuses an ordinary request, and delays a cancel', async (t) => {
     const spin = code('export function handler() { for (;;); }');
     const lock = { action: 'Acquire', onConflict: 'Reject', keyExpression: spin };
@@ -161,4 +211,24 @@ describe('among nodes', { concurrency: true }, () => {
     const before = await ticks();
     await until(async () => (await ticks()) >= before + 2);
   });
+});
+
+// On its own, because the others block this process, and with it the link.
+it('a node that is cut off past its lease does not send a call again after a 401', async (t) => {
+  const held = latch();
+  const tokens = await tokenServer(t);
+  const bank = await mock(t, () => bank.calls.length === 1 && held.then(() => ({ status: 401 })));
+  const a = await serve(t, straight('w', [call('c', '/pay', { config: { connection: 'bank' } })]),
+    { store: 'postgres', args: ['--lease', '2s'], files: { 'connections.json': { bank: { baseUrl: bank.url, oauth2: tokens.oauth2 } } } });
+  const wire = await link(t, a.postgres.port);
+  const b = await a.peer({ storeUrl: a.postgres.url(a.database, wire.port) });
+  const { id } = await b.begin('w', {}, { sync: false });
+  await until(() => bank.calls.length);
+  wire.cut('reset');
+  await a.instance('w', id).reaches('done/C');
+  held.open();
+  await until(() => tokens.calls.length === 3);
+  wire.heal();
+  await until(() => b.log.includes('has taken a new one'));
+  assert.equal(bank.calls.length, 2);
 });

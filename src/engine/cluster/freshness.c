@@ -7,7 +7,6 @@
 
 enum { TRUST_MS = 20 };
 
-/* After a failure, requests go on with what is known: those that need the store fail anyway. */
 static int refresh(void *arg)
 {
     akis_membership *membership = arg;
@@ -18,8 +17,13 @@ static int refresh(void *arg)
         membership->must_refresh = false;
         int64_t began_ns = aw_now_ns();
         int64_t last = engine->last_component;
-        akis_read_published(engine, nullptr);
-        membership->fresh_ns = began_ns;
+        aw_error err;
+        if (akis_read_published(engine, &err) == AW_OK) {
+            membership->fresh_ns = began_ns;
+        } else {
+            membership->failed_ns = began_ns;
+            membership->failure = err;
+        }
         aw_cond_broadcast(&membership->refreshed);
         has_grown |= engine->last_component != last;
     }
@@ -46,28 +50,36 @@ void akis_announce_publication(akis_engine *engine)
     }
 }
 
-/* A busy node reads ahead, so that its requests need not wait. */
-static void await_fresh_catalog(akis_engine *engine)
+/* A busy node reads ahead, so that its requests need not wait. While the store is known to be
+ * failing they go on with what is known, since none of them can write. */
+static int await_fresh_catalog(akis_engine *engine, aw_error *err)
 {
     akis_membership *membership = engine->membership;
-    int64_t needed_ns = aw_now_ns() - TRUST_MS * INT64_C(1000000);
+    int64_t asked_ns = aw_now_ns(), needed_ns = asked_ns - TRUST_MS * INT64_C(1000000);
     if (!membership->refreshing && aw_ms_since(membership->fresh_ns) >= TRUST_MS / 2)
         akis_refresh_catalog(engine);
     while (membership->fresh_ns < needed_ns && !engine->env.store->health.status) {
+        if (membership->failed_ns >= asked_ns)
+            return aw_fail(err, AKIS_STORE_FAILED, "%s", membership->failure.message);
         if (!membership->refreshing)
             akis_refresh_catalog(engine);
-        if (!membership->refreshing || aw_cond_wait(&membership->refreshed, AW_FOREVER) != AW_OK)
-            return;
+        int rc = membership->refreshing ? aw_cond_wait(&membership->refreshed, AW_FOREVER)
+                                        : AKIS_STORE_FAILED;
+        if (rc != AW_OK)
+            return aw_fail(err, rc, "the published definitions could not be read");
     }
+    return AW_OK;
 }
 
-void akis_engine_catch_up(akis_engine *engine, const char *domain, const char *flow)
+int akis_engine_catch_up(akis_engine *engine, const char *domain, const char *flow, aw_error *err)
 {
     if (!engine->cluster)
-        return;
-    await_fresh_catalog(engine);
+        return AW_OK;
+    int rc = await_fresh_catalog(engine, err);
 
     /* Another node may have it in its folder, and have started instances. */
-    if (domain && flow && akis_catalog_knows(engine->env.catalog, domain, flow, nullptr) != AW_OK)
-        akis_remember_workflows(engine, nullptr);
+    if (rc == AW_OK && domain && flow &&
+        akis_catalog_knows(engine->env.catalog, domain, flow, nullptr) != AW_OK)
+        rc = akis_remember_workflows(engine, err);
+    return rc;
 }

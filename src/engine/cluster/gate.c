@@ -24,7 +24,11 @@ int akis_close_gate(akis_run *run, int64_t patience_ms, aw_error *err)
     if (rc != AW_OK)
         return rc;
     run->keeps_nodes_out = true;
+
+    /* The owner may take the last arrival out of the inbox before this node has read it. */
     run->arrival_floor = standing.revision << ARRIVAL_BITS;
+    if (run->arrival_floor < standing.last_arrival)
+        run->arrival_floor = standing.last_arrival;
 
     if (run->writing && (run->lost || run->instance->is_foreign))
         return aw_fail(err, AKIS_STORE_FAILED, "the instance is passing to another node");
@@ -39,13 +43,19 @@ static bool can_be_ended(const akis_workflow *workflow)
     return workflow->special[AKIS_CANCEL] || workflow->special[AKIS_EXIT];
 }
 
-/* All that may be accepted for an instance at work: see requests.c, family/delivery.c and events/.
- */
-static bool can_be_reached(const akis_instance *instance)
+/* It depends on nothing that work changes, so the writer and those who read the store agree. */
+bool akis_can_be_reached(const akis_instance *instance)
 {
     const akis_workflow *workflow = instance->workflow;
-    return can_be_ended(workflow) || workflow->special[AKIS_UPDATE] || workflow->has_events ||
-           instance->pause.number || instance->kin.type || akis_id_is_set(&instance->branch.id);
+    if (can_be_ended(workflow) || workflow->special[AKIS_UPDATE] || workflow->has_events ||
+        instance->kin.type)
+        return true;
+    size_t cursor = 0;
+    for (const akis_state *state; (state = aw_map_next(&workflow->states, &cursor));) {
+        if (state->long_poll || state->subflow)
+            return true;
+    }
+    return false;
 }
 
 /* A place in a partner's line must be committed with the sleep, or its turn could come too soon. */
@@ -58,7 +68,7 @@ static int save_results(akis_run *run)
 
 int akis_close_gate_to_rest(akis_run *run)
 {
-    if (!can_be_reached(run->instance))
+    if (!akis_can_be_reached(run->instance))
         return AW_OK;
     for (;;) {
         aw_error err;

@@ -118,6 +118,15 @@ bool akis_await_lease(akis_engine *engine)
     return true;
 }
 
+int akis_await_lease_to_send(const akis_task_call *call)
+{
+    akis_cluster *cluster = call->run ? call->engine->cluster : nullptr;
+    int rc = AW_OK;
+    while (rc == AW_OK && cluster && !cluster->holds_lease(cluster))
+        rc = aw_sleep(LOOK_MS);
+    return rc;
+}
+
 void akis_join_cluster(akis_engine *engine)
 {
     if (!engine->cluster)

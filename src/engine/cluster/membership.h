@@ -24,6 +24,8 @@ typedef struct akis_membership {
 
     /* The catalog has all that was published before this time; see freshness.c. */
     int64_t fresh_ns;
+    int64_t failed_ns; /* When the last read that failed began. */
+    aw_error failure;
     bool refreshing, must_refresh;
     aw_cond refreshed;
 } akis_membership;
@@ -47,12 +49,18 @@ static inline bool akis_may_call(akis_engine *engine, const akis_run *run)
     return !engine->cluster || !run || akis_await_lease(engine);
 }
 
+/* A task's `await_clearance`. A call that has been dispatched is not given up at a stop. */
+int akis_await_lease_to_send(const akis_task_call *call);
+
 /* gate.c. With the run's own gate held, takes the cluster's, and makes the run as the store has it.
  * AKIS_BUSY if another node has it for all of `patience_ms`. akis_run_leave gives it up. */
 int akis_close_gate(akis_run *run, int64_t patience_ms, aw_error *err);
 
-/* The same for a writer that wants to rest, unless nothing could arrive for its instance. It fails
- * only if the writer must give up. */
+/* Whether anything may be accepted for the instance while it is at work. If not, its writer rests
+ * without the cluster's gate, and its inbox refuses everything, on a single node too. */
+bool akis_can_be_reached(const akis_instance *instance);
+
+/* As akis_close_gate, for a writer that wants to rest. It fails only if the writer must give up. */
 int akis_close_gate_to_rest(akis_run *run);
 
 /* Takes the run's own gate and loads the instance, having made this node its owner if it has work

@@ -122,8 +122,8 @@ static int choose_child(const akis_run *run, const akis_workflow **child, aw_err
     if (parent->kin.type == 'S' && (int64_t)parent->kin.ancestor_count >= env->limits->depth)
         return aw_fail(err, AKIS_TOO_DEEP, "subflows would nest past the limit of %" PRId64,
                        env->limits->depth);
-    akis_engine_catch_up(run->engine, nullptr, nullptr);
-    int rc = akis_resolve_subflow(env->catalog, parent->workflow, parent->state, child, err);
+    int rc = akis_engine_catch_up(run->engine, nullptr, nullptr, err)
+                 ?: akis_resolve_subflow(env->catalog, parent->workflow, parent->state, child, err);
     if (rc == AW_OK && parent->workflow->forgets && !(*child)->forgets)
         return aw_fail(err, AKIS_CHILD_KEEPS_HISTORY,
                        "it must have \"history\": \"none\", as its parent has");

@@ -87,7 +87,9 @@ static int submit(calling *c, bool watching, aw_error *err)
 static int try_once(calling *c, aw_error *err)
 {
     bool sync = c->order->sync;
-    int rc = sync && c->order->transition ? wait_for_addressee(c, err) : AW_OK;
+    int rc = akis_engine_catch_up(c->engine, c->order->domain, c->order->flow, err);
+    if (rc == AW_OK && sync && c->order->transition)
+        rc = wait_for_addressee(c, err);
     rc = rc ?: submit(c, sync, err);
 
     /* With no writer to be had it joins the backlog, and its repeat watches it there. */
@@ -201,7 +203,6 @@ int akis_engine_order(const akis_task_call *call, const akis_order *order, aw_bu
         .watch = {on_rest, .rest_only = true},
         .rested.what = "another instance to rest",
     };
-    akis_engine_catch_up(c.engine, order->domain, order->flow);
     int rc = be_accepted(&c, err);
     if (rc == AW_OK && order->sync)
         rc = await_rest(&c, err);

@@ -28,6 +28,7 @@ static akis_task_call describe_call(const akis_scene *scene, akis_doc *request)
         .engine = scene->engine,
         .run = scene->run,
         .only_once = scene->entry->at_most_once,
+        .await_clearance = akis_await_lease_to_send,
     };
 }
 
