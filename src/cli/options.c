@@ -9,6 +9,8 @@ typedef enum { TEXT, LIST, SWITCH, COUNT, SIZE, TIME } flag_type;
 
 #define AT(member) offsetof(akis_options, member)
 
+static const char default_data[] = "./akis-data";
+
 static const struct flag {
     const char *name;
     flag_type type;
@@ -16,7 +18,7 @@ static const struct flag {
     const char *argument, *fallback, *help;
     int64_t most;
 } flags[] = {
-    {"data", TEXT, AT(data), "DIR", "./akis-data", "where instances are stored", 0},
+    {"data", TEXT, AT(data), "DIR", default_data, "where instances are stored", 0},
     {"store", TEXT, AT(store), "URL", nullptr, "a PostgreSQL database to store them in instead", 0},
     {"lease", TIME, AT(lease_ms), "TIME", "5s", "how long a silent node keeps its work", 3'600'000},
     {"listen", TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4201", "address to serve on", 0},
@@ -286,6 +288,10 @@ static int check_store(const akis_options *options, aw_error *err)
 
 static int finish_serve(akis_options *options, aw_error *err)
 {
+    if (options->store && options->data != default_data)
+        return aw_fail(err, AW_INVALID,
+                       "give only one of --data (AKIS_DATA) and --store (AKIS_STORE); to move a "
+                       "folder into PostgreSQL, use akis store copy");
     if (!options->folders.count)
         *AW_PUSH(options->folders.items, options->folders.count) = ".";
     int rc = check_identity(options, err);

@@ -217,13 +217,29 @@ static bool reaches_others(const akis_change *c)
     return ends_events || akis_id_is_set(&c->facets.branch) || c->facets.ancestor_count;
 }
 
+/* Whether there is anything for add_extras to do. Every store asks, so a member that is forgotten
+ * here is missed by all alike, and not just by PostgreSQL's sets. */
+static bool has_extras(const akis_change *c)
+{
+    return c->lease_count || c->frees_leases || c->incident_count || c->resolved ||
+           c->letter_count || c->inbox_taken || c->delivered || c->receipt || c->answered_count ||
+           c->claims_events || c->events.count;
+}
+
+static void add_extras(akis_sql_store *sql, aw_batch *batch, aw_value id, const akis_change *change)
+{
+    add_leases(batch, id, change);
+    add_incidents(batch, id, change);
+    add_letters(sql, batch, change);
+    add_messages(batch, id, change);
+    akis_sql_add_events(batch, change);
+}
+
 /* Whether it is no more than a record in one row, with its history and its journal. */
 static bool is_plain(const akis_change *c)
 {
     return c->record.data.size <= MOST_DATA_IN_ROW && (c->record.revision == 1 || !c->claims_key) &&
-           !c->incident_count && !c->resolved && !c->letter_count && !c->delivered &&
-           !c->lease_count && !c->frees_leases && !c->claims_events && !c->events.count &&
-           !c->inbox_taken && !c->receipt && !c->answered_count && !reaches_others(c);
+           !has_extras(c) && !reaches_others(c);
 }
 
 static void add_change(akis_sql_store *sql, const akis_change *change,
@@ -244,11 +260,8 @@ static void add_change(akis_sql_store *sql, const akis_change *change,
         aw_batch_add(batch, "DELETE FROM journal WHERE instance = $1", AW_PARAMS(id));
     if (change->journal.data)
         add_journal(batch, &change->record.id, change->record.revision, change->journal);
-    add_leases(batch, id, change);
-    add_incidents(batch, id, change);
-    add_letters(sql, batch, change);
-    add_messages(batch, id, change);
-    akis_sql_add_events(batch, change);
+    if (has_extras(change))
+        add_extras(sql, batch, id, change);
 }
 
 static int commit(akis_store *store, const akis_change *change, aw_error *err)

@@ -52,6 +52,8 @@ test('a wrong URL, password or database stops the start, and the password is nev
     akis.args = args;
     await assertRefused(akis, url, /a database's URL goes after --store/);
   }
+  akis.args = ['--data', './akis-data'];
+  await assertRefused(akis, url, /give only one of --data .* and --store/);
   akis.args = [];
   await akis.up();
   assert.match(akis.banner, /with its data in PostgreSQL/);

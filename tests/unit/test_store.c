@@ -333,6 +333,70 @@ static void the_journal_and_the_data_follow_the_commits()
     on_both(keep_journal_and_data);
 }
 
+/* No two members have the same value, nor any in two revisions. */
+static akis_change full_change_of(unsigned char number, int revision, aw_arena *arena)
+{
+    akis_change change = change_of(number, revision);
+    akis_record *r = &change.record;
+    akis_facets *f = &change.facets;
+    int64_t next = 100 * (int64_t)revision;
+    int64_t *numbers[] = {&r->created_ms, &r->modified_ms, &r->queued_ms, &r->due_ms,
+                          &f->completed_ms};
+    aw_str *texts[] = {&r->details, &r->work, &r->data, &change.history, &change.journal};
+    for (size_t i = 0; i < AW_COUNT(numbers); i++)
+        *numbers[i] = next++;
+    for (size_t i = 0; i < AW_COUNT(texts); i++)
+        *texts[i] = aw_str_of(aw_arena_printf(arena, "%d", (int)next++));
+    r->key = "k";
+    r->state = aw_arena_printf(arena, "state %d", revision);
+    f->stage = aw_arena_printf(arena, "stage %d", revision);
+    f->state_type = (int)next++;
+    f->state_subtype = (int)next;
+    f->parent = (akis_id){{9}};
+    f->borrows_key = true;
+    change.disowns = revision == 2;
+    change.clears_journal = revision != 2;
+    return change;
+}
+
+static int64_t count_distinct(const char *table, const char *own_columns)
+{
+    char *sql = aw_format("SELECT count(DISTINCT to_jsonb(t) - '{%s}'::text[]) FROM %s t",
+                          own_columns, table);
+    int64_t count = number_from(sql);
+    free(sql);
+    return count;
+}
+
+/* The first instance goes in sets, and the second does not. */
+static void write_twins()
+{
+    static const struct {
+        int revision, rc;
+        int64_t history, journal;
+    } steps[] = {{1, AW_OK, 1, 1},      {2, AW_OK, 2, 2},      {1, AKIS_STALE, 2, 2},
+                 {2, AKIS_STALE, 2, 2}, {4, AKIS_STALE, 2, 2}, {3, AW_OK, 3, 1}};
+    aw_arena arena = {};
+    for (size_t i = 0; i < AW_COUNT(steps); i++) {
+        for (unsigned char twin = 1; twin <= 2; twin++) {
+            akis_change change = full_change_of(twin, steps[i].revision, &arena);
+            change.frees_leases = twin == 2;
+            assert_int_equal(store->commit(store, &change, nullptr), steps[i].rc);
+        }
+        assert_int_equal(count_distinct("instances", "id"), 1);
+        assert_int_equal(count_distinct("history", "instance"), steps[i].history);
+        assert_int_equal(count_distinct("journal", "instance,number"), steps[i].journal);
+        assert_int_equal(number_from("SELECT count(*) FROM history"), 2 * steps[i].history);
+        assert_int_equal(number_from("SELECT count(*) FROM journal"), 2 * steps[i].journal);
+    }
+    aw_arena_free(&arena);
+}
+
+static void a_set_stores_what_statements_do()
+{
+    on_postgres(write_twins);
+}
+
 /* The value is the first byte of the etag, and counts the writes. */
 static int add_one(size_t turn)
 {
@@ -515,8 +579,8 @@ static void after_a_failed_sync_the_writer_is_told_the_truth()
 
 RUN_TESTS(TEST(writes_at_once_share_one_commit), TEST(a_stale_writer_or_a_taken_key_loses_alone),
           TEST(one_rival_gets_a_revision_or_a_key),
-          TEST(the_journal_and_the_data_follow_the_commits), TEST(no_update_of_a_value_is_lost),
-          TEST(the_bounds_on_events_are_exact),
+          TEST(the_journal_and_the_data_follow_the_commits), TEST(a_set_stores_what_statements_do),
+          TEST(no_update_of_a_value_is_lost), TEST(the_bounds_on_events_are_exact),
           TEST(a_parent_shows_its_subflow_whichever_commits_first),
           TEST(expiry_spares_what_another_node_renews),
           TEST(text_that_postgres_cannot_hold_fails_alone),
