@@ -19,6 +19,8 @@ static int name_lock(const akis_scene *scene, const akis_resource_lock *lock, ch
         rc =
             aw_fail(err, AKIS_LEASE_UNNAMED,
                     "the lock's keyExpression must return a text of 1 to %d bytes", MAX_NAME_BYTES);
+    else if (rc == AW_OK && memchr(text.data, 0, text.size))
+        rc = aw_fail(err, AKIS_LEASE_UNNAMED, "the lock's name may not hold a NUL");
     if (rc == AW_OK)
         *name = aw_format("%s/%s", scene->instance->workflow->domain, text.data);
     akis_doc_unref(result);

@@ -40,6 +40,19 @@ static JSValue ask(js_runtime *runtime, akis_context_method method, aw_str argum
     return result;
 }
 
+/* Half a surrogate pair, which a script makes by cutting a string, is not UTF-8. It becomes U+FFFD,
+ * as in all else that leaves a script. Both take three bytes. */
+static char *well_formed_copy(aw_str text)
+{
+    const aw_str mark = AW_STR("\uFFFD");
+    char *copy = aw_str_dup(text);
+    for (size_t at = 0; at + mark.size <= text.size; at++) {
+        if (copy[at] == '\xed' && (unsigned char)copy[at + 1] >= 0xa0)
+            memcpy(copy + at, mark.data, mark.size);
+    }
+    return copy;
+}
+
 static JSValue call_with(js_runtime *runtime, akis_context_method method, JSValueConst argument)
 {
     if (JS_IsUndefined(argument) || JS_IsNull(argument))
@@ -47,8 +60,12 @@ static JSValue call_with(js_runtime *runtime, akis_context_method method, JSValu
     if (!JS_IsString(argument))
         return JS_ThrowTypeError(runtime->context, "the argument must be a string");
     aw_str text = akis_js_text_of(runtime, argument);
-    JSValue result = text.data ? ask(runtime, method, text) : JS_EXCEPTION;
+    if (!text.data)
+        return JS_EXCEPTION;
+    char *copy = well_formed_copy(text);
     JS_FreeCString(runtime->context, text.data);
+    JSValue result = ask(runtime, method, (aw_str){copy, text.size});
+    free(copy);
     return result;
 }
 

@@ -2,6 +2,7 @@
 import { test } from 'node:test';
 import { act } from './calling.mjs';
 import { call, code, component, finish, gated, handler, manual, output, set, straight, subflow, workflow } from './definitions.mjs';
+import { items } from './lists.mjs';
 import { assert, mock, placeOf, serve } from './support.mjs';
 
 const awaiting = (body) => ({ mapping: code(`export async function outputHandler({ related, instance }) { ${body} }`) });
@@ -46,6 +47,14 @@ test('every member of a family knows its root', async (t) => {
   const root = await akis.begin('root');
   const [middle] = await root.children();
   for (const member of [root, middle, ...await middle.children()]) assert.equal((await member.data()).root, root.id);
+});
+
+test('a stage that ends in half a character is stored and found as it is shown', async (t) => {
+  const akis = await serve(t, workflow('w', { wait: {} }, { start: { mapping: handler('context.mutations.setStage("한😀😀".slice(0, 4));') } }));
+  const instance = await akis.begin('w');
+  const { stage } = (await instance.get()).json.metadata;
+  assert.equal(stage, '한😀\ufffd');
+  assert.equal((await items(akis, 'w', { filter: { stage: { eq: stage } } })).length, 1);
 });
 
 test('a stage is set when its script succeeds', async (t) => {

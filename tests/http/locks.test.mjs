@@ -43,7 +43,8 @@ test('a conflict faults the instance, or with Reject leaves it untouched', async
 
   await holder.fire('drop');
   assert.equal((await aborted.instance.retry()).json.status.code, 'A');
-  assert.equal((await (await hold(akis, 'aborts', ' ')).instance.incident()).errorCode, 'Execution:200011');
+  for (const unfit of [' ', 'a\0b'])
+    assert.equal((await (await hold(akis, 'aborts', unfit)).instance.incident()).errorCode, 'Execution:200011');
 });
 
 test('a lock expires unless it is extended', async (t) => {
