@@ -61,10 +61,11 @@ static int publish(void *arg)
     akis_relay *relay = &sent.engine->relay;
     akis_broker *broker = sent.engine->env.broker;
     aw_error err;
+    bool is_probe = relay->is_down; /* The success of an earlier message is no sign of recovery. */
     relay->under_way++;
     int rc = broker->publish(broker, &sent.id, &err);
     relay->under_way--;
-    if (!aw_canceled())
+    if (!aw_canceled() && (rc != AW_OK || is_probe))
         note_outcome(relay, rc == AW_OK ? nullptr : &err);
     if (rc != AW_OK)
         akis_relay_recall(sent.engine);

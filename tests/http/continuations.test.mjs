@@ -138,3 +138,17 @@ test('stopping the sidecar under load loses nothing, and it is used again when i
   assert.equal(new Set(partner.calls.map(({ key }) => key)).size, instances.length);
   assert.equal(partner.calls.length, instances.length);
 });
+
+test('a late success does not end the pause after a failure', async (t) => {
+  const { dapr, first } = await relayed(t, NEVER);
+  const held = latch();
+  dapr.before = () => (dapr.calls.length === 1 ? held : assert.fail('the connection is dropped'));
+  await first.begin('job', {}, later);
+  await until(() => dapr.calls.length);
+  await first.begin('job', {}, later);
+  await until(() => first.log.includes('until they can be published'));
+  held.open();
+  await until(() => dapr.deliveries.length);
+  await first.stop();
+  assert.doesNotMatch(first.log, /published again/);
+});
