@@ -16,7 +16,7 @@ endif()
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection)
 if(AKIS_SANITIZE)
-  add_compile_options(-O1 -fsanitize=${AKIS_SANITIZE} -fno-sanitize-recover=all
+  add_compile_options(-O1 -g1 -fsanitize=${AKIS_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${AKIS_SANITIZE})
 endif()

@@ -23,3 +23,10 @@ typedef struct akis_secrecy {
 } akis_secrecy;
 
 void akis_redact_with(aw_buf *out, aw_str text, const akis_secrecy *secrecy);
+
+/* Whether a string in `json` may hold a secret, given that text as it is once redacted. Without
+ * escapes each string stands in the text as it is, and has been searched with it. */
+static inline bool akis_may_hold_secret(aw_str json, aw_str redacted)
+{
+    return !aw_str_equal(redacted, json) || memchr(json.data, '\\', json.size);
+}

@@ -39,7 +39,7 @@ static bool may_hold_secret(aw_str json)
         return false;
     aw_buf safe = {};
     akis_redact(&safe, json);
-    bool may = !aw_str_equal(aw_buf_str(&safe), json) || memchr(json.data, '\\', json.size);
+    bool may = akis_may_hold_secret(json, aw_buf_str(&safe));
     aw_buf_free(&safe);
     return may;
 }

@@ -91,10 +91,7 @@ static void put_content(akis_reply *reply, aw_str body, akis_doc *data)
 {
     aw_buf *out = &reply->out, scratch = {};
     aw_str safe = made_safe(reply, body, &scratch);
-    /* Without escapes each string stands in the body as it is, and has been searched with it. */
-    bool may_hold_secret =
-        reply->secrecy && data && (!aw_str_equal(safe, body) || memchr(body.data, '\\', body.size));
-    if (may_hold_secret)
+    if (reply->secrecy && data && akis_may_hold_secret(body, safe))
         akis_put_changed(out, "data", akis_doc_root(data), hide, reply);
     else if (data)
         akis_put_doc(out, "data", data);
