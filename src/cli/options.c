@@ -288,6 +288,10 @@ static int check_store(const akis_options *options, aw_error *err)
 
 static int finish_serve(akis_options *options, aw_error *err)
 {
+    /* Most likely a secret that failed to arrive, and the node must not serve from a folder. */
+    if (!options->store && options->data == default_data && getenv("AKIS_STORE"))
+        return aw_fail(err, AW_INVALID,
+                       "AKIS_STORE is empty; give a URL, or name a folder with --data");
     if (options->store && options->data != default_data)
         return aw_fail(err, AW_INVALID,
                        "give only one of --data (AKIS_DATA) and --store (AKIS_STORE); to move a "

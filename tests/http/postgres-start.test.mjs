@@ -1,4 +1,5 @@
 // Starting on PostgreSQL: what stops it, and what the store makes sure of for itself.
+import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import net from 'node:net';
 import { once } from 'node:events';
@@ -6,7 +7,7 @@ import { test } from 'node:test';
 import { finish, manual, set, workflow } from './definitions.mjs';
 import { event, fire, listed, on } from './eventful.mjs';
 import { password, psql } from './postgres.mjs';
-import { assert, ownPostgres, placeOf, serve, Server, tempFolder, until } from './support.mjs';
+import { assert, binary, ownPostgres, placeOf, serve, Server, tempFolder, until } from './support.mjs';
 
 const order = workflow('order', {
   open: { transitions: [manual('close', 'done', { onExecutionTasks: [set('{ closed: true }')] }), on('sign', 'done')] },
@@ -58,6 +59,13 @@ test('a wrong URL, password or database stops the start, and the password is nev
   await akis.up();
   assert.match(akis.banner, /with its data in PostgreSQL/);
   assert.doesNotMatch(akis.log + akis.banner, /s3cret/);
+});
+
+test('an empty AKIS_STORE does not mean a folder', (t) => {
+  const cwd = tempFolder(t, { 'order.json': order });
+  const { status, stderr } = spawnSync(binary, ['serve', '--listen', '127.0.0.1:0'], { cwd, env: { AKIS_STORE: '' }, timeout: 20_000 });
+  assert.equal(status, 2);
+  assert.match(String(stderr), /AKIS_STORE is empty/);
 });
 
 test('another encoding and a standby are refused, and a server that does not sync is warned of', async (t) => {

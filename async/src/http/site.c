@@ -132,25 +132,24 @@ static bool is_in_network(ip_address ip, aw_str pattern)
     return true;
 }
 
-static bool is_in_domain(const char *host, aw_str domain)
+static bool is_in_domain(aw_str host, aw_str domain)
 {
     for (; domain.size && (domain.data[0] == '*' || domain.data[0] == '.'); domain.size--)
         domain.data++;
-    size_t size = strlen(host);
-    if (!domain.size || domain.size > size)
+    if (!domain.size || domain.size > host.size)
         return false;
-    const char *tail = host + size - domain.size;
-    return aw_str_is(domain, tail) && (tail == host || tail[-1] == '.');
+    const char *tail = host.data + host.size - domain.size;
+    return aw_str_is(domain, tail) && (tail == host.data || tail[-1] == '.');
 }
 
 /* `list` is as in no_proxy: domains, addresses, networks or "*", between commas. */
 static bool is_listed(const aw_site *site, const char *list)
 {
-    ip_address ip = ip_of(aw_str_of(site->host));
+    aw_str host = aw_str_of(site->host);
+    ip_address ip = ip_of(host);
     for (aw_str rest = aw_str_of(list), item; aw_str_next(&rest, ',', &item);) {
         item = aw_str_trim(item);
-        if (aw_str_is(item, "*") ||
-            (ip.bits ? is_in_network(ip, item) : is_in_domain(site->host, item)))
+        if (aw_str_is(item, "*") || (ip.bits ? is_in_network(ip, item) : is_in_domain(host, item)))
             return true;
     }
     return false;

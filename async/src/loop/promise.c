@@ -70,6 +70,7 @@ void aw_promise_unref(aw_promise *promise)
         return;
     if (promise->timed && promise->references == 2 && !promise->observers.first)
         aw_promise_cancel(promise);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the caller's reference outlasts the cancel.
     if (--promise->references == 0)
         destroy(promise);
 }
