@@ -72,16 +72,18 @@ newer_apt() {
     local state=$DEPS/apt
     local options=(-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null
         -o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state/cache" -o Acquire::Languages=none)
-    if [[ -z ${NEWER_APT_UPDATED:-} ]]; then
-        local mirror=${AKIS_DEBIAN_MIRROR:-$(debian_mirror)}
-        [[ -n $mirror ]] || die "no Debian mirror is configured: set AKIS_DEBIAN_MIRROR to one"
-        mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
-        printf '%s\n' "deb $mirror trixie main" "deb-src $mirror trixie main" \
-            "deb-src $mirror trixie-backports main" >"$state/sources.list"
-        quietly apt-get "${options[@]}" --error-on=any update
-        NEWER_APT_UPDATED=1
-    fi
     quietly apt-get "${options[@]}" "$@"
+}
+
+newer_apt_update() {
+    [[ -z ${NEWER_APT_UPDATED:-} ]] || return 0
+    local state=$DEPS/apt mirror=${AKIS_DEBIAN_MIRROR:-$(debian_mirror)}
+    [[ -n $mirror ]] || die "no Debian mirror is configured: set AKIS_DEBIAN_MIRROR to one"
+    mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+    printf '%s\n' "deb $mirror trixie main" "deb-src $mirror trixie main" \
+        "deb-src $mirror trixie-backports main" >"$state/sources.list"
+    newer_apt --error-on=any update
+    NEWER_APT_UPDATED=1
 }
 
 # Unpacks a source package, with Debian's patches applied, and enters it.
@@ -133,7 +135,7 @@ fetch_quickjs-ng() {
 }
 
 # need_library NAME PKG_CONFIG_REQUIREMENT: fetches it unless the system's copy is new enough, and
-# again when the way that it is built has changed.
+# again when the way that it is built has changed. That is a job in the background, added to FETCHES.
 need_library() {
     local recipe
     recipe=$(declare -f "fetch_$1" | cksum)
@@ -143,13 +145,15 @@ need_library() {
         return
     fi
     say "fetching and building $1 from Debian 13"
-    rm -rf "$DEPS/src"
-    mkdir -p "$DEPS/src" "$DEPS/include" "$DEPS/lib"
-    pushd "$DEPS/src" >/dev/null || return
-    "fetch_$1"
-    popd >/dev/null || return
-    echo "$recipe" >"$DEPS/lib/$1.recipe"
-    rm -rf "$DEPS/src"
+    newer_apt_update
+    rm -rf "$DEPS/src/$1"
+    mkdir -p "$DEPS/src/$1" "$DEPS/include" "$DEPS/lib"
+    (
+        cd "$DEPS/src/$1" || exit
+        "fetch_$1"
+        echo "$recipe" >"$DEPS/lib/$1.recipe"
+    ) &
+    FETCHES+=($!)
 }
 
 need_build_tools() {
@@ -158,8 +162,10 @@ need_build_tools() {
     need_packages libc6-dev ninja-build pkgconf dpkg-dev curl ca-certificates \
         libuv1-dev libcurl4-openssl-dev libsqlite3-dev libpq-dev libssl-dev libpcre2-dev \
         libmimalloc-dev tzdata
+    local fetch FETCHES=()
     need_library llhttp 'libllhttp >= 9.1'
     need_library yyjson 'yyjson >= 0.10'
     need_library quickjs-ng 'qjs >= 0.18'
-    rm -rf "$DEPS/apt"
+    for fetch in "${FETCHES[@]}"; do wait "$fetch"; done
+    rm -rf "$DEPS/apt" "$DEPS/src"
 }

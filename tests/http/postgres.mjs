@@ -20,11 +20,12 @@ export function program(name) {
 
 // A shell looks after the server. It passes each line of its input to pg_ctl, and removes all once
 // that input closes. The kernel closes it however the tests end, so not even a kill leaves a server.
+// It checks passwords by MD5, since SCRAM would take a tenth of the tests' time.
 const keeper = `
   trap '' PIPE
   folder=$(mktemp -d /tmp/akis-postgres-XXXXXX) && cd $folder || exit
   echo ${password} >password
-  $0/initdb -D data -U akis --pwfile=password -A password -E UTF8 --no-locale -N >log 2>&1
+  $0/initdb -D data -U akis --pwfile=password -A md5 -E UTF8 --no-locale -N >log 2>&1
   echo "$1" >>data/postgresql.conf
   while read -r order; do
     $0/pg_ctl -D data -l log -s $order >>log 2>&1 </dev/null && echo done || echo "$(tail log | tr '\\n' ' ')"
@@ -66,6 +67,10 @@ export function refuseWrites(url) {
     ${onWrite("RAISE disk_full USING MESSAGE = 'No space left on device'")}`);
   return () => psql(url, onWrite('RETURN NULL'));
 }
+
+const emptying = `
+  SELECT format('DELETE FROM %I', tablename) FROM pg_tables WHERE schemaname = 'public' AND tablename NOT IN ('akis_format', 'meta')
+  UNION ALL SELECT format('SELECT setval(%L, 1, false)', sequencename) FROM pg_sequences \\gexec`;
 
 export class Postgres {
   #keeper;
@@ -120,11 +125,11 @@ export class Postgres {
     return `postgres://akis:${password}@127.0.0.1:${port}/${database}?sslmode=disable&gssencmode=disable`;
   }
 
-  // The name of an empty database.
+  // The name of a database that is empty, or has an empty store.
   createDatabase() {
     const spare = this.#spare?.pop();
     if (spare) {
-      psql(this.url(spare), 'DROP SCHEMA public CASCADE; CREATE SCHEMA public');
+      psql(this.url(spare), emptying);
       return spare;
     }
     const name = `test_${randomBytes(6).toString('hex')}`;
@@ -136,7 +141,7 @@ export class Postgres {
     psql(this.url(), `DROP DATABASE ${name} WITH (FORCE)`);
   }
 
-  // For a database of which only the tables were touched. To empty it is quicker than to make another.
+  // For a database of which only the rows were touched. To empty it is quicker than to make another.
   recycleDatabase(name) {
     if (!this.#spare) process.on('exit', () => this.#spare.forEach((each) => this.dropDatabase(each)));
     (this.#spare ??= []).push(name);

@@ -162,6 +162,7 @@ export class Server {
   log = '';
   wrapper = []; // A command to run the server through.
   #t;
+  #altered = false; // Whether the test may have changed more than rows.
   #twin;
   #requests = 0;
 
@@ -174,8 +175,9 @@ export class Server {
     if (twoNodes && !store) this.#twin = new Server(t, folder, { store: 'postgres' });
     atEnd(t, async () => {
       await this.stop();
-      if (this.database && !store) this.postgres.recycleDatabase(this.database);
-      if (this.database && store === 'postgres') this.postgres.dropDatabase(this.database);
+      if (!this.database || store instanceof Postgres) return;
+      if (store || this.#altered) this.postgres.dropDatabase(this.database);
+      else this.postgres.recycleDatabase(this.database);
     });
   }
 
@@ -203,6 +205,7 @@ export class Server {
 
   // Reaches into the store. Gives a line for each row, with | between the columns.
   sql(statements) {
+    this.#altered ||= /CREATE|ALTER|DROP|akis_format/.test(statements);
     return this.store === 'sqlite' ? this.#sqlite(statements) : psql(this.directUrl, statements);
   }
 
@@ -242,6 +245,7 @@ export class Server {
 
   // Makes every write fail as on a full disk, and gives the function that makes room again.
   fillDisk() {
+    this.#altered = true;
     if (this.store !== 'sqlite') return refuseWrites(this.directUrl);
     const allow = (size) => execFileSync('prlimit', [`--pid=${this.process.pid}`, `--fsize=${size}:`]);
     allow(0);

@@ -78,7 +78,7 @@ test('only aw_ names are exported, and every function that the headers declare i
 
   const headers = fs.readdirSync(`${prefix}/include/aw`);
   const text = headers.map((name) => fs.readFileSync(`${prefix}/include/aw/${name}`, 'utf8')).join('');
-  const declared = [...text.matchAll(/^(?!static|typedef)\w[\w *]*?\b(aw_\w+)\(/gm)].map((match) => match[1]);
+  const declared = [...text.matchAll(/^(?:\[\[.*?\]\] )?(?!static|typedef)\w[\w *]*?\b(aw_\w+)\(/gm)].map((match) => match[1]);
   assert.deepEqual(new Set(declared), exported);
   for (const name of headers) await shell(`echo '#include <aw/${name}>' | cc -std=c23 -Wall -Werror -fsyntax-only $(pkg-config --cflags aw) -x c -`);
 });
