@@ -297,7 +297,11 @@ static void the_deepest_data_fits_the_stack()
     expect("{'$ref':'#/$defs/n','$defs':{'n':{'anyOf':[{'type':'array'},"
            "{'properties':{'a':{'$ref':'#'}},'unevaluatedProperties':false}]}}}",
            data, nullptr);
-    expect("{'$dynamicAnchor':'a','$dynamicRef':'#a'}", data, "lead too deep");
+
+    /* Large data has more time, so even under a sanitizer the stack ends first. */
+    char *large = repeat("'", "0123456789abcdef", 250'000, "'", "");
+    expect("{'$dynamicAnchor':'a','$dynamicRef':'#a'}", large, "lead too deep");
+    free(large);
     free(data);
     free(deep);
 }
