@@ -156,6 +156,7 @@ need_library() {
     FETCHES+=($!)
 }
 
+# need_build_tools [PACKAGE...]: the packages are installed while the libraries compile.
 need_build_tools() {
     need_version GCC 16 cc -dumpfullversion
     need_version CMake 4.4 cmake --version
@@ -166,6 +167,7 @@ need_build_tools() {
     need_library llhttp 'libllhttp >= 9.1'
     need_library yyjson 'yyjson >= 0.10'
     need_library quickjs-ng 'qjs >= 0.18'
+    need_packages "$@"
     for fetch in "${FETCHES[@]}"; do wait "$fetch"; done
     rm -rf "$DEPS/apt" "$DEPS/src"
 }
